@@ -1,0 +1,53 @@
+"""Does a vision-language encoder merge image and text, does it transfer, which modality leads?
+
+The names in `__all__` are the public API. Every other name is internal.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hubspoke.errors import InputError
+    from hubspoke.measures.cka import cka
+    from hubspoke.measures.neighbours import neighbour_overlap
+    from hubspoke.measures.rsa import rsa, rsa_matrix
+    from hubspoke.measures.spaces import density
+    from hubspoke.runs.stored import Run, load
+    from hubspoke.workflows.study import run
+
+__version__ = "0.1.0"
+__all__ = [
+    "InputError",
+    "Run",
+    "cka",
+    "density",
+    "load",
+    "neighbour_overlap",
+    "rsa",
+    "rsa_matrix",
+    "run",
+]
+
+# Imported on first use, so that `import hubspoke` does not wait for torch.
+_HOMES = {
+    "InputError": "errors",
+    "Run": "runs.stored",
+    "cka": "measures.cka",
+    "density": "measures.spaces",
+    "load": "runs.stored",
+    "neighbour_overlap": "measures.neighbours",
+    "rsa": "measures.rsa",
+    "rsa_matrix": "measures.rsa",
+    "run": "workflows.study",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'hubspoke' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"hubspoke.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Files to plain tables: readers, common-image matching, derived tasks and drawn scenes."""

@@ -1,0 +1,49 @@
+"""Reads GuessWhat?!, in the schema of its first release and in that of 2022."""
+
+import gzip
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from hubspoke.data.photos import photo_key
+from hubspoke.data.reading import reading
+from hubspoke.data.records import RetrievalItem, clipped_box
+
+
+def read_guesswhat(paths: Sequence[Path]) -> list[RetrievalItem]:
+    """One item for each successful game."""
+    items = []
+    for path in paths:
+        opener = gzip.open if path.suffix == ".gz" else open
+        with reading(path, "a GuessWhat?! file"), opener(path, "rt", encoding="utf-8-sig") as lines:
+            games = (json.loads(line) for line in lines if line.strip())
+            items += [item for game in games if (item := _item(game))]
+    return items
+
+
+def dialogue_text(turns: Iterable[tuple[str, str]]) -> str:
+    """Questions and answers, joined in order."""
+    return " ".join(f"{question.strip()} {answer.strip()}" for question, answer in turns)
+
+
+def _item(game: dict[str, Any]) -> RetrievalItem | None:
+    if game["status"] != "success" or not game["qas"]:
+        return None
+    if "picture" in game:
+        image, objects = game["picture"], {int(key): o for key, o in game["objects"].items()}
+        turns = [(turn["q"], turn["a"]) for turn in game["qas"]]
+    else:
+        image, objects = game["image"], {o["id"]: o for o in game["objects"]}
+        turns = [(turn["question"], turn["answer"]) for turn in game["qas"]]
+    photo, size = photo_key(image["file_name"]), (image["width"], image["height"])
+    boxes = {
+        number: box
+        for number, o in sorted(objects.items())
+        if (not o.get("iscrowd") or number == game["object_id"])
+        and (box := clipped_box(photo, o["bbox"], size, o["category"]))
+    }
+    if game["object_id"] not in boxes:
+        return None
+    answer = list(boxes).index(game["object_id"])
+    return RetrievalItem(photo, dialogue_text(turns), tuple(boxes.values()), answer)

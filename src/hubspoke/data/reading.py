@@ -1,0 +1,89 @@
+"""Opens the user's files, and turns what is wrong with one into a message that names it."""
+
+import csv
+import io
+import json
+import pickle
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hubspoke.errors import InputError
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Wraps the reading of `path`, which should be `kind`, such as "a COCO captions file"."""
+    try:
+        yield
+    except InputError:
+        raise
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist. Correct the path to {kind}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except json.JSONDecodeError as error:
+        if error.doc.lstrip().startswith("<"):
+            raise InputError(f"{path} is a web page, not {kind}. Download it again.") from None
+        raise InputError(f"{path} is not valid JSON: {error}. Mend it or fetch it again.") from None
+    except KeyError as error:
+        raise InputError(f"{path}: found no {error}. Check that this is {kind}.") from None
+    except (OSError, EOFError, zlib.error, pickle.UnpicklingError, csv.Error) as error:
+        raise InputError(f"{path} cannot be read: {error}. Check that this is {kind}.") from None
+    except (TypeError, ValueError, AttributeError, IndexError) as error:
+        raise InputError(f"{path} is not laid out as {kind}: {error}.") from None
+
+
+def load_json(path: Path) -> Any:
+    """A JSON file's content, without COCO's polygons, which are most of its size."""
+    return json.loads(path.read_bytes(), object_hook=_without_polygons)
+
+
+def _without_polygons(record: dict[str, Any]) -> dict[str, Any]:
+    record.pop("segmentation", None)
+    return record
+
+
+def load_table(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
+    """The line number and cells of each row under the header that names the required columns.
+
+    The separator is the one that yields that header. Lines above it and empty rows are skipped.
+    """
+    text = path.read_text(encoding="utf-8-sig")
+    for separator in ",;\t":
+        reader = csv.reader(io.StringIO(text), delimiter=separator)
+        for cells in reader:
+            header = [cell.strip().lower() for cell in cells]
+            if set(required) <= set(header):
+                return _rows(path, header, text, separator, header_line=reader.line_num)
+    raise InputError(f"{path} needs a header row with the columns {', '.join(required)}.")
+
+
+def _rows(
+    path: Path, header: list[str], text: str, separator: str, *, header_line: int
+) -> list[tuple[int, dict[str, str]]]:
+    if twice := [name for name in header if name and header.count(name) > 1]:
+        raise InputError(f'{path} has two columns named "{twice[0]}". Rename or remove one.')
+    body = text.split("\n", header_line)[header_line:]
+    # Strict, or an unclosed quote would swallow the rows after it.
+    reader = csv.reader(io.StringIO("".join(body)), delimiter=separator, strict=True)
+    rows = []
+    line = header_line + 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells[len(header) :]):
+                raise InputError(
+                    f"{path}, line {line}: more cells than the header has. "
+                    f"Put quotes round a text that holds {separator!r}."
+                )
+            if any(cell.strip() for cell in cells):
+                rows.append((line, dict(zip(header, cells, strict=False))))
+            line = header_line + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {line}: {error}. A quoted cell must end with a quote, "
+            "and a quote inside it must be doubled."
+        ) from None
+    return rows

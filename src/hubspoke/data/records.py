@@ -1,0 +1,117 @@
+"""The two record shapes that carry every data set: retrieval sets and foil sets."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import polars as pl
+
+
+@dataclass(frozen=True, slots=True)
+class Box:
+    """A region of a photo, in fractions of its size, so that a resized copy crops alike."""
+
+    photo: str
+    left: float
+    top: float
+    right: float
+    bottom: float
+    category: str
+    pixels: float = field(default=0.0, compare=False)
+
+    @property
+    def area(self) -> float:
+        return (self.right - self.left) * (self.bottom - self.top)
+
+    @property
+    def x(self) -> float:
+        """The centre, from the left."""
+        return (self.left + self.right) / 2
+
+    @property
+    def y(self) -> float:
+        """The centre, from the top."""
+        return (self.top + self.bottom) / 2
+
+    def overlap(self, other: "Box") -> float:
+        """Intersection over union."""
+        width = min(self.right, other.right) - max(self.left, other.left)
+        height = min(self.bottom, other.bottom) - max(self.top, other.top)
+        shared = max(width, 0) * max(height, 0)
+        return shared / (self.area + other.area - shared)
+
+
+def clipped_box(
+    photo: str, bbox: Iterable[float], size: tuple[float, float], category: str
+) -> Box | None:
+    """COCO's x, y, width and height as a box inside the photo. None if nothing is inside."""
+    x, y, width, height = map(float, bbox)
+    left, top = max(x, 0), max(y, 0)
+    right, bottom = min(x + width, size[0]), min(y + height, size[1])
+    if not (right > left and bottom > top):
+        return None
+    edges = (left / size[0], top / size[1], right / size[0], bottom / size[1])
+    return Box(photo, *edges, category, (right - left) * (bottom - top))
+
+
+@dataclass(frozen=True, slots=True)
+class RetrievalItem:
+    """A photo and a text, the candidates to choose among, and the index of the right one."""
+
+    photo: str
+    text: str
+    candidates: tuple[str, ...] | tuple[Box, ...]
+    answer: int
+
+    @property
+    def target(self) -> str | Box:
+        return self.candidates[self.answer]
+
+
+def by_photo(items: Iterable[RetrievalItem]) -> dict[str, list[RetrievalItem]]:
+    grouped: dict[str, list[RetrievalItem]] = {}
+    for item in items:
+        grouped.setdefault(item.photo, []).append(item)
+    return grouped
+
+
+class Caption(NamedTuple):
+    """A row of a foil set. An original and its foil share a `pair`."""
+
+    photo: str
+    caption: str
+    foiled: bool
+    pair: int | None = None
+    split: str | None = None
+    group: str | None = None
+    word: str | None = None
+    """The foiled word: the wrong one that was put in."""
+
+
+_FOIL_SCHEMA = {
+    "photo": pl.String,
+    "caption": pl.String,
+    "foiled": pl.Boolean,
+    "pair": pl.Int64,
+    "split": pl.String,
+    "group": pl.String,
+    "word": pl.String,
+}
+
+
+def foil_set(captions: Iterable[Caption]) -> pl.DataFrame:
+    """A frame with the columns of `Caption`."""
+    return pl.DataFrame([tuple(row) for row in captions], schema=_FOIL_SCHEMA, orient="row")
+
+
+@dataclass(frozen=True)
+class RetrievalSet:
+    """A pre-training task, split by photo."""
+
+    name: str
+    train: list[RetrievalItem]
+    validation: list[RetrievalItem]
+
+    @property
+    def items(self) -> list[RetrievalItem]:
+        return self.train + self.validation
