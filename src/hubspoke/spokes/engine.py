@@ -1,0 +1,89 @@
+"""Runs a torch module on ONNX Runtime, which is about three times as fast on a CPU."""
+
+import contextlib
+import io
+import logging
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from hubspoke.files import atomic, cache_dir, digest
+from hubspoke.progress import note
+
+Engine = Callable[[Sequence[Tensor]], NDArray[np.float32]]
+_TOLERANCE = 1e-3
+
+
+def torch_engine(module: nn.Module) -> Engine:
+    def run(inputs: Sequence[Tensor]) -> NDArray[np.float32]:
+        with torch.inference_mode():
+            return np.asarray(module(*inputs), dtype=np.float32)
+
+    return run
+
+
+def fast_engine(
+    module: nn.Module,
+    identity: dict[str, str],
+    *,
+    example: Sequence[Tensor],
+    probe: Sequence[Tensor],
+    free_axes: int,
+) -> Engine:
+    """The module on ONNX Runtime, if it exports and then agrees with torch on `probe`.
+
+    The first `free_axes` axes of each input may vary. `probe` differs from `example` on them.
+    """
+    plain = torch_engine(module)
+    path = cache_dir() / "engines" / f"{digest(identity, torch.__version__)}.onnx"
+    try:
+        if not path.exists():
+            _export(module, example, free_axes, path)
+        fast = _onnx_engine(path)
+        expected = plain(probe)
+        error = np.linalg.norm(fast(probe) - expected) / np.linalg.norm(expected)
+        if error <= _TOLERANCE:
+            return fast
+        reason = f"its export is off by {error:.1e}"
+    except Exception as failure:  # The exporter and the runtime share no base class.
+        path.unlink(missing_ok=True)
+        reason = f"it does not export ({type(failure).__name__})"
+    note(f"{identity['model']} runs on torch, which is slower, because {reason}.")
+    return plain
+
+
+def _export(module: nn.Module, example: Sequence[Tensor], free_axes: int, path: Path) -> None:
+    free = torch.export.ShapesCollection()
+    for tensor in example:
+        free[tensor] = dict.fromkeys(range(free_axes), torch.export.Dim.DYNAMIC)
+    shapes = free.dynamic_shapes(module, tuple(example))
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with (
+        atomic(path) as temporary,
+        warnings.catch_warnings(action="ignore"),
+        contextlib.redirect_stderr(io.StringIO()),
+    ):
+        program = torch.onnx.export(module, tuple(example), dynamic_shapes=shapes, verbose=False)
+        assert program is not None
+        temporary.write_bytes(program.model_proto.SerializeToString())
+
+
+def _onnx_engine(path: Path) -> Engine:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    names = [node.name for node in session.get_inputs()]
+
+    def run(inputs: Sequence[Tensor]) -> NDArray[np.float32]:
+        feed = {name: tensor.numpy() for name, tensor in zip(names, inputs, strict=True)}
+        return np.asarray(session.run(None, feed)[0], dtype=np.float32)
+
+    return run

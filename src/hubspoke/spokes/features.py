@@ -1,0 +1,85 @@
+"""The vectors of a study's photos, boxes and texts."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hubspoke.files import digest
+from hubspoke.spokes.spoke import Crop, Spoke
+from hubspoke.spokes.store import FeatureStore
+
+Name = TypeVar("Name")
+Input = TypeVar("Input")
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """A vector for each item, with each distinct vector held once."""
+
+    matrix: NDArray[np.float32]
+    rows: NDArray[np.int64]
+
+    def __getitem__(self, items: NDArray[np.int64] | slice) -> NDArray[np.float32]:
+        return self.matrix[self.rows[items]]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def blank(self) -> "Lookup":
+        """The same zero for every item, which is what a blind model gets."""
+        return Lookup(np.zeros((1, 1), np.float32), np.zeros_like(self.rows))
+
+
+@dataclass(frozen=True)
+class Features(Generic[Name]):
+    """A row for each distinct input, and the row of each name for one."""
+
+    matrix: NDArray[np.float32]
+    row: Mapping[Name, int]
+
+    def lookup(self, names: Iterable[Name]) -> Lookup:
+        rows = np.fromiter((self.row[name] for name in names), np.int64)
+        used, renumbered = np.unique(rows, return_inverse=True)
+        return Lookup(self.matrix[used], renumbered)
+
+
+def vision_spoke(name: str) -> Spoke[Crop]:
+    from hubspoke.spokes.timm_spoke import TimmSpoke
+
+    return TimmSpoke(name)
+
+
+def language_spoke(name: str) -> Spoke[str]:
+    if name.startswith("use:"):
+        from hubspoke.spokes.use_spoke import UseSpoke
+
+        return UseSpoke(name.removeprefix("use:"))
+    from hubspoke.spokes.sentence_spoke import SentenceSpoke
+
+    return SentenceSpoke(name)
+
+
+def text_inputs(texts: Iterable[str]) -> dict[str, tuple[str, str]]:
+    """Each text's digest and input, shortest first, so that batches need little padding."""
+    return {text: (digest(text), text) for text in sorted(set(texts), key=lambda t: (len(t), t))}
+
+
+def crop_inputs(
+    crops: Mapping[Name, Crop], file_digests: Mapping[Path, str]
+) -> dict[Name, tuple[str, Crop]]:
+    """Each crop's digest and input, photo by photo, so that a photo is decoded once."""
+    ordered = sorted(crops.items(), key=lambda item: (item[1].path, item[1].edges or ()))
+    return {name: (digest(file_digests[crop.path], crop.edges), crop) for name, crop in ordered}
+
+
+def extract(
+    store: FeatureStore[Input], inputs: Mapping[Name, tuple[str, Input]], *, description: str
+) -> Features[Name]:
+    distinct = dict(inputs.values())
+    rows = {key: row for row, key in enumerate(distinct)}
+    matrix = store.vectors(distinct, description=description)
+    return Features(matrix, {name: rows[key] for name, (key, _) in inputs.items()})

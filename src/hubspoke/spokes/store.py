@@ -1,0 +1,74 @@
+"""The feature store: each distinct input is encoded once, for all studies."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from hubspoke.errors import InputError
+from hubspoke.files import atomic, cache_dir, digest
+from hubspoke.progress import progress
+from hubspoke.spokes.spoke import Spoke
+
+Input = TypeVar("Input")
+_VERSION = 1
+_SHARD = 512
+
+
+class FeatureStore(Generic[Input]):
+    """One spoke's vectors, in shards that hold each input's digest beside its vector."""
+
+    def __init__(self, spoke: Spoke[Input]) -> None:
+        self.spoke = spoke
+        self.key = digest("features", _VERSION, spoke.identity)
+        self._folder = cache_dir() / "features" / self.key
+
+    def missing(self, digests: Mapping[str, Input]) -> list[str]:
+        """The digests that have no vector yet."""
+        stored = {name for _, names in self._shards() for name in names}
+        return [name for name in digests if name not in stored]
+
+    def vectors(self, inputs: Mapping[str, Input], *, description: str) -> NDArray[np.float32]:
+        """(inputs, dims) for inputs keyed by digest. Those not stored are encoded, in order."""
+        if missing := self.missing(inputs):
+            with progress(description, len(missing)) as advance:
+                for start in range(0, len(missing), _SHARD):
+                    names = missing[start : start + _SHARD]
+                    self._write(names, self.spoke.encode([inputs[name] for name in names]))
+                    advance(len(names))
+        rows = {name: row for row, name in enumerate(inputs)}
+        matrix = None
+        for path, names in self._shards():
+            if wanted := [(i, rows.pop(name)) for i, name in enumerate(names) if name in rows]:
+                with safe_open(path, "np") as shard:
+                    stored = shard.get_tensor("vectors")
+                if matrix is None:
+                    matrix = np.empty((len(inputs), stored.shape[1]), np.float32)
+                source, target = np.array(wanted).T
+                matrix[target] = stored[source]
+        if matrix is None or rows:
+            raise InputError(f"{self._folder} was emptied during the run. Run it again.")
+        return matrix
+
+    def _write(self, names: list[str], vectors: NDArray[np.float32]) -> None:
+        if not np.isfinite(vectors).all():
+            raise InputError(
+                f"{self.spoke.identity['model']} gave a vector with NaN or infinity. "
+                "Check its weights, or choose another spoke."
+            )
+        digests = np.frombuffer(bytes.fromhex("".join(names)), np.uint8).reshape(len(names), -1)
+        with atomic(self._folder / f"{digest(names)}.safetensors") as temporary:
+            save_file({"digests": digests, "vectors": np.ascontiguousarray(vectors)}, temporary)
+
+    def _shards(self) -> Iterator[tuple[Path, list[str]]]:
+        for path in sorted(self._folder.glob("*.safetensors")):
+            try:
+                with safe_open(path, "np") as shard:
+                    names = [row.tobytes().hex() for row in shard.get_tensor("digests")]
+            except SafetensorError:
+                continue  # A truncated shard's inputs count as missing, and are encoded again.
+            yield path, names

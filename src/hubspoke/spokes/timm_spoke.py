@@ -1,0 +1,111 @@
+"""Any timm model as the spoke for photos and boxes."""
+
+import hashlib
+import itertools
+import json
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import timm
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from timm.data import create_transform, resolve_model_data_config
+from torch import Tensor, nn
+
+from hubspoke.errors import InputError, suggest
+from hubspoke.spokes.engine import Engine, fast_engine
+from hubspoke.spokes.spoke import Crop
+
+# Small batches keep a convolution's activations in the CPU's cache.
+_BATCH = 4
+
+
+class TimmSpoke:
+    """The pooled features of a model named as timm names it, or saved by timm in a folder."""
+
+    def __init__(self, name: str) -> None:
+        self.module = _load(name).eval()
+        config = resolve_model_data_config(self.module)
+        self._size = config["input_size"]
+        self._whole = create_transform(**config)
+        # The model's own transform crops the centre, which would cut a box's ends off.
+        self._box = create_transform(**config | {"crop_mode": "squash", "crop_pct": 1.0})
+        self.identity = {
+            "model": self.module.pretrained_cfg["architecture"],
+            "weights": _weights_digest(self.module),
+            "preprocessing": json.dumps(config, sort_keys=True),
+            "precision": "float32",
+        }
+
+    def encode(self, inputs: Sequence[Crop]) -> NDArray[np.float32]:
+        pixels = self.pixels(inputs)
+        vectors = []
+        while batch := list(itertools.islice(pixels, _BATCH)):
+            vectors.append(self._engine([torch.stack(batch)]))
+        return np.concatenate(vectors)
+
+    def pixels(self, crops: Sequence[Crop]) -> Iterator[Tensor]:
+        """The model's input for each crop. Crops of a photo that come in a row share a decode."""
+        for path, group in itertools.groupby(crops, key=lambda crop: crop.path):
+            photo = _open(path)
+            for crop in group:
+                yield self._box(_cut(photo, crop.edges)) if crop.edges else self._whole(photo)
+
+    @cached_property
+    def _engine(self) -> Engine:
+        noise = torch.randn(5, *self._size, generator=torch.Generator().manual_seed(0))
+        return fast_engine(
+            self.module, self.identity, example=[noise[:2]], probe=[noise[2:]], free_axes=1
+        )
+
+
+def _load(name: str) -> nn.Module:
+    if Path(name).is_absolute():
+        source = f"local-dir:{name}"
+    elif "/" in name.removeprefix("timm/"):
+        source = f"hf-hub:{name.removeprefix('hf-hub:')}"
+    else:
+        source = name.removeprefix("timm/")
+        known = timm.list_pretrained()
+        if source not in known and source not in timm.list_models(
+            pretrained=True, include_tags=False
+        ):
+            hint = suggest(source, known)
+            hint = hint if hint.startswith("Did") else "Name one such as resnet50.a1_in1k."
+            raise InputError(f'spokes.vision: timm has no pre-trained model "{name}". {hint}')
+    try:
+        model: nn.Module = timm.create_model(source, pretrained=True, num_classes=0)
+    except Exception as error:  # timm passes on the errors of its several HTTP libraries.
+        raise InputError(
+            f'spokes.vision: the weights of "{name}" did not load ({str(error).splitlines()[0]}). '
+            "Check the name and the connection, or name a folder that timm saved."
+        ) from error
+    return model
+
+
+def _weights_digest(module: nn.Module) -> str:
+    hashed = hashlib.sha256()
+    for name, tensor in module.state_dict().items():
+        hashed.update(name.encode())
+        hashed.update(tensor.numpy().tobytes())
+    return hashed.hexdigest()
+
+
+def _open(path: Path) -> Image.Image:
+    try:
+        with Image.open(path) as photo:
+            return photo.convert("RGB")
+    except (OSError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path} is not a readable photo ({error}). Replace it.") from None
+
+
+def _cut(photo: Image.Image, edges: tuple[float, float, float, float]) -> Image.Image:
+    """Every pixel that the box touches, so never none."""
+    left, top, right, bottom = (
+        round(edge * side, 6) for edge, side in zip(edges, photo.size * 2, strict=True)
+    )
+    return photo.crop((math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)))

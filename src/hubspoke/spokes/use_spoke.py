@@ -1,0 +1,60 @@
+"""Google's Universal Sentence Encoder, the paper's spoke for text."""
+
+import importlib.util
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hubspoke.errors import InputError
+from hubspoke.files import folder_digest
+
+_BATCH = 256
+
+
+class UseSpoke:
+    """A SavedModel that maps strings to vectors, from a folder or by its Kaggle handle."""
+
+    def __init__(self, source: str) -> None:
+        if not all(map(importlib.util.find_spec, ("tensorflow", "kagglehub"))):
+            raise InputError(
+                'spokes.language: "use:" needs TensorFlow. In the hubspoke folder run '
+                'pip install ".[use]", or name a sentence-transformers model.'
+            )
+        self._folder = Path(source) if Path(source).is_absolute() else _download(source)
+        if not (self._folder / "saved_model.pb").is_file():
+            raise InputError(
+                f"spokes.language: {self._folder} has no saved_model.pb. "
+                "Name the folder that the model was unpacked to."
+            )
+        self.identity = {
+            "model": "universal-sentence-encoder",
+            "weights": folder_digest(self._folder),
+            "preprocessing": "the model's own",
+            "precision": "float32",
+        }
+
+    def encode(self, inputs: Sequence[str]) -> NDArray[np.float32]:
+        batches = (list(inputs[start : start + _BATCH]) for start in range(0, len(inputs), _BATCH))
+        return np.concatenate([np.asarray(self._model(texts), np.float32) for texts in batches])
+
+    @cached_property
+    def _model(self) -> Any:
+        import tensorflow
+
+        return tensorflow.saved_model.load(str(self._folder))
+
+
+def _download(handle: str) -> Path:
+    import kagglehub
+
+    try:
+        return Path(kagglehub.model_download(handle))
+    except Exception as error:  # kagglehub passes on the errors of its HTTP library.
+        raise InputError(
+            f'spokes.language: "{handle}" did not download from Kaggle ({type(error).__name__}). '
+            'Check the handle, or unpack the model yourself and write "use:FOLDER".'
+        ) from error
