@@ -1,0 +1,1 @@
+"""Arrays to numbers: similarity of spaces, foil scores, EMAP and intervals. No files."""

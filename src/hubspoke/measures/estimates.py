@@ -1,0 +1,84 @@
+"""A score together with what each photo and each seed contributed to it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hubspoke.measures.spaces import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A score for each seed, and its influence function summed within each cluster.
+
+    A cluster is a photo, or whatever else is sampled whole. Resampling clusters moves the score
+    by the sum of their influences, so the bootstrap's variance follows with no draws. A rule
+    that has no seed has one row, which pairs with every seed of a model.
+    """
+
+    values: Floats
+    """(seeds,)"""
+    influence: Floats
+    """(seeds, clusters)"""
+    n: int
+    """The number of items."""
+    is_share: bool = False
+    """Whether it lies between 0 and 1."""
+
+    @property
+    def value(self) -> float:
+        return float(self.values.mean())
+
+    def __sub__(self, other: "Estimate | float") -> "Estimate":
+        """The paired difference: same seeds, same clusters."""
+        if isinstance(other, Estimate):
+            return Estimate(self.values - other.values, self.influence - other.influence, self.n)
+        return Estimate(self.values - other, self.influence, self.n)
+
+    def times(self, factor: float) -> "Estimate":
+        return Estimate(self.values * factor, self.influence * factor, self.n)
+
+    def inverse(self) -> "Estimate":
+        return Estimate(1 / self.values, -self.influence / self.values[:, None] ** 2, self.n)
+
+    def seed(self, index: int) -> "Estimate":
+        return Estimate(self.values[[index]], self.influence[[index]], self.n, self.is_share)
+
+
+def by_cluster(scores: Floats, clusters: Integers) -> Floats:
+    """(seeds, items) -> (seeds, clusters that occur), summed."""
+    _, index = np.unique(clusters, return_inverse=True)
+    return np.stack([np.bincount(index, row) for row in scores]).astype(np.float64)
+
+
+def mean_of(
+    scores: ArrayLike, clusters: Integers | None = None, *, is_share: bool = False
+) -> Estimate:
+    """The mean of (seeds, items) scores. Without `clusters`, each item is its own."""
+    table = np.atleast_2d(np.asarray(scores, np.float64))
+    values = table.mean(axis=1)
+    influence = (table - values[:, None]) / table.shape[1]
+    if clusters is not None:
+        influence = by_cluster(influence, clusters)
+    return Estimate(values, influence, table.shape[1], is_share)
+
+
+def ratio_of(parts: Floats, wholes: Floats, n: int) -> Estimate:
+    """sum(parts) / sum(wholes), each (seeds, clusters)."""
+    totals = wholes.sum(axis=1, keepdims=True)
+    values = parts.sum(axis=1, keepdims=True) / totals
+    return Estimate(values[:, 0], (parts - values * wholes) / totals, n)
+
+
+def from_jackknife(values: Floats, n: int) -> Estimate:
+    """From (seeds, 1 + groups): the whole set's value, then one without each group."""
+    without = values[:, 1:]
+    groups = without.shape[1]
+    influence = (without.mean(axis=1, keepdims=True) - without) * (groups - 1) / groups
+    return Estimate(values[:, 0], influence, n)
+
+
+def over_seeds(values: NDArray[np.generic], n: int) -> Estimate:
+    """A score that is no smooth function of the photos, so that only seeds give it an interval."""
+    return Estimate(values.astype(np.float64), np.empty((len(values), 0)), n)

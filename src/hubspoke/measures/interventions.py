@@ -1,0 +1,67 @@
+"""Scores a model on photos and texts that do not belong together, to see what it needs."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from hubspoke.measures.spaces import Floats, Integers
+
+Logits = Callable[[Integers, Integers], Floats]
+"""The logits for each of these rows' photos with the text of the matching row of those."""
+
+
+def strangers(clusters: Integers, rng: np.random.Generator) -> Integers:
+    """For each row, a row of another cluster, drawn across the whole set."""
+    order = np.argsort(clusters, kind="stable")
+    start = np.searchsorted(clusters[order], clusters, "left")
+    size = np.searchsorted(clusters[order], clusters, "right") - start
+    drawn = rng.integers(len(clusters) - size)
+    return np.asarray(order[np.where(drawn < start, drawn, drawn + size)], np.int64)
+
+
+def one_of_each(clusters: Integers, limit: int, rng: np.random.Generator) -> Integers:
+    """One random row of each of up to `limit` random clusters, in random order."""
+    order = rng.permutation(len(clusters))
+    _, first = np.unique(clusters[order], return_index=True)
+    return np.asarray(rng.permutation(order[first])[:limit], np.int64)
+
+
+def additive_projection(logits: Logits, clusters: Integers, references: Integers) -> Floats:
+    """EMAP (Hessel and Lee 2020): each row's text mean + photo mean - grand mean.
+
+    The means run over the reference rows, each of a different cluster, less the one of the
+    row's own cluster: its own photo would leak the answer into so small a sample. The grand
+    mean leaves out the same, so that an additive model is reproduced exactly.
+    """
+    rows = np.arange(len(clusters))
+    text_sums, photo_sums, counts = np.zeros((3, len(rows)))
+    among = np.empty((len(references), len(references)))
+    for index, reference in enumerate(references):
+        fixed = np.full_like(rows, reference)
+        other = clusters != clusters[reference]
+        with_its_photo = logits(fixed, rows)
+        text_sums += other * with_its_photo
+        photo_sums += other * logits(rows, fixed)
+        counts += other
+        among[index] = with_its_photo[references]
+    np.fill_diagonal(among, 0)
+    grand_sums = np.full(len(rows), among.sum())
+    for index, reference in enumerate(references):
+        grand_sums[clusters == clusters[reference]] -= among[index].sum() + among[:, index].sum()
+    return np.asarray((text_sums + photo_sums) / counts - grand_sums / (counts * (counts - 1)))
+
+
+def variance_parts(joint: Callable[[Integers, Integers], Floats], items: int) -> Floats:
+    """(3, blocks): unbiased estimates of the variance due to vision, language and interaction.
+
+    `joint` gives the joint vectors for photos and texts by item. In each block of four items,
+    the photos of two are crossed with the texts of the other two, and then the other way round.
+    """
+    a, b, c, d = np.arange(items - items % 4).reshape(4, -1)
+    parts = np.zeros((3, len(a)))
+    for photos, texts in (((a, b), (c, d)), ((c, d), (a, b))):
+        (h00, h01), (h10, h11) = ([joint(p, t) for t in texts] for p in photos)
+        contrasts = h00 + h01 - h10 - h11, h00 - h01 + h10 - h11, h00 - h01 - h10 + h11
+        vision, language, both = np.square(contrasts).sum(axis=-1)
+        parts += np.stack([(vision - both) / 8, (language - both) / 8, both / 4]) / 2
+    return parts

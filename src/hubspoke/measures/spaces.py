@@ -1,0 +1,83 @@
+"""A space is an (items, dims) array. This checks one, and measures its density."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hubspoke.errors import InputError
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Space = Any
+"""An array, a tensor, a frame, or a list of rows."""
+
+# Cosines that are equal on paper differ in their last bits, which must not break a tie.
+_DECIMALS = 12
+
+
+def density(a: Space) -> float:
+    """The mean cosine over distinct pairs of the rows of `a`, which is (items, dims).
+
+    A high value says that the vectors share a direction, not that they are hard to tell apart.
+    """
+    (space,) = checked([a], fewest=2)
+    return float(mean_cosines(space).mean())
+
+
+def mean_cosines(space: Floats) -> Floats:
+    """Each item's mean cosine with the others. It needs only the sum of the unit vectors."""
+    units = unit_rows(space)
+    return np.asarray((units @ units.sum(axis=0) - 1) / (len(units) - 1))
+
+
+def checked(spaces: Sequence[Space], *, fewest: int) -> list[Floats]:
+    """The spaces in float64, if all are finite and have the same number of items."""
+    arrays = [_as_array(space, _name(i, len(spaces))) for i, space in enumerate(spaces)]
+    counts = [len(array) for array in arrays]
+    if len(set(counts)) > 1:
+        raise InputError(f"The spaces have {counts} rows. Row i must be the same item in each.")
+    if counts[0] < fewest:
+        raise InputError(f"This measure needs at least {fewest} items, and got {counts[0]}.")
+    return arrays
+
+
+def unit_rows(space: Floats) -> Floats:
+    peaks = np.abs(space).max(axis=1, keepdims=True)
+    if not peaks.all():
+        raise InputError(f"Row {peaks.argmin()} is all zeros, so it has no cosine. Remove it.")
+    scaled = space / peaks
+    return np.asarray(scaled / np.linalg.norm(scaled, axis=1, keepdims=True))
+
+
+def directions(space: Floats) -> Floats:
+    """The unit rows of a space in which they differ."""
+    units = unit_rows(space)
+    if cosines(units[:1], units).min() == 1:
+        raise InputError("All rows of a space point the same way, so it has no structure.")
+    return units
+
+
+def cosines(some: Floats, units: Floats) -> Floats:
+    """(some, units), of unit rows."""
+    return np.round(some @ units.T, _DECIMALS)
+
+
+def _name(index: int, count: int) -> str:
+    return "The space" if count == 1 else f"Space {index + 1}"
+
+
+def _as_array(space: Space, name: str) -> Floats:
+    if hasattr(space, "detach"):
+        space = space.detach().cpu().double()
+        space = space.numpy()
+    try:
+        array = np.asarray(space).astype(np.float64, casting="same_kind", copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} is not a table of real numbers: {error}") from None
+    if array.ndim != 2 or not array.shape[1]:
+        raise InputError(f"{name} has the shape {array.shape}. It must be (items, dims).")
+    if not (finite := np.isfinite(array).all(axis=1)).all():
+        raise InputError(f"{name} has NaN or infinity in row {finite.argmin()}.")
+    return array
