@@ -1,0 +1,1 @@
+"""Vectors to joint vectors: fusions, task heads and saved weights."""

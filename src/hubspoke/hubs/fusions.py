@@ -1,0 +1,93 @@
+"""The ways to make one vector h of an image vector V and a text vector L."""
+
+import abc
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class Fusion(nn.Module, abc.ABC):
+    """h = join(see(V), read(L)).
+
+    The costly products are in `see` and `read`, and `join` broadcasts. So pairing one photo with
+    many texts, as matching and the controls do, costs little more than pairing it with one.
+    """
+
+    @abc.abstractmethod
+    def see(self, vision: Tensor) -> Tensor: ...
+
+    @abc.abstractmethod
+    def read(self, language: Tensor) -> Tensor: ...
+
+    @abc.abstractmethod
+    def join(self, seen: Tensor, read: Tensor) -> Tensor: ...
+
+
+class Concat(Fusion):
+    """The paper's equation 1: h = tanh(W [Vp; Lp]), with W [Vp; Lp] = Wv Vp + Wl Lp."""
+
+    def __init__(self, vision_dim: int, language_dim: int, width: int) -> None:
+        super().__init__()
+        self.vision = nn.Linear(vision_dim, width // 2)
+        self.language = nn.Linear(language_dim, width // 2)
+        self.merge = nn.Linear(width, width, bias=False)
+
+    def see(self, vision: Tensor) -> Tensor:
+        return F.linear(self.vision(vision), self.merge.weight.chunk(2, dim=1)[0])
+
+    def read(self, language: Tensor) -> Tensor:
+        return F.linear(self.language(language), self.merge.weight.chunk(2, dim=1)[1])
+
+    def join(self, seen: Tensor, read: Tensor) -> Tensor:
+        return torch.tanh(seen + read)
+
+
+class _Projected(Fusion, abc.ABC):
+    """A fusion of two linear projections, Vp and Lp."""
+
+    outputs = 1
+
+    def __init__(self, vision_dim: int, language_dim: int, width: int) -> None:
+        super().__init__()
+        self.vision = nn.Linear(vision_dim, self.outputs * width)
+        self.language = nn.Linear(language_dim, self.outputs * width)
+
+    def see(self, vision: Tensor) -> Tensor:
+        return F.linear(vision, self.vision.weight, self.vision.bias)
+
+    def read(self, language: Tensor) -> Tensor:
+        return F.linear(language, self.language.weight, self.language.bias)
+
+
+class Product(_Projected):
+    """h = tanh(Vp * Lp)."""
+
+    def join(self, seen: Tensor, read: Tensor) -> Tensor:
+        return torch.tanh(seen * read)
+
+
+class Gated(_Projected):
+    """h = z tanh(Vp) + (1 - z) tanh(Lp), with z = sigmoid(G [V; L]) (Arevalo et al. 2017)."""
+
+    outputs = 2
+
+    def join(self, seen: Tensor, read: Tensor) -> Tensor:
+        (vp, v_gate), (lp, l_gate) = seen.chunk(2, dim=-1), read.chunk(2, dim=-1)
+        z = torch.sigmoid(v_gate + l_gate)
+        return z * torch.tanh(vp) + (1 - z) * torch.tanh(lp)
+
+
+class Additive(_Projected):
+    """h = tanh(Vp) + tanh(Lp): a control that cannot merge under a linear read-out."""
+
+    def join(self, seen: Tensor, read: Tensor) -> Tensor:
+        return torch.tanh(seen) + torch.tanh(read)
+
+
+FUSIONS: dict[str, type[Concat] | type[_Projected]] = {
+    "concat": Concat,
+    "product": Product,
+    "gated": Gated,
+    "additive": Additive,
+}

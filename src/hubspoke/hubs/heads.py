@@ -1,0 +1,27 @@
+"""The task-specific components of the paper's section 4.2."""
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import nn
+
+from hubspoke.hubs.hub import seeded
+
+Probe = NDArray[np.float32]
+"""(width + 1,): the weights and then the bias of one logit, for "foil" against "original"."""
+
+
+def retrieval_head(width: int, hidden: int, candidate_dim: int) -> nn.Module:
+    """The MLP that turns h into a vector in the candidates' space."""
+    return nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, candidate_dim))
+
+
+def foil_layer(width: int, seed: int) -> nn.Linear:
+    """The fully connected layer with two outputs that every setting of a seed starts from."""
+    with seeded("foil layer", seed):
+        return nn.Linear(width, 2)
+
+
+def as_probe(layer: nn.Linear) -> Probe:
+    """A softmax over two outputs depends on their difference alone."""
+    weight, bias = layer.weight.detach().numpy(), layer.bias.detach().numpy()
+    return np.append(weight[1] - weight[0], bias[1] - bias[0])

@@ -1,0 +1,81 @@
+"""Writes a run's folder: alone, never over another's files, and whole or marked as unfinished."""
+
+import importlib.metadata
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from hubspoke.errors import InputError
+from hubspoke.files import write_text
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+_LOCK = ".lock"
+_OUR_FOLDERS = ("hubs", "figures", "tables")
+_PACKAGES = ("hubspoke", "torch", "timm", "sentence-transformers", "onnxruntime", "numpy", "scipy")
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Holds the folder for one run. An earlier run's results stay until `clear` is called."""
+    if (folder / MANIFEST).exists():
+        read_manifest(folder)
+    elif folder.exists() and (not folder.is_dir() or {p.name for p in folder.iterdir()} - {_LOCK}):
+        raise InputError(f"{folder} holds files that are not a run's. Choose another --out.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(folder / _LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(
+            f"Another run is writing to {folder}. Wait, or use another --out."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written: {error}. Choose another --out.") from None
+    with lock:
+        if not (folder / MANIFEST).exists():
+            write_manifest(folder, finished=False)
+        yield
+
+
+def clear(folder: Path) -> None:
+    """Removes what an earlier run wrote and the next might not write over."""
+    write_manifest(folder, finished=False)
+    for name in _OUR_FOLDERS:
+        shutil.rmtree(folder / name, ignore_errors=True)
+    for name in ("report.html", "foils_unfiltered.csv"):
+        (folder / name).unlink(missing_ok=True)
+
+
+def write_manifest(folder: Path, *, finished: bool, **facts: object) -> None:
+    versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
+    manifest = {
+        "kind": "hubspoke run",
+        "format": FORMAT,
+        "finished": finished,
+        "packages": versions,
+    }
+    write_text(folder / MANIFEST, json.dumps(manifest | facts, indent=2, ensure_ascii=False))
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+    except (OSError, ValueError):
+        manifest = None
+    if not isinstance(manifest, dict) or manifest.get("kind") != "hubspoke run":
+        raise InputError(f"{folder} is not a run's folder: it has no {MANIFEST} of hubspoke's.")
+    if manifest["format"] > FORMAT:
+        raise InputError(
+            f"{folder} has format {manifest['format']}, and this is {FORMAT}. Upgrade hubspoke."
+        )
+    return manifest
+
+
+def hub_path(folder: Path, model: str, seed: int) -> Path:
+    """The random hub stands for `random2` too, which differs only in its FOIL layer."""
+    return folder / "hubs" / model.removesuffix("2") / f"seed{seed}.safetensors"

@@ -1,0 +1,24 @@
+"""The fixed names of models in a run's results."""
+
+PAPER = "paper"
+"""The hub whose models carry no prefix."""
+TASKS = ("vqa", "referit", "guesswhat", "matching")
+BASELINES = ("blind_text", "blind_image", "shorter_caption", "surface_form")
+CHANCE = "chance"
+
+
+def model_name(hub: str, setting: str) -> str:
+    return setting if hub == PAPER else f"{hub}/{setting}"
+
+
+def hub_of(model: str) -> str:
+    return model.rpartition("/")[0] or PAPER
+
+
+def setting_of(model: str) -> str:
+    return model.rpartition("/")[2]
+
+
+def settings_of(tasks: list[str]) -> list[str]:
+    """A hub's FOIL settings, in the order of the paper's Table 2."""
+    return ["random2", "random", *(task for task in TASKS if task in tasks), "fully_foil"]

@@ -1,0 +1,32 @@
+"""A run's answers as they are stored, and how their numbers are written."""
+
+from pydantic import BaseModel
+
+from hubspoke.runs.results import Row
+
+
+class Finding(BaseModel, frozen=True):
+    model: str
+    answer: str
+    evidence: str
+
+
+class Verdict(BaseModel, frozen=True):
+    name: str
+    question: str
+    answer: str
+    """A sentence over all the models."""
+    rule: str
+    findings: list[Finding]
+
+
+def written(row: Row, *, scale: float = 100, digits: int = 1, signed: bool = False) -> str:
+    """A value and its interval, such as "+4.2 [+1.0, +7.4]"."""
+
+    def number(value: float | None) -> str:
+        assert value is not None
+        return f"{round(value * scale, digits) + 0.0:{'+' if signed else ''},.{digits}f}"
+
+    if row.low is None:
+        return number(row.value)
+    return f"{number(row.value)} [{number(row.low)}, {number(row.high)}]"

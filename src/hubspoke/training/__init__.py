@@ -1,0 +1,1 @@
+"""Pre-training, probes, trained baselines and the foil filter."""

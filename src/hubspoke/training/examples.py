@@ -1,0 +1,88 @@
+"""Data sets as arrays, ready to train on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from hubspoke.data.records import Box, RetrievalItem
+from hubspoke.measures.foil_scores import Truth
+from hubspoke.measures.spaces import Integers
+from hubspoke.runs.stages import array_digest
+from hubspoke.spokes.features import Features, Lookup
+
+
+@dataclass(frozen=True)
+class FoilExamples:
+    vision: Lookup
+    language: Lookup
+    truth: Truth
+
+    def __len__(self) -> int:
+        return len(self.vision)
+
+    @cached_property
+    def key(self) -> str:
+        labels = self.truth.foiled, self.truth.clusters, self.truth.pair
+        return array_digest(*_arrays(self.vision, self.language), *labels)
+
+
+@dataclass(frozen=True)
+class RetrievalExamples:
+    vision: Lookup
+    language: Lookup
+    candidates: Lookup
+    """Its rows are (items, longest list)."""
+    listed: NDArray[np.bool_]
+    """(items, longest list), false past the end of a shorter list."""
+    answers: Integers
+    clusters: Integers
+
+    def __len__(self) -> int:
+        return len(self.vision)
+
+    @cached_property
+    def key(self) -> str:
+        arrays = _arrays(self.vision, self.language, self.candidates)
+        return array_digest(*arrays, self.listed, self.answers, self.clusters)
+
+
+def foil_examples(
+    foil: pl.DataFrame, vision: Features[str | Box], language: Features[str]
+) -> FoilExamples:
+    pair = foil["pair"].fill_null(-1).to_numpy()
+    truth = Truth(foil["foiled"].to_numpy(), _numbered(foil["cluster"].to_list()), pair)
+    return FoilExamples(vision.lookup(foil["photo"]), language.lookup(foil["text"]), truth)
+
+
+def retrieval_examples(
+    items: Sequence[RetrievalItem],
+    clusters: Mapping[str, str],
+    vision: Features[str | Box],
+    language: Features[str],
+) -> RetrievalExamples:
+    lengths = np.array([len(item.candidates) for item in items])
+    listed = np.arange(lengths.max()) < lengths[:, None]
+    names = [candidate for item in items for candidate in item.candidates]
+    flat = vision.lookup(names) if isinstance(names[0], Box) else language.lookup(map(str, names))
+    rows = np.zeros(listed.shape, np.int64)
+    rows[listed] = flat.rows
+    return RetrievalExamples(
+        vision.lookup(item.photo for item in items),
+        language.lookup(item.text for item in items),
+        Lookup(flat.matrix, rows),
+        listed,
+        np.array([item.answer for item in items]),
+        _numbered([clusters[item.photo] for item in items]),
+    )
+
+
+def _numbered(names: list[str]) -> Integers:
+    return np.unique(names, return_inverse=True)[1]
+
+
+def _arrays(*lookups: Lookup) -> list[NDArray[np.generic]]:
+    return [array for lookup in lookups for array in (lookup.matrix, lookup.rows)]

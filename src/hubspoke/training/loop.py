@@ -1,0 +1,86 @@
+"""The paper's training regime: Adam, early stopping, and the best epoch restored."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hubspoke.errors import InputError
+from hubspoke.hubs.hub import weights_of
+from hubspoke.measures.spaces import Integers
+from hubspoke.progress import progress
+
+Loss = Callable[[Integers], Tensor]
+"""The mean loss of these rows."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    learning_rate: float = 1e-4
+    batch_size: int = 256
+    patience: int = 10
+    max_epochs: int = 100
+
+
+class EarlyStopping:
+    """Follows the validation loss, epoch by epoch."""
+
+    def __init__(self, schedule: Schedule, name: str) -> None:
+        self._schedule, self._name = schedule, name
+        self._lowest = math.inf
+        self.epoch = self.best_epoch = 0
+
+    @property
+    def stopped(self) -> bool:
+        waited = self.epoch - self.best_epoch
+        return waited >= self._schedule.patience or self.epoch >= self._schedule.max_epochs
+
+    def is_best(self, loss: float) -> bool:
+        """Records an epoch's validation loss."""
+        self.epoch += 1
+        if not math.isfinite(loss):
+            raise InputError(
+                f"{self._name} diverged: its loss was {loss} in epoch {self.epoch}. "
+                "Lower its learning_rate, or scale its inputs."
+            )
+        if loss < self._lowest:
+            self._lowest, self.best_epoch = loss, self.epoch
+        return self.best_epoch == self.epoch
+
+
+def batches(rows: Integers, size: int) -> list[Integers]:
+    """A lone last row joins the batch before it: it has no negatives and no batch statistics."""
+    return np.split(rows, range(size, len(rows) - 1, size))
+
+
+def fit(
+    model: nn.Module,
+    training: tuple[Loss, int],
+    validation: tuple[Loss, int],
+    schedule: Schedule,
+    *,
+    name: str,
+) -> EarlyStopping:
+    """Trains on torch's current random stream. Each split is a loss and its number of rows."""
+    (training_loss, rows), (validation_loss, held_out) = training, validation
+    optimiser = torch.optim.Adam(model.parameters(), schedule.learning_rate, fused=True)
+    stopping = EarlyStopping(schedule, name)
+    with progress(name, schedule.max_epochs) as advance, torch.enable_grad():
+        while not stopping.stopped:
+            model.train()
+            for batch in batches(torch.randperm(rows).numpy(), schedule.batch_size):
+                optimiser.zero_grad()
+                torch.autograd.backward(training_loss(batch))
+                optimiser.step()
+            model.eval()
+            with torch.no_grad():
+                parts = batches(np.arange(held_out), schedule.batch_size)
+                loss = sum(float(validation_loss(part)) * len(part) for part in parts) / held_out
+            if stopping.is_best(loss):
+                best = weights_of(model)
+            advance(1)
+    model.load_state_dict(best)
+    return stopping

@@ -1,0 +1,63 @@
+"""An epoch of Adam on a linear probe, compiled: one pass over the rows and no allocation."""
+
+import math
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+_BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def probe_epoch(
+    joint: NDArray[np.float32],
+    foiled: NDArray[np.bool_],
+    order: NDArray[np.int64],
+    state: NDArray[np.float32],
+    steps: int,
+    batch_size: int,
+    learning_rate: float,
+) -> int:
+    """Updates `state`, which is the probe and Adam's two moments, and returns the steps so far.
+
+    The paper's layer has two outputs. Their gradients are opposite, and so are their Adam steps,
+    so their difference, which is the probe, moves by twice the step.
+    """
+    width = joint.shape[1]
+    probe, first, second = state[0], state[1], state[2]
+    gradient = np.empty(width + 1, np.float32)
+    for start in range(0, len(order), batch_size):
+        batch = order[start : start + batch_size]
+        gradient[:] = 0
+        for row in batch:
+            h = joint[row]
+            logit = probe[width]
+            for i in range(width):
+                logit += probe[i] * h[i]
+            error = np.float32((1 / (1 + math.exp(-logit)) - foiled[row]) / len(batch))
+            for i in range(width):
+                gradient[i] += error * h[i]
+            gradient[width] += error
+        steps += 1
+        size = 2 * learning_rate / (1 - _BETA1**steps)
+        unbias = 1 / math.sqrt(1 - _BETA2**steps)
+        for i in range(width + 1):
+            first[i] = _BETA1 * first[i] + (1 - _BETA1) * gradient[i]
+            second[i] = _BETA2 * second[i] + (1 - _BETA2) * gradient[i] ** 2
+            probe[i] -= size * first[i] / (math.sqrt(second[i]) * unbias + _EPSILON)
+    return steps
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def probe_losses(
+    joint: NDArray[np.float32], foiled: NDArray[np.bool_], probe: NDArray[np.float32]
+) -> NDArray[np.float64]:
+    """Each row's cross-entropy, in nats."""
+    losses = np.empty(len(joint))
+    for row in range(len(joint)):
+        logit = probe[-1]
+        for i in range(joint.shape[1]):
+            logit += probe[i] * joint[row, i]
+        losses[row] = np.logaddexp(0.0, -logit if foiled[row] else logit)
+    return losses

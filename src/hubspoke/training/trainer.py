@@ -1,0 +1,164 @@
+"""Trains the FOIL settings of the paper's section 4.2. Each (hub, task, seed) is cached."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from hubspoke.files import digest
+from hubspoke.hubs.heads import Probe, as_probe, foil_layer
+from hubspoke.hubs.hub import Architecture, Hub, restored, seeded, weights_of
+from hubspoke.measures.spaces import Integers
+from hubspoke.runs.stages import Arrays, cached_arrays
+from hubspoke.scorers.frozen_hub import FrozenHub
+from hubspoke.training.examples import FoilExamples, RetrievalExamples
+from hubspoke.training.loop import EarlyStopping, Schedule, fit
+from hubspoke.training.probes import Encoded, Probing, photo_blocks
+from hubspoke.training.retrieval import Matcher, Objective, Retriever, pretrain
+
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A hub's architecture and how it is trained."""
+
+    architecture: Architecture = field(default_factory=Architecture)
+    schedule: Schedule = field(default_factory=Schedule)
+    objective: Objective = field(default_factory=Objective)
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A hub after a stage, what else the stages so far gave, and a key for all of it."""
+
+    hub: Hub
+    key: str
+    outputs: dict[str, NDArray[Any]] = field(default_factory=dict)
+
+    @property
+    def probe(self) -> Probe:
+        return self.outputs["probe"]
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """One recipe with one seed. All its settings start from the same weights."""
+
+    recipe: Recipe
+    train: FoilExamples
+    validation: FoilExamples
+    seed: int
+
+    def untrained(self, *, draw: int = 0) -> Trained:
+        """Random weights and a random FOIL layer. Scaling is fitted on the training split."""
+        architecture = self.recipe.architecture
+        vision, language = self.train.vision.matrix, self.train.language.matrix
+        with seeded("hub", self.seed, draw):
+            hub = Hub(architecture, vision.shape[1], language.shape[1])
+        hub.scale_vision.fit(vision)
+        hub.scale_language.fit(language)
+        scaled_on = self.train.key if architecture.scaling == "standardise" else None
+        dims = vision.shape[1], language.shape[1]
+        key = digest(_VERSION, asdict(architecture), dims, scaled_on, self.seed, draw)
+        probe = as_probe(foil_layer(architecture.width, self.seed))
+        return Trained(hub.eval(), key, {"probe": probe})
+
+    def pretrained(
+        self, task: str, train: RetrievalExamples, validation: RetrievalExamples, *, name: str
+    ) -> Trained:
+        """Gives `retrieval`, the scores of the validation candidates."""
+
+        def compute(hub: Hub) -> Arrays:
+            with seeded("pretraining", task, self.seed):
+                dim = train.candidates.matrix.shape[1]
+                model = (
+                    Matcher(hub)
+                    if task == "matching"
+                    else Retriever(hub, self.recipe.objective, dim)
+                )
+                stopping, scores = pretrain(
+                    model, train, validation, self.recipe.schedule, name=self._label(name)
+                )
+            return {"retrieval": scores, "pretraining_epochs": _epochs(stopping)}
+
+        inputs = task, train.key, validation.key, asdict(self.recipe.objective)
+        return self._changed("pretraining", inputs, compute)
+
+    def fully_trained(self, *, name: str) -> Trained:
+        """The hub and the FOIL layer, trained together."""
+
+        def compute(hub: Hub) -> Arrays:
+            layer = foil_layer(hub.architecture.width, self.seed)
+
+            def loss(data: FoilExamples, rows: Integers) -> Tensor:
+                inputs = map(torch.from_numpy, (data.vision[rows], data.language[rows]))
+                labels = torch.from_numpy(data.truth.foiled[rows]).long()
+                return F.cross_entropy(layer(hub(*inputs)), labels)
+
+            with seeded("fully trained", self.seed):
+                stopping = fit(
+                    nn.ModuleList([hub, layer]),
+                    (lambda rows: loss(self.train, rows), len(self.train)),
+                    (lambda rows: loss(self.validation, rows), len(self.validation)),
+                    self.recipe.schedule,
+                    name=self._label(name),
+                )
+            return {"probe": as_probe(layer), "foil_epochs": _epochs(stopping)}
+
+        return self._changed("fully_trained", (self.train.key, self.validation.key), compute)
+
+    def probed(self, frozen: Trained, *, traced: int, name: str) -> Trained:
+        """The FOIL layer on a frozen hub, with its probes `by_epoch` and `by_size`, and `bits`."""
+        schedule = self.recipe.schedule
+        traced = min(traced, schedule.max_epochs)
+
+        def compute() -> Arrays:
+            train, validation = (
+                Encoded(
+                    FrozenHub(frozen.hub, data.vision, data.language).joint(), data.truth.foiled
+                )
+                for data in (self.train, self.validation)
+            )
+            probing = Probing(train, validation, frozen.probe, schedule, self.seed, name)
+            probe, by_epoch, stopping = probing.fit(np.arange(len(self.train)), traced=traced)
+            blocks = photo_blocks(self.train.truth.clusters)
+            by_size, bits = probing.online_code(blocks)
+            return {
+                "probe": probe,
+                "foil_epochs": _epochs(stopping),
+                "by_epoch": np.stack(by_epoch),
+                "by_size": np.stack([*by_size, probe]),
+                "sizes": np.cumsum([len(block) for block in blocks]),
+                "bits": bits,
+            }
+
+        key = digest(frozen.key, self.train.key, self.validation.key, asdict(schedule), traced)
+        return Trained(frozen.hub, key, frozen.outputs | cached_arrays("probe", key, compute))
+
+    def _changed(self, stage: str, inputs: object, compute: Callable[[Hub], Arrays]) -> Trained:
+        """Runs a stage that trains the untrained hub in place."""
+        start = self.untrained()
+        key = digest(stage, start.key, asdict(self.recipe.schedule), inputs)
+
+        def with_weights() -> Arrays:
+            outputs = compute(start.hub)
+            return outputs | {f"hub.{n}": w.numpy() for n, w in weights_of(start.hub).items()}
+
+        arrays = cached_arrays(stage, key, with_weights)
+        names = [name for name in arrays if name.startswith("hub.")]
+        weights = {name.removeprefix("hub."): torch.from_numpy(arrays.pop(name)) for name in names}
+        return Trained(restored(self.recipe.architecture, weights), key, start.outputs | arrays)
+
+    def _label(self, name: str) -> str:
+        return f"{name}, seed {self.seed}"
+
+
+def _epochs(stopping: EarlyStopping) -> Integers:
+    """The best epoch and the last."""
+    return np.array([stopping.best_epoch, stopping.epoch])
