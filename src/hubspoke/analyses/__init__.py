@@ -1,0 +1,1 @@
+"""Predictions and vectors to result rows: scores, controls, comparisons and verdicts."""

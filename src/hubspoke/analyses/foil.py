@@ -1,0 +1,70 @@
+"""Table 2 with its controls, Figure 3c, and the breakdown by foiled word."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy.special import logit
+
+from hubspoke.analyses.rows import summarised
+from hubspoke.measures.estimates import mean_of
+from hubspoke.measures.foil_scores import Truth
+from hubspoke.measures.spaces import Floats
+from hubspoke.runs.results import Row
+from hubspoke.scorers.blind_rules import RULES
+
+_THRESHOLDS = [step / 100 for step in range(50, 71)]
+_MOST_PARTS = 100
+
+
+class Scored(NamedTuple):
+    model: str
+    dataset: str = "foil"
+    condition: str | None = None
+
+
+Predictions = Mapping[Scored, Floats]
+"""(seeds, test rows) logits. A rule has no seed, and one row."""
+
+
+def table(
+    predictions: Predictions, truths: Mapping[str, Truth], seeds: Sequence[int]
+) -> Iterator[Row]:
+    for (model, dataset, condition), logits in predictions.items():
+        for metric, score in truths[dataset].scores(logits).items():
+            label = Row("foil", model, None, dataset, condition, metric)
+            yield from summarised(label, score, () if model in RULES else seeds)
+
+
+def confidence(predictions: Predictions, truth: Truth, seeds: Sequence[int]) -> Iterator[Row]:
+    """Accuracy as the threshold on P(foil) rises, and the mean of that curve."""
+    for model, logits in _plain(predictions):
+        if model in RULES:
+            continue
+        label = Row("confidence", model, dataset="foil", metric="accuracy")
+        total = np.zeros_like(logits)
+        for threshold in _THRESHOLDS:
+            shifted = logits - logit(threshold)
+            total += truth.correct(shifted)
+            yield from summarised(label._replace(step=threshold), truth.accuracy(shifted), seeds)
+        mean = mean_of(total / len(_THRESHOLDS), truth.clusters, is_share=True)
+        yield from summarised(label._replace(metric="mean_accuracy"), mean, seeds)
+
+
+def breakdown(predictions: Predictions, truth: Truth, test: pl.DataFrame) -> Iterator[Row]:
+    """The score for each foiled word and each group, the most frequent first."""
+    for column in ("word", "group"):
+        counts = test[column].drop_nulls().value_counts(name="rows")
+        for part in counts.sort("rows", column, descending=[True, False])[column][:_MOST_PARTS]:
+            rows = (test[column] == part).fill_null(False).to_numpy()
+            own = truth.subset(rows)
+            metric = "pairwise_accuracy" if own.is_paired else "accuracy"
+            for model, logits in _plain(predictions):
+                score = (own.pairwise_accuracy if own.is_paired else own.accuracy)(logits[:, rows])
+                label = Row(f"foil_by_{column}", model, None, "foil", part, metric)
+                yield from summarised(label, score)
+
+
+def _plain(predictions: Predictions) -> list[tuple[str, Floats]]:
+    return [(key.model, logits) for key, logits in predictions.items() if key == Scored(key.model)]

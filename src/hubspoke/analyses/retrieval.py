@@ -1,0 +1,50 @@
+"""How well each hub does the task that it was pre-trained on."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from hubspoke.analyses.rows import compared, summarised
+from hubspoke.data.records import Box, RetrievalSet
+from hubspoke.measures.estimates import Estimate, mean_of
+from hubspoke.measures.ranking import hits_and_ranks
+from hubspoke.measures.spaces import Floats
+from hubspoke.runs.names import CHANCE
+from hubspoke.runs.results import Row
+
+
+def retrieval(
+    task: RetrievalSet,
+    scores: Mapping[str, Sequence[Floats]],
+    clusters: Mapping[str, str],
+    seeds: Sequence[int],
+) -> Iterator[Row]:
+    """P@1 and mean rank on the validation split, from each model's scores for each seed."""
+    answers = np.array([item.answer for item in task.validation])
+    photos = np.unique([clusters[item.photo] for item in task.validation], return_inverse=True)[1]
+    prior = _candidates_only(task)
+    baselines = {CHANCE: [np.where(np.isfinite(prior), 0, prior)], "candidates_only": [prior]}
+    precision: dict[str, Estimate] = {}
+    for model, runs in {**scores, **baselines}.items():
+        hits, ranks = zip(*(hits_and_ranks(run, answers) for run in runs), strict=True)
+        precision[model] = mean_of(hits, photos, is_share=True)
+        label, own = Row("retrieval", model, dataset=task.name), seeds if model in scores else ()
+        yield from summarised(label._replace(metric="p@1"), precision[model], own)
+        yield from summarised(label._replace(metric="mean_rank"), mean_of(ranks, photos), own)
+    for rival in baselines:
+        label = Row("difference", versus=rival, dataset=task.name, metric="p@1")
+        yield from compared(
+            [(label._replace(model=model), precision[model] - precision[rival]) for model in scores]
+        )
+
+
+def _candidates_only(task: RetrievalSet) -> Floats:
+    """Prefers the largest box, or the answer that was right most often in training."""
+    counts = Counter(item.target for item in task.train)
+    longest = max(len(item.candidates) for item in task.validation)
+    scores = np.full((len(task.validation), longest), -np.inf)
+    for row, item in enumerate(task.validation):
+        own = [c.area if isinstance(c, Box) else counts[c] for c in item.candidates]
+        scores[row, : len(own)] = own
+    return scores

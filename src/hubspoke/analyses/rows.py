@@ -1,0 +1,27 @@
+"""Estimates as result rows."""
+
+from collections.abc import Iterator, Sequence
+
+from hubspoke.measures.estimates import Estimate
+from hubspoke.measures.intervals import Interval, holm, interval
+from hubspoke.runs.results import Row
+
+
+def summarised(label: Row, estimate: Estimate, seeds: Sequence[int] = ()) -> Iterator[Row]:
+    """The row over photos and seeds, then one over photos for each of `seeds`."""
+    yield _filled(label, estimate, interval(estimate))
+    for index, seed in enumerate(seeds):
+        own = estimate.seed(index)
+        yield _filled(label._replace(seed=seed), own, interval(own))
+
+
+def compared(family: Sequence[tuple[Row, Estimate]]) -> Iterator[Row]:
+    """A row for each difference of a family, corrected for their number."""
+    comparisons = holm([difference for _, difference in family])
+    for (label, difference), comparison in zip(family, comparisons, strict=True):
+        yield _filled(label, difference, comparison.interval)._replace(p=comparison.p)
+
+
+def _filled(label: Row, estimate: Estimate, bounds: Interval | None) -> Row:
+    low, high = (float(bounds.low), float(bounds.high)) if bounds else (None, None)
+    return label._replace(value=estimate.value, low=low, high=high, n=estimate.n)

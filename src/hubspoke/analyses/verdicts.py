@@ -1,0 +1,181 @@
+"""The rules that turn intervals into answers."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from hubspoke.runs.names import (
+    BASELINES,
+    CHANCE,
+    TASKS,
+    hub_of,
+    model_name,
+    setting_of,
+)
+from hubspoke.runs.results import Row, Summaries
+from hubspoke.runs.verdicts import Finding, Verdict, written
+
+YES, NO, WORSE = "yes", "no", "no, worse"
+CANNOT_TELL, NOT_MEASURED = "cannot tell", "not measured"
+_METRICS = {"pairwise_accuracy": "pairwise accuracy", "auroc": "AUROC"}
+
+
+def judge(difference: Row, margin: float) -> str:
+    """Whether a difference is a gain."""
+    if difference.low is None or difference.high is None:
+        return CANNOT_TELL
+    if -margin <= difference.low and difference.high <= margin:
+        return NO
+    if difference.low > 0:
+        return YES
+    return WORSE if difference.high < 0 else CANNOT_TELL
+
+
+def verdicts(
+    results: Summaries, *, margin: float, twins: Mapping[str, str], normalised: bool
+) -> list[Verdict]:
+    """`normalised` says that no model saw the captions' case, spacing and final punctuation."""
+    rules = _Rules(results, margin, twins, normalised)
+    models = results.distinct("model", "difference", dataset="foil", versus=CHANCE)
+    score = _METRICS[results.main_metric]
+    answers = [
+        _verdict(
+            "relies",
+            "Does the hub rely on the photo?",
+            f"Its {score} must fall when the photos are shuffled.",
+            rules.relies,
+            models,
+        ),
+        _verdict(
+            "benefits",
+            "Does it benefit from the photo?",
+            f"Its {score} must beat chance and every blind baseline.",
+            rules.benefits,
+            models,
+        ),
+        _verdict(
+            "merges",
+            "Does it merge photo and text?",
+            f"The {score} of hub and read-out must beat that of their additive projection (EMAP).",
+            rules.merges,
+            models,
+        ),
+        _verdict(
+            "transfers",
+            "Does what it learned transfer?",
+            f"Frozen, it must beat the frozen random hub on {' and '.join(rules.transfer_names)}.",
+            rules.transfers,
+            [model for model in models if setting_of(model) in TASKS],
+            otherwise="no hub was pre-trained",
+        ),
+        _verdict(
+            "modality",
+            "Which modality shapes it?",
+            "One must lead in neighbour overlap and in share of variance, on both raw and "
+            "equalised inputs. If equalising reverses a lead, it depends on scale.",
+            rules.modality,
+            models,
+        ),
+    ]
+    if twins:
+        answers.append(
+            _verdict(
+                "architecture",
+                "Does the fusion beat concatenation?",
+                f"Its {score} must beat a concatenating twin with the same scaling, loss and tuning.",
+                rules.architecture,
+                [model for model in models if hub_of(model) in twins],
+            )
+        )
+    return answers
+
+
+def _verdict(
+    name: str,
+    question: str,
+    rule: str,
+    find: Callable[[str], tuple[str, str]],
+    models: Sequence[str],
+    *,
+    otherwise: str = "there is no model",
+) -> Verdict:
+    findings = []
+    grouped: dict[str, list[str]] = {}
+    for model in models:
+        answer, evidence = find(model)
+        findings.append(Finding(model=model, answer=answer, evidence=evidence))
+        grouped.setdefault(answer, []).append(model)
+    order = sorted(grouped, key=lambda answer: (answer != YES, answer == CANNOT_TELL, answer))
+    sentence = " ".join(f"{a.capitalize()}: {', '.join(grouped[a])}." for a in order)
+    if len(grouped) == 1 and len(models) > 1:
+        sentence = f"{order[0].capitalize()}, for every model."
+    sentence = sentence or f"{NOT_MEASURED.capitalize()}: {otherwise}."
+    return Verdict(name=name, question=question, answer=sentence, rule=rule, findings=findings)
+
+
+class _Rules:
+    """Each rule gives a model's answer and the numbers behind it."""
+
+    def __init__(
+        self, results: Summaries, margin: float, twins: Mapping[str, str], normalised: bool
+    ) -> None:
+        self._results, self._margin, self._twins = results, margin, twins
+        self._rivals = [CHANCE, *(b for b in BASELINES if b != "surface_form" or not normalised)]
+        self._transfer_metrics = list(dict.fromkeys([results.main_metric, "auroc"]))
+        self.transfer_names = [_METRICS[metric] for metric in self._transfer_metrics]
+
+    def relies(self, model: str) -> tuple[str, str]:
+        return self._against(self._gain(model, model, "shuffled_image"), "shuffled photos")
+
+    def merges(self, model: str) -> tuple[str, str]:
+        return self._against(self._gain(model, model, "additive"), "its additive projection")
+
+    def architecture(self, model: str) -> tuple[str, str]:
+        twin = model_name(self._twins[hub_of(model)], setting_of(model))
+        return self._against(self._gain(model, twin), twin)
+
+    def benefits(self, model: str) -> tuple[str, str]:
+        gains = [gain for rival in self._rivals if (gain := self._gain(model, rival))]
+        # The worst answer decides, and among equal answers the strongest rival is shown.
+        order = [WORSE, NO, CANNOT_TELL, YES]
+        hardest = min(gains, key=lambda row: (order.index(judge(row, self._margin)), row.value))
+        return self._against(hardest, str(hardest.versus))
+
+    def transfers(self, model: str) -> tuple[str, str]:
+        random = model_name(hub_of(model), "random")
+        gains = [g for m in self._transfer_metrics if (g := self._gain(model, random, metric=m))]
+        answers = {judge(gain, self._margin) for gain in gains}
+        answer = (
+            answers.pop() if len(answers) == 1 else NO if answers == {NO, WORSE} else CANNOT_TELL
+        )
+        numbers = (f"{_METRICS[str(gain.metric)]} {written(gain, signed=True)}" for gain in gains)
+        evidence = f"{', '.join(numbers)} over {random}"
+        return answer, evidence + ("; in-domain" if setting_of(model) == "matching" else "")
+
+    def modality(self, model: str) -> tuple[str, str]:
+        leads = self._results.all("vision_lead", model=model)
+        if not leads:
+            return NOT_MEASURED, "too few test photos and categories"
+        sides: dict[str | None, set[str]] = {}
+        for lead in leads:
+            sides.setdefault(lead.metric, set()).add(judge(lead, self._margin))
+        numbers = (f"{r.metric} {r.condition} {written(r, digits=0, signed=True)}" for r in leads)
+        evidence = f"vision's lead: {', '.join(numbers)}"
+        if {YES, WORSE} in sides.values():
+            return "depends on scale", evidence
+        found = set().union(*sides.values())
+        unanimous = {YES: "vision", WORSE: "language", NO: "neither"}
+        return unanimous.get(found.pop(), CANNOT_TELL) if len(found) == 1 else CANNOT_TELL, evidence
+
+    def _gain(
+        self, model: str, rival: str, condition: str | None = None, metric: str | None = None
+    ) -> Row | None:
+        labels = {
+            "versus": rival,
+            "condition": condition,
+            "metric": metric or self._results.main_metric,
+        }
+        return self._results.one("difference", model=model, dataset="foil", **labels)
+
+    def _against(self, gain: Row | None, rival: str) -> tuple[str, str]:
+        if gain is None:
+            return NOT_MEASURED, "too few test photos"
+        return judge(gain, self._margin), f"{written(gain, signed=True)} over {rival}"

@@ -1,0 +1,1 @@
+"""Whole jobs: their settings, and their stages in order."""

@@ -1,0 +1,167 @@
+"""Every analysis of a study, in the paper's order."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from hubspoke.analyses import datasets, foil, learning, modality
+from hubspoke.analyses.differences import differences
+from hubspoke.analyses.foil import Predictions
+from hubspoke.analyses.paper import beside_the_paper
+from hubspoke.analyses.retrieval import retrieval
+from hubspoke.analyses.similarity import similarity
+from hubspoke.errors import InputError
+from hubspoke.files import digest, stream
+from hubspoke.hubs.hub import Hub
+from hubspoke.measures.intervals import FEWEST_CLUSTERS
+from hubspoke.measures.interventions import one_of_each
+from hubspoke.progress import note, progress
+from hubspoke.runs.names import model_name, setting_of
+from hubspoke.runs.results import Row, as_frame
+from hubspoke.runs.stages import array_digest, cached_frame, frame_digest
+from hubspoke.scorers.frozen_hub import FrozenHub
+from hubspoke.spokes.features import Lookup
+from hubspoke.workflows.models import Inputs, Models
+
+_VERSION = 1
+
+
+def analyse(inputs: Inputs, models: Models, predictions: Predictions) -> pl.DataFrame:
+    data, seeds = inputs.data, inputs.study.seeds
+    truths = {name: splits["test"].truth for name, splits in inputs.foils.items()}
+    truth, test = truths["foil"], data.foils["foil"].filter(split="test")
+    density_items = inputs.study.analysis.density_items
+    analyses = [
+        datasets.sizes(data.tasks, data.foils),
+        datasets.kept_swaps(data.kept),
+        datasets.densities(data.tasks, inputs.vision, inputs.language, limit=density_items),
+        _epochs(inputs, models),
+        _retrieval(inputs, models),
+        foil.table(predictions, truths, seeds),
+        foil.breakdown(predictions, truth, test),
+        differences(predictions, truth, inputs.plan.models, inputs.plan.twins),
+        _learning(inputs, models),
+        foil.confidence(predictions, truth, seeds),
+        _where_defined("RSA and CKA", _similarity(inputs, models)),
+        _where_defined("Neighbour overlap", _overlap(inputs, models)),
+        _variance(inputs, models),
+    ]
+
+    def compute() -> pl.DataFrame:
+        rows: list[Row] = []
+        with progress("Analyses", len(analyses)) as advance:
+            for analysis in analyses:
+                rows += analysis
+                advance(1)
+        return as_frame(beside_the_paper(rows))
+
+    return cached_frame("analyses", _key(inputs, models, predictions), compute)
+
+
+def _key(inputs: Inputs, models: Models, predictions: Predictions) -> object:
+    data = inputs.data
+    return (
+        _VERSION,
+        inputs.study.seeds,
+        inputs.study.analysis.model_dump(exclude={"margin"}),
+        inputs.plan.twins,
+        [(name, [run.key for run in runs]) for name, runs in models.items()],
+        list(predictions),
+        array_digest(*predictions.values(), inputs.vision.matrix, inputs.language.matrix),
+        [frame_digest(frame) for frame in data.foils.values()],
+        digest(repr((data.tasks, data.categories, data.kept))),
+    )
+
+
+def _epochs(inputs: Inputs, models: Models) -> Iterator[Row]:
+    for name, runs in models.items():
+        for output, dataset in (("pretraining_epochs", setting_of(name)), ("foil_epochs", "foil")):
+            if output in runs[0].outputs:
+                best = [int(run.outputs[output][0]) for run in runs]
+                label = Row("training", name, dataset=dataset, metric="best_epoch")
+                yield label._replace(value=float(np.mean(best)))
+                for seed, epoch in zip(inputs.study.seeds, best, strict=True):
+                    yield label._replace(seed=seed, value=epoch)
+
+
+def _retrieval(inputs: Inputs, models: Models) -> Iterator[Row]:
+    for name, task in inputs.data.tasks.items():
+        scores = {
+            model: [run.outputs["retrieval"] for run in runs]
+            for model, runs in models.items()
+            if setting_of(model) == name
+        }
+        yield from retrieval(task, scores, inputs.data.clusters, inputs.study.seeds)
+
+
+def _learning(inputs: Inputs, models: Models) -> Iterator[Row]:
+    splits, seeds = inputs.foils["foil"], inputs.study.seeds
+    test = splits["test"]
+    probed = {name: runs for name, runs in models.items() if "bits" in runs[0].outputs}
+    for name, runs in probed.items():
+        logits: dict[str, list[NDArray[np.float32]]] = {"by_epoch": [], "by_size": []}
+        for run in runs:
+            joint = FrozenHub(run.hub, test.vision, test.language).joint()
+            for curve, own in logits.items():
+                own.append(run.outputs[curve][:, :-1] @ joint.T + run.outputs[curve][:, -1:])
+        by_epoch, by_size = (np.stack(own, axis=1, dtype=np.float64) for own in logits.values())
+        epochs, sizes = np.arange(1, len(by_epoch) + 1), runs[0].outputs["sizes"]
+        curves = learning.Curve(epochs, by_epoch), learning.Curve(sizes, by_size)
+        yield from learning.curves(name, *curves, test.truth, seeds)
+    bits = {name: np.stack([run.outputs["bits"] for run in runs]) for name, runs in probed.items()}
+    yield from learning.description_length(bits, splits["train"].truth.clusters, seeds)
+
+
+def _similarity(inputs: Inputs, models: Models) -> Iterator[Row]:
+    vision, language = _originals(inputs)
+    if len(vision) >= FEWEST_CLUSTERS:
+        families = _families(inputs, models)
+        for hub, family in zip(inputs.plan.recipes, families, strict=True):
+            # How alike two hubs are for sharing their inputs and their form, and nothing else.
+            redrawn = [trainer.untrained(draw=1).hub for trainer in inputs.trainers(hub)]
+            family[model_name(hub, "redrawn")] = redrawn
+        yield from similarity(families, vision, language, inputs.study.seeds)
+
+
+def _overlap(inputs: Inputs, models: Models) -> Iterator[Row]:
+    if categories := inputs.data.categories:
+        means = [inputs.vision.lookup(examples)[:].mean(axis=0) for examples in categories.values()]
+        vision = Lookup(np.stack(means), np.arange(len(means)))
+        language = inputs.language.lookup(categories)
+        yield from modality.overlap(_families(inputs, models), vision, language, inputs.study.seeds)
+
+
+def _variance(inputs: Inputs, models: Models) -> Iterator[Row]:
+    vision, language = _originals(inputs)
+    if len(vision) >= FEWEST_CLUSTERS:
+        families = _families(inputs, models)
+        yield from modality.variance_shares(families, vision, language, inputs.study.seeds)
+
+
+def _where_defined(name: str, rows: Iterator[Row]) -> Iterator[Row]:
+    """A space with no structure costs the run one analysis, and not its trained models."""
+    try:
+        yield from list(rows)
+    except InputError as error:
+        note(f"{name}: not measured. {error}")
+
+
+def _families(inputs: Inputs, models: Models) -> list[dict[str, list[Hub]]]:
+    """Each hub's distinct sets of weights: `random2` has those of `random`."""
+    return [
+        {name: [run.hub for run in models[name]] for name in names if setting_of(name) != "random2"}
+        for names in inputs.plan.models.values()
+    ]
+
+
+def _originals(inputs: Inputs) -> tuple[Lookup, Lookup]:
+    """Original test captions, each of a different photo."""
+    test = inputs.foils["foil"]["test"]
+    originals = np.flatnonzero(~test.truth.foiled)
+    rng = np.random.default_rng(stream("originals"))
+    limit = inputs.study.analysis.rsa_items
+    rows = originals[one_of_each(test.truth.clusters[originals], limit, rng)]
+    order = np.arange(len(rows))
+    return Lookup(test.vision[rows], order), Lookup(test.language[rows], order)

@@ -1,0 +1,52 @@
+"""Sends a study's photos, boxes and texts through its spokes."""
+
+from dataclasses import dataclass
+
+from hubspoke.data.records import Box
+from hubspoke.spokes.features import (
+    Features,
+    crop_inputs,
+    extract,
+    language_spoke,
+    text_inputs,
+    vision_spoke,
+)
+from hubspoke.spokes.spoke import Crop
+from hubspoke.spokes.store import FeatureStore
+from hubspoke.workflows.settings import SpokeSettings
+from hubspoke.workflows.study_data import StudyData
+
+
+@dataclass(frozen=True)
+class Spokes:
+    vision: FeatureStore[Crop]
+    language: FeatureStore[str]
+
+    def missing(self, data: StudyData) -> tuple[int, int]:
+        """How many images and texts the store still lacks."""
+        return (
+            len(self.vision.missing(dict(_crops(data).values()))),
+            len(self.language.missing(dict(text_inputs(data.texts()).values()))),
+        )
+
+    def extract(self, data: StudyData) -> tuple[Features[str | Box], Features[str]]:
+        # Text goes first: its model loads lazily, and should fail before the long part.
+        language = extract(self.language, text_inputs(data.texts()), description="Encoding texts")
+        vision = extract(self.vision, _crops(data), description="Encoding photos and boxes")
+        return vision, language
+
+
+def open_spokes(settings: SpokeSettings) -> Spokes:
+    """Finds both models, so that a wrong name stops the run at once."""
+    language = FeatureStore(language_spoke(settings.language))
+    return Spokes(FeatureStore(vision_spoke(settings.vision)), language)
+
+
+def _crops(data: StudyData) -> dict[str | Box, tuple[str, Crop]]:
+    crops = {
+        image: Crop(data.paths[image])
+        if isinstance(image, str)
+        else Crop(data.paths[image.photo], (image.left, image.top, image.right, image.bottom))
+        for image in data.images()
+    }
+    return crop_inputs(crops, {data.paths[photo]: sha for photo, sha in data.digests.items()})

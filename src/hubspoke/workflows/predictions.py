@@ -1,0 +1,83 @@
+"""Scores every model on the test splits, plain and under the controls."""
+
+import numpy as np
+import polars as pl
+
+from hubspoke.analyses.controls import controlled_logits
+from hubspoke.analyses.foil import Predictions, Scored
+from hubspoke.measures.spaces import Floats
+from hubspoke.progress import progress
+from hubspoke.runs.stages import Arrays, cached_arrays
+from hubspoke.scorers.blind_rules import RULES
+from hubspoke.scorers.frozen_hub import FrozenHub
+from hubspoke.training.blind import blinded
+from hubspoke.training.trainer import Trained
+from hubspoke.workflows.models import Inputs, Models
+
+_VERSION = 1
+_PLAIN = "plain"
+
+
+def predict(inputs: Inputs, models: Models, baselines: dict[str, Models]) -> Predictions:
+    predictions: dict[Scored, Floats] = {}
+    trained = models | baselines["foil"]
+    with progress("Scoring and controls", len(trained)) as advance:
+        for name, runs in trained.items():
+            for dataset in inputs.foils:
+                for condition, logits in _logits(inputs, name, runs, dataset).items():
+                    own = None if condition == _PLAIN else condition
+                    predictions[Scored(name, dataset, own)] = logits
+            advance(1)
+    train = inputs.data.foils["foil"].filter(split="train")
+    for name, fit in RULES.items():
+        rule = fit(train["caption"].to_list(), train["foiled"].to_list())
+        for dataset, foil in inputs.data.foils.items():
+            captions = foil.filter(split="test")["caption"]
+            predictions[Scored(name, dataset)] = np.array([[float(rule(c)) for c in captions]])
+    for dataset in set(baselines) - {"foil"}:
+        for name, runs in baselines[dataset].items():
+            logits = _logits(inputs, name, runs, dataset)[_PLAIN]
+            predictions[Scored(name, dataset, "retrained")] = logits
+    return predictions
+
+
+def _logits(inputs: Inputs, name: str, runs: list[Trained], dataset: str) -> dict[str, Floats]:
+    """(seeds, rows) for each condition. Only the study's own test split gets the controls."""
+    test = inputs.foils[dataset]["test"]
+    seen = blinded(test, name)
+    references = inputs.study.analysis.emap_references if dataset == "foil" else None
+
+    def scored(run: Trained, seed: int) -> Arrays:
+        def compute() -> Arrays:
+            hub = FrozenHub(run.hub, seen.vision, seen.language)
+            logits = {_PLAIN: hub.own_logits(run.probe)}
+            if references:
+                logits |= controlled_logits(
+                    hub, run.probe, test.truth, references=references, seed=seed
+                )
+            return {**logits}
+
+        return cached_arrays("logits", (_VERSION, run.key, test.key, references, seed), compute)
+
+    by_seed = [scored(run, seed) for run, seed in zip(runs, inputs.study.seeds, strict=True)]
+    conditions = sorted(by_seed[0], key=lambda condition: (condition != _PLAIN, condition))
+    return {c: np.stack([own[c] for own in by_seed], dtype=np.float64) for c in conditions}
+
+
+def as_table(inputs: Inputs, predictions: Predictions) -> pl.DataFrame:
+    """A row for each model, seed, condition and test caption."""
+    columns = "photo", "pair", "caption", "foiled"
+    tests = {name: f.filter(split="test").select(columns) for name, f in inputs.data.foils.items()}
+    parts = []
+    for (model, dataset, condition), logits in predictions.items():
+        seeds = [None] if model in RULES else inputs.study.seeds
+        for seed, own in zip(seeds, logits, strict=True):
+            labels = {"model": model, "dataset": dataset, "condition": condition}
+            part = tests[dataset].select(
+                *(pl.lit(label, pl.String).alias(name) for name, label in labels.items()),
+                pl.lit(seed, pl.Int64).alias("seed"),
+                pl.all(),
+                logit=pl.Series(own),
+            )
+            parts.append(part)
+    return pl.concat(parts)

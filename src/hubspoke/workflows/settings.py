@@ -1,0 +1,182 @@
+"""Every setting of a study, with its default."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from hubspoke.errors import suggest
+from hubspoke.runs.names import PAPER, TASKS
+
+FORMAT = 1
+FUSIONS = ("concat", "product", "gated", "additive")
+TaskName = Literal["vqa", "referit", "guesswhat", "matching"]
+
+
+def _resolved(value: object, info: ValidationInfo) -> Path:
+    if not isinstance(value, str | Path):
+        raise ValueError("must be a path, in quotes")
+    base: Path = info.context["base"] if info.context else Path()
+    return (base / Path(value).expanduser()).resolve()
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _distinct(values: list[object]) -> list[object]:
+    if twice := [value for value in values if values.count(value) > 1]:
+        raise ValueError(f"lists {twice[0]} twice. Remove one")
+    return values
+
+
+Location = Annotated[Path, BeforeValidator(_resolved)]
+Locations = Annotated[list[Location], BeforeValidator(_listed), AfterValidator(_distinct)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Count = Annotated[int, Field(gt=0)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+
+class VqaFiles(Section):
+    questions: Annotated[Locations, Field(min_length=1)]
+    annotations: Annotated[Locations, Field(min_length=1)]
+
+
+class ReferItFiles(Section):
+    refs: Location
+    instances: Location
+
+
+class GuessWhatFiles(Section):
+    games: Annotated[Locations, Field(min_length=1)]
+
+
+class FoilSettings(Section):
+    train: Location | None = None
+    test: Location | None = None
+    table: Location | None = None
+    normalise_captions: bool = True
+    filter: bool = True
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.train is None) != (self.test is None):
+            raise ValueError("needs both train and test, which are FOIL-COCO's two files")
+        if self.train and self.table:
+            raise ValueError("names both FOIL-COCO's files and a table. Keep one")
+        return self
+
+
+class DataSettings(Section):
+    images: Annotated[Locations, Field(min_length=1)]
+    instances: Locations = []
+    captions: Locations = []
+    split: Location | None = None
+    test_share: Share = 0.2
+    validation_share: Share = 0.125
+    common_images: bool = True
+    max_pretraining_photos: Count | None = None
+    min_box_pixels: Annotated[float, Field(ge=0)] = 200.0
+    seed: int = 0
+    vqa: VqaFiles | None = None
+    referit: ReferItFiles | None = None
+    guesswhat: GuessWhatFiles | None = None
+    foil: FoilSettings = FoilSettings()
+
+
+class SpokeSettings(Section):
+    vision: str = "resnet50.a1_in1k"
+    language: str = "sentence-transformers/distiluse-base-multilingual-cased-v1"
+
+    @field_validator("vision", "language")
+    @classmethod
+    def _folder_or_name(cls, value: str, info: ValidationInfo) -> str:
+        name = value.removeprefix("use:")
+        folder = _resolved(name, info)
+        if name and folder.is_dir():
+            return value.removesuffix(name) + str(folder)
+        if not name or name.startswith((".", "/", "~")):
+            raise ValueError(f'"{value}" is neither a model nor a folder. Correct it')
+        return value
+
+
+class TrainingSettings(Section):
+    learning_rate: Positive = 1e-4
+    batch_size: Annotated[int, Field(gt=1)] = 256
+    patience: Count = 10
+    max_epochs: Count = 100
+    head_width: Count = 1024
+    cosine_margin: Annotated[float, Field(ge=-1, le=1)] = 0.0
+    temperature: Positive = 0.07
+
+
+class HubSettings(Section):
+    fusion: str = "concat"
+    scaling: Literal["none", "unit", "standardise"] = "none"
+    width: Annotated[int, Field(gt=0, multiple_of=2)] = 1024
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    loss: Literal["cosine", "infonce"] = "cosine"
+    learning_rate: Positive | None = None
+    tasks: Annotated[list[TaskName], AfterValidator(_distinct)] = ["vqa", "referit", "guesswhat"]
+    twin: bool = True
+
+    @field_validator("fusion")
+    @classmethod
+    def _built_in_or_class(cls, value: str, info: ValidationInfo) -> str:
+        if value in FUSIONS:
+            return value
+        file, _, name = value.rpartition(":")
+        if not file.endswith(".py"):
+            raise ValueError(
+                f'"{value}" is not a fusion. {suggest(value, FUSIONS)} '
+                'For your own, write "file.py:ClassName"'
+            )
+        return f"{_resolved(file, info)}:{name}"
+
+
+class AnalysisSettings(Section):
+    margin: Share = 0.02
+    density_items: Count = 5000
+    rsa_items: Annotated[int, Field(ge=4)] = 5000
+    curve_epochs: Count = 50
+    category_examples: Count = 100
+    category_images: Literal["crops", "photos"] = "crops"
+    emap_references: Annotated[int, Field(ge=2)] = 128
+
+
+class Study(Section):
+    format: Literal[1] = 1
+    seeds: Annotated[list[int], Field(min_length=1), AfterValidator(_distinct)] = [0, 1, 2]
+    data: DataSettings
+    spokes: SpokeSettings = SpokeSettings()
+    training: TrainingSettings = TrainingSettings()
+    hubs: Annotated[dict[str, HubSettings], Field(min_length=1)] = {PAPER: HubSettings()}
+    analysis: AnalysisSettings = AnalysisSettings()
+
+    @field_validator("hubs")
+    @classmethod
+    def _plain_names(cls, hubs: dict[str, HubSettings]) -> dict[str, HubSettings]:
+        for name in hubs:
+            if not re.fullmatch(r"[a-z][a-z0-9_-]*", name):
+                raise ValueError(f'cannot name a hub "{name}". Use a to z, digits, - and _')
+        return hubs
+
+    @property
+    def tasks(self) -> list[str]:
+        """The pre-training tasks of any hub."""
+        wanted = {task for hub in self.hubs.values() for task in hub.tasks}
+        return [task for task in TASKS if task in wanted]

@@ -1,0 +1,90 @@
+"""One split of a study's photos, which all its data sets follow."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from hubspoke.data.splits import cluster, drawn, fixed_splits, read_split
+from hubspoke.workflows.settings import DataSettings
+
+_FEWEST_GROUPS = 20
+
+
+@dataclass(frozen=True)
+class Split:
+    side: dict[str, str]
+    """Train, validation or test, for each photo."""
+    clusters: dict[str, str]
+    """For each photo, the unit that is split, and resampled, whole."""
+    pretraining: set[str]
+    """The photos that the retrieval tasks may use."""
+    warnings: list[str]
+
+
+def split_study(
+    data: DataSettings,
+    digests: Mapping[str, str],
+    foil: pl.DataFrame | None,
+    *,
+    foil_photos: Collection[str],
+    task_photos: Collection[str],
+) -> Split:
+    """Follows the splits that the user's files name, and draws the rest."""
+    named = read_split(data.split) if data.split else []
+    if foil is not None:
+        named += foil.select("photo", "split").drop_nulls().unique(maintain_order=True).rows()
+    clusters, warnings = _clusters(digests, foil, named)
+    side, moved = fixed_splits(named, clusters)
+    if moved:
+        warnings.append(
+            f"{moved:,} photos have the same bytes as a photo in a more held-out split, "
+            "and were moved to that split."
+        )
+
+    if "test" not in side.values():
+        own = {clusters[photo] for photo in foil_photos}
+        free = own - set(side) or {name for name in own if side[name] == "train"}
+        side |= dict.fromkeys(drawn(free, data.test_share, "test", data.seed), "test")
+
+    pretraining = {clusters[photo] for photo in task_photos if side.get(clusters[photo]) != "test"}
+    if data.max_pretraining_photos and len(pretraining) > data.max_pretraining_photos:
+        warnings.append(
+            f"Pre-training on the retrieval tasks is capped at {data.max_pretraining_photos:,} of "
+            f"{len(pretraining):,} photos by data.max_pretraining_photos."
+        )
+        share = data.max_pretraining_photos / len(pretraining)
+        pretraining = drawn(pretraining, share, "cap", data.seed)
+
+    # Photos named "train" give up a validation share only if none is named "validation".
+    taken = set(side) if "validation" in side.values() else {c for c in side if side[c] == "test"}
+    rest = {clusters[photo] for photo in foil_photos} - pretraining
+    for part in (pretraining - taken, rest - taken):
+        validation = drawn(part, data.validation_share, "validation", data.seed)
+        side |= dict.fromkeys(validation, "validation")
+    return Split(
+        {photo: side.get(name, "train") for photo, name in clusters.items()},
+        clusters,
+        {photo for photo in task_photos if clusters[photo] in pretraining},
+        warnings,
+    )
+
+
+def _clusters(
+    digests: Mapping[str, str], foil: pl.DataFrame | None, named: list[tuple[str, str]]
+) -> tuple[dict[str, str], list[str]]:
+    """A table's groups stay whole where they can: they may be scenes, or only kinds of foil."""
+    groups = [] if foil is None else foil.select("photo", "group").drop_nulls().unique().rows()
+    plain = cluster(digests)
+    if not groups:
+        return plain, []
+    whole = cluster(digests, groups)
+    if len({whole[photo] for photo, _ in groups}) < _FEWEST_GROUPS:
+        reason = f"fewer than {_FEWEST_GROUPS} of them share no photo"
+    elif fixed_splits(named, whole)[1] > fixed_splits(named, plain)[1]:
+        reason = "the named split cuts through them"
+    else:
+        return whole, []
+    return plain, [
+        f"The table's groups are reported apart but not kept to one side of the split, as {reason}."
+    ]
