@@ -19,7 +19,12 @@ def compared(family: Sequence[tuple[Row, Estimate]]) -> Iterator[Row]:
     """A row for each difference of a family, corrected for their number."""
     comparisons = holm([difference for _, difference in family])
     for (label, difference), comparison in zip(family, comparisons, strict=True):
-        yield _filled(label, difference, comparison.interval)._replace(p=comparison.p)
+        bounds = comparison.interval
+        if bounds and label.metric != "compression":
+            # No two shares differ by more than the whole, however far apart the seeds are.
+            reach = max(1, abs(difference.value))
+            bounds = Interval(max(bounds.low, -reach), min(bounds.high, reach))
+        yield _filled(label, difference, bounds)._replace(p=comparison.p)
 
 
 def _filled(label: Row, estimate: Estimate, bounds: Interval | None) -> Row:

@@ -29,6 +29,22 @@ def judge(difference: Row, margin: float) -> str:
     return WORSE if difference.high < 0 else CANNOT_TELL
 
 
+def leader(leads: Sequence[Row], margin: float) -> str:
+    """From vision's lead over language, by each measure on raw and on equalised inputs."""
+    found = {(lead.metric, lead.condition): judge(lead, margin) for lead in leads}
+    raw, equalised = (
+        {answer for (_, own), answer in found.items() if own == condition} & {YES, WORSE}
+        for condition in ("raw", "equalised")
+    )
+    if any({found[m, "raw"], found[m, "equalised"]} == {YES, WORSE} for m, _ in found):
+        return "depends on scale"
+    if raw == equalised and len(raw) == 1:
+        return "vision" if YES in raw else "language"
+    if len(raw | equalised) == 2:
+        return "the measures disagree"
+    return "neither" if set(found.values()) == {NO} else CANNOT_TELL
+
+
 def verdicts(
     results: Summaries, *, margin: float, twins: Mapping[str, str], normalised: bool
 ) -> list[Verdict]:
@@ -69,8 +85,8 @@ def verdicts(
         _verdict(
             "modality",
             "Which modality shapes it?",
-            "One must lead in neighbour overlap and in share of variance, on both raw and "
-            "equalised inputs. If equalising reverses a lead, it depends on scale.",
+            "On raw and on equalised inputs alike, one must lead in neighbour overlap or in share "
+            "of variance, and trail in neither. If equalising reverses a lead, it depends on scale.",
             rules.modality,
             models,
         ),
@@ -80,7 +96,7 @@ def verdicts(
             _verdict(
                 "architecture",
                 "Does the fusion beat concatenation?",
-                f"Its {score} must beat a concatenating twin with the same scaling, loss and tuning.",
+                f"Its {score} must beat a concatenating twin that has the same settings.",
                 rules.architecture,
                 [model for model in models if hub_of(model) in twins],
             )
@@ -154,16 +170,8 @@ class _Rules:
         leads = self._results.all("vision_lead", model=model)
         if not leads:
             return NOT_MEASURED, "too few test photos and categories"
-        sides: dict[str | None, set[str]] = {}
-        for lead in leads:
-            sides.setdefault(lead.metric, set()).add(judge(lead, self._margin))
         numbers = (f"{r.metric} {r.condition} {written(r, digits=0, signed=True)}" for r in leads)
-        evidence = f"vision's lead: {', '.join(numbers)}"
-        if {YES, WORSE} in sides.values():
-            return "depends on scale", evidence
-        found = set().union(*sides.values())
-        unanimous = {YES: "vision", WORSE: "language", NO: "neither"}
-        return unanimous.get(found.pop(), CANNOT_TELL) if len(found) == 1 else CANNOT_TELL, evidence
+        return leader(leads, self._margin), f"vision's lead: {', '.join(numbers)}"
 
     def _gain(
         self, model: str, rival: str, condition: str | None = None, metric: str | None = None

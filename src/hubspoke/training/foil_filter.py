@@ -17,12 +17,12 @@ from hubspoke.files import stream
 VERSION = 1
 _FOLDS = 5
 _PENALTY = 3.0
-_SHARPEN = 1.0
+_STEM = 4
 
 
 def filter_swaps(swaps: pl.DataFrame, *, seed: int) -> pl.DataFrame:
     """The swaps to keep. Each is judged by a model that has not seen its photo."""
-    keep = np.exp(-np.maximum(_SHARPEN * log_odds(swaps, seed=seed), 0))
+    keep = np.exp(-np.maximum(log_odds(swaps, seed=seed), 0))
     rng = np.random.default_rng(stream("filter", seed))
     return swaps.filter(rng.random(len(swaps)) < keep)
 
@@ -46,24 +46,26 @@ def _contrasts(swaps: pl.DataFrame) -> sparse.csr_array:
     indices: list[int] = []
     values: list[float] = []
     starts = [0]
-    for true, foil, before, after in swaps.select(
-        "true_word", "foil_word", "before", "after"
-    ).rows():
-        for cue, weight in _cues(words(before), words(after)).items():
+    slots = swaps.select("true_word", "foil_word", "before", "after", "number")
+    for true, foil, before, after, number in slots.rows():
+        for cue, weight in _cues(words(before), words(after), number).items():
             indices += (columns.setdefault((cue, word), len(columns)) for word in (true, foil))
             values += weight, -weight
         starts.append(len(indices))
     return sparse.csr_array((values, indices, starts), shape=(len(swaps), len(columns)))
 
 
-def _cues(before: list[str], after: list[str]) -> dict[str, float]:
-    """What a reader could go by. A larger value is held back less by the penalty."""
-    cues = dict.fromkeys(before + after, 1.0)
-    cues[f"{' '.join(before[-1:])} _"] = 1.0
-    cues[f"{' '.join(before[-2:])} __"] = 1.0
-    cues[f"_ {' '.join(after[:1])}"] = 1.0
-    cues[""] = 3.0
-    return cues
+def _cues(before: list[str], after: list[str], number: str) -> dict[str, float]:
+    """What a reader could go by. A cue with a larger value is held back less by the penalty."""
+    return {
+        "": 3.0,
+        f"({number})": 2.0,
+        f"{' '.join(before[-1:])} _": 1.0,
+        f"{' '.join(before[-2:])} __": 1.0,
+        f"_ {' '.join(after[:1])}": 1.0,
+        **dict.fromkeys(before + after, 0.7),
+        **{f"{word[:_STEM]}-": 0.8 for word in before + after if len(word) >= _STEM},
+    }
 
 
 def _fit(contrasts: sparse.csr_array) -> NDArray[np.float64]:

@@ -20,7 +20,7 @@ from hubspoke.data.derived.nouns import (
 from hubspoke.files import stream
 
 _MAX_SWAPS = 12
-_SWAP_COLUMNS = ("photo", "caption", "foil", "true_word", "foil_word", "before", "after")
+_SWAP_COLUMNS = ("photo", "caption", "foil", "true_word", "foil_word", "before", "after", "number")
 
 
 def captions_from_boxes(photo: str, scene: Scene, *, seed: int) -> list[str]:
@@ -37,7 +37,7 @@ def captions_from_boxes(photo: str, scene: Scene, *, seed: int) -> list[str]:
 def possible_swaps(
     scenes: Mapping[str, Scene], supercategories: Mapping[str, str], *, seed: int
 ) -> pl.DataFrame:
-    """Every foil of every caption, with the text `before` and `after` the swapped noun.
+    """Every foil of every caption, with the noun's `number` and the text `before` and `after` it.
 
     The true noun is boxed in the photo. The new one has its supercategory, and is neither in
     the photo nor in any of its captions.
@@ -56,7 +56,8 @@ def possible_swaps(
                     continue
                 others = [name for name in relatives[mention.category] if name not in barred]
                 swaps = list(_swaps(caption, mention, others))
-                context = _without_article(caption[: mention.start]), caption[mention.end :]
+                before, after = _without_article(caption[: mention.start]), caption[mention.end :]
+                context = before, after, "plural" if mention.plural else "singular"
                 for name, foil in rng.sample(swaps, min(len(swaps), _MAX_SWAPS)):
                     rows.append((photo, caption, foil, mention.category, name, *context))
     return pl.DataFrame(rows, schema=dict.fromkeys(_SWAP_COLUMNS, pl.String), orient="row")

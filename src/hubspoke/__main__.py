@@ -1,0 +1,5 @@
+import sys
+
+from hubspoke.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""A run folder to figures, tables and HTML. Reads nothing else."""

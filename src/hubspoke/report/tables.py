@@ -1,0 +1,271 @@
+"""The report's tables, from result rows."""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from hubspoke.runs.results import Row, Summaries
+from hubspoke.runs.verdicts import written
+
+_Format = Callable[[Row], str]
+_Labels = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    reading: str
+    """How to read it."""
+    header: list[str]
+    rows: list[list[str]]
+    folded: bool = False
+    """Whether the page shows it only on request."""
+
+    def markdown(self) -> str:
+        def line(cells: Sequence[str]) -> str:
+            escaped = (re.sub(r"([\\|<*$`])", r"\\\1", " ".join(cell.split())) for cell in cells)
+            return f"| {' | '.join(escaped)} |\n"
+
+        lines = [self.header, ["---"] * len(self.header), *self.rows]
+        return f"**{self.title}**\n\n{''.join(map(line, lines))}\n{self.reading}\n"
+
+
+def cell(row: Row | None, *, scale: float = 100, digits: int = 1, signed: bool = False) -> str:
+    """A value, its interval, and the paper's value if it has one."""
+    if row is None:
+        return ""
+    text = written(row, scale=scale, digits=digits, signed=signed)
+    return text if row.paper is None else f"{text} (paper {row.paper * scale:,.{digits}f})"
+
+
+_count = partial(cell, scale=1, digits=0)
+_plain = partial(cell, scale=1, digits=2)
+_fine = partial(cell, scale=1, digits=3)
+
+
+def _grid(
+    rows: Sequence[Row], keys: Sequence[str], columns: Mapping[str, tuple[_Labels, _Format]]
+) -> tuple[list[str], list[list[str]]]:
+    """A line for each value of `keys`, and a column for each set of labels that has a row."""
+    lines: dict[tuple[str, ...], dict[str, str]] = {}
+    for title, (labels, form) in columns.items():
+        for row in rows:
+            if all(getattr(row, name) == value for name, value in labels.items()):
+                lines.setdefault(tuple(getattr(row, key) or "" for key in keys), {})[title] = form(
+                    row
+                )
+    titles = [title for title in columns if any(title in line for line in lines.values())]
+    body = [[*key, *(line.get(title, "") for title in titles)] for key, line in lines.items()]
+    return [*keys, *titles], body
+
+
+def _metrics(form: _Format = cell, **titles: str) -> dict[str, tuple[_Labels, _Format]]:
+    return {title: ({"metric": metric}, form) for metric, title in titles.items()}
+
+
+def sizes_table(results: Summaries, derived: Collection[str]) -> Table:
+    header, rows = _grid(
+        results.all("datasets"),
+        ("dataset", "condition"),
+        _metrics(_count, photos="photos", items="items"),
+    )
+    for row in rows:
+        source = "derived" if row[0].removesuffix("_unfiltered") in derived else "given"
+        if row[0] == "matching":
+            source = "derived captions" if "captions" in derived else "given captions"
+        row.append(source)
+    return Table(
+        "table1",
+        "Table 1. The data sets",
+        "Derived items are made by rule from boxes and captions, and are plainer than people's. "
+        "The paper's FOIL training and validation splits seem to share photos, and its test set "
+        "is smaller than the published file, so those counts differ even on the official data.",
+        ["data set", "split", *header[2:], "source"],
+        rows,
+    )
+
+
+def kept_table(results: Summaries) -> Table:
+    rows = [
+        [str(row.condition), f"{row.n:,}", f"{row.value:,.0f}", f"{100 * row.value / row.n:.0f}"]
+        for row in results.all("foil_filter")
+        if row.value is not None and row.n
+    ]
+    reading = "A swap is dropped where the words around the noun give it away."
+    header = ["true word", "possible swaps", "kept", "%"]
+    return Table("kept", "What the filter kept of each category", reading, header, rows, True)
+
+
+def density_table(results: Summaries) -> Table:
+    columns: dict[str, tuple[_Labels, _Format]] = {
+        "photos": ({"model": "vision", "condition": "input"}, _plain),
+        "texts": ({"model": "language", "condition": "input"}, _plain),
+        "candidates": ({"condition": "candidates"}, _plain),
+    }
+    reading = "The mean cosine over distinct inputs. In a dense space, all vectors look alike."
+    grid = _grid(results.all("density"), ("dataset",), columns)
+    return Table("density", "Density of the spokes' spaces (section 4.1)", reading, *grid)
+
+
+def retrieval_table(results: Summaries) -> Table:
+    columns = _metrics(**{"p@1": "P@1, %"}) | _metrics(_plain, mean_rank="mean rank")
+    return Table(
+        "retrieval",
+        "The pre-training tasks, on the validation split",
+        "candidates_only picks the most frequent answer or the largest box, and sees neither "
+        "input. A hub below it has learned less than that rule.",
+        *_grid(results.all("retrieval"), ("dataset", "model"), columns),
+    )
+
+
+def summary_table(results: Summaries) -> Table:
+    columns = _metrics(
+        partial(written), accuracy="accuracy", pairwise_accuracy="pairwise", auroc="AUROC"
+    )
+    grid = _grid(results.all("foil", dataset="foil", condition=None), ("model",), columns)
+    return Table("summary", "FOIL test scores, % [95% interval]", "", *grid)
+
+
+def accuracy_table(results: Summaries) -> Table:
+    columns = _metrics(
+        accuracy="overall",
+        original_accuracy="original",
+        foiled_accuracy="foiled",
+        foil_rate='says "foil"',
+    )
+    return Table(
+        "table2",
+        "Table 2. Accuracy on the FOIL task, %",
+        "A gain on one class with a loss on the other is only a shifted threshold.",
+        *_grid(results.all("foil", dataset="foil", condition=None), ("model",), columns),
+    )
+
+
+def ranking_table(results: Summaries) -> Table:
+    columns = _metrics(pairwise_accuracy="pairwise", ties="ties", auroc="AUROC")
+    return Table(
+        "ranking",
+        "Scores that need no threshold, %",
+        "Pairwise accuracy is the share of pairs whose true caption scores higher, with a tie as "
+        "half. It runs higher than accuracy, and the two do not compare. Chance is 50.",
+        *_grid(results.all("foil", dataset="foil", condition=None), ("model",), columns),
+    )
+
+
+def controls_table(results: Summaries) -> Table:
+    titles = {
+        None: "plain",
+        "shuffled_image": "photos shuffled",
+        "additive": "additive projection",
+        "shuffled_text": "text shuffled",
+    }
+    columns = {title: ({"condition": name}, cell) for name, title in titles.items()}
+    rows = results.all("foil", dataset="foil", metric=results.main_metric)
+    return Table(
+        "controls",
+        f"Controls: {results.main_metric.replace('_', ' ')}, %",
+        "What survives shuffled photos owes nothing to the photo, and what survives the additive "
+        "projection needs no merging. Shuffled text should be at chance: it checks the plumbing.",
+        *_grid(rows, ("model",), columns),
+    )
+
+
+def unfiltered_table(results: Summaries) -> Table:
+    columns = _metrics(accuracy="accuracy", pairwise_accuracy="pairwise", auroc="AUROC")
+    return Table(
+        "unfiltered",
+        "The same models on the unfiltered foils, %",
+        "Only the row marked retrained was trained on unfiltered foils. It shows how much the "
+        "text gives away without the filter.",
+        *_grid(results.all("foil", dataset="foil_unfiltered"), ("model", "condition"), columns),
+    )
+
+
+def breakdown_table(results: Summaries, part: str) -> Table:
+    rows = results.all(f"foil_by_{part}")
+    models = [m for m in results.distinct("model", f"foil_by_{part}") if not m.endswith("random2")]
+    columns: dict[str, tuple[_Labels, _Format]] = {"n": ({}, lambda row: f"{row.n:,}")}
+    columns |= {model: ({"model": model}, partial(cell, digits=0)) for model in models}
+    header, body = _grid(rows, ("condition", "metric"), columns)
+    title = f"Scores by {'foiled word' if part == 'word' else part}, %"
+    reading = (
+        "Up to 100, the most frequent first. These intervals are not corrected for their number."
+    )
+    return Table(f"by_{part}", title, reading, [part, *header[1:]], body, True)
+
+
+def transfer_table(results: Summaries) -> Table:
+    columns = (
+        _metrics(_count, bits="bits")
+        | _metrics(_fine, compression="compression")
+        | _metrics(_count, epochs_needed="epochs needed", captions_needed="captions needed")
+    )
+    return Table(
+        "transfer",
+        "How easily a probe learns from each frozen hub",
+        "Bits are the online description length of the training labels, and compression above 1 "
+        "means that the hub helps. Epochs and captions needed are the first to come within a point "
+        "of the model's own best, so a model that stays near chance needs few. matching is "
+        "in-domain: it is close to the FOIL task itself.",
+        *_grid(results.all("transfer"), ("model",), columns),
+    )
+
+
+def differences_table(results: Summaries) -> Table:
+    rows = [
+        [
+            *(
+                label or ""
+                for label in (row.model, row.versus, row.condition, row.dataset, row.metric)
+            ),
+            cell(row, signed=True),
+            "" if row.p is None else "<0.001" if row.p < 0.001 else f"{row.p:.3f}",
+        ]
+        for row in results.all("difference")
+    ]
+    return Table(
+        "differences",
+        "Every paired difference, in points",
+        "Intervals and p are corrected by Holm's method over the models of a hub.",
+        ["model", "versus", "under", "data set", "metric", "difference", "p"],
+        rows,
+        True,
+    )
+
+
+def similarity_table(results: Summaries) -> Table:
+    columns = {name.upper(): ({"analysis": name}, _fine) for name in ("rsa", "cka")}
+    grid = _grid(results.all("rsa") + results.all("cka"), ("model", "versus"), columns)
+    reading = "Intervals are by a jackknife over items, and over seeds."
+    return Table("similarity", "RSA and CKA, with intervals", reading, *grid, True)
+
+
+def overlap_table(results: Summaries, condition: str) -> Table:
+    metrics = {metric: metric for metric in results.distinct("metric", "overlap")}
+    reading = {
+        "raw": "The share of a category's nearest neighbours in the hub that it also has in a spoke.",
+        "equalised": "The same with both inputs at one length, so that neither leads by its size.",
+    }
+    grid = _grid(
+        results.all("overlap", condition=condition), ("model",), _metrics(_fine, **metrics)
+    )
+    title = f"Table 3. Neighbour overlap, {condition} inputs"
+    return Table(f"table3_{condition}", title, reading[condition], *grid)
+
+
+def variance_table(results: Summaries) -> Table:
+    columns = _metrics(vision="vision", language="language", interaction="interaction")
+    return Table(
+        "variance",
+        "Shares of the hub's variance, %",
+        "With photos and captions paired at random. Interaction is what no sum of the two explains.",
+        *_grid(results.all("variance"), ("model", "condition"), columns),
+    )
+
+
+def confidence_table(results: Summaries) -> Table:
+    grid = _grid(results.all("confidence"), ("model",), _metrics(mean_accuracy="mean accuracy"))
+    reading = "The mean of Figure 3c's curve, which the paper calls AUC. It is not ROC AUC."
+    return Table("confidence", "Confidence, %", reading, *grid, True)

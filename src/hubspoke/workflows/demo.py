@@ -1,0 +1,34 @@
+"""The real study on drawn scenes, small enough for a few minutes on a laptop."""
+
+from pathlib import Path
+
+from hubspoke.data.scenes import draw_scenes
+from hubspoke.files import cache_dir, write_text
+from hubspoke.progress import note
+from hubspoke.runs.stored import Run
+from hubspoke.workflows.presets import coco_preset
+from hubspoke.workflows.study import run
+
+_SCENES = 600
+_SMALLER = {
+    "spokes.vision": "resnet18.a1_in1k",
+    "spokes.language": "sentence-transformers/all-MiniLM-L6-v2",
+    "training.batch_size": 128,
+    "training.learning_rate": 1e-3,
+    "training.patience": 5,
+    "training.max_epochs": 40,
+    "training.head_width": 128,
+    "hubs.paper.width": 128,
+    "hubs.product.width": 128,
+    "hubs.product.learning_rate": 1e-3,
+    "hubs.product.dropout": 0.2,
+    "analysis.emap_references": 64,
+}
+
+
+def demo(out: Path) -> Run:
+    world = cache_dir().resolve() / "demo"
+    note(f"Drawing {_SCENES} scenes in {world}")
+    draw_scenes(world, _SCENES)
+    write_text(world / "demo.toml", coco_preset(world))
+    return run(world / "demo.toml", out=out, settings=_SMALLER)
