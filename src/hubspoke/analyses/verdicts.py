@@ -86,7 +86,7 @@ def verdicts(
             "modality",
             "Which modality shapes it?",
             "On raw and on equalised inputs alike, one must lead in neighbour overlap or in share "
-            "of variance, and trail in neither. If equalising reverses a lead, it depends on scale.",
+            "of variance, and trail in neither. A lead that equalising reverses depends on scale.",
             rules.modality,
             models,
         ),

@@ -72,7 +72,7 @@ def holm(differences: Sequence[Estimate]) -> list[Comparison]:
 
 def _has_interval(estimate: Estimate) -> bool:
     seeds, clusters = estimate.influence.shape
-    return clusters >= FEWEST_CLUSTERS or (clusters == 0 and seeds > 1)
+    return bool(clusters >= FEWEST_CLUSTERS or (clusters == 0 and seeds > 1))
 
 
 def _half_width(estimate: Estimate, alpha: float) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hubspoke.measures.spaces import Floats, Integers
 
@@ -51,7 +52,9 @@ def additive_projection(logits: Logits, clusters: Integers, references: Integers
     return np.asarray((text_sums + photo_sums) / counts - grand_sums / (counts * (counts - 1)))
 
 
-def variance_parts(joint: Callable[[Integers, Integers], Floats], items: int) -> Floats:
+def variance_parts(
+    joint: Callable[[Integers, Integers], NDArray[np.floating]], items: int
+) -> Floats:
     """(3, blocks): unbiased estimates of the variance due to vision, language and interaction.
 
     `joint` gives the joint vectors for photos and texts by item. In each block of four items,

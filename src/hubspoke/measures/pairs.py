@@ -25,7 +25,7 @@ class PairSums(NamedTuple):
 
 def distinct_pairs(square: Floats) -> Floats:
     """The entries above the diagonal, row by row."""
-    return square[~np.tri(len(square), dtype=bool)]
+    return np.asarray(square[~np.tri(len(square), dtype=bool)])
 
 
 def pair_sums(values: Floats, items: int) -> Iterator[PairSums]:

@@ -78,7 +78,7 @@ def learning_figure(results: Summaries, hub: str) -> Drawing:
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("test accuracy, %")
     panels[1].set_xscale("log")
-    figure.legend(*panels[2].get_legend_handles_labels(), loc="outside right", frameon=False)
+    figure.legend(*panels[2].get_legend_handles_labels(), loc="outside right center", frameon=False)
     return Drawing(
         f"figure3_{hub}",
         f"Figure 3. Learning the FOIL task: the {hub} hub",
@@ -128,7 +128,7 @@ def _curve(axes: Axes, rows: Sequence[Row], model: str) -> None:
 
 def _percent(rows: Sequence[Row]) -> np.ndarray:
     """(3, rows): values, lows and highs, with NaN where there is no interval."""
-    return 100 * np.array([(row.value, row.low, row.high) for row in rows], float).T
+    return np.asarray(100 * np.array([(row.value, row.low, row.high) for row in rows], float).T)
 
 
 def _colour(model: str) -> str:

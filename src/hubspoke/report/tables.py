@@ -110,7 +110,7 @@ def density_table(results: Summaries) -> Table:
 
 
 def retrieval_table(results: Summaries) -> Table:
-    columns = _metrics(**{"p@1": "P@1, %"}) | _metrics(_plain, mean_rank="mean rank")
+    columns = _metrics(cell, **{"p@1": "P@1, %"}) | _metrics(_plain, mean_rank="mean rank")
     return Table(
         "retrieval",
         "The pre-training tasks, on the validation split",
@@ -176,9 +176,9 @@ def unfiltered_table(results: Summaries) -> Table:
     columns = _metrics(accuracy="accuracy", pairwise_accuracy="pairwise", auroc="AUROC")
     return Table(
         "unfiltered",
-        "The same models on the unfiltered foils, %",
-        "Only the row marked retrained was trained on unfiltered foils. It shows how much the "
-        "text gives away without the filter.",
+        "Scores on the unfiltered foils, %",
+        "Rows marked retrained were trained on unfiltered foils too, which is the nearest thing "
+        "to the paper's setting. blind_text shows how much of their score needs no photo.",
         *_grid(results.all("foil", dataset="foil_unfiltered"), ("model", "condition"), columns),
     )
 
@@ -190,9 +190,7 @@ def breakdown_table(results: Summaries, part: str) -> Table:
     columns |= {model: ({"model": model}, partial(cell, digits=0)) for model in models}
     header, body = _grid(rows, ("condition", "metric"), columns)
     title = f"Scores by {'foiled word' if part == 'word' else part}, %"
-    reading = (
-        "Up to 100, the most frequent first. These intervals are not corrected for their number."
-    )
+    reading = "Up to 100, the most frequent first. Intervals are not corrected for their number."
     return Table(f"by_{part}", title, reading, [part, *header[1:]], body, True)
 
 
@@ -245,7 +243,7 @@ def similarity_table(results: Summaries) -> Table:
 def overlap_table(results: Summaries, condition: str) -> Table:
     metrics = {metric: metric for metric in results.distinct("metric", "overlap")}
     reading = {
-        "raw": "The share of a category's nearest neighbours in the hub that it also has in a spoke.",
+        "raw": "The share of a category's neighbours in the hub that a spoke agrees on.",
         "equalised": "The same with both inputs at one length, so that neither leads by its size.",
     }
     grid = _grid(
@@ -260,7 +258,7 @@ def variance_table(results: Summaries) -> Table:
     return Table(
         "variance",
         "Shares of the hub's variance, %",
-        "With photos and captions paired at random. Interaction is what no sum of the two explains.",
+        "With photos and captions paired at random. Interaction is what no sum explains.",
         *_grid(results.all("variance"), ("model", "condition"), columns),
     )
 

@@ -33,6 +33,10 @@ class Lookup:
         """The same zero for every item, which is what a blind model gets."""
         return Lookup(np.zeros((1, 1), np.float32), np.zeros_like(self.rows))
 
+    @property
+    def is_blank(self) -> bool:
+        return self.matrix.shape == (1, 1) and not self.matrix.any()
+
 
 @dataclass(frozen=True)
 class Features(Generic[Name]):

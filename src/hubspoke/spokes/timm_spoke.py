@@ -35,7 +35,7 @@ class TimmSpoke:
         # The model's own transform crops the centre, which would cut a box's ends off.
         self._box = create_transform(**config | {"crop_mode": "squash", "crop_pct": 1.0})
         self.identity = {
-            "model": self.module.pretrained_cfg["architecture"],
+            "model": str(vars(self.module)["pretrained_cfg"]["architecture"]),
             "weights": _weights_digest(self.module),
             "preprocessing": json.dumps(config, sort_keys=True),
             "precision": "float32",

@@ -31,7 +31,7 @@ def blind_recipes(hubs: Sequence[Recipe]) -> list[Recipe]:
     standard = Recipe(Architecture("concat", "standardise", width), hubs[0].schedule)
     faster = replace(standard.schedule, learning_rate=_FASTER * standard.schedule.learning_rate)
     own = [Recipe(replace(hub.architecture, dropout=0.0), hub.schedule) for hub in hubs]
-    return list(dict.fromkeys([standard, replace(standard, schedule=faster), *own]))
+    return list(dict.fromkeys([replace(standard, schedule=faster), standard, *own]))
 
 
 def train_blind(

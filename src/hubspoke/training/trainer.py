@@ -97,9 +97,13 @@ class Trainer:
             layer = foil_layer(hub.architecture.width, self.seed)
 
             def loss(data: FoilExamples, rows: Integers) -> Tensor:
-                inputs = map(torch.from_numpy, (data.vision[rows], data.language[rows]))
+                vision, language = data.vision[rows], torch.from_numpy(data.language[rows])
+                # A text-only model's one blank photo is projected once, and broadcast.
+                joint = hub(
+                    torch.from_numpy(vision[:1] if data.vision.is_blank else vision), language
+                )
                 labels = torch.from_numpy(data.truth.foiled[rows]).long()
-                return F.cross_entropy(layer(hub(*inputs)), labels)
+                return F.cross_entropy(layer(joint), labels)
 
             with seeded("fully trained", self.seed):
                 stopping = fit(

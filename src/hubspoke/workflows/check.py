@@ -21,7 +21,7 @@ from hubspoke.workflows.study_data import StudyData, prepare
 from hubspoke.workflows.study_file import read_study
 
 _SAMPLE = 32
-_USUAL_EPOCHS = 30
+_USUAL_EPOCHS = 25
 # A weight costs six operations a row in its products, and about as much again outside them.
 _OPERATIONS = 12
 
@@ -96,10 +96,10 @@ def _training_work(
                 retrieval_head(recipe.architecture.width, study.training.head_width, dims[0])
             )
             items = sum(len(data.tasks[task].train) for task in plan.tasks[hub])
-            work += seeds * (weights * rows["foil"] + (weights + head) * items)
+            work += seeds * (weights * sum(rows.values()) + (weights + head) * items)
             stored += seeds * weights * (2 + len(plan.tasks[hub]))
         for recipe in blind_recipes(list(plan.recipes.values())):
-            work += size(Hub(recipe.architecture, 1, dims[1])) * sum(rows.values())
+            work += size(Hub(recipe.architecture, 1, dims[1])) * rows["foil"]
     return work, stored
 
 

@@ -1,6 +1,6 @@
 """Trains every model of a study, for every seed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hubspoke.data.records import Box
 from hubspoke.data.splits import SPLITS
@@ -29,8 +29,8 @@ class Inputs:
     foils: dict[str, dict[str, FoilExamples]]
     """By data set, then by split."""
 
-    def trainers(self, hub: str) -> list[Trainer]:
-        splits = self.foils["foil"]["train"], self.foils["foil"]["validation"]
+    def trainers(self, hub: str, dataset: str = "foil") -> list[Trainer]:
+        splits = self.foils[dataset]["train"], self.foils[dataset]["validation"]
         return [Trainer(self.plan.recipes[hub], *splits, seed) for seed in self.study.seeds]
 
 
@@ -60,12 +60,12 @@ def pretrain(inputs: Inputs) -> Models:
     return models
 
 
-def train_on_foils(inputs: Inputs, pretrained: Models) -> Models:
+def train_on_foils(inputs: Inputs, pretrained: Models, dataset: str = "foil") -> Models:
     """The FOIL settings of the paper's section 4.2, for each hub."""
     models = {}
     traced = inputs.study.analysis.curve_epochs
     for hub, tasks in inputs.plan.tasks.items():
-        trainers = inputs.trainers(hub)
+        trainers = inputs.trainers(hub, dataset)
         untrained = [trainer.untrained() for trainer in trainers]
         for setting in settings_of(tasks):
             name = model_name(hub, setting)
@@ -79,15 +79,27 @@ def train_on_foils(inputs: Inputs, pretrained: Models) -> Models:
     return models
 
 
-def train_baselines(inputs: Inputs) -> dict[str, Models]:
-    """The blind models, by the data set that they were trained on."""
+def train_baselines(inputs: Inputs) -> Models:
+    """The models that get only the text, or only the photo."""
     recipes = blind_recipes(list(inputs.plan.recipes.values()))
-    baselines = {}
-    for dataset, splits in inputs.foils.items():
-        data = splits["train"], splits["validation"], inputs.study.seeds
-        baselines[dataset] = {"blind_text": train_blind("blind_text", recipes, *data)}
-        if dataset == "foil":
-            # The captions of a pair share their photo, so no tuning could lift it above chance.
-            tried = recipes[:1] if (splits["train"].truth.pair >= 0).all() else recipes
-            baselines[dataset]["blind_image"] = train_blind("blind_image", tried, *data)
-    return baselines
+    train, validation = inputs.foils["foil"]["train"], inputs.foils["foil"]["validation"]
+    data = train, validation, inputs.study.seeds
+    # The captions of a pair share their photo, so no training could lift it above chance.
+    once = [replace(recipes[0], schedule=replace(recipes[0].schedule, max_epochs=1))]
+    all_paired = (train.truth.pair >= 0).all()
+    return {
+        "blind_text": train_blind("blind_text", recipes, *data),
+        "blind_image": train_blind("blind_image", once if all_paired else recipes, *data),
+    }
+
+
+def retrain_unfiltered(inputs: Inputs, pretrained: Models) -> Models:
+    """The same settings on the unfiltered foils, which like the paper's can be told by text."""
+    if "foil_unfiltered" not in inputs.foils:
+        return {}
+    splits = inputs.foils["foil_unfiltered"]
+    # No verdict rests on this blind model, so it is not tuned.
+    recipes = blind_recipes(list(inputs.plan.recipes.values()))[:1]
+    data = splits["train"], splits["validation"], inputs.study.seeds
+    blind = {"blind_text": train_blind("blind_text", recipes, *data)}
+    return train_on_foils(inputs, pretrained, "foil_unfiltered") | blind

@@ -18,9 +18,8 @@ _VERSION = 1
 _PLAIN = "plain"
 
 
-def predict(inputs: Inputs, models: Models, baselines: dict[str, Models]) -> Predictions:
+def predict(inputs: Inputs, trained: Models, retrained: Models) -> Predictions:
     predictions: dict[Scored, Floats] = {}
-    trained = models | baselines["foil"]
     with progress("Scoring and controls", len(trained)) as advance:
         for name, runs in trained.items():
             for dataset in inputs.foils:
@@ -34,10 +33,9 @@ def predict(inputs: Inputs, models: Models, baselines: dict[str, Models]) -> Pre
         for dataset, foil in inputs.data.foils.items():
             captions = foil.filter(split="test")["caption"]
             predictions[Scored(name, dataset)] = np.array([[float(rule(c)) for c in captions]])
-    for dataset in set(baselines) - {"foil"}:
-        for name, runs in baselines[dataset].items():
-            logits = _logits(inputs, name, runs, dataset)[_PLAIN]
-            predictions[Scored(name, dataset, "retrained")] = logits
+    for name, runs in retrained.items():
+        logits = _logits(inputs, name, runs, "foil_unfiltered")[_PLAIN]
+        predictions[Scored(name, "foil_unfiltered", "retrained")] = logits
     return predictions
 
 

@@ -26,6 +26,7 @@ from hubspoke.workflows.models import (
     Models,
     gather,
     pretrain,
+    retrain_unfiltered,
     train_baselines,
     train_on_foils,
 )
@@ -68,8 +69,10 @@ def run(
             models = train_on_foils(inputs, pretrained)
         with clock("baselines"):
             baselines = train_baselines(inputs)
+        with clock("unfiltered foils"):
+            retrained = retrain_unfiltered(inputs, pretrained)
         with clock("controls"):
-            predictions = predict(inputs, models, baselines)
+            predictions = predict(inputs, models | baselines, retrained)
         with clock("analyses"):
             results = analyse(inputs, models, predictions)
         run_folder.clear(folder)

@@ -18,10 +18,10 @@ def read_study(path: Path, overrides: Mapping[str, object] | None = None) -> Stu
     """The study, with `overrides` by dotted key. Each file that it names exists."""
     with reading(path, "a study file in TOML"):
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    if isinstance(version := content.get("format"), int) and version > FORMAT:
-        raise InputError(f"{path} has format {version}, and this is {FORMAT}. Upgrade hubspoke.")
     for key, value in (overrides or {}).items():
         _override(content, key, value)
+    if isinstance(version := content.get("format"), int) and version > FORMAT:
+        raise InputError(f"{path} has format {version}, and this is {FORMAT}. Upgrade hubspoke.")
     try:
         study = Study.model_validate(content, context={"base": path.parent})
     except ValidationError as error:

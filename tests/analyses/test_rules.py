@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+
+from hubspoke.analyses import modality
+from hubspoke.analyses.learning import Curve, curves
+from hubspoke.analyses.retrieval import retrieval
+from hubspoke.analyses.verdicts import judge, leader
+from hubspoke.data.records import Box, RetrievalItem, RetrievalSet
+from hubspoke.hubs.hub import Architecture, Hub, seeded
+from hubspoke.measures.foil_scores import Truth
+from hubspoke.runs.results import Row, Summaries, as_frame
+from hubspoke.spokes.features import Lookup
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "answer"),
+    [
+        (0.001, 0.08, "yes"),
+        (-0.02, 0.02, "no"),
+        (0.002, 0.006, "no"),
+        (-0.08, -0.001, "no, worse"),
+        (-0.001, 0.021, "cannot tell"),
+        (-0.05, 0.01, "cannot tell"),
+        (None, None, "cannot tell"),
+    ],
+)
+def test_no_needs_an_interval_inside_the_margin(low, high, answer):
+    assert judge(Row("difference", low=low, high=high), 0.02) == answer
+
+
+@pytest.mark.parametrize(
+    ("signs", "answer"),
+    [
+        ("++++", "vision"),
+        ("??--", "language"),
+        ("+++-", "depends on scale"),
+        ("++--", "the measures disagree"),
+        ("+?+?", "cannot tell"),
+        ("0000", "neither"),
+    ],
+)
+def test_a_modality_must_lead_on_raw_and_on_equalised_inputs(signs, answer):
+    bounds = {"+": (0.1, 0.2), "-": (-0.2, -0.1), "?": (-0.1, 0.1), "0": (-0.01, 0.01)}
+    labels = [(m, c) for m in ("overlap@10", "variance") for c in ("raw", "equalised")]
+    leads = [
+        Row("vision_lead", metric=m, condition=c, low=bounds[sign][0], high=bounds[sign][1])
+        for (m, c), sign in zip(labels, signs, strict=True)
+    ]
+    assert leader(leads, 0.02) == answer
+
+
+def test_a_lead_that_is_only_the_inputs_length_reverses_when_they_are_equalised():
+    rng = np.random.default_rng(0)
+    vision, language = (
+        Lookup(rng.normal(0, spread, (200, dim)).astype(np.float32), np.arange(200))
+        for spread, dim in ((0.6, 64), (0.1, 8))
+    )
+    with seeded(0):
+        family = [{"random": [Hub(Architecture(width=256), 64, 8) for _ in range(3)]}]
+    arguments = family, vision, language, [0, 1, 2]
+    results = Summaries(
+        as_frame([*modality.overlap(*arguments), *modality.variance_shares(*arguments)])
+    )
+    assert [np.sign(row.value) for row in results.all("vision_lead")] == [1, -1, 1, -1]
+    assert leader(results.all("vision_lead"), 0.02) == "depends on scale"
+    assert (
+        results.one("overlap", model="chance", condition="raw", metric="vision@10").value
+        == 10 / 199
+    )
+
+
+def test_chance_is_the_mean_of_one_over_the_candidates_and_the_largest_box_is_a_baseline():
+    boxes = tuple(Box("p", 0, 0, side, side, "dog") for side in (0.2, 0.9, 0.5, 0.1))
+    items = [RetrievalItem("p", "", boxes[:2], 1), RetrievalItem("p", "", boxes, 2)]
+    results = Summaries(
+        as_frame(retrieval(RetrievalSet("referit", items, items), {}, {"p": "p"}, []))
+    )
+    assert [(row.model, row.metric, row.value) for row in results.all("retrieval")] == [
+        ("chance", "p@1", 0.375),
+        ("chance", "mean_rank", 2),
+        ("candidates_only", "p@1", 0.5),
+        ("candidates_only", "mean_rank", 1.5),
+    ]
+
+
+def test_the_epoch_needed_is_the_first_within_a_point_of_the_best():
+    rows = np.arange(1000)
+    truth = Truth(rows % 2 == 1, rows, np.full(1000, -1))
+    sign = np.where(truth.foiled, 1.0, -1.0)
+    logits = np.stack(
+        [[np.where(rows < right, sign, -sign)] for right in (600, 785, 795, 800, 700)]
+    )
+    curve = Curve(np.arange(1, 6), logits)
+    results = Summaries(as_frame(curves("vqa", curve, curve, truth, [0])))
+    assert results.one("transfer", metric="epochs_needed").value == 3

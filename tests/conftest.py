@@ -1,0 +1,36 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import planted
+
+settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HUBSPOKE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def cold_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def plain_spokes():
+    with planted.plain_spokes():
+        yield
+
+
+@pytest.fixture(scope="session")
+def sample():
+    folder = Path(__file__).parents[2] / "shared" / "coco-sample"
+    if not folder.is_dir():
+        pytest.skip("the COCO sample is not beside the checkout")
+    return folder

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+import torch
+
+from hubspoke.errors import InputError
+from hubspoke.hubs.fusions import FUSIONS
+from hubspoke.hubs.hub import Architecture, Hub, Scaling, load_hub, save_hub
+from hubspoke.hubs.own_fusion import read_own_fusion
+from hubspoke.scorers.frozen_hub import FrozenHub
+from hubspoke.spokes.features import Lookup
+
+OWN = """
+from torch import nn
+class Bilinear(nn.Bilinear):
+    pass
+"""
+ARCHITECTURES = [
+    *(Architecture(fusion, "standardise", 8, 0.5) for fusion in FUSIONS),
+    Architecture("Bilinear", "unit", 8, source=OWN),
+]
+
+
+def test_the_default_hub_is_equation_1():
+    hub = Hub(Architecture(), 2048, 512)
+    vision, language = torch.randn(3, 2048), torch.randn(3, 512)
+    vp, lp, w = hub.fusion.vision(vision), hub.fusion.language(language), hub.fusion.merge.weight
+    assert (vp.shape[1], lp.shape[1], *w.shape) == (512, 512, 1024, 1024)
+    torch.testing.assert_close(hub(vision, language), torch.tanh(torch.cat([vp, lp], 1) @ w.T))
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES, ids=lambda a: a.fusion)
+def test_only_the_additive_fusion_cannot_merge(architecture):
+    hub = Hub(architecture, 6, 4).eval()
+    (v, w), (m, n) = torch.randn(2, 5, 6), torch.randn(2, 5, 4)
+    interaction = (hub(v, m) - hub(v, n) - hub(w, m) + hub(w, n)).abs().max()
+    assert (interaction < 1e-5) == (architecture.fusion == "additive")
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES, ids=lambda a: a.fusion)
+def test_a_saved_hub_and_the_fast_scorer_agree_with_the_plain_forward(architecture, tmp_path):
+    rng = np.random.default_rng(0)
+    vision, language = (
+        Lookup(rng.normal(3, 2, (9, dim)).astype(np.float32), rng.integers(9, size=600))
+        for dim in (6, 4)
+    )
+    hub = Hub(architecture, 6, 4).eval()
+    hub.scale_vision.fit(vision.matrix)
+    photos, texts = rng.integers(600, size=(2, 600))
+    plain = (
+        hub(torch.from_numpy(vision[photos]), torch.from_numpy(language[texts])).detach().numpy()
+    )
+
+    save_hub(hub, tmp_path / "hub")
+    frozen = FrozenHub(load_hub(tmp_path / "hub", trust_code=True), vision, language)
+    probe = rng.normal(size=9).astype(np.float32)
+    np.testing.assert_allclose(frozen.joint(photos, texts), plain, atol=1e-5)
+    np.testing.assert_allclose(
+        frozen.logits(probe, photos, texts), plain @ probe[:8] + probe[8], atol=1e-5
+    )
+
+
+def test_a_stored_fusion_runs_only_on_request(tmp_path):
+    save_hub(Hub(ARCHITECTURES[-1], 6, 4), tmp_path / "hub")
+    with pytest.raises(InputError, match="trust_code=True"):
+        load_hub(tmp_path / "hub", trust_code=False)
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("def (", "does not load"),
+        (OWN.replace("class Bilinear", "class Bilinaer"), "Did you mean Bilinaer"),
+        (OWN.replace("pass", "def forward(self, v, l): return v"), r"gave \(3, 64\) for \(3, 8\)"),
+    ],
+)
+def test_a_wrong_fusion_is_refused_before_training(tmp_path, source, cause):
+    (tmp_path / "own.py").write_text(source)
+    with pytest.raises(InputError, match=cause):
+        read_own_fusion(tmp_path / "own.py", "Bilinear", 8)
+
+
+def test_standardising_does_not_blow_up_a_dimension_that_never_varied():
+    scaling = Scaling("standardise", 2)
+    scaling.fit(np.array([[0, 5], [4, 5]], np.float32))
+    assert scaling(torch.tensor([[4.0, 6.0]])).tolist() == [[1, pytest.approx(20)]]

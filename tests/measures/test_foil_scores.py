@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from hubspoke.measures.foil_scores import Truth
+from hubspoke.measures.interventions import (
+    additive_projection,
+    one_of_each,
+    strangers,
+    variance_parts,
+)
+from hubspoke.measures.ranking import hits_and_ranks
+
+ROWS = np.arange(400)
+TRUTH = Truth(ROWS % 2 == 1, ROWS // 8, ROWS // 2)
+
+
+def test_a_constant_scorer_gets_half_credit():
+    scores = TRUTH.scores(np.full((1, 400), 3.0))
+    assert {name: score.value for name, score in scores.items()} == {
+        "accuracy": 0.5,
+        "original_accuracy": 0,
+        "foiled_accuracy": 1,
+        "foil_rate": 1,
+        "auroc": 0.5,
+        "pairwise_accuracy": 0.5,
+        "ties": 1,
+    }
+
+
+def test_pairs_are_found_in_any_row_order():
+    truth = Truth(np.array([1, 0, 0, 1, 1], bool), np.zeros(5, int), np.array([7, 2, 7, -1, 2]))
+    logits = np.array([[1.0, 5, 0, 9, 5]])
+    assert truth.pairwise_accuracy(logits).value == 0.75
+
+
+def test_auroc_and_its_error_agree_with_scikit_learn_and_resampling():
+    rng = np.random.default_rng(0)
+    logits = np.round(rng.normal(size=400) + TRUTH.foiled * rng.normal(1, 1, 50)[TRUTH.clusters], 1)
+    auroc = TRUTH.auroc(logits[None])
+    assert auroc.value == pytest.approx(roc_auc_score(TRUTH.foiled, logits))
+    draws = (ROWS.reshape(50, 8)[rng.integers(50, size=50)].ravel() for _ in range(600))
+    resampled = [roc_auc_score(TRUTH.foiled[rows], logits[rows]) for rows in draws]
+    assert np.linalg.norm(auroc.influence) == pytest.approx(np.std(resampled), rel=0.1)
+
+
+def test_tied_candidates_share_the_credit_and_padding_gets_none():
+    scores = np.array([[2.0, 2, 1, -np.inf], [0, 3, 1, 1]])
+    hits, ranks = hits_and_ranks(scores, np.array([0, 2]))
+    assert hits.tolist() == [0.5, 0]
+    assert ranks.tolist() == [1.5, 2.5]
+
+
+def test_a_stranger_is_of_any_other_photo_and_never_of_its_own():
+    clusters = np.array([3, 1, 3, 3, 2, 1])
+    rng = np.random.default_rng(0)
+    drawn = np.stack([strangers(clusters, rng) for _ in range(200)])
+    for row, own in enumerate(clusters):
+        assert set(drawn[:, row]) == set(np.flatnonzero(clusters != own))
+
+
+def test_the_additive_projection_reproduces_an_additive_model():
+    rng = np.random.default_rng(0)
+    photo, text = rng.normal(size=50)[TRUTH.clusters], rng.normal(size=400)
+    references = one_of_each(TRUTH.clusters, 12, rng)
+    projected = additive_projection(lambda p, t: photo[p] + text[t], TRUTH.clusters, references)
+    np.testing.assert_allclose(projected, photo + text, atol=1e-12)
+
+
+def test_a_captions_own_photo_does_not_leak_into_its_projection():
+    def knows_only_its_own_photo(photos, texts):
+        own = TRUTH.clusters[photos] == TRUTH.clusters[texts]
+        return np.where(own & ~TRUTH.foiled[texts], -1.0, 1.0)
+
+    references = one_of_each(TRUTH.clusters, 50, np.random.default_rng(0))
+    projected = additive_projection(knows_only_its_own_photo, TRUTH.clusters, references)
+    assert TRUTH.pairwise_accuracy(knows_only_its_own_photo(ROWS, ROWS)[None]).value == 1
+    assert TRUTH.pairwise_accuracy(projected[None]).value == 0.5
+
+
+def test_variance_parts_recover_planted_ones_even_when_inputs_are_related():
+    v = np.random.default_rng(0).normal(size=(40_000, 1))
+    parts = variance_parts(lambda p, t: 3 * v[p] + v[t] + 2 * v[p] * v[t], len(v))
+    assert parts.mean(axis=1) == pytest.approx([9, 1, 4], abs=0.35)

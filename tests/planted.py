@@ -1,0 +1,102 @@
+"""A world with known answers: photos of one animal each, and spokes that hide nothing."""
+
+import csv
+import zlib
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from hubspoke.measures.foil_scores import Truth
+from hubspoke.spokes.features import Lookup
+from hubspoke.training.examples import FoilExamples
+from hubspoke.workflows import extraction
+
+ANIMALS = ["cat", "dog", "cow", "hen", "fox", "owl"]
+PLACES = ["by a wall", "in a field", "on a road", "at night", "under a tree"]
+QUICK = """
+[training]
+learning_rate = 0.01
+batch_size = 64
+patience = 3
+max_epochs = 15
+head_width = 16
+[analysis]
+curve_epochs = 5
+emap_references = 48
+"""
+
+
+class PixelSpoke:
+    def __init__(self):
+        self.identity = {"model": "pixels"}
+
+    def encode(self, crops):
+        return np.stack([self._pixels(crop) for crop in crops])
+
+    def _pixels(self, crop):
+        with Image.open(crop.path) as photo:
+            box = crop.edges and tuple(np.multiply(crop.edges, photo.size * 2))
+            small = photo.convert("RGB").resize((2, 2), Image.Resampling.BOX, box)
+        return np.asarray(small, np.float32).ravel() / 255 + 0.01
+
+
+class WordSpoke:
+    """A bag of words that can see letter case."""
+
+    def __init__(self):
+        self.identity = {"model": "words"}
+
+    def encode(self, texts):
+        return np.stack([sum(map(self._word, text.split())) for text in texts])
+
+    def _word(self, word):
+        return (
+            np.random.default_rng(zlib.crc32(word.encode())).normal(size=24).astype(np.float32) / 5
+        )
+
+
+@contextmanager
+def plain_spokes():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(extraction, "vision_spoke", lambda name: PixelSpoke())
+        patch.setattr(extraction, "language_spoke", lambda name: WordSpoke())
+        yield
+
+
+def animal_rows(folder, photos, seed=0):
+    """Saves the photos, and gives two pairs for each. Only photo and text together tell them."""
+    rng = np.random.default_rng(seed)
+    (folder / "photos").mkdir(parents=True)
+    rows = []
+    for number in range(photos):
+        animal = rng.integers(len(ANIMALS))
+        pixels = rng.integers(0, 40, 12, dtype=np.uint8)
+        pixels[animal] += 200
+        Image.fromarray(pixels.reshape(2, 2, 3)).save(folder / "photos" / f"{number}.png")
+        for place in rng.choice(PLACES, 2, replace=False):
+            other = rng.choice([name for name in ANIMALS if name != ANIMALS[animal]])
+            caption, foil = (f"a {name} {place}" for name in (ANIMALS[animal], other))
+            rows.append({"image": f"{number}.png", "caption": caption, "foil": foil})
+    return rows
+
+
+def write_study(folder, rows, settings="[hubs.paper]\ntasks = []\nwidth = 16\n"):
+    with (folder / "foils.csv").open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+    data = '[data]\nimages = "photos"\ntest_share = 0.4\n[data.foil]\ntable = "foils.csv"\n'
+    (folder / "study.toml").write_text(data + QUICK + settings)
+    return folder / "study.toml"
+
+
+def random_examples(rows, seed):
+    """Foil examples whose label follows the first dimension of the text, with much noise."""
+    rng = np.random.default_rng(seed)
+    vision, language = (rng.normal(size=(rows, dim)).astype(np.float32) for dim in (12, 8))
+    foiled = language[:, 0] + 2 * rng.normal(size=rows) > 0
+    order = np.arange(rows)
+    truth = Truth(foiled, order // 2, np.full(rows, -1))
+    return FoilExamples(Lookup(vision, order), Lookup(language, order), truth)

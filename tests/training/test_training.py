@@ -1,0 +1,198 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional as F
+
+from hubspoke.errors import InputError
+from hubspoke.hubs.heads import as_probe, foil_layer
+from hubspoke.hubs.hub import Architecture, Hub, weights_of
+from hubspoke.scorers.frozen_hub import FrozenHub
+from hubspoke.spokes.features import Lookup
+from hubspoke.training import trainer as trainer_module
+from hubspoke.training.blind import blind_recipes, train_blind
+from hubspoke.training.examples import RetrievalExamples
+from hubspoke.training.loop import Schedule, fit
+from hubspoke.training.probe_kernel import probe_epoch, probe_losses
+from hubspoke.training.probes import Encoded, Probing, photo_blocks
+from hubspoke.training.retrieval import Objective, Retriever, cosine_loss, infonce_loss
+from hubspoke.training.trainer import Recipe, Trainer
+
+from planted import random_examples
+
+TRAIN, VALIDATION = random_examples(120, 0), random_examples(200, 1)
+RECIPE = Recipe(Architecture(width=64), Schedule(0.01, 32, 4, 60), Objective(head_width=32))
+
+
+def validation_loss(trained):
+    joint = FrozenHub(trained.hub, VALIDATION.vision, VALIDATION.language).joint()
+    return probe_losses(joint, VALIDATION.truth.foiled, trained.probe).mean()
+
+
+def same_weights(a, b):
+    return all(torch.equal(a[name], b[name]) for name in a)
+
+
+def pointing(rows, seed):
+    """The text names one of eight things, which is among two to four listed candidates."""
+    rng = np.random.default_rng(seed)
+    lists = np.stack([rng.permutation(8)[:4] for _ in range(rows)])
+    lengths = rng.integers(2, 5, rows)
+    answers, things = rng.integers(lengths), np.eye(8, dtype=np.float32)
+    right = lists[np.arange(rows), answers]
+    vision = Lookup(np.eye(8, 12, dtype=np.float32), right)
+    listed = np.arange(4) < lengths[:, None]
+    return RetrievalExamples(
+        vision, Lookup(things, right), Lookup(things, lists), listed, answers, np.arange(rows)
+    )
+
+
+def test_the_probe_kernel_agrees_with_torchs_adam():
+    rng = np.random.default_rng(0)
+    joint, foiled = rng.normal(size=(150, 16)).astype(np.float32), rng.random(150) < 0.5
+    layer = foil_layer(16, 0)
+    state = np.stack([as_probe(layer), *np.zeros((2, 17), np.float32)])
+    optimiser, steps = torch.optim.Adam(layer.parameters(), 0.01), 0
+
+    def loss(rows):
+        return F.cross_entropy(layer(torch.tensor(joint[rows])), torch.tensor(foiled[rows]).long())
+
+    for _ in range(5):
+        order = rng.permutation(150)
+        steps = probe_epoch(joint, foiled, order, state, steps, 64, 0.01)
+        for start in range(0, 150, 64):
+            optimiser.zero_grad()
+            loss(order[start : start + 64]).backward()
+            optimiser.step()
+    np.testing.assert_allclose(state[0], as_probe(layer), atol=1e-5)
+    assert probe_losses(joint, foiled, state[0]).mean() == pytest.approx(
+        loss(order).item(), abs=1e-5
+    )
+
+
+def test_the_best_epoch_is_restored_and_patience_ends_training():
+    model, seen = torch.nn.Linear(1, 1, bias=False), []
+    losses = iter([5.0, 3, 4, 2, 2, 6, 7, 0])
+
+    def validate(rows):
+        seen.append(model.weight.item())
+        return torch.tensor(next(losses))
+
+    training = (lambda rows: model.weight.sum(), 4)
+    stopping = fit(model, training, (validate, 1), Schedule(0.1, patience=3), name="")
+    assert (stopping.best_epoch, stopping.epoch) == (4, 7)
+    assert model.weight.item() == seen[3] != seen[-1]
+
+
+def test_a_probe_is_chosen_on_validation_loss_though_its_curve_goes_on():
+    trainer = Trainer(RECIPE, TRAIN, VALIDATION, 0)
+    probed = trainer.probed(trainer.untrained(), traced=50, name="")
+    best, last = probed.outputs["foil_epochs"]
+    curve = probed.outputs["by_epoch"]
+    losses = [validation_loss(replace(probed, outputs={"probe": probe})) for probe in curve]
+    assert (len(curve), last) == (50, best + 4)
+    assert validation_loss(probed) == min(losses[:last]) == losses[best - 1]
+
+
+def test_frozen_weights_do_not_move_and_fully_trained_ones_do():
+    trainer = Trainer(RECIPE, TRAIN, VALIDATION, 1)
+    pretrained = trainer.pretrained("vqa", pointing(64, 0), pointing(32, 1), name="")
+    before = weights_of(pretrained.hub)
+    probed = trainer.probed(pretrained, traced=2, name="")
+    assert same_weights(before, weights_of(probed.hub))
+    assert not np.array_equal(probed.probe, pretrained.probe)
+    start, trained = (
+        weights_of(trainer.untrained().hub),
+        weights_of(trainer.fully_trained(name="").hub),
+    )
+    assert not any(torch.equal(start[name], trained[name]) for name in start if "fusion" in name)
+
+
+@pytest.mark.usefixtures("cold_cache")
+def test_every_setting_of_a_seed_starts_from_the_same_weights(monkeypatch):
+    starts = []
+
+    def recording(model, *arguments, **options):
+        starts.append(weights_of(next(m for m in model.modules() if isinstance(m, Hub))))
+        return fit(model, *arguments, **options)
+
+    monkeypatch.setattr(trainer_module, "fit", recording)
+    monkeypatch.setattr("hubspoke.training.retrieval.fit", recording)
+    trainer = Trainer(RECIPE, TRAIN, VALIDATION, 0)
+    trainer.fully_trained(name="")
+    for task in ("vqa", "matching"):
+        trainer.pretrained(task, pointing(64, 0), pointing(32, 1), name="")
+    assert [same_weights(start, weights_of(trainer.untrained().hub)) for start in starts] == [
+        True
+    ] * 3
+    assert not same_weights(starts[0], weights_of(replace(trainer, seed=1).untrained().hub))
+
+
+@pytest.mark.parametrize(
+    ("task", "loss"), [("vqa", "cosine"), ("vqa", "infonce"), ("matching", "")]
+)
+def test_pretraining_learns_a_task_that_can_be_learned(task, loss):
+    recipe = replace(RECIPE, objective=Objective(loss, head_width=32))
+    validation = pointing(100, 1)
+    trained = Trainer(recipe, TRAIN, VALIDATION, 0).pretrained(
+        task, pointing(200, 0), validation, name=""
+    )
+    assert (trained.outputs["retrieval"].argmax(axis=1) == validation.answers).mean() > 0.95
+
+
+def test_the_retrievers_ragged_cosines_agree_with_a_plain_loop():
+    data, hub = pointing(10, 0), Hub(Architecture(width=8), 12, 8)
+    model = Retriever(hub, Objective(head_width=8), 8)
+    cosines = model(data, np.arange(10))
+    guesses = model.head(hub(torch.from_numpy(data.vision[:]), torch.from_numpy(data.language[:])))
+    for row, guess in enumerate(guesses):
+        candidates = torch.from_numpy(data.candidates[row][data.listed[row]])
+        torch.testing.assert_close(
+            cosines[row, : len(candidates)], F.cosine_similarity(guess[None], candidates)
+        )
+
+
+def test_the_losses_ignore_what_is_past_the_end_of_a_list():
+    cosines, answers = torch.tensor([[0.5, 0.8, -0.3, 0.9]]), torch.tensor([1])
+    listed = torch.tensor([[True, True, True, False]])
+    assert cosine_loss(cosines, listed, answers, margin=0.1).item() == pytest.approx(0.2 + 0.4 / 2)
+    torch.testing.assert_close(
+        infonce_loss(cosines, listed, answers), F.cross_entropy(cosines[:, :3], answers)
+    )
+
+
+def test_a_loss_that_diverges_is_reported():
+    model = torch.nn.Linear(1, 1)
+    split = (lambda rows: model.weight.sum() * torch.nan, 4)
+    with pytest.raises(InputError, match="vqa diverged"):
+        fit(model, split, split, Schedule(), name="vqa")
+
+
+def test_blocks_keep_each_photo_whole_and_double_in_size():
+    clusters = np.random.default_rng(0).permutation(np.repeat(np.arange(1000), 3))
+    blocks = photo_blocks(clusters)
+    photos = np.cumsum([len(set(clusters[block])) for block in blocks])
+    assert photos.tolist() == [1, 2, 4, 8, 16, 32, 63, 125, 250, 500, 1000]
+    assert sorted(np.concatenate(blocks)) == list(range(3000))
+
+
+def test_only_labels_that_can_be_learned_are_compressed():
+    rng = np.random.default_rng(0)
+    joint = rng.normal(size=(2400, 40)).astype(np.float32)
+
+    def bits(foiled):
+        splits = Encoded(joint[:2000], foiled[:2000]), Encoded(joint[2000:], foiled[2000:])
+        probing = Probing(*splits, np.zeros(41, np.float32), RECIPE.schedule, 0, "")
+        return probing.online_code(photo_blocks(np.arange(2000)))[1].mean()
+
+    assert bits(joint[:, 0] > 0) < 0.4
+    assert 1 < bits(rng.random(2400) < 0.5) < 1.1
+
+
+def test_the_blind_model_tries_every_hubs_recipe_and_keeps_the_best_on_validation():
+    assert Recipe(RECIPE.architecture, RECIPE.schedule) in blind_recipes([RECIPE])
+    untrainable = replace(RECIPE, architecture=Architecture(width=2), schedule=Schedule(1e-9))
+    for recipes in ([untrainable, RECIPE], [RECIPE, untrainable]):
+        (chosen,) = train_blind("blind_text", recipes, random_examples(900, 2), VALIDATION, [0])
+        assert chosen.hub.architecture == RECIPE.architecture
