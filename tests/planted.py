@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 
 from hubspoke.measures.foil_scores import Truth
+from hubspoke.spokes import catalogue
 from hubspoke.spokes.features import Lookup
 from hubspoke.training.examples import FoilExamples
-from hubspoke.workflows import extraction
 
 ANIMALS = ["cat", "dog", "cow", "hen", "fox", "owl"]
 PLACES = ["by a wall", "in a field", "on a road", "at night", "under a tree"]
@@ -60,8 +60,8 @@ class WordSpoke:
 @contextmanager
 def plain_spokes():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(extraction, "vision_spoke", lambda name: PixelSpoke())
-        patch.setattr(extraction, "language_spoke", lambda name: WordSpoke())
+        patch.setattr(catalogue, "_vision_spoke", lambda name: PixelSpoke())
+        patch.setattr(catalogue, "_language_spoke", lambda name: WordSpoke())
         yield
 
 

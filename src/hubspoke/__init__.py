@@ -13,12 +13,17 @@ if TYPE_CHECKING:
     from hubspoke.measures.rsa import rsa, rsa_matrix
     from hubspoke.measures.spaces import density
     from hubspoke.runs.stored import Run, load
+    from hubspoke.scorers.protocols import DualEncoder, Scorer
+    from hubspoke.workflows.audit import audit
     from hubspoke.workflows.study import run
 
 __version__ = "0.1.0"
 __all__ = [
+    "DualEncoder",
     "InputError",
     "Run",
+    "Scorer",
+    "audit",
     "cka",
     "density",
     "load",
@@ -30,8 +35,11 @@ __all__ = [
 
 # Imported on first use, so that `import hubspoke` does not wait for torch.
 _HOMES = {
+    "DualEncoder": "scorers.protocols",
     "InputError": "errors",
     "Run": "runs.stored",
+    "Scorer": "scorers.protocols",
+    "audit": "workflows.audit",
     "cka": "measures.cka",
     "density": "measures.spaces",
     "load": "runs.stored",

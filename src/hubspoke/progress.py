@@ -1,5 +1,6 @@
-"""Progress bars and notes, on stderr."""
+"""Progress bars and notes on stderr, and the time that stages take."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -39,3 +40,16 @@ def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
         yield lambda steps: bar.advance(task, steps)
         # Early stopping ends work short of its total.
         bar.update(task, total=bar.tasks[0].completed)
+
+
+class Clock:
+    """Times the stages of a run."""
+
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = {}
+
+    @contextmanager
+    def __call__(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[stage] = round(time.perf_counter() - start, 1)

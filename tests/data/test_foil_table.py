@@ -38,7 +38,7 @@ def test_a_table_as_people_save_it_gives_the_clean_result(tmp_path, saved):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("photo,caption,foil\na,b,c\n", "columns image, caption, foil"),
+        ("photo,caption,foil\na,b,c\n", "columns image, caption"),
         (CLEAN + "c.jpg,a cat,,test\n", "line 4: foil is empty"),
         (CLEAN + "c.jpg,a cat,a cat,test\n", "line 4: the foil is the same"),
         (CLEAN + "c.jpg,a cat,a dog,later\n", 'line 4: "later" is not a split'),

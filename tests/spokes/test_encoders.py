@@ -4,9 +4,9 @@ import torch
 from PIL import Image
 
 from hubspoke.errors import InputError
+from hubspoke.spokes.crops import Crop
 from hubspoke.spokes.engine import fast_engine
 from hubspoke.spokes.sentence_spoke import SentenceSpoke
-from hubspoke.spokes.spoke import Crop
 from hubspoke.spokes.timm_spoke import TimmSpoke
 
 

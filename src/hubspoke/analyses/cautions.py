@@ -9,7 +9,7 @@ from hubspoke.runs.names import BASELINES, CHANCE
 from hubspoke.runs.results import Summaries
 from hubspoke.runs.verdicts import written
 
-_CUES = {
+CUES = {
     "blind_text": "The text alone",
     "blind_image": "The photo alone",
     "shorter_caption": "A caption's length",
@@ -34,7 +34,7 @@ def cautions(
         if row.low > 0.5 and row.value > 0.5 + margin:
             hidden = baseline == "surface_form" and normalised
             yield (
-                f"{_CUES[baseline]} gives foils away: {score}, where chance is 50%."
+                f"{CUES[baseline]} gives foils away: {score}, where chance is 50%."
                 + (" The models were given normalised captions." if hidden else "")
             )
         elif row.high < 0.5 and row.value < 0.5 - margin:

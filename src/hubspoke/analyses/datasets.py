@@ -27,6 +27,8 @@ def sizes(tasks: Mapping[str, RetrievalSet], foils: Mapping[str, pl.DataFrame]) 
         for split in SPLITS:
             photos[name, split] = foil.filter(split=split)["photo"].to_list()
     for (name, split), own in photos.items():
+        if not own:
+            continue
         label = Row("datasets", dataset=name, condition=split)
         yield label._replace(metric="photos", value=len(set(own)))
         yield label._replace(metric="items", value=len(own))

@@ -8,14 +8,13 @@ from hubspoke.analyses.rows import compared, summarised
 from hubspoke.hubs.hub import Hub
 from hubspoke.measures.estimates import mean_of, ratio_of
 from hubspoke.measures.interventions import variance_parts
-from hubspoke.measures.neighbours import overlap_by_item
+from hubspoke.measures.neighbours import overlap_by_item, useful_ks
 from hubspoke.runs.names import CHANCE
 from hubspoke.runs.results import Row
 from hubspoke.scorers.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
 
 _CONDITIONS = {"raw": False, "equalised": True}
-_NEIGHBOURS = (1, 10)
 
 
 def overlap(
@@ -27,8 +26,7 @@ def overlap(
     """The inputs are each category's mean image vector and its name's vector."""
     spokes = {"vision": vision[:], "language": language[:]}
     n = len(vision)
-    # With k near n, any two spaces share nearly all their neighbours.
-    ks = [k for k in _NEIGHBOURS if 2 * k < n]
+    ks = useful_ks(n)
     for condition, equalise in _CONDITIONS.items():
         label = Row("overlap", dataset="categories", condition=condition)
         for k in ks:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from hubspoke.errors import InputError
 from hubspoke.measures.estimates import Estimate
 from hubspoke.measures.intervals import Interval, holm, interval
+from hubspoke.progress import note
 from hubspoke.runs.results import Row
 
 
@@ -25,6 +27,14 @@ def compared(family: Sequence[tuple[Row, Estimate]]) -> Iterator[Row]:
             reach = max(1, abs(difference.value))
             bounds = Interval(max(bounds.low, -reach), min(bounds.high, reach))
         yield _filled(label, difference, bounds)._replace(p=comparison.p)
+
+
+def where_defined(name: str, rows: Iterator[Row]) -> Iterator[Row]:
+    """A space with no structure costs a run one analysis, and not all its others."""
+    try:
+        yield from list(rows)
+    except InputError as error:
+        note(f"{name}: not measured. {error}")
 
 
 def _filled(label: Row, estimate: Estimate, bounds: Interval | None) -> Row:

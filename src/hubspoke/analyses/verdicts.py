@@ -15,6 +15,14 @@ from hubspoke.runs.verdicts import Finding, Verdict, written
 
 YES, NO, WORSE = "yes", "no", "no, worse"
 CANNOT_TELL, NOT_MEASURED = "cannot tell", "not measured"
+QUESTIONS = {
+    "relies": "Does the hub rely on the photo?",
+    "benefits": "Does it benefit from the photo?",
+    "merges": "Does it merge photo and text?",
+    "transfers": "Does what it learned transfer?",
+    "modality": "Which modality shapes it?",
+    "architecture": "Does the fusion beat concatenation?",
+}
 _METRICS = {"pairwise_accuracy": "pairwise accuracy", "auroc": "AUROC"}
 
 
@@ -27,6 +35,30 @@ def judge(difference: Row, margin: float) -> str:
     if difference.low > 0:
         return YES
     return WORSE if difference.high < 0 else CANNOT_TELL
+
+
+def against(gain: Row | None, rival: str, margin: float) -> tuple[str, str]:
+    """The answer and its evidence."""
+    if gain is None:
+        return NOT_MEASURED, "too few test photos"
+    return judge(gain, margin), f"{written(gain, signed=True)} over {rival}"
+
+
+def hardest(gains: Sequence[Row], margin: float) -> Row:
+    """The gain with the worst answer, and among equal answers the one over the strongest rival."""
+    order = [WORSE, NO, CANNOT_TELL, YES]
+    return min(gains, key=lambda row: (order.index(judge(row, margin)), row.value))
+
+
+def sentence(answers: Mapping[str, str], *, everywhere: str) -> str:
+    """Names grouped by their answer."""
+    grouped: dict[str, list[str]] = {}
+    for name, answer in answers.items():
+        grouped.setdefault(answer, []).append(name)
+    order = sorted(grouped, key=lambda answer: (answer != YES, answer == CANNOT_TELL, answer))
+    if len(grouped) == 1 and len(answers) > 1:
+        return f"{order[0].capitalize()}, {everywhere}."
+    return " ".join(f"{answer.capitalize()}: {', '.join(grouped[answer])}." for answer in order)
 
 
 def leader(leads: Sequence[Row], margin: float) -> str:
@@ -55,28 +87,24 @@ def verdicts(
     answers = [
         _verdict(
             "relies",
-            "Does the hub rely on the photo?",
             f"Its {score} must fall when the photos are shuffled.",
             rules.relies,
             models,
         ),
         _verdict(
             "benefits",
-            "Does it benefit from the photo?",
             f"Its {score} must beat chance and every blind baseline.",
             rules.benefits,
             models,
         ),
         _verdict(
             "merges",
-            "Does it merge photo and text?",
             f"The {score} of hub and read-out must beat that of their additive projection (EMAP).",
             rules.merges,
             models,
         ),
         _verdict(
             "transfers",
-            "Does what it learned transfer?",
             f"Frozen, it must beat the frozen random hub on {' and '.join(rules.transfer_names)}.",
             rules.transfers,
             [model for model in models if setting_of(model) in TASKS],
@@ -84,7 +112,6 @@ def verdicts(
         ),
         _verdict(
             "modality",
-            "Which modality shapes it?",
             "On raw and on equalised inputs alike, one must lead in neighbour overlap or in share "
             "of variance, and trail in neither. A lead that equalising reverses depends on scale.",
             rules.modality,
@@ -95,7 +122,6 @@ def verdicts(
         answers.append(
             _verdict(
                 "architecture",
-                "Does the fusion beat concatenation?",
                 f"Its {score} must beat a concatenating twin that has the same settings.",
                 rules.architecture,
                 [model for model in models if hub_of(model) in twins],
@@ -106,25 +132,18 @@ def verdicts(
 
 def _verdict(
     name: str,
-    question: str,
     rule: str,
     find: Callable[[str], tuple[str, str]],
     models: Sequence[str],
     *,
     otherwise: str = "there is no model",
 ) -> Verdict:
-    findings = []
-    grouped: dict[str, list[str]] = {}
-    for model in models:
-        answer, evidence = find(model)
-        findings.append(Finding(model=model, answer=answer, evidence=evidence))
-        grouped.setdefault(answer, []).append(model)
-    order = sorted(grouped, key=lambda answer: (answer != YES, answer == CANNOT_TELL, answer))
-    sentence = " ".join(f"{a.capitalize()}: {', '.join(grouped[a])}." for a in order)
-    if len(grouped) == 1 and len(models) > 1:
-        sentence = f"{order[0].capitalize()}, for every model."
-    sentence = sentence or f"{NOT_MEASURED.capitalize()}: {otherwise}."
-    return Verdict(name=name, question=question, answer=sentence, rule=rule, findings=findings)
+    found = {model: find(model) for model in models}
+    findings = [Finding(model=m, answer=answer, evidence=why) for m, (answer, why) in found.items()]
+    answers = {finding.model: finding.answer for finding in findings}
+    answer = sentence(answers, everywhere="for every model")
+    answer = answer or f"{NOT_MEASURED.capitalize()}: {otherwise}."
+    return Verdict(name=name, question=QUESTIONS[name], answer=answer, rule=rule, findings=findings)
 
 
 class _Rules:
@@ -139,21 +158,21 @@ class _Rules:
         self.transfer_names = [_METRICS[metric] for metric in self._transfer_metrics]
 
     def relies(self, model: str) -> tuple[str, str]:
-        return self._against(self._gain(model, model, "shuffled_image"), "shuffled photos")
+        return against(self._gain(model, model, "shuffled_image"), "shuffled photos", self._margin)
 
     def merges(self, model: str) -> tuple[str, str]:
-        return self._against(self._gain(model, model, "additive"), "its additive projection")
+        return against(
+            self._gain(model, model, "additive"), "its additive projection", self._margin
+        )
 
     def architecture(self, model: str) -> tuple[str, str]:
         twin = model_name(self._twins[hub_of(model)], setting_of(model))
-        return self._against(self._gain(model, twin), twin)
+        return against(self._gain(model, twin), twin, self._margin)
 
     def benefits(self, model: str) -> tuple[str, str]:
         gains = [gain for rival in self._rivals if (gain := self._gain(model, rival))]
-        # The worst answer decides, and among equal answers the strongest rival is shown.
-        order = [WORSE, NO, CANNOT_TELL, YES]
-        hardest = min(gains, key=lambda row: (order.index(judge(row, self._margin)), row.value))
-        return self._against(hardest, str(hardest.versus))
+        gain = hardest(gains, self._margin)
+        return against(gain, str(gain.versus), self._margin)
 
     def transfers(self, model: str) -> tuple[str, str]:
         random = model_name(hub_of(model), "random")
@@ -182,8 +201,3 @@ class _Rules:
             "metric": metric or self._results.main_metric,
         }
         return self._results.one("difference", model=model, dataset="foil", **labels)
-
-    def _against(self, gain: Row | None, rival: str) -> tuple[str, str]:
-        if gain is None:
-            return NOT_MEASURED, "too few test photos"
-        return judge(gain, self._margin), f"{written(gain, signed=True)} over {rival}"

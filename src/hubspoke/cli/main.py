@@ -1,6 +1,7 @@
 """The `hubspoke` command. Each subcommand imports its own work, so that `--help` is quick."""
 
 import argparse
+import json
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -61,8 +62,39 @@ def _parser() -> argparse.ArgumentParser:
             help="replace a setting, as in --set training.patience=5",
         )
     run.add_argument("--out", type=Path, metavar="DIR", help="default: runs/STUDY")
+    _add_audit_arguments(command("audit", _audit))
+    compare = command("compare", _compare)
+    compare.add_argument("files", type=Path, nargs="+", metavar="FILE.npy")
+    compare.add_argument("--json", action="store_true", help="print JSON in place of tables")
+    embed = command("embed", _embed)
+    embed.add_argument("spoke", metavar="SPOKE", help="a model, named as in a study file")
+    embed.add_argument(
+        "input", type=Path, metavar="INPUT", help="a folder of photos, or a file with a text a line"
+    )
+    embed.add_argument("--out", type=Path, required=True, metavar="FILE.npy")
     command("report", _report).add_argument("run", type=Path, metavar="RUN_DIR")
     return parser
+
+
+def _add_audit_arguments(audit: argparse.ArgumentParser) -> None:
+    audit.add_argument(
+        "models",
+        nargs="+",
+        metavar="MODEL",
+        help="a name on the Hugging Face hub, a folder, NAME=FOLDER, or a hub's folder in a run",
+    )
+    for flag, metavar, meaning in (
+        ("--foils", "FILE_OR_DIR", "FOIL-COCO, VALSE, SugarCrepe, or your own tables"),
+        ("--images", "DIR", "folders that hold the photos"),
+    ):
+        audit.add_argument(
+            flag, nargs="+", action="extend", required=True, metavar=metavar, help=meaning
+        )
+    audit.add_argument("--out", metavar="DIR", help="default: runs/audit")
+    audit.add_argument("--trained-on", metavar="FILE", help="the photos that the models have seen")
+    audit.add_argument(
+        "--trust-remote-code", action="store_true", help="run code that comes with a model"
+    )
 
 
 def _demo(options: argparse.Namespace) -> None:
@@ -99,6 +131,42 @@ def _run(options: argparse.Namespace) -> None:
     from hubspoke.workflows.study_file import parse_override
 
     print_run(run(options.study, out=options.out, settings=dict(map(parse_override, options.set))))
+
+
+def _audit(options: argparse.Namespace) -> None:
+    """Score ready-made models on foil sets, with no training."""
+    from hubspoke.cli.printing import print_run
+    from hubspoke.workflows.audit import audit
+
+    run = audit(
+        options.models,
+        foils=options.foils,
+        images=options.images,
+        out=options.out,
+        trained_on=options.trained_on,
+        trust_remote_code=options.trust_remote_code,
+    )
+    print_run(run)
+
+
+def _compare(options: argparse.Namespace) -> None:
+    """RSA, CKA, neighbour overlap and density for your own vectors."""
+    from hubspoke.cli.printing import print_comparison
+    from hubspoke.workflows.compare import compare
+
+    comparison = compare(options.files)
+    if options.json:
+        print(json.dumps(comparison, indent=2))
+    else:
+        print_comparison(comparison)
+
+
+def _embed(options: argparse.Namespace) -> None:
+    """Export a spoke's vectors for photos or texts."""
+    from hubspoke.workflows.embed import embed
+
+    rows, dims = embed(options.spoke, options.input, options.out)
+    print(f"{options.out}: {rows:,} vectors of {dims:,} dimensions")
 
 
 def _report(options: argparse.Namespace) -> None:

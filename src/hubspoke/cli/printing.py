@@ -8,24 +8,31 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from hubspoke.report.tables import summary_table
+from hubspoke.report import audit_tables, study_tables
+from hubspoke.runs.folder import read_manifest
 from hubspoke.runs.results import Summaries
 from hubspoke.runs.stored import Run, read_verdicts
 
 if TYPE_CHECKING:
     from hubspoke.workflows.check import Checked
+    from hubspoke.workflows.compare import Comparison
 
 
 def print_run(run: Run) -> None:
     console = _console()
-    summary = summary_table(Summaries(run.results))
+    is_audit = read_manifest(run.folder)["job"] == "audit"
+    summary = (audit_tables if is_audit else study_tables).summary_table(Summaries(run.results))
     console.print(summary.title, style="bold")
     console.print(_table(summary.header, summary.rows))
     for verdict in read_verdicts(run.folder):
         console.print(f"\n{verdict.question}", style="bold")
         console.print(verdict.answer)
-        if verdict.findings:
-            rows = [(f.model, f.answer, f.evidence) for f in verdict.findings]
+        if findings := [finding for finding in verdict.findings if finding.dataset]:
+            console.print(verdict.rule, style="dim")
+            rows = [
+                (f"{f.model} on {f.dataset}" if is_audit else f.model, f.answer, f.evidence)
+                for f in findings
+            ]
             console.print(_table(("model", "answer", "points [interval]"), rows))
     _print_warnings(console, run.warnings)
     console.print(f"\nReport: {run.folder / 'report.html'}", soft_wrap=True)
@@ -49,6 +56,20 @@ def print_check(checked: "Checked") -> None:
         Disk, roughly: {checked.disk_bytes / 1e6:,.0f} MB, besides the spokes' weights.""")
     )
     _print_warnings(console, checked.warnings)
+
+
+def print_comparison(comparison: "Comparison") -> None:
+    console = _console()
+    measures = list(comparison["chance"])
+    chance: dict[str, str | float] = {"a": "chance", "b": "", **comparison["chance"]}
+    pairs = [*comparison["pairs"], chance]
+    rows = [
+        [str(pair["a"]), str(pair["b"]), *(f"{pair[m]:.4f}" for m in measures)] for pair in pairs
+    ]
+    console.print(f"{comparison['items']:,} items\n")
+    console.print(_table(["a", "b", *measures], rows), "")
+    densities = [(name, f"{value:.4f}") for name, value in comparison["density"].items()]
+    console.print(_table(("space", "density"), densities))
 
 
 def _console() -> Console:

@@ -1,39 +1,108 @@
-"""Reads the user's own table of foils."""
+"""Reads the user's own table of foils, as CSV, TSV, JSON Lines or Parquet."""
 
+import json
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from hubspoke.data.captions import foiled_word
 from hubspoke.data.photos import photo_key
 from hubspoke.data.reading import load_table, reading
-from hubspoke.data.records import Caption, foil_set
+from hubspoke.data.records import Caption, foil_set, paired
 from hubspoke.data.splits import split_named
 from hubspoke.errors import InputError
 
-_REQUIRED = ("image", "caption", "foil")
-_LABELS = {"0", "1", "0.0", "1.0", "true", "false", "yes", "no"}
+_IS_TRUE = dict.fromkeys(("1", "1.0", "true", "yes", "original"), True)
+_IS_TRUE |= dict.fromkeys(("0", "0.0", "false", "no", "foil"), False)
+_COLUMNS = "It needs the columns image, caption and foil, or image, caption and label."
+_Rows = list[tuple[str, dict[str, str]]]
+"""Each row's place in its file, and its cells."""
 
 
 def read_foil_table(path: Path) -> pl.DataFrame:
-    """A row of `image`, `caption` and `foil` is a pair. `split` and `group` are optional."""
+    """A row is a pair (`caption`, `foil`), or one caption with a `label` that is 1 if it is true.
+
+    `split` and `group` are optional, and so is `pair` beside `label`.
+    """
     with reading(path, "a table of foils"):
-        rows = load_table(path, _REQUIRED)
-    captions = []
-    for pair, (line, row) in enumerate(rows):
-        place = f"{path}, line {line}"
-        if empty := [name for name in _REQUIRED if not row.get(name, "").strip()]:
-            raise InputError(f"{place}: {empty[0]} is empty. Fill it in or remove the row.")
-        if row["caption"].split() == row["foil"].split():
-            raise InputError(f"{place}: the foil is the same as its caption. Change or remove it.")
-        photo = photo_key(row["image"])
-        split = split_named(row["split"], place) if row.get("split", "").strip() else None
-        shared = pair, split, row.get("group", "").strip() or None
-        word = foiled_word(row["caption"], row["foil"])
-        captions.append(Caption(photo, row["caption"], False, *shared, word))
-        captions.append(Caption(photo, row["foil"], True, *shared, word))
+        rows = _rows(path)
     if not rows:
-        raise InputError(f"{path} has a header and no rows. Add a row for each pair.")
-    if all(row["foil"].strip().lower() in _LABELS for _, row in rows):
-        raise InputError(f"{path}: foil holds labels. Put the wrong caption itself in that column.")
-    return foil_set(captions)
+        raise InputError(f"{path} has no rows. Add a row for each pair.")
+    columns = {name for _, row in rows for name in row}
+    kind = "foil" if "foil" in columns else "label"
+    if not {"image", "caption", kind} <= columns:
+        raise InputError(f"{path} has the columns {', '.join(sorted(columns))}. {_COLUMNS}")
+    for place, row in rows:
+        if empty := [name for name in ("image", "caption", kind) if not row.get(name, "").strip()]:
+            raise InputError(f"{place}: {empty[0]} is empty. Fill it in or remove the row.")
+    if kind == "label":
+        return foil_set(paired(_labelled(rows)))
+    if all(row["foil"].strip().lower() in _IS_TRUE for _, row in rows):
+        raise InputError(
+            f"{path}: foil holds labels. Put the wrong caption itself in that column, "
+            "or use a column named label, with 1 for a true caption and 0 for a foil."
+        )
+    return foil_set(paired(_pair(place, row) for place, row in rows))
+
+
+def _rows(path: Path) -> _Rows:
+    records: list[tuple[str, dict[str, Any]]]
+    if path.suffix.lower() == ".parquet":
+        rows = pl.read_parquet(path, glob=False).iter_rows(named=True)
+        records = [(f"row {number}", row) for number, row in enumerate(rows, 1)]
+    elif path.suffix.lower() in (".jsonl", ".ndjson"):
+        lines = enumerate(path.read_text(encoding="utf-8-sig").split("\n"), 1)
+        records = [(f"line {n}", _json_line(path, n, line)) for n, line in lines if line.strip()]
+    else:
+        records = [(f"line {n}", row) for n, row in load_table(path, ("image", "caption"))]
+    return [(f"{path}, {place}", _cells(record)) for place, record in records]
+
+
+def _json_line(path: Path, number: int, line: str) -> Any:
+    try:
+        return json.loads(line)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {number}: not valid JSON ({error.msg}). Mend it.") from None
+
+
+def _cells(record: dict[str, Any]) -> dict[str, str]:
+    cells = {name.strip().lower(): value for name, value in record.items()}
+    if nested := [
+        n for n in ("image", "caption", "foil") if isinstance(cells.get(n), list | dict | bytes)
+    ]:
+        raise ValueError(f"{nested[0]} must be one text in each row")
+    return {name: "" if value is None else str(value) for name, value in cells.items()}
+
+
+def _caption(place: str, row: dict[str, str], text: str, *, foiled: bool) -> Caption:
+    split = split_named(row["split"], place) if row.get("split", "").strip() else None
+    group = row.get("group", "").strip() or None
+    return Caption(photo_key(row["image"]), text, foiled, split=split, group=group)
+
+
+def _pair(place: str, row: dict[str, str]) -> list[Caption]:
+    if row["caption"].split() == row["foil"].split():
+        raise InputError(f"{place}: the foil is the same as its caption. Change or remove it.")
+    foil = _caption(place, row, row["foil"], foiled=True)
+    word = foiled_word(row["caption"], row["foil"])
+    return [foil._replace(caption=row["caption"], foiled=False), foil._replace(word=word)]
+
+
+def _labelled(rows: _Rows) -> Iterator[list[Caption]]:
+    together: dict[object, list[Caption]] = {}
+    for place, row in rows:
+        label, pair = row["label"].strip().lower(), row.get("pair", "").strip()
+        if label not in _IS_TRUE:
+            raise InputError(
+                f'{place}: "{row["label"]}" is no label. Write 1 for a true caption, 0 for a foil.'
+            )
+        caption = _caption(place, row, row["caption"], foiled=not _IS_TRUE[label])
+        own = together.setdefault((caption.photo, pair) if pair else place, [])
+        if not (caption.foiled or all(other.foiled for other in own)):
+            raise InputError(
+                f"{place}: pair {pair} has a second true caption. Give it its own pair."
+            )
+        own.append(caption)
+    yield from together.values()

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from hubspoke.errors import InputError
@@ -29,15 +29,22 @@ def coco_key(image_id: int) -> str:
 class PhotoFolders:
     """The photos under some folders, at any depth."""
 
-    def __init__(self, folders: Sequence[Path]) -> None:
-        self._folders = folders
+    def __init__(self, folders: Sequence[Path], setting: str = "data.images") -> None:
+        self._folders, self._setting = folders, setting
         self._named: dict[str, list[Path]] = {}
         for folder in folders:
+            if not folder.is_dir():
+                raise InputError(f"{folder} is not a folder. Correct it in {setting}.")
             for parent, children, names in os.walk(folder, followlinks=True):
                 children.sort()
                 for name in sorted(names):
                     if os.path.splitext(name)[1].lower() in SUFFIXES:
                         self._named.setdefault(photo_key(name), []).append(Path(parent, name))
+
+    def __iter__(self) -> Iterator[Path]:
+        """Every photo, but no hidden file."""
+        paths = (path for named in self._named.values() for path in named)
+        return iter(sorted(path for path in paths if not path.name.startswith(".")))
 
     def find(self, photo: str) -> Path | None:
         """The file whose path ends with the photo's key."""
@@ -51,7 +58,7 @@ class PhotoFolders:
         if len(found) > 1:
             raise InputError(
                 f'Photo "{photo}" could be {found[0]} or {found[1]}. '
-                "Name it with its folder, or list only one of the folders in data.images."
+                f"Name it with its folder, or list only one of the folders in {self._setting}."
             )
         return found[0] if found else None
 
@@ -63,6 +70,6 @@ class PhotoFolders:
             raise InputError(
                 f'{named_in}: photo "{missing[0]}" is not under '
                 f"{', '.join(map(str, self._folders))}{more}. "
-                "Add the photos, or add their folder to data.images."
+                f"Add the photos, or add their folder to {self._setting}."
             )
         return {photo: path for photo, path in found.items() if path is not None}

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from polars.exceptions import PolarsError
+
 from hubspoke.errors import InputError
 
 
@@ -30,7 +32,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise InputError(f"{path} is not valid JSON: {error}. Mend it or fetch it again.") from None
     except KeyError as error:
         raise InputError(f"{path}: found no {error}. Check that this is {kind}.") from None
-    except (OSError, EOFError, zlib.error, pickle.UnpicklingError, csv.Error) as error:
+    except (OSError, EOFError, zlib.error, pickle.UnpicklingError, csv.Error, PolarsError) as error:
         raise InputError(f"{path} cannot be read: {error}. Check that this is {kind}.") from None
     except (TypeError, ValueError, AttributeError, IndexError) as error:
         raise InputError(f"{path} is not laid out as {kind}: {error}.") from None

@@ -1,6 +1,6 @@
 """The two record shapes that carry every data set: retrieval sets and foil sets."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -97,6 +97,21 @@ _FOIL_SCHEMA = {
     "group": pl.String,
     "word": pl.String,
 }
+
+
+def paired(together: Iterable[list[Caption]]) -> Iterator[Caption]:
+    """Numbers the pairs in lists that each hold an original with its foils, or lone captions."""
+    pair = 0
+    for captions in together:
+        originals = [caption for caption in captions if not caption.foiled]
+        foils = [caption for caption in captions if caption.foiled]
+        if not (originals and foils):
+            yield from captions
+            continue
+        for foil in foils:
+            yield originals[0]._replace(pair=pair, word=foil.word, group=foil.group)
+            yield foil._replace(pair=pair)
+            pair += 1
 
 
 def foil_set(captions: Iterable[Caption]) -> pl.DataFrame:

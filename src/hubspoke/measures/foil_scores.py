@@ -66,10 +66,12 @@ class Truth:
         return mean_of(self.correct(logits), self.clusters, is_share=True)
 
     def pairwise_accuracy(self, logits: Floats) -> Estimate:
-        """The share of pairs whose foil looks more like a foil than its original does."""
+        return mean_of(self.wins(logits), self.clusters[self.pairs[1]], is_share=True)
+
+    def wins(self, logits: Floats) -> Floats:
+        """(seeds, pairs): whether the foil looks more like a foil than its original does."""
         originals, foils = self.pairs
-        wins = _above(logits[:, foils], logits[:, originals])
-        return mean_of(wins, self.clusters[foils], is_share=True)
+        return _above(logits[:, foils], logits[:, originals])
 
     def auroc(self, logits: Floats) -> Estimate:
         """The same over every foil and every original, with the influences of DeLong et al."""

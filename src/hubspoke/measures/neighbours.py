@@ -19,6 +19,11 @@ def neighbour_overlap(a: Space, b: Space, *, k: int = 10) -> float:
     return float(overlap_by_item(a, b, k=k).mean())
 
 
+def useful_ks(items: int) -> list[int]:
+    """The paper's 1 and 10, unless so near the number of items that any spaces would agree."""
+    return [k for k in (1, 10) if 2 * k < items]
+
+
 def overlap_by_item(a: Space, b: Space, *, k: int) -> Floats:
     first, second = map(directions, checked([a, b], fewest=2))
     n = len(first)

@@ -3,28 +3,41 @@
 import importlib.metadata
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import filelock
+import polars as pl
 
 from hubspoke.errors import InputError
 from hubspoke.files import write_text
+from hubspoke.runs.results import write_csv
+from hubspoke.runs.verdicts import Verdict
 
 FORMAT = 1
 MANIFEST = "manifest.json"
 _LOCK = ".lock"
 _OUR_FOLDERS = ("hubs", "figures", "tables")
-_PACKAGES = ("hubspoke", "torch", "timm", "sentence-transformers", "onnxruntime", "numpy", "scipy")
+_PACKAGES = (
+    "hubspoke",
+    "torch",
+    "timm",
+    "sentence-transformers",
+    "transformers",
+    "onnxruntime",
+    "numpy",
+    "scipy",
+)
 
 
 @contextmanager
-def claimed(folder: Path) -> Iterator[None]:
+def claimed(folder: Path, *, job: str) -> Iterator[None]:
     """Holds the folder for one run. An earlier run's results stay until `clear` is called."""
     if (folder / MANIFEST).exists():
-        read_manifest(folder)
+        if (other := read_manifest(folder).get("job", job)) != job:
+            raise InputError(f"{folder} holds the results of `{other}`. Choose another --out.")
     elif folder.exists() and (not folder.is_dir() or {p.name for p in folder.iterdir()} - {_LOCK}):
         raise InputError(f"{folder} holds files that are not a run's. Choose another --out.")
     try:
@@ -38,20 +51,30 @@ def claimed(folder: Path) -> Iterator[None]:
         raise InputError(f"{folder} cannot be written: {error}. Choose another --out.") from None
     with lock:
         if not (folder / MANIFEST).exists():
-            write_manifest(folder, finished=False)
+            _write_manifest(folder, finished=False)
         yield
 
 
 def clear(folder: Path) -> None:
     """Removes what an earlier run wrote and the next might not write over."""
-    write_manifest(folder, finished=False)
+    _write_manifest(folder, finished=False)
     for name in _OUR_FOLDERS:
         shutil.rmtree(folder / name, ignore_errors=True)
-    for name in ("report.html", "foils_unfiltered.csv"):
+    for name in ("report.html", "foils.csv", "foils_unfiltered.csv"):
         (folder / name).unlink(missing_ok=True)
 
 
-def write_manifest(folder: Path, *, finished: bool, **facts: object) -> None:
+def finish(
+    folder: Path, results: pl.DataFrame, verdicts: Sequence[Verdict], **facts: object
+) -> None:
+    """Writes the conclusions, and last the manifest that marks the run as whole."""
+    write_csv(results, folder / "results.csv")
+    answers = [verdict.model_dump() for verdict in verdicts]
+    write_text(folder / "verdicts.json", json.dumps(answers, indent=2, ensure_ascii=False))
+    _write_manifest(folder, finished=True, **facts)
+
+
+def _write_manifest(folder: Path, *, finished: bool, **facts: object) -> None:
     versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
     manifest = {
         "kind": "hubspoke run",
@@ -79,3 +102,8 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 def hub_path(folder: Path, model: str, seed: int) -> Path:
     """The random hub stands for `random2` too, which differs only in its FOIL layer."""
     return folder / "hubs" / model.removesuffix("2") / f"seed{seed}.safetensors"
+
+
+def probes_path(folder: Path) -> Path:
+    """The FOIL layer of every model, under the names "MODEL/seedN"."""
+    return folder / "hubs" / "probes.safetensors"

@@ -1,10 +1,11 @@
-"""The fixed names of models in a run's results."""
+"""The fixed names in a run's results."""
 
 PAPER = "paper"
 """The hub whose models carry no prefix."""
 TASKS = ("vqa", "referit", "guesswhat", "matching")
 BASELINES = ("blind_text", "blind_image", "shorter_caption", "surface_form")
 CHANCE = "chance"
+MEAN_OVER_SETS, MEAN_OVER_PAIRS = "mean_over_sets", "mean_over_pairs"
 
 
 def model_name(hub: str, setting: str) -> str:

@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 
 
 class Run:
-    """A finished run, as `hubspoke.run` and `hubspoke.load` give it.
+    """A finished run, as `hubspoke.run`, `hubspoke.audit` and `hubspoke.load` give it.
 
     Attributes:
         folder: where it is stored.
         results: the table of `results.csv`.
-        verdicts: a row for each question and model: `question`, `model`, `answer`, `evidence`.
+        verdicts: the columns `question`, `model`, `dataset`, `answer` and `evidence`.
         warnings: what to know before trusting its numbers.
     """
 
@@ -37,11 +37,11 @@ class Run:
         self.warnings: list[str] = self._manifest["warnings"]
         self.verdicts = pl.DataFrame(
             [
-                (verdict.name, finding.model, finding.answer, finding.evidence)
+                (verdict.name, finding.model, finding.dataset, finding.answer, finding.evidence)
                 for verdict in read_verdicts(folder)
                 for finding in verdict.findings
             ],
-            schema=["question", "model", "answer", "evidence"],
+            schema=["question", "model", "dataset", "answer", "evidence"],
             orient="row",
         )
 
@@ -54,6 +54,8 @@ class Run:
         """
         from hubspoke.hubs.hub import load_hub
 
+        if self._manifest["job"] != "study":
+            raise InputError(f"{self.folder} is an audit, which trains and stores no hub.")
         models, seeds = self._manifest["hubs"], self._manifest["seeds"]
         if model not in models:
             raise InputError(f'{self.folder} has no hub "{model}". {suggest(model, models)}')

@@ -9,6 +9,7 @@ class Finding(BaseModel, frozen=True):
     model: str
     answer: str
     evidence: str
+    dataset: str | None = "foil"
 
 
 class Verdict(BaseModel, frozen=True):

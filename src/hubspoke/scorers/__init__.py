@@ -1,1 +1,1 @@
-"""Photos and texts to scores: a hub with its probe, and the blind rules."""
+"""Photos and texts to scores: trained hubs, ready-made and own models, and blind rules."""

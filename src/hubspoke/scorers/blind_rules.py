@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 Rule = Callable[[str], float]
 """A caption as written -> a logit for "foil"."""
 
+_FOLDS = 5
 _FORMS = [
     re.compile(pattern)
     for pattern in (
@@ -26,7 +27,7 @@ _FORMS = [
 
 def shorter_caption(captions: Sequence[str], foiled: Sequence[bool]) -> Rule:
     """Takes the shorter caption for the true one, and one past the median length for a foil."""
-    median = statistics.median(map(_length, captions))
+    median = statistics.median(list(map(_length, captions)) or [0])
     return lambda caption: _length(caption) - median
 
 
@@ -42,6 +43,21 @@ def surface_form(captions: Sequence[str], foiled: Sequence[bool]) -> Rule:
 
 
 RULES = {"shorter_caption": shorter_caption, "surface_form": surface_form}
+
+
+def cross_fitted(
+    fit: Callable[[Sequence[str], Sequence[bool]], Rule],
+    captions: Sequence[str],
+    foiled: Sequence[bool],
+    clusters: Sequence[int],
+) -> list[float]:
+    """For a set with no training split: each caption's logit from a rule fitted on other photos."""
+    folds = [cluster % _FOLDS for cluster in clusters]
+    rules = {}
+    for fold in set(folds):
+        others = [row for row, own in enumerate(folds) if own != fold]
+        rules[fold] = fit([captions[row] for row in others], [foiled[row] for row in others])
+    return [rules[fold](caption) for fold, caption in zip(folds, captions, strict=True)]
 
 
 def _length(caption: str) -> int:

@@ -4,8 +4,9 @@ import contextlib
 import io
 import logging
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +17,9 @@ from hubspoke.files import atomic, cache_dir, digest
 from hubspoke.progress import note
 
 Engine = Callable[[Sequence[Tensor]], NDArray[np.float32]]
+KeywordEngine = Callable[[Mapping[str, Any]], NDArray[np.float32]]
+EXAMPLE_TEXTS = ["a dog", "two people ride horses on a beach"]
+PROBE_TEXTS = ["Is it red? Yes", "7", "a long table with a plant on it, and six wooden chairs"]
 _TOLERANCE = 1e-3
 
 
@@ -55,6 +59,33 @@ def fast_engine(
         reason = f"it does not export ({type(failure).__name__})"
     note(f"{identity['model']} runs on torch, which is slower, because {reason}.")
     return plain
+
+
+def keyword_engine(
+    model: nn.Module,
+    call: Callable[[Any, dict[str, Any]], Tensor],
+    identity: dict[str, str],
+    *,
+    example: Mapping[str, Any],
+    probe: Mapping[str, Any],
+    free_axes: int,
+) -> KeywordEngine:
+    """As `fast_engine`, for a model that takes its tensors by name, as a tokenizer gives them."""
+    names = [name for name, value in example.items() if isinstance(value, Tensor)]
+
+    class Positional(nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.model = model
+
+        def forward(self, *tensors: Tensor) -> Tensor:
+            return call(self.model, {**example, **dict(zip(names, tensors, strict=True))})
+
+    first, second = ([inputs[name] for name in names] for inputs in (example, probe))
+    engine = fast_engine(
+        Positional().eval(), identity, example=first, probe=second, free_axes=free_axes
+    )
+    return lambda inputs: engine([inputs[name] for name in names])
 
 
 def _export(module: nn.Module, example: Sequence[Tensor], free_axes: int, path: Path) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hubspoke.files import digest
-from hubspoke.spokes.spoke import Crop, Spoke
-from hubspoke.spokes.store import FeatureStore
+from hubspoke.spokes.crops import Crop
+from hubspoke.spokes.store import Store
 
 Name = TypeVar("Name")
 Input = TypeVar("Input")
@@ -51,22 +51,6 @@ class Features(Generic[Name]):
         return Lookup(self.matrix[used], renumbered)
 
 
-def vision_spoke(name: str) -> Spoke[Crop]:
-    from hubspoke.spokes.timm_spoke import TimmSpoke
-
-    return TimmSpoke(name)
-
-
-def language_spoke(name: str) -> Spoke[str]:
-    if name.startswith("use:"):
-        from hubspoke.spokes.use_spoke import UseSpoke
-
-        return UseSpoke(name.removeprefix("use:"))
-    from hubspoke.spokes.sentence_spoke import SentenceSpoke
-
-    return SentenceSpoke(name)
-
-
 def text_inputs(texts: Iterable[str]) -> dict[str, tuple[str, str]]:
     """Each text's digest and input, shortest first, so that batches need little padding."""
     return {text: (digest(text), text) for text in sorted(set(texts), key=lambda t: (len(t), t))}
@@ -81,7 +65,7 @@ def crop_inputs(
 
 
 def extract(
-    store: FeatureStore[Input], inputs: Mapping[Name, tuple[str, Input]], *, description: str
+    store: Store[Input], inputs: Mapping[Name, tuple[str, Input]], *, description: str
 ) -> Features[Name]:
     distinct = dict(inputs.values())
     rows = {key: row for row, key in enumerate(distinct)}

@@ -1,20 +1,14 @@
 """What a spoke is."""
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+Item = TypeVar("Item")
 Input_contra = TypeVar("Input_contra", contravariant=True)
-
-
-class Crop(NamedTuple):
-    """A photo, or the part of it between these left, top, right and bottom fractions."""
-
-    path: Path
-    edges: tuple[float, float, float, float] | None = None
 
 
 class Spoke(Protocol[Input_contra]):
@@ -26,3 +20,9 @@ class Spoke(Protocol[Input_contra]):
 
     def encode(self, inputs: Sequence[Input_contra]) -> NDArray[np.float32]:
         """(inputs, dims)."""
+
+
+def in_batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    iterator = iter(items)
+    while batch := list(itertools.islice(iterator, size)):
+        yield batch

@@ -19,26 +19,48 @@ _VERSION = 1
 _SHARD = 512
 
 
-class FeatureStore(Generic[Input]):
-    """One spoke's vectors, in shards that hold each input's digest beside its vector."""
+class Store(Generic[Input]):
+    """A spoke's vectors, kept nowhere: for a spoke that is a file already, or has no revision."""
 
     def __init__(self, spoke: Spoke[Input]) -> None:
         self.spoke = spoke
-        self.key = digest("features", _VERSION, spoke.identity)
-        self._folder = cache_dir() / "features" / self.key
 
     def missing(self, digests: Mapping[str, Input]) -> list[str]:
         """The digests that have no vector yet."""
+        return list(digests)
+
+    def vectors(self, inputs: Mapping[str, Input], *, description: str) -> NDArray[np.float32]:
+        """(inputs, dims) for inputs keyed by digest."""
+        return self._encode(list(inputs.values()))
+
+    def _encode(self, inputs: list[Input]) -> NDArray[np.float32]:
+        vectors = self.spoke.encode(inputs)
+        if not np.isfinite(vectors).all():
+            raise InputError(
+                f"{self.spoke.identity['model']} gave NaN or infinity. "
+                "Check its weights, or choose another model."
+            )
+        return vectors
+
+
+class FeatureStore(Store[Input]):
+    """One spoke's vectors, in shards that hold each input's digest beside its vector."""
+
+    def __init__(self, spoke: Spoke[Input]) -> None:
+        super().__init__(spoke)
+        self._folder = cache_dir() / "features" / digest("features", _VERSION, spoke.identity)
+
+    def missing(self, digests: Mapping[str, Input]) -> list[str]:
         stored = {name for _, names in self._shards() for name in names}
         return [name for name in digests if name not in stored]
 
     def vectors(self, inputs: Mapping[str, Input], *, description: str) -> NDArray[np.float32]:
-        """(inputs, dims) for inputs keyed by digest. Those not stored are encoded, in order."""
+        """Inputs that are not stored are encoded, in their order."""
         if missing := self.missing(inputs):
             with progress(description, len(missing)) as advance:
                 for start in range(0, len(missing), _SHARD):
                     names = missing[start : start + _SHARD]
-                    self._write(names, self.spoke.encode([inputs[name] for name in names]))
+                    self._write(names, self._encode([inputs[name] for name in names]))
                     advance(len(names))
         rows = {name: row for row, name in enumerate(inputs)}
         matrix = None
@@ -55,11 +77,6 @@ class FeatureStore(Generic[Input]):
         return matrix
 
     def _write(self, names: list[str], vectors: NDArray[np.float32]) -> None:
-        if not np.isfinite(vectors).all():
-            raise InputError(
-                f"{self.spoke.identity['model']} gave a vector with NaN or infinity. "
-                "Check its weights, or choose another spoke."
-            )
         digests = np.frombuffer(bytes.fromhex("".join(names)), np.uint8).reshape(len(names), -1)
         with atomic(self._folder / f"{digest(names)}.safetensors") as temporary:
             save_file({"digests": digests, "vectors": np.ascontiguousarray(vectors)}, temporary)

@@ -1,9 +1,7 @@
 """Any timm model as the spoke for photos and boxes."""
 
 import hashlib
-import itertools
 import json
-import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -12,13 +10,13 @@ import numpy as np
 import timm
 import torch
 from numpy.typing import NDArray
-from PIL import Image
 from timm.data import create_transform, resolve_model_data_config
 from torch import Tensor, nn
 
 from hubspoke.errors import InputError, suggest
+from hubspoke.spokes.crops import Crop, images
 from hubspoke.spokes.engine import Engine, fast_engine
-from hubspoke.spokes.spoke import Crop
+from hubspoke.spokes.spoke import in_batches
 
 # Small batches keep a convolution's activations in the CPU's cache.
 _BATCH = 4
@@ -42,18 +40,12 @@ class TimmSpoke:
         }
 
     def encode(self, inputs: Sequence[Crop]) -> NDArray[np.float32]:
-        pixels = self.pixels(inputs)
-        vectors = []
-        while batch := list(itertools.islice(pixels, _BATCH)):
-            vectors.append(self._engine([torch.stack(batch)]))
-        return np.concatenate(vectors)
+        batches = in_batches(self.pixels(inputs), _BATCH)
+        return np.concatenate([self._engine([torch.stack(batch)]) for batch in batches])
 
     def pixels(self, crops: Sequence[Crop]) -> Iterator[Tensor]:
-        """The model's input for each crop. Crops of a photo that come in a row share a decode."""
-        for path, group in itertools.groupby(crops, key=lambda crop: crop.path):
-            photo = _open(path)
-            for crop in group:
-                yield self._box(_cut(photo, crop.edges)) if crop.edges else self._whole(photo)
+        for crop, image in zip(crops, images(crops), strict=True):
+            yield self._box(image) if crop.edges else self._whole(image)
 
     @cached_property
     def _engine(self) -> Engine:
@@ -76,12 +68,12 @@ def _load(name: str) -> nn.Module:
         ):
             hint = suggest(source, known)
             hint = hint if hint.startswith("Did") else "Name one such as resnet50.a1_in1k."
-            raise InputError(f'spokes.vision: timm has no pre-trained model "{name}". {hint}')
+            raise InputError(f'timm has no pre-trained model "{name}". {hint}')
     try:
         model: nn.Module = timm.create_model(source, pretrained=True, num_classes=0)
     except Exception as error:  # timm passes on the errors of its several HTTP libraries.
         raise InputError(
-            f'spokes.vision: the weights of "{name}" did not load ({str(error).splitlines()[0]}). '
+            f'The weights of "{name}" did not load ({str(error).splitlines()[0]}). '
             "Check the name and the connection, or name a folder that timm saved."
         ) from error
     return model
@@ -93,19 +85,3 @@ def _weights_digest(module: nn.Module) -> str:
         hashed.update(name.encode())
         hashed.update(tensor.numpy().tobytes())
     return hashed.hexdigest()
-
-
-def _open(path: Path) -> Image.Image:
-    try:
-        with Image.open(path) as photo:
-            return photo.convert("RGB")
-    except (OSError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path} is not a readable photo ({error}). Replace it.") from None
-
-
-def _cut(photo: Image.Image, edges: tuple[float, float, float, float]) -> Image.Image:
-    """Every pixel that the box touches, so never none."""
-    left, top, right, bottom = (
-        round(edge * side, 6) for edge, side in zip(edges, photo.size * 2, strict=True)
-    )
-    return photo.crop((math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)))

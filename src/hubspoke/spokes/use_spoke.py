@@ -21,13 +21,13 @@ class UseSpoke:
     def __init__(self, source: str) -> None:
         if not all(map(importlib.util.find_spec, ("tensorflow", "kagglehub"))):
             raise InputError(
-                'spokes.language: "use:" needs TensorFlow. In the hubspoke folder run '
+                '"use:" needs TensorFlow. In the hubspoke folder run '
                 'pip install ".[use]", or name a sentence-transformers model.'
             )
         self._folder = Path(source) if Path(source).is_absolute() else _download(source)
         if not (self._folder / "saved_model.pb").is_file():
             raise InputError(
-                f"spokes.language: {self._folder} has no saved_model.pb. "
+                f"{self._folder} has no saved_model.pb. "
                 "Name the folder that the model was unpacked to."
             )
         self.identity = {
@@ -55,6 +55,6 @@ def _download(handle: str) -> Path:
         return Path(kagglehub.model_download(handle))
     except Exception as error:  # kagglehub passes on the errors of its HTTP library.
         raise InputError(
-            f'spokes.language: "{handle}" did not download from Kaggle ({type(error).__name__}). '
+            f'"{handle}" did not download from Kaggle ({type(error).__name__}). '
             'Check the handle, or unpack the model yourself and write "use:FOLDER".'
         ) from error

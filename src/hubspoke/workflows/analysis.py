@@ -11,13 +11,13 @@ from hubspoke.analyses.differences import differences
 from hubspoke.analyses.foil import Predictions
 from hubspoke.analyses.paper import beside_the_paper
 from hubspoke.analyses.retrieval import retrieval
+from hubspoke.analyses.rows import where_defined
 from hubspoke.analyses.similarity import similarity
-from hubspoke.errors import InputError
 from hubspoke.files import digest, stream
 from hubspoke.hubs.hub import Hub
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
 from hubspoke.measures.interventions import one_of_each
-from hubspoke.progress import note, progress
+from hubspoke.progress import progress
 from hubspoke.runs.names import model_name, setting_of
 from hubspoke.runs.results import Row, as_frame
 from hubspoke.runs.stages import array_digest, cached_frame, frame_digest
@@ -44,8 +44,8 @@ def analyse(inputs: Inputs, models: Models, predictions: Predictions) -> pl.Data
         differences(predictions, truth, inputs.plan.models, inputs.plan.twins),
         _learning(inputs, models),
         foil.confidence(predictions, truth, seeds),
-        _where_defined("RSA and CKA", _similarity(inputs, models)),
-        _where_defined("Neighbour overlap", _overlap(inputs, models)),
+        where_defined("RSA and CKA", _similarity(inputs, models)),
+        where_defined("Neighbour overlap", _overlap(inputs, models)),
         _variance(inputs, models),
     ]
 
@@ -138,14 +138,6 @@ def _variance(inputs: Inputs, models: Models) -> Iterator[Row]:
     if len(vision) >= FEWEST_CLUSTERS:
         families = _families(inputs, models)
         yield from modality.variance_shares(families, vision, language, inputs.study.seeds)
-
-
-def _where_defined(name: str, rows: Iterator[Row]) -> Iterator[Row]:
-    """A space with no structure costs the run one analysis, and not its trained models."""
-    try:
-        yield from list(rows)
-    except InputError as error:
-        note(f"{name}: not measured. {error}")
 
 
 def _families(inputs: Inputs, models: Models) -> list[dict[str, list[Hub]]]:

@@ -12,7 +12,7 @@ from hubspoke.analyses.paper import COMMON_IMAGES, COMMON_ITEMS, beside_the_pape
 from hubspoke.hubs.heads import retrieval_head
 from hubspoke.hubs.hub import Hub, seeded
 from hubspoke.runs.results import Row
-from hubspoke.spokes.spoke import Crop
+from hubspoke.spokes.crops import Crop
 from hubspoke.training.blind import blind_recipes
 from hubspoke.workflows.extraction import open_spokes
 from hubspoke.workflows.recipes import Plan, plan_hubs

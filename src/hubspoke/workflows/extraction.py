@@ -3,24 +3,28 @@
 from dataclasses import dataclass
 
 from hubspoke.data.records import Box
+from hubspoke.errors import InputError
+from hubspoke.spokes.catalogue import language_store, vision_store
+from hubspoke.spokes.crops import Crop
 from hubspoke.spokes.features import (
     Features,
     crop_inputs,
     extract,
-    language_spoke,
     text_inputs,
-    vision_spoke,
 )
-from hubspoke.spokes.spoke import Crop
-from hubspoke.spokes.store import FeatureStore
+from hubspoke.spokes.store import Store
 from hubspoke.workflows.settings import SpokeSettings
 from hubspoke.workflows.study_data import StudyData
 
 
 @dataclass(frozen=True)
 class Spokes:
-    vision: FeatureStore[Crop]
-    language: FeatureStore[str]
+    vision: Store[Crop]
+    language: Store[str]
+
+    @property
+    def identities(self) -> dict[str, dict[str, str]]:
+        return {"vision": self.vision.spoke.identity, "language": self.language.spoke.identity}
 
     def missing(self, data: StudyData) -> tuple[int, int]:
         """How many images and texts the store still lacks."""
@@ -38,8 +42,14 @@ class Spokes:
 
 def open_spokes(settings: SpokeSettings) -> Spokes:
     """Finds both models, so that a wrong name stops the run at once."""
-    language = FeatureStore(language_spoke(settings.language))
-    return Spokes(FeatureStore(vision_spoke(settings.vision)), language)
+    try:
+        language = language_store(settings.language)
+    except InputError as error:
+        raise InputError(f"spokes.language: {error}") from error
+    try:
+        return Spokes(vision_store(settings.vision), language)
+    except InputError as error:
+        raise InputError(f"spokes.vision: {error}") from error
 
 
 def _crops(data: StudyData) -> dict[str | Box, tuple[str, Crop]]:

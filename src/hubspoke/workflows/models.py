@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from hubspoke.data.records import Box
-from hubspoke.data.splits import SPLITS
 from hubspoke.runs.names import model_name, settings_of
 from hubspoke.spokes.features import Features
 from hubspoke.training.blind import blind_recipes, train_blind
@@ -38,7 +37,10 @@ def gather(
     study: Study, plan: Plan, data: StudyData, vision: Features[str | Box], language: Features[str]
 ) -> Inputs:
     foils = {
-        name: {split: foil_examples(foil.filter(split=split), vision, language) for split in SPLITS}
+        name: {
+            str(split): foil_examples(rows, vision, language)
+            for (split,), rows in foil.group_by("split")
+        }
         for name, foil in data.foils.items()
     }
     return Inputs(study, plan, data, vision, language, foils)

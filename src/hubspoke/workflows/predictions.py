@@ -1,7 +1,8 @@
 """Scores every model on the test splits, plain and under the controls."""
 
+from functools import partial
+
 import numpy as np
-import polars as pl
 
 from hubspoke.analyses.controls import controlled_logits
 from hubspoke.analyses.foil import Predictions, Scored
@@ -50,9 +51,8 @@ def _logits(inputs: Inputs, name: str, runs: list[Trained], dataset: str) -> dic
             hub = FrozenHub(run.hub, seen.vision, seen.language)
             logits = {_PLAIN: hub.own_logits(run.probe)}
             if references:
-                logits |= controlled_logits(
-                    hub, run.probe, test.truth, references=references, seed=seed
-                )
+                scorer = partial(hub.logits, run.probe)
+                logits |= controlled_logits(scorer, test.truth, references=references, seed=seed)
             return {**logits}
 
         return cached_arrays("logits", (_VERSION, run.key, test.key, references, seed), compute)
@@ -60,22 +60,3 @@ def _logits(inputs: Inputs, name: str, runs: list[Trained], dataset: str) -> dic
     by_seed = [scored(run, seed) for run, seed in zip(runs, inputs.study.seeds, strict=True)]
     conditions = sorted(by_seed[0], key=lambda condition: (condition != _PLAIN, condition))
     return {c: np.stack([own[c] for own in by_seed], dtype=np.float64) for c in conditions}
-
-
-def as_table(inputs: Inputs, predictions: Predictions) -> pl.DataFrame:
-    """A row for each model, seed, condition and test caption."""
-    columns = "photo", "pair", "caption", "foiled"
-    tests = {name: f.filter(split="test").select(columns) for name, f in inputs.data.foils.items()}
-    parts = []
-    for (model, dataset, condition), logits in predictions.items():
-        seeds = [None] if model in RULES else inputs.study.seeds
-        for seed, own in zip(seeds, logits, strict=True):
-            labels = {"model": model, "dataset": dataset, "condition": condition}
-            part = tests[dataset].select(
-                *(pl.lit(label, pl.String).alias(name) for name, label in labels.items()),
-                pl.lit(seed, pl.Int64).alias("seed"),
-                pl.all(),
-                logit=pl.Series(own),
-            )
-            parts.append(part)
-    return pl.concat(parts)

@@ -17,6 +17,7 @@ from pydantic import (
 
 from hubspoke.errors import suggest
 from hubspoke.runs.names import PAPER, TASKS
+from hubspoke.spokes.catalogue import with_resolved_path
 
 FORMAT = 1
 FUSIONS = ("concat", "product", "gated", "additive")
@@ -85,6 +86,7 @@ class DataSettings(Section):
     images: Annotated[Locations, Field(min_length=1)]
     instances: Locations = []
     captions: Locations = []
+    diagnostics: Locations = []
     split: Location | None = None
     test_share: Share = 0.2
     validation_share: Share = 0.125
@@ -105,13 +107,7 @@ class SpokeSettings(Section):
     @field_validator("vision", "language")
     @classmethod
     def _folder_or_name(cls, value: str, info: ValidationInfo) -> str:
-        name = value.removeprefix("use:")
-        folder = _resolved(name, info)
-        if name and folder.is_dir():
-            return value.removesuffix(name) + str(folder)
-        if not name or name.startswith((".", "/", "~")):
-            raise ValueError(f'"{value}" is neither a model nor a folder. Correct it')
-        return value
+        return with_resolved_path(value, info.context["base"] if info.context else Path())
 
 
 class TrainingSettings(Section):
@@ -155,7 +151,7 @@ class AnalysisSettings(Section):
     curve_epochs: Count = 50
     category_examples: Count = 100
     category_images: Literal["crops", "photos"] = "crops"
-    emap_references: Annotated[int, Field(ge=2)] = 128
+    emap_references: Annotated[int, Field(ge=3)] = 128
 
 
 class Study(Section):

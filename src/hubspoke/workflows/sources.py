@@ -11,6 +11,7 @@ from hubspoke.data.derived.foils import captions_from_boxes, possible_swaps
 from hubspoke.data.derived.questions import derive_questions
 from hubspoke.data.derived.references import candidate_boxes, derive_dialogues, derive_expressions
 from hubspoke.data.foil_coco import read_foil_coco
+from hubspoke.data.foil_sets import read_foil_sets
 from hubspoke.data.foil_table import read_foil_table
 from hubspoke.data.guesswhat import read_guesswhat
 from hubspoke.data.records import RetrievalItem
@@ -18,6 +19,7 @@ from hubspoke.data.refcoco import read_refcoco
 from hubspoke.data.vqa import read_vqa, with_candidates
 from hubspoke.errors import InputError
 from hubspoke.files import stream
+from hubspoke.runs.names import TASKS
 from hubspoke.workflows.settings import DataSettings
 
 
@@ -29,6 +31,7 @@ class Sources:
     """The foil set, where the study names one."""
     swaps: pl.DataFrame | None = None
     """The foils that could be derived, where it names none."""
+    diagnostics: dict[str, pl.DataFrame] = field(default_factory=dict)
     derived: list[str] = field(default_factory=list)
     before_matching: dict[str, tuple[int, int]] = field(default_factory=dict)
     """Each task's photos and items among the common images, before their numbers are evened."""
@@ -38,6 +41,9 @@ class Sources:
 def read_sources(data: DataSettings, tasks: list[str]) -> Sources:
     sources = Sources(read_coco(data.instances, data.captions))
     _add_foils(sources, data)
+    taken = "foil", "foil_unfiltered", "categories", *TASKS
+    sources.diagnostics, warnings = read_foil_sets(data.diagnostics, reserved=taken)
+    sources.warnings += warnings
     for task in tasks:
         if task != "matching":
             _add_task(sources, data, task)

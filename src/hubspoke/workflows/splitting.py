@@ -29,8 +29,9 @@ def split_study(
     *,
     foil_photos: Collection[str],
     task_photos: Collection[str],
+    held_out: Collection[str],
 ) -> Split:
-    """Follows the splits that the user's files name, and draws the rest."""
+    """Follows the splits that the user's files name, draws the rest, and tests `held_out`."""
     named = read_split(data.split) if data.split else []
     if foil is not None:
         named += foil.select("photo", "split").drop_nulls().unique(maintain_order=True).rows()
@@ -46,6 +47,10 @@ def split_study(
         own = {clusters[photo] for photo in foil_photos}
         free = own - set(side) or {name for name in own if side[name] == "train"}
         side |= dict.fromkeys(drawn(free, data.test_share, "test", data.seed), "test")
+    added = {clusters[photo] for photo in held_out if side.get(clusters[photo]) != "test"}
+    side |= dict.fromkeys(added, "test")
+    if lost := sum(clusters[photo] in added for photo in {*foil_photos, *task_photos}):
+        warnings.append(f"{lost:,} photos are in a diagnostic set, and moved to the test split.")
 
     pretraining = {clusters[photo] for photo in task_photos if side.get(clusters[photo]) != "test"}
     if data.max_pretraining_photos and len(pretraining) > data.max_pretraining_photos:

@@ -32,7 +32,7 @@ class StudyData:
     clusters: dict[str, str]
     tasks: dict[str, RetrievalSet]
     foils: dict[str, pl.DataFrame]
-    """`foil`, and `foil_unfiltered` where it was filtered, with the `text` that models get."""
+    """`foil`, any `foil_unfiltered` and the diagnostic sets, with the `text` that models get."""
     categories: dict[str, list[Box]] | dict[str, list[str]]
     """The boxes, or the photos, that stand for each category."""
     kept: list[tuple[str, int, int]]
@@ -84,14 +84,23 @@ def prepare(study: Study) -> StudyData:
     paths = folders.locate(foil_photos, named_in=str(data.foil.table or "The foil set"))
     paths |= folders.locate(task_photos, named_in="The pre-training tasks")
     paths |= folders.locate(set().union(*photos_of.values()), named_in="data.instances")
+    held_out: set[str] = set()
+    for name, foil in sources.diagnostics.items():
+        paths |= folders.locate(foil["photo"], named_in=name)
+        held_out.update(foil["photo"])
     digests = {photo: file_digest(path) for photo, path in paths.items()}
 
     split = split_study(
-        data, digests, sources.foil, foil_photos=foil_photos, task_photos=task_photos
+        data,
+        digests,
+        sources.foil,
+        foil_photos=foil_photos,
+        task_photos=task_photos,
+        held_out=held_out,
     )
     foils, kept = _foil_sets(study, sources, split)
     tasks = _retrieval_sets(study, sources, split, foils["foil"], foil_photos)
-    _check(foils, tasks, digests)
+    _check(foils, tasks, digests, diagnostics=set(sources.diagnostics))
     return StudyData(
         paths=paths,
         digests=digests,
@@ -131,7 +140,7 @@ def _foil_sets(
         name: foil.with_columns(
             **placed, text=pl.Series([_text(study, c) for c in foil["caption"]], dtype=pl.String)
         )
-        for name, foil in sets.items()
+        for name, foil in (sets | sources.diagnostics).items()
     }, counts
 
 
@@ -161,10 +170,14 @@ def _retrieval_sets(
 
 
 def _check(
-    foils: dict[str, pl.DataFrame], tasks: dict[str, RetrievalSet], digests: dict[str, str]
+    foils: dict[str, pl.DataFrame],
+    tasks: dict[str, RetrievalSet],
+    digests: dict[str, str],
+    *,
+    diagnostics: set[str],
 ) -> None:
     for name, foil in foils.items():
-        for side in SPLITS:
+        for side in () if name in diagnostics else SPLITS:
             rows = foil.filter(split=side)
             if rows["cluster"].n_unique() < _FEWEST_PHOTOS or rows["foiled"].n_unique() < 2:
                 raise InputError(

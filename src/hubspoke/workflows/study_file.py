@@ -16,8 +16,7 @@ from hubspoke.workflows.settings import FORMAT, Study
 
 def read_study(path: Path, overrides: Mapping[str, object] | None = None) -> Study:
     """The study, with `overrides` by dotted key. Each file that it names exists."""
-    with reading(path, "a study file in TOML"):
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    content = read_toml(path)
     for key, value in (overrides or {}).items():
         _override(content, key, value)
     if isinstance(version := content.get("format"), int) and version > FORMAT:
@@ -31,10 +30,15 @@ def read_study(path: Path, overrides: Mapping[str, object] | None = None) -> Stu
     for key, location in named_paths(study):
         if not location.exists():
             raise InputError(f"{path}: {key} names {location}, which does not exist. Correct it.")
-        if location.is_dir() != (key == "data.images"):
+        if key != "data.diagnostics" and location.is_dir() != (key == "data.images"):
             wanted = "a file" if location.is_dir() else "a folder"
             raise InputError(f"{path}: {key} must name {wanted}, and {location} is not one.")
     return study
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    with reading(path, "a study file in TOML"):
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
 
 
 def parse_override(text: str) -> tuple[str, object]:

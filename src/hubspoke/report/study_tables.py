@@ -1,75 +1,27 @@
-"""The report's tables, from result rows."""
+"""The tables of a study's report."""
 
-import re
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
 from functools import partial
 
-from hubspoke.runs.results import Row, Summaries
+from hubspoke.report.table import (
+    Columns,
+    Table,
+    cell,
+    metrics,
+    pivot,
+    three_places,
+    two_places,
+    whole,
+)
+from hubspoke.runs.results import Summaries
 from hubspoke.runs.verdicts import written
-
-_Format = Callable[[Row], str]
-_Labels = Mapping[str, object]
-
-
-@dataclass(frozen=True)
-class Table:
-    name: str
-    title: str
-    reading: str
-    """How to read it."""
-    header: list[str]
-    rows: list[list[str]]
-    folded: bool = False
-    """Whether the page shows it only on request."""
-
-    def markdown(self) -> str:
-        def line(cells: Sequence[str]) -> str:
-            escaped = (re.sub(r"([\\|<*$`])", r"\\\1", " ".join(cell.split())) for cell in cells)
-            return f"| {' | '.join(escaped)} |\n"
-
-        lines = [self.header, ["---"] * len(self.header), *self.rows]
-        return f"**{self.title}**\n\n{''.join(map(line, lines))}\n{self.reading}\n"
-
-
-def cell(row: Row | None, *, scale: float = 100, digits: int = 1, signed: bool = False) -> str:
-    """A value, its interval, and the paper's value if it has one."""
-    if row is None:
-        return ""
-    text = written(row, scale=scale, digits=digits, signed=signed)
-    return text if row.paper is None else f"{text} (paper {row.paper * scale:,.{digits}f})"
-
-
-_count = partial(cell, scale=1, digits=0)
-_plain = partial(cell, scale=1, digits=2)
-_fine = partial(cell, scale=1, digits=3)
-
-
-def _grid(
-    rows: Sequence[Row], keys: Sequence[str], columns: Mapping[str, tuple[_Labels, _Format]]
-) -> tuple[list[str], list[list[str]]]:
-    """A line for each value of `keys`, and a column for each set of labels that has a row."""
-    lines: dict[tuple[str, ...], dict[str, str]] = {}
-    for title, (labels, form) in columns.items():
-        for row in rows:
-            if all(getattr(row, name) == value for name, value in labels.items()):
-                lines.setdefault(tuple(getattr(row, key) or "" for key in keys), {})[title] = form(
-                    row
-                )
-    titles = [title for title in columns if any(title in line for line in lines.values())]
-    body = [[*key, *(line.get(title, "") for title in titles)] for key, line in lines.items()]
-    return [*keys, *titles], body
-
-
-def _metrics(form: _Format = cell, **titles: str) -> dict[str, tuple[_Labels, _Format]]:
-    return {title: ({"metric": metric}, form) for metric, title in titles.items()}
 
 
 def sizes_table(results: Summaries, derived: Collection[str]) -> Table:
-    header, rows = _grid(
+    header, rows = pivot(
         results.all("datasets"),
         ("dataset", "condition"),
-        _metrics(_count, photos="photos", items="items"),
+        metrics(whole, photos="photos", items="items"),
     )
     for row in rows:
         source = "derived" if row[0].removesuffix("_unfiltered") in derived else "given"
@@ -99,37 +51,35 @@ def kept_table(results: Summaries) -> Table:
 
 
 def density_table(results: Summaries) -> Table:
-    columns: dict[str, tuple[_Labels, _Format]] = {
-        "photos": ({"model": "vision", "condition": "input"}, _plain),
-        "texts": ({"model": "language", "condition": "input"}, _plain),
-        "candidates": ({"condition": "candidates"}, _plain),
+    columns: Columns = {
+        "photos": ({"model": "vision", "condition": "input"}, two_places),
+        "texts": ({"model": "language", "condition": "input"}, two_places),
+        "candidates": ({"condition": "candidates"}, two_places),
     }
     reading = "The mean cosine over distinct inputs. In a dense space, all vectors look alike."
-    grid = _grid(results.all("density"), ("dataset",), columns)
+    grid = pivot(results.all("density"), ("dataset",), columns)
     return Table("density", "Density of the spokes' spaces (section 4.1)", reading, *grid)
 
 
 def retrieval_table(results: Summaries) -> Table:
-    columns = _metrics(cell, **{"p@1": "P@1, %"}) | _metrics(_plain, mean_rank="mean rank")
+    columns = metrics(cell, **{"p@1": "P@1, %"}) | metrics(two_places, mean_rank="mean rank")
     return Table(
         "retrieval",
         "The pre-training tasks, on the validation split",
         "candidates_only picks the most frequent answer or the largest box, and sees neither "
         "input. A hub below it has learned less than that rule.",
-        *_grid(results.all("retrieval"), ("dataset", "model"), columns),
+        *pivot(results.all("retrieval"), ("dataset", "model"), columns),
     )
 
 
 def summary_table(results: Summaries) -> Table:
-    columns = _metrics(
-        partial(written), accuracy="accuracy", pairwise_accuracy="pairwise", auroc="AUROC"
-    )
-    grid = _grid(results.all("foil", dataset="foil", condition=None), ("model",), columns)
+    columns = metrics(written, accuracy="accuracy", pairwise_accuracy="pairwise", auroc="AUROC")
+    grid = pivot(results.all("foil", dataset="foil", condition=None), ("model",), columns)
     return Table("summary", "FOIL test scores, % [95% interval]", "", *grid)
 
 
 def accuracy_table(results: Summaries) -> Table:
-    columns = _metrics(
+    columns = metrics(
         accuracy="overall",
         original_accuracy="original",
         foiled_accuracy="foiled",
@@ -139,18 +89,18 @@ def accuracy_table(results: Summaries) -> Table:
         "table2",
         "Table 2. Accuracy on the FOIL task, %",
         "A gain on one class with a loss on the other is only a shifted threshold.",
-        *_grid(results.all("foil", dataset="foil", condition=None), ("model",), columns),
+        *pivot(results.all("foil", dataset="foil", condition=None), ("model",), columns),
     )
 
 
 def ranking_table(results: Summaries) -> Table:
-    columns = _metrics(pairwise_accuracy="pairwise", ties="ties", auroc="AUROC")
+    columns = metrics(pairwise_accuracy="pairwise", ties="ties", auroc="AUROC")
     return Table(
         "ranking",
         "Scores that need no threshold, %",
         "Pairwise accuracy is the share of pairs whose true caption scores higher, with a tie as "
         "half. It runs higher than accuracy, and the two do not compare. Chance is 50.",
-        *_grid(results.all("foil", dataset="foil", condition=None), ("model",), columns),
+        *pivot(results.all("foil", dataset="foil", condition=None), ("model",), columns),
     )
 
 
@@ -161,34 +111,48 @@ def controls_table(results: Summaries) -> Table:
         "additive": "additive projection",
         "shuffled_text": "text shuffled",
     }
-    columns = {title: ({"condition": name}, cell) for name, title in titles.items()}
+    columns: Columns = {title: ({"condition": name}, cell) for name, title in titles.items()}
     rows = results.all("foil", dataset="foil", metric=results.main_metric)
     return Table(
         "controls",
         f"Controls: {results.main_metric.replace('_', ' ')}, %",
         "What survives shuffled photos owes nothing to the photo, and what survives the additive "
         "projection needs no merging. Shuffled text should be at chance: it checks the plumbing.",
-        *_grid(rows, ("model",), columns),
+        *pivot(rows, ("model",), columns),
     )
 
 
 def unfiltered_table(results: Summaries) -> Table:
-    columns = _metrics(accuracy="accuracy", pairwise_accuracy="pairwise", auroc="AUROC")
+    columns = metrics(accuracy="accuracy", pairwise_accuracy="pairwise", auroc="AUROC")
     return Table(
         "unfiltered",
         "Scores on the unfiltered foils, %",
         "Rows marked retrained were trained on unfiltered foils too, which is the nearest thing "
         "to the paper's setting. blind_text shows how much of their score needs no photo.",
-        *_grid(results.all("foil", dataset="foil_unfiltered"), ("model", "condition"), columns),
+        *pivot(results.all("foil", dataset="foil_unfiltered"), ("model", "condition"), columns),
+    )
+
+
+def diagnostics_table(results: Summaries) -> Table:
+    rows = [row for row in results.all("foil") if row.dataset not in ("foil", "foil_unfiltered")]
+    return Table(
+        "diagnostics",
+        "Scores on the diagnostic sets, %",
+        "No model was trained on these sets or on their photos.",
+        *pivot(
+            rows,
+            ("dataset", "model"),
+            metrics(pairwise_accuracy="pairwise", ties="ties", accuracy="accuracy", auroc="AUROC"),
+        ),
     )
 
 
 def breakdown_table(results: Summaries, part: str) -> Table:
     rows = results.all(f"foil_by_{part}")
     models = [m for m in results.distinct("model", f"foil_by_{part}") if not m.endswith("random2")]
-    columns: dict[str, tuple[_Labels, _Format]] = {"n": ({}, lambda row: f"{row.n:,}")}
+    columns: Columns = {"n": ({}, lambda row: f"{row.n:,}")}
     columns |= {model: ({"model": model}, partial(cell, digits=0)) for model in models}
-    header, body = _grid(rows, ("condition", "metric"), columns)
+    header, body = pivot(rows, ("condition", "metric"), columns)
     title = f"Scores by {'foiled word' if part == 'word' else part}, %"
     reading = "Up to 100, the most frequent first. Intervals are not corrected for their number."
     return Table(f"by_{part}", title, reading, [part, *header[1:]], body, True)
@@ -196,9 +160,9 @@ def breakdown_table(results: Summaries, part: str) -> Table:
 
 def transfer_table(results: Summaries) -> Table:
     columns = (
-        _metrics(_count, bits="bits")
-        | _metrics(_fine, compression="compression")
-        | _metrics(_count, epochs_needed="epochs needed", captions_needed="captions needed")
+        metrics(whole, bits="bits")
+        | metrics(three_places, compression="compression")
+        | metrics(whole, epochs_needed="epochs needed", captions_needed="captions needed")
     )
     return Table(
         "transfer",
@@ -207,7 +171,7 @@ def transfer_table(results: Summaries) -> Table:
         "means that the hub helps. Epochs and captions needed are the first to come within a point "
         "of the model's own best, so a model that stays near chance needs few. matching is "
         "in-domain: it is close to the FOIL task itself.",
-        *_grid(results.all("transfer"), ("model",), columns),
+        *pivot(results.all("transfer"), ("model",), columns),
     )
 
 
@@ -226,7 +190,7 @@ def differences_table(results: Summaries) -> Table:
     return Table(
         "differences",
         "Every paired difference, in points",
-        "Intervals and p are corrected by Holm's method over the models of a hub.",
+        "Intervals and p are corrected by Holm's method, within each family of like comparisons.",
         ["model", "versus", "under", "data set", "metric", "difference", "p"],
         rows,
         True,
@@ -234,36 +198,36 @@ def differences_table(results: Summaries) -> Table:
 
 
 def similarity_table(results: Summaries) -> Table:
-    columns = {name.upper(): ({"analysis": name}, _fine) for name in ("rsa", "cka")}
-    grid = _grid(results.all("rsa") + results.all("cka"), ("model", "versus"), columns)
+    columns: Columns = {name.upper(): ({"analysis": name}, three_places) for name in ("rsa", "cka")}
+    grid = pivot(results.all("rsa") + results.all("cka"), ("model", "versus"), columns)
     reading = "Intervals are by a jackknife over items, and over seeds."
     return Table("similarity", "RSA and CKA, with intervals", reading, *grid, True)
 
 
 def overlap_table(results: Summaries, condition: str) -> Table:
-    metrics = {metric: metric for metric in results.distinct("metric", "overlap")}
+    titles = {metric: metric for metric in results.distinct("metric", "overlap")}
     reading = {
         "raw": "The share of a category's neighbours in the hub that a spoke agrees on.",
         "equalised": "The same with both inputs at one length, so that neither leads by its size.",
     }
-    grid = _grid(
-        results.all("overlap", condition=condition), ("model",), _metrics(_fine, **metrics)
+    grid = pivot(
+        results.all("overlap", condition=condition), ("model",), metrics(three_places, **titles)
     )
     title = f"Table 3. Neighbour overlap, {condition} inputs"
     return Table(f"table3_{condition}", title, reading[condition], *grid)
 
 
 def variance_table(results: Summaries) -> Table:
-    columns = _metrics(vision="vision", language="language", interaction="interaction")
+    columns = metrics(vision="vision", language="language", interaction="interaction")
     return Table(
         "variance",
         "Shares of the hub's variance, %",
         "With photos and captions paired at random. Interaction is what no sum explains.",
-        *_grid(results.all("variance"), ("model", "condition"), columns),
+        *pivot(results.all("variance"), ("model", "condition"), columns),
     )
 
 
 def confidence_table(results: Summaries) -> Table:
-    grid = _grid(results.all("confidence"), ("model",), _metrics(mean_accuracy="mean accuracy"))
+    grid = pivot(results.all("confidence"), ("model",), metrics(mean_accuracy="mean accuracy"))
     reading = "The mean of Figure 3c's curve, which the paper calls AUC. It is not ROC AUC."
     return Table("confidence", "Confidence, %", reading, *grid, True)

@@ -1,0 +1,110 @@
+"""An audit's answers and warnings, for each model on each set."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from hubspoke.analyses.cautions import CUES
+from hubspoke.analyses.verdicts import NOT_MEASURED, QUESTIONS, against, hardest, sentence
+from hubspoke.runs.names import CHANCE
+from hubspoke.runs.results import Row, Summaries
+from hubspoke.runs.verdicts import Finding, Verdict, written
+from hubspoke.scorers.blind_rules import RULES
+
+_SOLVED = 0.9
+
+
+def audit_verdicts(
+    results: Summaries, models: Sequence[str], sets: Sequence[str], *, margin: float
+) -> list[Verdict]:
+    def control(condition: str, rival: str) -> Callable[[str, str], tuple[str, str]]:
+        return lambda model, dataset: against(
+            results.one("difference", model=model, dataset=dataset, condition=condition),
+            rival,
+            margin,
+        )
+
+    def benefits(model: str, dataset: str) -> tuple[str, str]:
+        gains = results.all("difference", model=model, dataset=dataset)
+        gain = hardest([row for row in gains if row.versus in (CHANCE, *RULES)], margin)
+        return against(gain, str(gain.versus), margin)
+
+    def verdict(name: str, rule: str, find: Callable[[str, str], tuple[str, str]]) -> Verdict:
+        findings, sentences = [], []
+        for model in models:
+            found = {dataset: find(model, dataset) for dataset in sets}
+            for dataset, (answer, evidence) in found.items():
+                findings.append(
+                    Finding(model=model, dataset=dataset, answer=answer, evidence=evidence)
+                )
+            answers = {dataset: answer for dataset, (answer, _) in found.items()}
+            sentences.append(f"{model} - {sentence(answers, everywhere='on every set')}")
+        answer = " ".join(sentences)
+        return Verdict(
+            name=name, question=QUESTIONS[name], answer=answer, rule=rule, findings=findings
+        )
+
+    def unmeasured(name: str, reason: str) -> Verdict:
+        findings = [
+            Finding(model=model, dataset=None, answer=NOT_MEASURED, evidence=reason)
+            for model in models
+        ]
+        answer = f"{NOT_MEASURED.capitalize()}: {reason}."
+        rule = "A study answers this for hubs that it trains."
+        return Verdict(
+            name=name, question=QUESTIONS[name], answer=answer, rule=rule, findings=findings
+        )
+
+    return [
+        verdict(
+            "relies",
+            "Its score must fall when the photos are shuffled.",
+            control("shuffled_image", "shuffled photos"),
+        ),
+        verdict(
+            "benefits",
+            "It must beat chance and the blind rules. A trained text-only model, which may well "
+            "be stronger than the rules, is not measured.",
+            benefits,
+        ),
+        verdict(
+            "merges",
+            "It must beat its additive projection (EMAP). A dot product does so almost by "
+            "construction, so for a dual encoder this shows no deep fusion.",
+            control("additive", "its additive projection"),
+        ),
+        unmeasured("transfers", "it needs training, and a random twin"),
+        unmeasured("modality", "it needs the spokes that a hub sits on"),
+    ]
+
+
+def audit_cautions(results: Summaries, sets: Sequence[str], *, margin: float) -> Iterator[str]:
+    def score(rule: str, dataset: str) -> Row:
+        rows = results.all("foil", model=rule, dataset=dataset)
+        return max(rows, key=lambda row: (row.metric == "pairwise_accuracy", row.metric == "auroc"))
+
+    for rule in RULES:
+        hinted = []
+        for row in (score(rule, dataset) for dataset in sets):
+            if row.value is None or row.low is None or row.high is None:
+                continue
+            # A rule that is always wrong solves the set as well as one that is always right.
+            reach, turned = abs(row.value - 0.5), ", reversed" if row.value < 0.5 else ""
+            if row.low <= 0.5 <= row.high or reach <= margin:
+                continue
+            if 0.5 + reach >= _SOLVED:
+                yield (
+                    f"{row.dataset} is solved without the photo: {rule} scores {written(row)}%"
+                    f"{turned}. A score on it says little about a model's sight."
+                )
+            else:
+                hinted.append(f"{row.dataset} ({100 * row.value:.0f}%{turned})")
+        if hinted:
+            yield f"{CUES[rule]} partly gives foils away, in {', '.join(hinted)}."
+    for row in results.all("datasets", metric="cut_captions"):
+        if row.value:
+            yield f"{row.model} cuts {row.value:,.0f} of {row.n:,} captions short in {row.dataset}."
+    seen = results.all("datasets", metric="seen_photos")
+    if not seen:
+        yield "Overlap with the models' training photos is unchecked. Name them with --trained-on."
+    for row in seen:
+        if row.value:
+            yield f"{row.value:,.0f} of the {row.n:,} photos of {row.dataset} were trained on."

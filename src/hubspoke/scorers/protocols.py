@@ -1,0 +1,30 @@
+"""What a user's own model must offer to be audited."""
+
+from typing import Any, Protocol, runtime_checkable
+
+from PIL.Image import Image
+
+
+@runtime_checkable
+class Scorer(Protocol):
+    """A model that scores a photo and a text together.
+
+    It may also have a `threshold`, above which a score means that the two match.
+    """
+
+    def score(self, images: list[Image], texts: list[str], /) -> Any:
+        """One number for each image with the text at the same place. Higher is a better match."""
+
+
+@runtime_checkable
+class DualEncoder(Protocol):
+    """A model that encodes photos and texts apart. Their cosine is its score.
+
+    It may also have a `threshold` on that cosine.
+    """
+
+    def encode_images(self, images: list[Image], /) -> Any:
+        """(images, dims), as an array or a tensor."""
+
+    def encode_texts(self, texts: list[str], /) -> Any:
+        """(texts, dims), as an array or a tensor."""

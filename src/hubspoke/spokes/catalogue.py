@@ -1,0 +1,60 @@
+"""Opens a spoke by its name in a study file. Only the library that it needs is imported."""
+
+import re
+from pathlib import Path
+
+from hubspoke.errors import InputError
+from hubspoke.spokes.crops import Crop
+from hubspoke.spokes.precomputed import PrecomputedImages, PrecomputedTexts
+from hubspoke.spokes.spoke import Spoke
+from hubspoke.spokes.store import FeatureStore, Store
+
+_USE, _TOWER, _VECTORS = "use:", "tower:", "vectors:"
+
+
+def with_resolved_path(name: str, base: Path) -> str:
+    """The name, with a file or folder in it made absolute, which tells it from a model's name."""
+    rest = re.sub(f"^({_USE}|{_TOWER}|{_VECTORS})", "", name)
+    path = (base / Path(rest).expanduser()).resolve()
+    is_file = name.startswith(_VECTORS)
+    if rest and (path.is_file() if is_file else path.is_dir()):
+        return name.removesuffix(rest) + str(path)
+    if is_file or not rest or rest.startswith((".", "/", "~")):
+        raise InputError(f'"{name}" is neither a model nor a path that exists. Correct it')
+    return name
+
+
+def vision_store(name: str) -> Store[Crop]:
+    if name.startswith(_VECTORS):
+        return Store(PrecomputedImages(Path(name.removeprefix(_VECTORS))))
+    return FeatureStore(_vision_spoke(name))
+
+
+def language_store(name: str) -> Store[str]:
+    if name.startswith(_VECTORS):
+        return Store(PrecomputedTexts(Path(name.removeprefix(_VECTORS))))
+    return FeatureStore(_language_spoke(name))
+
+
+def _vision_spoke(name: str) -> Spoke[Crop]:
+    if name.startswith(_TOWER):
+        from hubspoke.spokes.towers import ImageTower, dual_encoder
+
+        return ImageTower(dual_encoder(name.removeprefix(_TOWER)))
+    from hubspoke.spokes.timm_spoke import TimmSpoke
+
+    return TimmSpoke(name)
+
+
+def _language_spoke(name: str) -> Spoke[str]:
+    if name.startswith(_TOWER):
+        from hubspoke.spokes.towers import TextTower, dual_encoder
+
+        return TextTower(dual_encoder(name.removeprefix(_TOWER)))
+    if name.startswith(_USE):
+        from hubspoke.spokes.use_spoke import UseSpoke
+
+        return UseSpoke(name.removeprefix(_USE))
+    from hubspoke.spokes.sentence_spoke import SentenceSpoke
+
+    return SentenceSpoke(name)

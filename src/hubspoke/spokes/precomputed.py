@@ -1,0 +1,88 @@
+"""Vectors in a file: `NAME.npy`, with the name of each row on a line of `NAME.names.txt`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hubspoke.data.lists import read_lines
+from hubspoke.data.photos import photo_key
+from hubspoke.data.reading import reading
+from hubspoke.errors import InputError
+from hubspoke.files import atomic, cache_dir, digest, file_digest, write_text
+from hubspoke.spokes.crops import Crop
+
+
+def names_file(path: Path) -> Path:
+    return path.with_suffix(".names.txt")
+
+
+def load_vectors(path: Path) -> NDArray[np.generic]:
+    """An (items, dims) array of numbers. Pickles are refused, so the file runs no code."""
+    with reading(path, "a .npy file of numbers"), path.open("rb") as file:
+        vectors = np.lib.format.read_array(file, allow_pickle=False)
+    if vectors.ndim != 2 or vectors.dtype.kind not in "biuf":
+        raise InputError(
+            f"{path} holds {vectors.dtype} in the shape {vectors.shape}. "
+            "Save numbers, with a row for each item."
+        )
+    return vectors
+
+
+def save_vectors(path: Path, vectors: NDArray[np.float32], names: Sequence[str]) -> None:
+    write_text(names_file(path), "".join(f"{name}\n" for name in names))
+    with atomic(path) as temporary, temporary.open("wb") as file:
+        np.save(file, vectors)
+
+
+class _Precomputed:
+    def __init__(self, path: Path) -> None:
+        self._path, self._vectors = path, load_vectors(path)
+        names = read_lines(names_file(path))
+        if len(names) != len(self._vectors):
+            raise InputError(
+                f"{path} has {len(self._vectors):,} rows, and {names_file(path).name} has "
+                f"{len(names):,} lines. Give each row one line."
+            )
+        self._rows = {self._key(name): row for row, name in enumerate(names)}
+        weights = digest(file_digest(path), names)
+        self.identity = {"model": path.name, "weights": weights, "precision": "float32"}
+
+    def _key(self, name: str) -> str:
+        return " ".join(name.split())
+
+    def _gather(self, names: Sequence[str]) -> NDArray[np.float32]:
+        if missing := [name for name in names if name not in self._rows]:
+            listing = cache_dir() / "missing" / names_file(self._path).name
+            write_text(listing, "".join(f"{name}\n" for name in missing))
+            raise InputError(
+                f'{self._path} has no vector for {len(missing):,} inputs, such as "{missing[0]}". '
+                f"They are listed in {listing}. Add a row for each."
+            )
+        return self._vectors[[self._rows[name] for name in names]].astype(np.float32)
+
+
+class PrecomputedTexts(_Precomputed):
+    """A row's name is its text."""
+
+    def encode(self, inputs: Sequence[str]) -> NDArray[np.float32]:
+        return self._gather([self._key(text) for text in inputs])
+
+
+class PrecomputedImages(_Precomputed):
+    """A row's name is the end of a photo's path, and for a box then #left,top,right,bottom."""
+
+    def encode(self, inputs: Sequence[Crop]) -> NDArray[np.float32]:
+        return self._gather([self._name(crop) for crop in inputs])
+
+    def _key(self, name: str) -> str:
+        photo, mark, edges = name.rpartition("#")
+        return photo_key(photo) + mark + edges if edges.count(",") == 3 else photo_key(name)
+
+    def _name(self, crop: Crop) -> str:
+        """The longest ending of the path that has a row, or else the file's name."""
+        box = "#" + ",".join(f"{abs(edge):.6f}" for edge in crop.edges) if crop.edges else ""
+        parts = crop.path.parts
+        endings = [photo_key(str(Path(*parts[start:]))) + box for start in range(len(parts))]
+        return next((name for name in endings if name in self._rows), endings[-1])

@@ -1,0 +1,82 @@
+"""The two towers of a ready-made dual encoder, as spokes."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from torch import Tensor
+
+from hubspoke.errors import InputError
+from hubspoke.spokes.crops import Crop, images
+from hubspoke.spokes.engine import EXAMPLE_TEXTS, PROBE_TEXTS, KeywordEngine, keyword_engine
+from hubspoke.spokes.ready_made import MATCHING_CLASSES, SUPPORTED, ReadyMade
+from hubspoke.spokes.spoke import in_batches
+
+_IMAGES, _TEXTS = 4, 16
+
+
+def dual_encoder(name: str) -> ReadyMade:
+    model = ReadyMade(name)
+    if model.kind in MATCHING_CLASSES:
+        raise InputError(f"{name} fuses photo and text, and has no towers. Name a CLIP or SigLIP.")
+    return model
+
+
+class ImageTower:
+    def __init__(self, source: ReadyMade) -> None:
+        self._source = source
+        self.identity = source.identity | {"tower": "vision"}
+
+    def encode(self, inputs: Sequence[Crop]) -> NDArray[np.float32]:
+        # A box is made square first, so that a centre crop loses none of it.
+        whole = (
+            image.resize((max(image.size),) * 2) if crop.edges else image
+            for crop, image in zip(inputs, images(inputs), strict=True)
+        )
+        batches = map(self._source.pixels, in_batches(whole, _IMAGES))
+        return np.concatenate([self._engine(batch) for batch in batches])
+
+    @cached_property
+    def _engine(self) -> KeywordEngine:
+        rng = np.random.default_rng(0)
+        noise = [Image.fromarray(rng.integers(0, 256, (48, 64, 3), np.uint8)) for _ in range(5)]
+        return keyword_engine(
+            self._source.model,
+            lambda model, pixels: _pooled(model.get_image_features(**pixels)),
+            self.identity,
+            example=self._source.pixels(noise[:2]),
+            probe=self._source.pixels(noise[2:]),
+            free_axes=1,
+        )
+
+
+class TextTower:
+    def __init__(self, source: ReadyMade) -> None:
+        self._source = source
+        self.identity = source.identity | {"tower": "language"}
+        self.too_long = source.too_long
+
+    def encode(self, inputs: Sequence[str]) -> NDArray[np.float32]:
+        batches = map(self._source.tokens, in_batches(inputs, _TEXTS))
+        return np.concatenate([self._engine(batch) for batch in batches])
+
+    @cached_property
+    def _engine(self) -> KeywordEngine:
+        return keyword_engine(
+            self._source.model,
+            lambda model, tokens: _pooled(model.get_text_features(**tokens)),
+            self.identity,
+            example=self._source.tokens(EXAMPLE_TEXTS),
+            probe=self._source.tokens(PROBE_TEXTS),
+            free_axes=1 if self._source.pads_to_limit else 2,
+        )
+
+
+def _pooled(output: Any) -> Tensor:
+    vectors: Tensor = output if isinstance(output, Tensor) else output.pooler_output
+    if vectors.ndim != 2:
+        raise InputError(f"The model gives a vector for each token, not each input. {SUPPORTED}")
+    return vectors

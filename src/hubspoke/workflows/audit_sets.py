@@ -1,0 +1,149 @@
+"""An audit's foil sets, and which pairs of photo and text a model must score for them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from hubspoke.analyses.controls import controlled_logits
+from hubspoke.analyses.foil import Scored
+from hubspoke.data.foil_sets import read_foil_sets
+from hubspoke.data.photos import PhotoFolders
+from hubspoke.files import file_digest, stream
+from hubspoke.measures.foil_scores import Truth
+from hubspoke.measures.interventions import Logits, one_of_each
+from hubspoke.measures.spaces import Floats, Integers
+from hubspoke.runs.names import MEAN_OVER_PAIRS, MEAN_OVER_SETS
+from hubspoke.runs.results import Row
+from hubspoke.scorers.audited import Audited, Items
+from hubspoke.scorers.blind_rules import RULES, cross_fitted
+from hubspoke.spokes.crops import Crop
+
+_REFERENCES = 64
+# For a model that needs a whole pass for each pairing, the controls run on this many photos.
+_COSTLY_PHOTOS, _COSTLY_REFERENCES = 48, 16
+_SPACE_ITEMS = 2000
+
+
+@dataclass(frozen=True)
+class AuditSets:
+    frames: dict[str, pl.DataFrame]
+    truths: dict[str, Truth]
+    """A row's cluster is its photo's place in `items`."""
+    texts: dict[str, Integers]
+    """Each row's place in `items`."""
+    items: Items
+    warnings: list[str]
+
+    def predict(
+        self, name: str, model: Audited
+    ) -> tuple[dict[Scored, Floats], dict[str, NDArray[np.float32]]]:
+        """The model's logits under each condition, and its spaces.
+
+        The controls are run twice: first to learn which pairs they ask for, so that the model
+        can score them all at once, photo by photo.
+        """
+        asked: list[Integers] = []
+
+        def record(photos: Integers, texts: Integers) -> Floats:
+            asked.append(self._code(photos, texts))
+            return np.zeros(len(photos))
+
+        self._conditions(name, record, model.is_costly)
+        codes = np.unique(np.concatenate(asked))
+        shown = np.searchsorted(codes, self._originals())
+        outputs = model.run(self.items, *np.divmod(codes, len(self.items.texts)), shown)
+
+        def answer(photos: Integers, texts: Integers) -> Floats:
+            return outputs.logits[np.searchsorted(codes, self._code(photos, texts))]
+
+        return self._conditions(name, answer, model.is_costly), outputs.spaces
+
+    def blind_predictions(self) -> dict[Scored, Floats]:
+        predictions = {}
+        for rule, fit in RULES.items():
+            for dataset, frame in self.frames.items():
+                rows = frame["caption"].to_list(), frame["foiled"].to_list()
+                logits = cross_fitted(fit, *rows, self.truths[dataset].clusters.tolist())
+                predictions[Scored(rule, dataset)] = np.array([logits], np.float64)
+        return predictions
+
+    def counts(self, models: dict[str, Audited], seen: set[str] | None) -> Iterator[Row]:
+        cut = {name: model.too_long(self.items.texts) for name, model in models.items()}
+        for dataset, frame in self.frames.items():
+            label, photos = Row("datasets", dataset=dataset), set(frame["photo"])
+            yield label._replace(metric="photos", value=len(photos))
+            yield label._replace(metric="items", value=len(frame))
+            yield label._replace(metric="pairs", value=len(self.truths[dataset].pairs[0]))
+            if seen is not None:
+                shared = sum(PurePosixPath(photo).name in seen for photo in photos)
+                yield label._replace(metric="seen_photos", value=shared, n=len(photos))
+            for name, too_long in cut.items():
+                if too_long is not None:
+                    count = int(too_long[self.texts[dataset]].sum())
+                    yield label._replace(
+                        model=name, metric="cut_captions", value=count, n=len(frame)
+                    )
+
+    def _code(self, photos: Integers, texts: Integers) -> Integers:
+        return photos * len(self.items.texts) + texts
+
+    def _conditions(self, name: str, logits: Logits, is_costly: bool) -> dict[Scored, Floats]:
+        predictions = {}
+        for dataset, truth in self.truths.items():
+            predictions[Scored(name, dataset)] = logits(truth.clusters, self.texts[dataset])[None]
+            rows = _sample(truth) if is_costly else np.ones(len(truth.foiled), bool)
+            own = _by_row(logits, truth.clusters[rows], self.texts[dataset][rows])
+            references = _COSTLY_REFERENCES if is_costly else _REFERENCES
+            controls = controlled_logits(own, truth.subset(rows), references=references, seed=0)
+            for condition, values in controls.items():
+                predictions[Scored(name, dataset, condition)] = np.full((1, len(rows)), np.nan)
+                predictions[Scored(name, dataset, condition)][0, rows] = values
+        return predictions
+
+    def _originals(self) -> Integers:
+        """The codes of true captions that are each of a different photo."""
+        photos = np.concatenate([truth.clusters[~truth.foiled] for truth in self.truths.values()])
+        texts = np.concatenate([self.texts[name][~t.foiled] for name, t in self.truths.items()])
+        rows = one_of_each(photos, _SPACE_ITEMS, np.random.default_rng(stream("originals")))
+        return self._code(photos[rows], texts[rows])
+
+
+def read_audit_sets(foils: Sequence[Path], images: Sequence[Path]) -> AuditSets:
+    frames, warnings = read_foil_sets(foils, reserved=(MEAN_OVER_SETS, MEAN_OVER_PAIRS))
+    folders = PhotoFolders(images, "--images")
+    paths: dict[str, Path] = {}
+    for name, frame in frames.items():
+        paths |= folders.locate(frame["photo"], named_in=name)
+    digests = {photo: file_digest(path) for photo, path in paths.items()}
+    photos = dict(sorted((sha, Crop(paths[photo])) for photo, sha in digests.items()))
+    texts = sorted({caption for frame in frames.values() for caption in frame["caption"]})
+    photo_rows, text_rows = ({key: row for row, key in enumerate(keys)} for keys in (photos, texts))
+    truths, rows = {}, {}
+    for name, frame in frames.items():
+        clusters = np.array([photo_rows[digests[photo]] for photo in frame["photo"]])
+        pairs = frame["pair"].fill_null(-1).to_numpy()
+        truths[name] = Truth(frame["foiled"].to_numpy(), clusters, pairs)
+        rows[name] = np.array([text_rows[caption] for caption in frame["caption"]])
+    return AuditSets(frames, truths, rows, Items(photos, texts), warnings)
+
+
+def _by_row(logits: Logits, photos: Integers, texts: Integers) -> Logits:
+    return lambda of_photos, of_texts: logits(photos[of_photos], texts[of_texts])
+
+
+def _sample(truth: Truth) -> NDArray[np.bool_]:
+    """One pair from each of a few photos, or as many originals and foils if there are no pairs."""
+    rng = np.random.default_rng(stream("sample"))
+    chosen = np.zeros(len(truth.foiled), bool)
+    if truth.is_paired:
+        originals, foils = truth.pairs
+        pairs = one_of_each(truth.clusters[foils], _COSTLY_PHOTOS, rng)
+        chosen[originals[pairs]] = chosen[foils[pairs]] = True
+    else:
+        for rows in map(np.flatnonzero, (truth.foiled, ~truth.foiled)):
+            chosen[rows[one_of_each(truth.clusters[rows], _COSTLY_PHOTOS, rng)]] = True
+    return chosen
