@@ -2,7 +2,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PYTHON ?= python3
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench dist-check
 
 demo: $(VENV)/.installed
 	$(BIN)/hubspoke demo
@@ -16,13 +16,18 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: $(VENV)/.installed-bench
+	$(BIN)/python -m benchmarks
+
+dist-check:
+	PYTHON=$(PYTHON) .ci/dist-check
+
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --constraint constraints.txt --editable .
-	touch $@
-
-$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --constraint constraints.txt --editable ".[dev,use]"
+$(VENV)/.installed: TARGET = .
+$(VENV)/.installed-dev: TARGET = .[dev,ray,use]
+$(VENV)/.installed-bench: TARGET = .[bench]
+$(VENV)/.installed $(VENV)/.installed-dev $(VENV)/.installed-bench: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --constraint constraints.txt --editable "$(TARGET)"
 	touch $@ $(VENV)/.installed

@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from hubspoke.spokes import engine, timm_spoke
+
 import planted
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
@@ -26,6 +28,15 @@ def cold_cache(tmp_path, monkeypatch):
 def plain_spokes():
     with planted.plain_spokes():
         yield
+
+
+@pytest.fixture
+def no_export(monkeypatch):
+    """Exporting takes seconds, and other tests cover it."""
+    for user in (engine, timm_spoke):
+        monkeypatch.setattr(
+            user, "fast_engine", lambda module, *_, **__: engine.torch_engine(module)
+        )
 
 
 @pytest.fixture(scope="session")

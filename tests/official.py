@@ -7,6 +7,8 @@ import pickle
 import numpy as np
 from PIL import Image
 
+from hubspoke.workflows.presets import paper_preset
+
 CATEGORIES = {1: "person", 17: "cat", 18: "dog", 19: "horse", 22: "elephant", 90: "toothbrush"}
 FAMILIES = {1: "person", 90: "indoor"}
 BOXES = [[2, 2, 28, 40], [34, 4, 26, 20], [34, 26, 26, 20]]
@@ -125,3 +127,8 @@ def write_paper_data(folder, train=range(1, 17), val=range(101, 113)):
         write_games(folder / "guesswhat" / f"guesswhat.{part}.jsonl.gz", games)
     write_json(folder / "foil" / "foilv1.0_train_2017.json", foil(train))
     write_json(folder / "foil" / "foilv1.0_test_2017.json", foil(val, "val2014"))
+
+
+def write_study(folder):
+    (folder / "study.toml").write_text(paper_preset(folder))
+    return folder / "study.toml"

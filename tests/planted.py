@@ -1,17 +1,20 @@
 """A world with known answers: photos of one animal each, and spokes that hide nothing."""
 
 import csv
+import os
+import signal
 import zlib
 from contextlib import contextmanager
 
 import numpy as np
+import polars as pl
 import pytest
 from PIL import Image
 
 from hubspoke.measures.foil_scores import Truth
 from hubspoke.spokes import catalogue
 from hubspoke.spokes.features import Lookup
-from hubspoke.training.examples import FoilExamples
+from hubspoke.training.examples import FoilExamples, RetrievalExamples
 
 ANIMALS = ["cat", "dog", "cow", "hen", "fox", "owl"]
 PLACES = ["by a wall", "in a field", "on a road", "at night", "under a tree"]
@@ -42,6 +45,38 @@ class PixelSpoke:
         return np.asarray(small, np.float32).ravel() / 255 + 0.01
 
 
+class MortalSpoke(PixelSpoke):
+    """Kills its process in its second shard, once."""
+
+    def __init__(self, mark):
+        super().__init__()
+        self._mark, self._shards, self._parent = mark, 0, os.getpid()
+
+    def encode(self, crops):
+        self._shards += 1
+        if self._shards == 2 and os.getpid() != self._parent and not self._mark.exists():
+            self._mark.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().encode(crops)
+
+
+class DoomedSpoke(PixelSpoke):
+    """Kills its process every time, and counts."""
+
+    def __init__(self, log):
+        super().__init__()
+        self._log = log
+
+    def encode(self, crops):
+        die(self._log)
+
+
+def die(log):
+    with log.open("a") as file:
+        file.write("x")
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
 class WordSpoke:
     """A bag of words that can see letter case."""
 
@@ -55,6 +90,11 @@ class WordSpoke:
         return (
             np.random.default_rng(zlib.crc32(word.encode())).normal(size=24).astype(np.float32) / 5
         )
+
+
+class Constant:
+    def score(self, images, texts):
+        return [0.3] * len(texts)
 
 
 @contextmanager
@@ -100,3 +140,21 @@ def random_examples(rows, seed):
     order = np.arange(rows)
     truth = Truth(foiled, order // 2, np.full(rows, -1))
     return FoilExamples(Lookup(vision, order), Lookup(language, order), truth)
+
+
+def pointing(rows, seed):
+    """The text names one of eight things, which is among two to four listed candidates."""
+    rng = np.random.default_rng(seed)
+    lists = np.stack([rng.permutation(8)[:4] for _ in range(rows)])
+    lengths = rng.integers(2, 5, rows)
+    answers, things = rng.integers(lengths), np.eye(8, dtype=np.float32)
+    right = lists[np.arange(rows), answers]
+    vision = Lookup(np.eye(8, 12, dtype=np.float32), right)
+    listed = np.arange(4) < lengths[:, None]
+    return RetrievalExamples(
+        vision, Lookup(things, right), Lookup(things, lists), listed, answers, np.arange(rows)
+    )
+
+
+def logits(run):
+    return pl.read_parquet(run / "predictions.parquet")["logit"].to_numpy()

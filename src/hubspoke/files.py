@@ -3,17 +3,25 @@
 import hashlib
 import json
 import os
+import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import platformdirs
+
+from hubspoke.errors import InputError
+
+TEMPORARY = re.compile(r"\.[0-9a-f]{32}\.tmp")
+"""The name of a file that is being written, or was when its writer was killed."""
 
 
 def cache_dir() -> Path:
     """Where vectors and finished stages are kept. `HUBSPOKE_CACHE` moves it."""
-    return Path(os.environ.get("HUBSPOKE_CACHE") or platformdirs.user_cache_dir("hubspoke"))
+    place = os.environ.get("HUBSPOKE_CACHE") or platformdirs.user_cache_dir("hubspoke")
+    return Path(place).expanduser().absolute()
 
 
 def digest(*parts: object) -> str:
@@ -42,18 +50,44 @@ def stream(*names: object) -> int:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yields a temporary path to write a file at, and renames it to `path` on success."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+def atomic(path: Path) -> Iterator[BinaryIO]:
+    """Yields a file to write, which gets the name `path` once all of it is on the disk."""
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with temporary.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turns a full disk, or a place that takes no files, into a message."""
     try:
-        yield temporary
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be written: {error.strerror or error}. Free some space or choose "
+            "another place (HUBSPOKE_CACHE moves the cache), and run the same command again."
+        ) from None
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic(path) as file:
+        file.write(content)
 
 
 def write_text(path: Path, text: str) -> None:
-    """Writes UTF-8 text atomically."""
-    with atomic(path) as temporary:
-        temporary.write_text(text, encoding="utf-8", newline="")
+    write_bytes(path, text.encode())
+
+
+def write_listing(lines: Sequence[str]) -> Path:
+    """Puts a list that is too long for a message into the cache, and gives its place."""
+    path = cache_dir() / "listings" / f"{digest(lines)}.txt"
+    write_text(path, "".join(f"{line}\n" for line in lines))
+    return path

@@ -14,7 +14,7 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-_console = Console(stderr=True, markup=False, highlight=False)
+_console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
 def note(message: str) -> None:

@@ -1,5 +1,7 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -55,7 +57,10 @@ def test_a_mistake_stops_the_run_before_long_work_and_names_the_mend(refused, se
 def test_a_missing_photo_stops_the_run(refused, tmp_path):
     for number in (3, 4):
         (tmp_path / "train2014" / official.image(number)["file_name"]).unlink()
-    assert "(1 more are missing). Add the photos" in refused()
+    message = refused()
+    assert "or pass --skip-missing" in message
+    listing = Path(re.search(r"1 more are missing: see (.*?\.txt)", message)[1])
+    assert re.findall(r'"0+(\d)\.jpg"', listing.read_text()) == ["3", "4"]
 
 
 def test_an_empty_intersection_of_photos_stops_the_run(refused, tmp_path):
@@ -79,7 +84,7 @@ def test_check_sets_its_counts_beside_the_papers_and_trains_nothing(tmp_path, ca
     assert main(["check", str(tmp_path / "study.toml"), "--set", "data.validation_share=0.25"]) == 0
     lines = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert ["referit", "on", "common", "images", "12", "14,458", "48", "104,227"] in lines
-    assert not cold_cache.exists()
+    assert [path.name for path in cold_cache.glob("*/*")] == ["photos"]
 
 
 def test_the_demo_ends_with_scores_and_verdicts(tmp_path, capsys, monkeypatch):

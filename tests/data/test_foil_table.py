@@ -1,4 +1,8 @@
+import csv
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hubspoke.data.captions import normalise
 from hubspoke.data.foil_table import read_foil_table
@@ -60,3 +64,28 @@ def test_another_encoding_is_refused_with_the_mend(tmp_path):
 def test_captions_that_differ_only_in_form_become_the_same():
     forms = ["A man's dog, asleep.", " a man 's  dog ,asleep .\n", "A MAN'S DOG, ASLEEP!"]
     assert set(map(normalise, forms)) == {"a man's dog, asleep"}
+
+
+@pytest.mark.parametrize(("true", "false"), [("1.0", "0.0"), ("TRUE", "False"), (" yes", "No ")])
+def test_the_usual_spellings_of_a_label_mean_the_same(tmp_path, true, false):
+    table = "image,caption,label,pair\na.jpg,a cat,{},7\na.jpg,a dog,{},7\n"
+    assert read(tmp_path, table.format(true, false))["foiled"].to_list() == [False, True]
+
+
+TEXTS = st.text(st.sampled_from("ab é猫,;\t\n\"'=\\#%<"), min_size=1).filter(str.strip)
+
+
+@given(
+    captions=st.lists(TEXTS, min_size=1, max_size=4),
+    separator=st.sampled_from(",;\t"),
+    ending=st.sampled_from(["\n", "\r\n"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig"]),
+)
+def test_whatever_a_csv_writer_saves_is_read_back(
+    tmp_path_factory, captions, separator, ending, encoding
+):
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    with path.open("w", newline="", encoding=encoding) as file:
+        writer = csv.writer(file, delimiter=separator, lineterminator=ending)
+        writer.writerows([("foil", "image", "caption"), *((f"x{c}", "a.jpg", c) for c in captions)])
+    assert read_foil_table(path)["caption"].to_list() == [t for c in captions for t in (c, f"x{c}")]

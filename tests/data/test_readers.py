@@ -116,7 +116,9 @@ def test_the_samples_coco_and_vqa_files(sample):
 def test_the_samples_refcoco_files(sample):
     items = read_refcoco(sample / "refcoco/refs(unc).p", sample / "refcoco/instances.json")
     assert (len(items), len({item.target for item in items})) == (1389, 486)
-    assert len(PhotoFolders([sample]).locate((item.photo for item in items), named_in="")) == 193
+    assert (
+        len(set(map(PhotoFolders([sample]).find, {item.photo for item in items})) - {None}) == 193
+    )
     assert (items[1].text, items[1].target.category) == ("pink shirt", "person")
 
 

@@ -63,9 +63,9 @@ def test_the_papers_cat_shares_two_of_three_neighbours():
     assert neighbours.overlap_by_item(v, z, k=3)[0] == pytest.approx(2 / 3)
 
 
-@pytest.mark.parametrize("k", [1, 10])
+@pytest.mark.parametrize("k", [1, 10, 39])
 def test_overlap_in_blocks_agrees_with_a_plain_sort(k, monkeypatch):
-    monkeypatch.setattr(neighbours, "_BLOCK_CELLS", 100)
+    monkeypatch.setattr("hubspoke.measures.tiles._SIDE", 7)
     a, b = related()
     a[20:] = a[:20]
     nearest = []
@@ -141,7 +141,7 @@ def test_a_zero_row_and_too_large_a_k_are_refused():
 def test_the_jackknife_agrees_with_deleting_the_items(jackknife, measure, tolerance):
     a, b = related(120)
     values = jackknife([a, b])[:, 0, 1]
-    kept = np.arange(120) % 40 != 3
+    kept = np.arange(120) % 20 != 3
     assert values[0] == pytest.approx(measure(a, b))
     assert values[4] == pytest.approx(measure(a[kept], b[kept]), abs=tolerance)
 
@@ -156,3 +156,35 @@ def test_jackknife_intervals_cover_the_value_of_a_large_sample(jackknife, measur
         low, high = interval(from_jackknife(jackknife(related(100, seed))[None, :, 0, 1], 100))
         covered.append(low <= truth <= high)
     assert 0.92 <= np.mean(covered) <= 0.99
+
+
+@pytest.mark.parametrize("measure", [*MEASURES, lambda a, b: hubspoke.density(a)])
+@pytest.mark.parametrize(
+    "stored",
+    [
+        lambda a: a.astype(np.int8),
+        lambda a: (100 * a).astype(np.float16),
+        lambda a: np.asfortranarray(a),
+        lambda a: a.repeat(2, axis=1)[:, ::2],
+        lambda a: (2.0**60 * a).astype(np.float32),
+        lambda a: (2.0**-83 * a).astype(np.float32),
+    ],
+)
+def test_any_type_layout_and_scale_give_the_plain_value_and_stay_unchanged(measure, stored):
+    a, b = related()
+    whole = np.rint(5 * a / a.std())
+    given = stored(whole)
+    before = given.copy()
+    given.flags.writeable = False
+    assert measure(given, b) == pytest.approx(measure(whole, b), abs=1e-9)
+    np.testing.assert_array_equal(given, before)
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+def test_infinity_and_too_few_items_are_refused(measure):
+    a, b = related()
+    with pytest.raises(ValueError, match="at least"):
+        measure(a[:1], b[:1])
+    a[4, 2] = -np.inf
+    with pytest.raises(ValueError, match="infinity in row 4"):
+        measure(a, b)

@@ -7,7 +7,7 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 import hubspoke
-from hubspoke.spokes import engine, towers
+from hubspoke.spokes import towers
 
 import planted
 import tiny
@@ -22,10 +22,7 @@ OWN_SCORE = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _no_export(monkeypatch):
-    """Exporting takes seconds, and the SigLIP test covers it."""
-    monkeypatch.setattr(engine, "fast_engine", lambda module, *_, **__: engine.torch_engine(module))
+pytestmark = pytest.mark.usefixtures("no_export")
 
 
 @pytest.fixture

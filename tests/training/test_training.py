@@ -9,17 +9,16 @@ from hubspoke.errors import InputError
 from hubspoke.hubs.heads import as_probe, foil_layer
 from hubspoke.hubs.hub import Architecture, Hub, weights_of
 from hubspoke.scorers.frozen_hub import FrozenHub
-from hubspoke.spokes.features import Lookup
 from hubspoke.training import trainer as trainer_module
 from hubspoke.training.blind import blind_recipes, train_blind
-from hubspoke.training.examples import RetrievalExamples
 from hubspoke.training.loop import Schedule, fit
+from hubspoke.training.probe_fit import Encoded, Probing
 from hubspoke.training.probe_kernel import probe_epoch, probe_losses
-from hubspoke.training.probes import Encoded, Probing, photo_blocks
+from hubspoke.training.probes import photo_blocks, train_probes
 from hubspoke.training.retrieval import Objective, Retriever, cosine_loss, infonce_loss
-from hubspoke.training.trainer import Recipe, Trainer
+from hubspoke.training.trainer import Recipe, Trainer, probed
 
-from planted import random_examples
+from planted import pointing, random_examples
 
 TRAIN, VALIDATION = random_examples(120, 0), random_examples(200, 1)
 RECIPE = Recipe(Architecture(width=64), Schedule(0.01, 32, 4, 60), Objective(head_width=32))
@@ -27,25 +26,11 @@ RECIPE = Recipe(Architecture(width=64), Schedule(0.01, 32, 4, 60), Objective(hea
 
 def validation_loss(trained):
     joint = FrozenHub(trained.hub, VALIDATION.vision, VALIDATION.language).joint()
-    return probe_losses(joint, VALIDATION.truth.foiled, trained.probe).mean()
+    return probe_losses(joint, VALIDATION.truth.foiled, np.arange(len(joint)), trained.probe).mean()
 
 
 def same_weights(a, b):
     return all(torch.equal(a[name], b[name]) for name in a)
-
-
-def pointing(rows, seed):
-    """The text names one of eight things, which is among two to four listed candidates."""
-    rng = np.random.default_rng(seed)
-    lists = np.stack([rng.permutation(8)[:4] for _ in range(rows)])
-    lengths = rng.integers(2, 5, rows)
-    answers, things = rng.integers(lengths), np.eye(8, dtype=np.float32)
-    right = lists[np.arange(rows), answers]
-    vision = Lookup(np.eye(8, 12, dtype=np.float32), right)
-    listed = np.arange(4) < lengths[:, None]
-    return RetrievalExamples(
-        vision, Lookup(things, right), Lookup(things, lists), listed, answers, np.arange(rows)
-    )
 
 
 def test_the_probe_kernel_agrees_with_torchs_adam():
@@ -66,7 +51,7 @@ def test_the_probe_kernel_agrees_with_torchs_adam():
             loss(order[start : start + 64]).backward()
             optimiser.step()
     np.testing.assert_allclose(state[0], as_probe(layer), atol=1e-5)
-    assert probe_losses(joint, foiled, state[0]).mean() == pytest.approx(
+    assert probe_losses(joint, foiled, order, state[0]).mean() == pytest.approx(
         loss(order).item(), abs=1e-5
     )
 
@@ -87,21 +72,21 @@ def test_the_best_epoch_is_restored_and_patience_ends_training():
 
 def test_a_probe_is_chosen_on_validation_loss_though_its_curve_goes_on():
     trainer = Trainer(RECIPE, TRAIN, VALIDATION, 0)
-    probed = trainer.probed(trainer.untrained(), traced=50, name="")
-    best, last = probed.outputs["foil_epochs"]
-    curve = probed.outputs["by_epoch"]
-    losses = [validation_loss(replace(probed, outputs={"probe": probe})) for probe in curve]
+    (model,) = probed([trainer], [trainer.untrained()], traced=50, name="")
+    best, last = model.outputs["foil_epochs"]
+    curve = model.outputs["by_epoch"]
+    losses = [validation_loss(replace(model, outputs={"probe": probe})) for probe in curve]
     assert (len(curve), last) == (50, best + 4)
-    assert validation_loss(probed) == min(losses[:last]) == losses[best - 1]
+    assert validation_loss(model) == min(losses[:last]) == losses[best - 1]
 
 
 def test_frozen_weights_do_not_move_and_fully_trained_ones_do():
     trainer = Trainer(RECIPE, TRAIN, VALIDATION, 1)
     pretrained = trainer.pretrained("vqa", pointing(64, 0), pointing(32, 1), name="")
     before = weights_of(pretrained.hub)
-    probed = trainer.probed(pretrained, traced=2, name="")
-    assert same_weights(before, weights_of(probed.hub))
-    assert not np.array_equal(probed.probe, pretrained.probe)
+    (model,) = probed([trainer], [pretrained], traced=2, name="")
+    assert same_weights(before, weights_of(model.hub))
+    assert not np.array_equal(model.probe, pretrained.probe)
     start, trained = (
         weights_of(trainer.untrained().hub),
         weights_of(trainer.fully_trained(name="").hub),
@@ -183,8 +168,12 @@ def test_only_labels_that_can_be_learned_are_compressed():
 
     def bits(foiled):
         splits = Encoded(joint[:2000], foiled[:2000]), Encoded(joint[2000:], foiled[2000:])
-        probing = Probing(*splits, np.zeros(41, np.float32), RECIPE.schedule, 0, "")
-        return probing.online_code(photo_blocks(np.arange(2000)))[1].mean()
+        probing, blocks = (
+            Probing(*splits, np.zeros(41, np.float32), 0),
+            photo_blocks(np.arange(2000)),
+        )
+        (outputs,) = train_probes([probing], blocks, RECIPE.schedule, traced=1, name="")
+        return outputs["bits"].mean()
 
     assert bits(joint[:, 0] > 0) < 0.4
     assert 1 < bits(rng.random(2400) < 0.5) < 1.1

@@ -14,11 +14,6 @@ from hubspoke.runs.results import Summaries
 import planted
 
 
-class Constant:
-    def score(self, images, texts):
-        return [0.3] * len(texts)
-
-
 class Oracle:
     """Sees which animal it is, and reads which is named."""
 
@@ -61,7 +56,7 @@ def answers(run, model, dataset):
 
 
 def test_a_constant_scorer_gets_exactly_half_with_every_pair_a_tie(world):
-    run = audit(world, Constant())
+    run = audit(world, planted.Constant())
     for dataset in ("fair", "longer"):
         assert value(run, "Constant", dataset) == 0.5
         assert value(run, "Constant", dataset, "ties") == 1
@@ -108,13 +103,13 @@ def test_a_set_given_twice_does_not_narrow_the_average(world):
 
 
 def test_overlap_with_training_photos_is_counted_or_said_to_be_unchecked(world):
-    assert any("unchecked" in warning for warning in audit(world, Constant()).warnings)
+    assert any("unchecked" in warning for warning in audit(world, planted.Constant()).warnings)
     (world / "seen.txt").write_text("train/0.png\n\n15.png\r\nother.jpg\n")
-    warnings = audit(world, Constant(), trained_on=world / "seen.txt").warnings
+    warnings = audit(world, planted.Constant(), trained_on=world / "seen.txt").warnings
     assert "2 of the 20 photos of fair were trained on." in warnings
     assert "1 of the 70 photos of longer were trained on." in warnings
     with pytest.raises(hubspoke.InputError, match=r"line 1.*is not a photo"):
-        audit(world, Constant(), trained_on=world / "foils.csv")
+        audit(world, planted.Constant(), trained_on=world / "foils.csv")
 
 
 def test_a_set_with_no_pairs_is_judged_on_auroc(world):
@@ -124,7 +119,7 @@ def test_a_set_with_no_pairs_is_judged_on_auroc(world):
         for column, label in (("caption", 1), ("foil", 0))
     )
     pl.concat(sides).write_csv(world / "lone.csv")
-    run = audit(world, [Oracle(), Constant()], "lone.csv")
+    run = audit(world, [Oracle(), planted.Constant()], "lone.csv")
     assert value(run, "Oracle", "lone", "auroc") == 1
     assert answers(run, "Oracle", "lone")["relies"] == "yes"
     assert answers(run, "Constant", "lone")["relies"] == "no"
@@ -133,7 +128,7 @@ def test_a_set_with_no_pairs_is_judged_on_auroc(world):
 @pytest.mark.parametrize(
     ("models", "cause"),
     [
-        ([Constant(), Constant()], "is taken"),
+        ([planted.Constant(), planted.Constant()], "is taken"),
         (object(), "neither score"),
         (type("Short", (), {"score": lambda self, i, t: [1.0]})(), "one number for each"),
         (type("Lost", (), {"score": lambda self, i, t: [np.nan] * len(t)})(), "NaN"),

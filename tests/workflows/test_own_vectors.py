@@ -60,4 +60,4 @@ def test_exported_vectors_as_spokes_give_the_same_study(tmp_path, cold_cache):
     planted.write_study(tmp_path, [*rows, rows[0] | {"foil": "a new caption"}])
     with pytest.raises(hubspoke.InputError, match="no vector for 1 inputs"):
         hubspoke.run(study, out="a", settings=files)
-    assert (cold_cache / "missing/texts.names.txt").read_text() == "a new caption\n"
+    assert [path.read_text() for path in cold_cache.glob("listings/*")] == ["a new caption\n"]

@@ -38,7 +38,7 @@ def save_sentence_encoder(folder):
     tf.saved_model.save(Encoder(), str(folder))
 
 
-def test_the_paper_preset_runs_from_the_official_layouts_to_a_report(tmp_path):
+def test_the_paper_preset_runs_from_the_official_layouts_to_a_report(tmp_path, no_export):
     save_sentence_encoder(tmp_path / "use")
     save_resnet152(tmp_path / "resnet")
     official.write_paper_data(tmp_path / "data")

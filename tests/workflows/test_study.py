@@ -81,7 +81,8 @@ def test_the_report_is_redrawn_from_the_run_folder_alone(first, tmp_path, cold_c
     }
     assert "| referit | train |" in (copy / "tables/table1.md").read_text()
     assert (
-        "not written by people: foil, vqa, referit, guesswhat" in (copy / "report.html").read_text()
+        "foils, questions, referring expressions and dialogues were derived"
+        in (copy / "methods.md").read_text()
     )
 
 

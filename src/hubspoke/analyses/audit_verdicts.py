@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from hubspoke.analyses.cautions import CUES
-from hubspoke.analyses.verdicts import NOT_MEASURED, QUESTIONS, against, hardest, sentence
+from hubspoke.analyses.verdicts import NOT_MEASURED, QUESTIONS, against, by_answer, hardest
 from hubspoke.runs.names import CHANCE
-from hubspoke.runs.results import Row, Summaries
+from hubspoke.runs.results import Summaries
 from hubspoke.runs.verdicts import Finding, Verdict, written
 from hubspoke.scorers.blind_rules import RULES
 
@@ -28,18 +28,19 @@ def audit_verdicts(
         return against(gain, str(gain.versus), margin)
 
     def verdict(name: str, rule: str, find: Callable[[str, str], tuple[str, str]]) -> Verdict:
-        findings, sentences = [], []
+        findings, summary = [], []
         for model in models:
             found = {dataset: find(model, dataset) for dataset in sets}
             for dataset, (answer, evidence) in found.items():
                 findings.append(
                     Finding(model=model, dataset=dataset, answer=answer, evidence=evidence)
                 )
-            answers = {dataset: answer for dataset, (answer, _) in found.items()}
-            sentences.append(f"{model} - {sentence(answers, everywhere='on every set')}")
-        answer = " ".join(sentences)
+            grouped = by_answer({dataset: answer for dataset, (answer, _) in found.items()})
+            for answer, own in grouped.items():
+                where = "every set" if 1 < len(own) == len(sets) else ", ".join(own)
+                summary.append((answer, f"{model} on {where}"))
         return Verdict(
-            name=name, question=QUESTIONS[name], answer=answer, rule=rule, findings=findings
+            name=name, question=QUESTIONS[name], summary=summary, rule=rule, findings=findings
         )
 
     def unmeasured(name: str, reason: str) -> Verdict:
@@ -47,10 +48,10 @@ def audit_verdicts(
             Finding(model=model, dataset=None, answer=NOT_MEASURED, evidence=reason)
             for model in models
         ]
-        answer = f"{NOT_MEASURED.capitalize()}: {reason}."
+        summary = [(NOT_MEASURED, reason)]
         rule = "A study answers this for hubs that it trains."
         return Verdict(
-            name=name, question=QUESTIONS[name], answer=answer, rule=rule, findings=findings
+            name=name, question=QUESTIONS[name], summary=summary, rule=rule, findings=findings
         )
 
     return [
@@ -77,13 +78,9 @@ def audit_verdicts(
 
 
 def audit_cautions(results: Summaries, sets: Sequence[str], *, margin: float) -> Iterator[str]:
-    def score(rule: str, dataset: str) -> Row:
-        rows = results.all("foil", model=rule, dataset=dataset)
-        return max(rows, key=lambda row: (row.metric == "pairwise_accuracy", row.metric == "auroc"))
-
     for rule in RULES:
         hinted = []
-        for row in (score(rule, dataset) for dataset in sets):
+        for row in (r for r in results.main_scores() if r.model == rule and r.dataset in sets):
             if row.value is None or row.low is None or row.high is None:
                 continue
             # A rule that is always wrong solves the set as well as one that is always right.

@@ -68,17 +68,24 @@ def breakdown(predictions: Predictions, truth: Truth, test: pl.DataFrame) -> Ite
 
 def as_table(
     predictions: Predictions, tests: Mapping[str, pl.DataFrame], *, seeds: Sequence[int]
-) -> pl.DataFrame:
+) -> pl.LazyFrame:
     """A row for each model, seed, condition and test caption that has a logit."""
     parts = []
     for key, logits in predictions.items():
         own_seeds = seeds if seeds and key.model not in RULES else [None]
         for seed, own in zip(own_seeds, logits, strict=True):
-            part = tests[key.dataset].select(
-                *(pl.lit(label, pl.String).alias(name) for name, label in key._asdict().items()),
-                pl.lit(seed, pl.Int64).alias("seed"),
-                *("photo", "pair", "caption", "foiled"),
-                logit=pl.Series(own),
+            part = (
+                tests[key.dataset]
+                .lazy()
+                .select(
+                    *(
+                        pl.lit(label, pl.String).alias(name)
+                        for name, label in key._asdict().items()
+                    ),
+                    pl.lit(seed, pl.Int64).alias("seed"),
+                    *("photo", "pair", "caption", "foiled"),
+                    logit=pl.Series(own),
+                )
             )
             parts.append(part.drop_nans("logit"))
     return pl.concat(parts)

@@ -7,6 +7,7 @@ from hubspoke.runs.names import (
     CHANCE,
     TASKS,
     hub_of,
+    hub_title,
     model_name,
     setting_of,
 )
@@ -50,15 +51,10 @@ def hardest(gains: Sequence[Row], margin: float) -> Row:
     return min(gains, key=lambda row: (order.index(judge(row, margin)), row.value))
 
 
-def sentence(answers: Mapping[str, str], *, everywhere: str) -> str:
-    """Names grouped by their answer."""
-    grouped: dict[str, list[str]] = {}
-    for name, answer in answers.items():
-        grouped.setdefault(answer, []).append(name)
-    order = sorted(grouped, key=lambda answer: (answer != YES, answer == CANNOT_TELL, answer))
-    if len(grouped) == 1 and len(answers) > 1:
-        return f"{order[0].capitalize()}, {everywhere}."
-    return " ".join(f"{answer.capitalize()}: {', '.join(grouped[answer])}." for answer in order)
+def by_answer(answers: Mapping[str, str]) -> dict[str, list[str]]:
+    """Names grouped by their answer, from "yes" to "cannot tell"."""
+    order = sorted(set(answers.values()), key=lambda own: (own != YES, own == CANNOT_TELL, own))
+    return {own: [name for name, answer in answers.items() if answer == own] for own in order}
 
 
 def leader(leads: Sequence[Row], margin: float) -> str:
@@ -140,10 +136,22 @@ def _verdict(
 ) -> Verdict:
     found = {model: find(model) for model in models}
     findings = [Finding(model=m, answer=answer, evidence=why) for m, (answer, why) in found.items()]
-    answers = {finding.model: finding.answer for finding in findings}
-    answer = sentence(answers, everywhere="for every model")
-    answer = answer or f"{NOT_MEASURED.capitalize()}: {otherwise}."
-    return Verdict(name=name, question=QUESTIONS[name], answer=answer, rule=rule, findings=findings)
+    grouped = by_answer({finding.model: finding.answer for finding in findings})
+    summary = [(answer, _whom(own, models)) for answer, own in grouped.items()]
+    summary = summary or [(NOT_MEASURED, otherwise)]
+    return Verdict(
+        name=name, question=QUESTIONS[name], summary=summary, rule=rule, findings=findings
+    )
+
+
+def _whom(some: Sequence[str], models: Sequence[str]) -> str:
+    """A hub stands for its models where they are several and all among `some`."""
+
+    def name(model: str) -> str:
+        family = {other for other in models if hub_of(other) == hub_of(model)}
+        return hub_title(hub_of(model)) if len(family) > 1 and family <= set(some) else model
+
+    return ", ".join(dict.fromkeys(map(name, some)))
 
 
 class _Rules:

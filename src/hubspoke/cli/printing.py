@@ -26,7 +26,7 @@ def print_run(run: Run) -> None:
     console.print(_table(summary.header, summary.rows))
     for verdict in read_verdicts(run.folder):
         console.print(f"\n{verdict.question}", style="bold")
-        console.print(verdict.answer)
+        console.print(verdict.sentences)
         if findings := [finding for finding in verdict.findings if finding.dataset]:
             console.print(verdict.rule, style="dim")
             rows = [
@@ -49,7 +49,7 @@ def print_check(checked: "Checked") -> None:
     console.print(
         textwrap.dedent(f"""
         Derived, for want of human annotations: {", ".join(checked.derived) or "nothing"}.
-        No photo is missing, and no test photo is in a training set.
+        Every photo in use was found and decoded, and no test photo is in a training set.
         Still to encode: {checked.missing_images:,} images and {checked.missing_texts:,} texts.
         Time, roughly: {checked.extraction_seconds / 60:,.0f} min to encode, and \
 {checked.training_seconds / 60:,.0f} min to train if no model is cached.
@@ -79,12 +79,12 @@ def _console() -> Console:
     return console
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, header_style="dim")
     for name in header:
         table.add_column(name, overflow="fold")
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*map(str, row))
     return table
 
 

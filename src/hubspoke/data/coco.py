@@ -1,12 +1,18 @@
 """Reads COCO's instances and captions files."""
 
+import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from hubspoke.data.photos import coco_key, photo_key
 from hubspoke.data.reading import load_json, reading
 from hubspoke.data.records import Box, clipped_box
+
+# Label Studio may give a path in its own storage. The export has the file under `images`.
+_UPLOADED = re.compile(r"(?:.*/)?upload/\d+/(?=[0-9a-f]{8}-[^/]+$)")
 
 
 @dataclass
@@ -65,12 +71,14 @@ def _add_instances(coco: Coco, path: Path) -> dict[int, Box]:
     names = {}
     for category in content["categories"]:
         names[category["id"]] = name = " ".join(category["name"].replace("_", " ").split()).lower()
-        coco.supercategories.setdefault(name, category.get("supercategory") or "")
+        # Roboflow lists the project as a category, often under the name of a real one.
+        family = category.get("supercategory") or ""
+        coco.supercategories[name] = coco.supercategories.get(name) or family * (family != "none")
     images = {}
     scenes = {}
     for image in content["images"]:
-        photo = photo_key(image["file_name"])
-        images[image["id"]] = photo, (image["width"], image["height"])
+        photo = _photo(image)
+        images[image["id"]] = photo, (float(image["width"] or 0), float(image["height"] or 0))
         coco.photos_by_id.setdefault(image["id"], set()).add(photo)
         scenes[photo] = Scene()
     by_id = {}
@@ -79,7 +87,7 @@ def _add_instances(coco: Coco, path: Path) -> dict[int, Box]:
             raise ValueError(f"annotation {annotation['id']} has an unlisted image or category")
         photo, size = images[annotation["image_id"]]
         name = names[annotation["category_id"]]
-        box = clipped_box(photo, annotation["bbox"], size, name)
+        box = clipped_box(photo, _bounds(annotation), size, name)
         if box is None or annotation.get("iscrowd"):
             scenes[photo].uncounted.add(name)
         else:
@@ -91,7 +99,7 @@ def _add_instances(coco: Coco, path: Path) -> dict[int, Box]:
 
 def _add_captions(coco: Coco, path: Path) -> None:
     content = load_json(path)
-    photos = {image["id"]: photo_key(image["file_name"]) for image in content["images"]}
+    photos = {image["id"]: _photo(image) for image in content["images"]}
     done = {photo for photo, scene in coco.scenes.items() if scene.captions}
     for annotation in content["annotations"]:
         if annotation["image_id"] not in photos:
@@ -99,3 +107,17 @@ def _add_captions(coco: Coco, path: Path) -> None:
         photo = photos[annotation["image_id"]]
         if photo not in done and annotation["caption"].strip():
             coco.scenes.setdefault(photo, Scene()).captions.append(annotation["caption"])
+
+
+def _photo(image: dict[str, Any]) -> str:
+    return _UPLOADED.sub("", photo_key(image["file_name"]))
+
+
+def _bounds(annotation: dict[str, Any]) -> tuple[float, float, float, float]:
+    """x, y, width and height. CVAT gives a turned box as it was before its turn."""
+    x, y, width, height = map(float, annotation["bbox"] or (0, 0, 0, 0))
+    if turn := math.radians((annotation.get("attributes") or {}).get("rotation") or 0):
+        cos, sin = abs(math.cos(turn)), abs(math.sin(turn))
+        wide, high = width * cos + height * sin, width * sin + height * cos
+        return x + (width - wide) / 2, y + (height - high) / 2, wide, high
+    return x, y, width, height

@@ -1,6 +1,6 @@
 """Recognises foil sets by their content: FOIL-COCO, VALSE, SugarCrepe, or the user's table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +65,16 @@ def read_foil_sets(
     if places and not sets:
         raise InputError(f"No file in {', '.join(map(str, places))} is {_KINDS}, or a table.")
     return sets, warnings
+
+
+def without_photos(
+    sets: Mapping[str, pl.DataFrame], photos: Collection[str]
+) -> tuple[dict[str, pl.DataFrame], list[str]]:
+    """The sets that still have true captions and foils, and a warning for each other."""
+    left = {name: foil.filter(~pl.col("photo").is_in(list(photos))) for name, foil in sets.items()}
+    usable = {name: foil for name, foil in left.items() if foil["foiled"].n_unique() == 2}
+    gone = [name for name in sets if name not in usable]
+    return usable, [f"{name} was left out, as too few of its photos are usable." for name in gone]
 
 
 def _recognised(content: Any) -> list[list[Caption]] | None:

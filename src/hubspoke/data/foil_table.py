@@ -1,6 +1,5 @@
 """Reads the user's own table of foils, as CSV, TSV, JSON Lines or Parquet."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ import polars as pl
 
 from hubspoke.data.captions import foiled_word
 from hubspoke.data.photos import photo_key
-from hubspoke.data.reading import load_table, reading
+from hubspoke.data.reading import json_lines, load_table, reading
 from hubspoke.data.records import Caption, foil_set, paired
 from hubspoke.data.splits import split_named
 from hubspoke.errors import InputError
@@ -17,6 +16,7 @@ from hubspoke.errors import InputError
 _IS_TRUE = dict.fromkeys(("1", "1.0", "true", "yes", "original"), True)
 _IS_TRUE |= dict.fromkeys(("0", "0.0", "false", "no", "foil"), False)
 _COLUMNS = "It needs the columns image, caption and foil, or image, caption and label."
+_MOST_ROWS = 50_000_000
 _Rows = list[tuple[str, dict[str, str]]]
 """Each row's place in its file, and its cells."""
 
@@ -50,21 +50,16 @@ def read_foil_table(path: Path) -> pl.DataFrame:
 def _rows(path: Path) -> _Rows:
     records: list[tuple[str, dict[str, Any]]]
     if path.suffix.lower() == ".parquet":
-        rows = pl.read_parquet(path, glob=False).iter_rows(named=True)
+        table = pl.scan_parquet(path, glob=False)
+        if (count := table.select(pl.len()).collect().item()) > _MOST_ROWS:
+            raise InputError(f"{path} has {count:,} rows, over the limit of {_MOST_ROWS:,}.")
+        rows = table.collect().iter_rows(named=True)
         records = [(f"row {number}", row) for number, row in enumerate(rows, 1)]
     elif path.suffix.lower() in (".jsonl", ".ndjson"):
-        lines = enumerate(path.read_text(encoding="utf-8-sig").split("\n"), 1)
-        records = [(f"line {n}", _json_line(path, n, line)) for n, line in lines if line.strip()]
+        records = [(f"line {number}", record) for number, record in json_lines(path)]
     else:
         records = [(f"line {n}", row) for n, row in load_table(path, ("image", "caption"))]
     return [(f"{path}, {place}", _cells(record)) for place, record in records]
-
-
-def _json_line(path: Path, number: int, line: str) -> Any:
-    try:
-        return json.loads(line)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {number}: not valid JSON ({error.msg}). Mend it.") from None
 
 
 def _cells(record: dict[str, Any]) -> dict[str, str]:

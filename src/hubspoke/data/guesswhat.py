@@ -1,13 +1,11 @@
 """Reads GuessWhat?!, in the schema of its first release and in that of 2022."""
 
-import gzip
-import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from hubspoke.data.photos import photo_key
-from hubspoke.data.reading import reading
+from hubspoke.data.reading import json_lines, reading
 from hubspoke.data.records import RetrievalItem, clipped_box
 
 
@@ -15,10 +13,8 @@ def read_guesswhat(paths: Sequence[Path]) -> list[RetrievalItem]:
     """One item for each successful game."""
     items = []
     for path in paths:
-        opener = gzip.open if path.suffix == ".gz" else open
-        with reading(path, "a GuessWhat?! file"), opener(path, "rt", encoding="utf-8-sig") as lines:
-            games = (json.loads(line) for line in lines if line.strip())
-            items += [item for game in games if (item := _item(game))]
+        with reading(path, "a GuessWhat?! file"):
+            items += [item for _, game in json_lines(path) if (item := _item(game))]
     return items
 
 

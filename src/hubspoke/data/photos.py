@@ -2,21 +2,23 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import unicodedata
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from hubspoke.errors import InputError
 
-SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif"}
+SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".avif"}
 _COCO_NAME = re.compile(r"(?:COCO_(?:train|val|test)201[45]_)?(\d{12})\.jpg", re.IGNORECASE)
 
 
 def photo_key(name: str) -> str:
     """The name by which data sets agree on a photo.
 
-    COCO's 2014 and 2017 names for one photo give the same key. Any other name is kept.
+    COCO's 2014 and 2017 names for one photo give the same key. Any other name is kept,
+    with its accents in one form, since macOS stores them in another.
     """
-    path = PurePosixPath(name.strip().replace("\\", "/"))
+    path = PurePosixPath(unicodedata.normalize("NFC", name).strip().replace("\\", "/"))
     if coco := _COCO_NAME.fullmatch(path.name):
         return coco_key(int(coco[1]))
     return path.as_posix()
@@ -30,7 +32,7 @@ class PhotoFolders:
     """The photos under some folders, at any depth."""
 
     def __init__(self, folders: Sequence[Path], setting: str = "data.images") -> None:
-        self._folders, self._setting = folders, setting
+        self._folders, self.setting = folders, setting
         self._named: dict[str, list[Path]] = {}
         for folder in folders:
             if not folder.is_dir():
@@ -39,7 +41,12 @@ class PhotoFolders:
                 children.sort()
                 for name in sorted(names):
                     if os.path.splitext(name)[1].lower() in SUFFIXES:
-                        self._named.setdefault(photo_key(name), []).append(Path(parent, name))
+                        self._named.setdefault(_folded(photo_key(name)), []).append(
+                            Path(parent, name)
+                        )
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self._folders))
 
     def __iter__(self) -> Iterator[Path]:
         """Every photo, but no hidden file."""
@@ -47,29 +54,27 @@ class PhotoFolders:
         return iter(sorted(path for path in paths if not path.name.startswith(".")))
 
     def find(self, photo: str) -> Path | None:
-        """The file whose path ends with the photo's key."""
+        """The file whose path ends with the photo's key, but for the case of its extension."""
         name = PurePosixPath(photo).name
-        paths = self._named.get(name, [])
-        if paths and _COCO_NAME.fullmatch(name):
+        paths = self._named.get(_folded(name), [])
+        if paths and ((name == photo and len(paths) == 1) or _COCO_NAME.fullmatch(name)):
             return paths[0]
-        exact = [path for path in paths if any(path == root / photo for root in self._folders)]
-        ending = [path for path in paths if path.as_posix().endswith(f"/{photo}")]
+        keys = {path: _folded(photo_key(path.absolute().as_posix())) for path in paths}
+        ending = [path for path in paths if f"/{keys[path]}".endswith(f"/{_folded(photo)}")]
+        ending = [path for path in ending if path.suffix == PurePosixPath(name).suffix] or ending
+        wanted = {
+            _folded(photo_key((root / photo).absolute().as_posix())) for root in self._folders
+        }
+        exact = [path for path in ending if keys[path] in wanted]
         found = sorted(set(exact or ending))
         if len(found) > 1:
             raise InputError(
                 f'Photo "{photo}" could be {found[0]} or {found[1]}. '
-                f"Name it with its folder, or list only one of the folders in {self._setting}."
+                f"Name it with its folder, or list only one of the folders in {self.setting}."
             )
         return found[0] if found else None
 
-    def locate(self, photos: Iterable[str], *, named_in: str) -> dict[str, Path]:
-        """The file of every photo, or an error that counts the missing ones."""
-        found = {photo: self.find(photo) for photo in sorted(set(photos))}
-        if missing := [photo for photo, path in found.items() if path is None]:
-            more = f" ({len(missing) - 1} more are missing)" if len(missing) > 1 else ""
-            raise InputError(
-                f'{named_in}: photo "{missing[0]}" is not under '
-                f"{', '.join(map(str, self._folders))}{more}. "
-                f"Add the photos, or add their folder to {self._setting}."
-            )
-        return {photo: path for photo, path in found.items() if path is not None}
+
+def _folded(name: str) -> str:
+    stem, suffix = os.path.splitext(name)
+    return stem + suffix.lower()

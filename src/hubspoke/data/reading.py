@@ -1,9 +1,11 @@
 """Opens the user's files, and turns what is wrong with one into a message that names it."""
 
 import csv
+import gzip
 import io
 import json
 import pickle
+import tomllib
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,14 +13,32 @@ from pathlib import Path
 from typing import Any
 
 from polars.exceptions import PolarsError
+from safetensors import SafetensorError
 
 from hubspoke.errors import InputError
 
+MOST_BYTES = 4 * 10**9
+_LONGEST_LINE = 10**7
+_UNREADABLE = (
+    OSError,
+    EOFError,
+    zlib.error,
+    pickle.UnpicklingError,
+    csv.Error,
+    PolarsError,
+    SafetensorError,
+)
+
 
 @contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
+def reading(path: Path, kind: str, *, limit: int | None = MOST_BYTES) -> Iterator[None]:
     """Wraps the reading of `path`, which should be `kind`, such as "a COCO captions file"."""
     try:
+        if limit and (size := path.stat().st_size) > limit:
+            raise InputError(
+                f"{path} has {size / 1e9:,.1f} GB, and the limit for {kind} is {limit / 1e9:g} GB. "
+                "Check that it is the right file, or split it."
+            )
         yield
     except InputError:
         raise
@@ -30,17 +50,49 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         if error.doc.lstrip().startswith("<"):
             raise InputError(f"{path} is a web page, not {kind}. Download it again.") from None
         raise InputError(f"{path} is not valid JSON: {error}. Mend it or fetch it again.") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to be {kind}. Check the file.") from None
+    except MemoryError:
+        raise InputError(f"{path} does not fit in memory. Check that this is {kind}.") from None
     except KeyError as error:
         raise InputError(f"{path}: found no {error}. Check that this is {kind}.") from None
-    except (OSError, EOFError, zlib.error, pickle.UnpicklingError, csv.Error, PolarsError) as error:
+    except _UNREADABLE as error:
         raise InputError(f"{path} cannot be read: {error}. Check that this is {kind}.") from None
-    except (TypeError, ValueError, AttributeError, IndexError) as error:
+    except (TypeError, ValueError, AttributeError, IndexError, OverflowError) as error:
         raise InputError(f"{path} is not laid out as {kind}: {error}.") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    with reading(path, "a study file in TOML"):
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
 
 
 def load_json(path: Path) -> Any:
     """A JSON file's content, without COCO's polygons, which are most of its size."""
     return json.loads(path.read_bytes(), object_hook=_without_polygons)
+
+
+def json_lines(path: Path) -> Iterator[tuple[int, Any]]:
+    """The number and content of each line that has any, from a plain or a gzipped file."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rt", encoding="utf-8-sig") as file:
+        total = 0
+        for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
+            total += len(line)
+            if len(line) == _LONGEST_LINE or total > MOST_BYTES:
+                raise InputError(
+                    f"{path}, line {number}: past the limit of {_LONGEST_LINE:,} characters in a "
+                    f"line, or {MOST_BYTES:,} in all. Check that this is JSON Lines."
+                )
+            if line.lstrip().startswith("<"):
+                raise InputError(f"{path} is a web page, not JSON Lines. Download it again.")
+            try:
+                if line.strip():
+                    yield number, json.loads(line)
+            except json.JSONDecodeError as error:
+                raise InputError(
+                    f"{path}, line {number}: not valid JSON ({error.msg}). Mend it."
+                ) from None
 
 
 def _without_polygons(record: dict[str, Any]) -> dict[str, Any]:

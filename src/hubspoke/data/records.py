@@ -1,5 +1,6 @@
 """The two record shapes that carry every data set: retrieval sets and foil sets."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -18,6 +19,12 @@ class Box:
     bottom: float
     category: str
     pixels: float = field(default=0.0, compare=False)
+    photo_aspect: float = field(default=1.0, compare=False)
+    """The photo's width over height, as the annotations give it."""
+
+    @property
+    def edges(self) -> tuple[float, float, float, float]:
+        return self.left, self.top, self.right, self.bottom
 
     @property
     def area(self) -> float:
@@ -46,12 +53,14 @@ def clipped_box(
 ) -> Box | None:
     """COCO's x, y, width and height as a box inside the photo. None if nothing is inside."""
     x, y, width, height = map(float, bbox)
+    if not (math.isfinite(x + y + width + height) and size[0] and size[1]):
+        raise ValueError(f"{photo} has the size {size} and the box {[x, y, width, height]}")
     left, top = max(x, 0), max(y, 0)
     right, bottom = min(x + width, size[0]), min(y + height, size[1])
     if not (right > left and bottom > top):
         return None
     edges = (left / size[0], top / size[1], right / size[0], bottom / size[1])
-    return Box(photo, *edges, category, (right - left) * (bottom - top))
+    return Box(photo, *edges, category, (right - left) * (bottom - top), size[0] / size[1])
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,7 +21,7 @@ def read_refcoco(refs: Path, instances: Path) -> list[RetrievalItem]:
     """One item for each expression. Its candidates are the boxes of its photo."""
     by_id, boxes = read_boxes(instances)
     items = []
-    with reading(refs, "a RefCOCO refs file"), refs.open("rb") as file:
+    with reading(refs, "a RefCOCO refs file", limit=10**9), refs.open("rb") as file:
         for ref in _DataOnly(file, encoding="latin1").load():
             if ref["ann_id"] not in by_id:
                 raise InputError(

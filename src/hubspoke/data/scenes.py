@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from PIL import Image, ImageDraw
 
 from hubspoke.data.derived.nouns import one
-from hubspoke.files import stream, write_text
+from hubspoke.files import atomic, stream, write_text
 
 _COLOURS = {
     "red": (214, 39, 40),
@@ -34,7 +34,6 @@ class _Figure(NamedTuple):
 
 def draw_scenes(folder: Path, count: int, *, seed: int = 0) -> None:
     """Writes `images/`, and `instances.json` and `captions.json` under `annotations/`."""
-    (folder / "images").mkdir(parents=True, exist_ok=True)
     images: list[dict[str, Any]] = []
     boxes: list[dict[str, Any]] = []
     captions: list[dict[str, Any]] = []
@@ -42,7 +41,8 @@ def draw_scenes(folder: Path, count: int, *, seed: int = 0) -> None:
         rng = random.Random(stream("scene", seed, number))
         picture, figures = _draw(rng)
         name = f"scene_{number:04d}.png"
-        picture.save(folder / "images" / name)
+        with atomic(folder / "images" / name) as file:
+            picture.save(file, "PNG")
         images.append({"id": number, "file_name": name, "width": _SIDE, "height": _SIDE})
         for figure in figures:
             category = _CATEGORIES.index(figure.category)

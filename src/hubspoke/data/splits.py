@@ -1,5 +1,6 @@
 """Assigns photos to training, validation and test, and checks that none leaks."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
@@ -14,6 +15,10 @@ SPLITS = ("train", "validation", "test")
 _ALIASES = {"training": "train", "testing": "test"} | dict.fromkeys(
     ("val", "valid", "dev"), "validation"
 )
+
+
+# Roboflow names each augmented copy of a photo NAME.rf.HASH.jpg.
+_ROBOFLOW_SOURCE = re.compile(r".+\.rf\.(?=\w+\.\w+$)")
 
 
 def split_named(name: str, place: str) -> str:
@@ -36,10 +41,11 @@ def read_split(path: Path) -> list[tuple[str, str]]:
 
 
 def cluster(digests: Mapping[str, str], groups: Iterable[tuple[str, str]] = ()) -> dict[str, str]:
-    """The cluster of each photo: photos with the same bytes, or in the same group, share one."""
+    """The cluster of each photo. Copies of one photo, and the photos of a group, share one."""
     joined = DisjointSet(digests.values())
     first: dict[str, str] = {}
-    for photo, group in groups:
+    copies = [(photo, found[0]) for photo in digests if (found := _ROBOFLOW_SOURCE.match(photo))]
+    for photo, group in [*groups, *copies]:
         joined.merge(digests[photo], first.setdefault(group, digests[photo]))
     names = {member: min(subset) for subset in joined.subsets() for member in subset}
     return {photo: names[digest] for photo, digest in digests.items()}

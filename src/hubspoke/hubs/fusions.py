@@ -34,10 +34,10 @@ class Concat(Fusion):
         self.merge = nn.Linear(width, width, bias=False)
 
     def see(self, vision: Tensor) -> Tensor:
-        return F.linear(self.vision(vision), self.merge.weight.chunk(2, dim=1)[0])
+        return F.linear(self.vision(vision), self.merge.weight[:, : self.vision.out_features])
 
     def read(self, language: Tensor) -> Tensor:
-        return F.linear(self.language(language), self.merge.weight.chunk(2, dim=1)[1])
+        return F.linear(self.language(language), self.merge.weight[:, self.vision.out_features :])
 
     def join(self, seen: Tensor, read: Tensor) -> Tensor:
         return torch.tanh(seen + read)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import nn
 
+from hubspoke.devices import fetched
 from hubspoke.hubs.hub import seeded
 
 Probe = NDArray[np.float32]
@@ -23,5 +24,5 @@ def foil_layer(width: int, seed: int) -> nn.Linear:
 
 def as_probe(layer: nn.Linear) -> Probe:
     """A softmax over two outputs depends on their difference alone."""
-    weight, bias = layer.weight.detach().numpy(), layer.bias.detach().numpy()
+    weight, bias = fetched(layer.weight), fetched(layer.bias)
     return np.append(weight[1] - weight[0], bias[1] - bias[0])

@@ -10,12 +10,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hubspoke import devices
 from hubspoke.errors import InputError
-from hubspoke.files import stream
+from hubspoke.files import stream, write_bytes
 from hubspoke.hubs.fusions import FUSIONS, Fusion
 from hubspoke.hubs.own_fusion import OwnFusion
 
@@ -88,14 +89,18 @@ class Hub(nn.Module):
 @contextmanager
 def seeded(*names: object) -> Iterator[None]:
     """Runs torch on the named random stream, and leaves the caller's stream as it was."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(stream(*names))
+    device = torch.device(devices.current())
+    gpus = [device.index or 0] if device.type in ("cuda", "mps") else []
+    with torch.random.fork_rng(gpus, device_type=device.type if gpus else "cuda"):
+        (torch.manual_seed if gpus else torch.default_generator.manual_seed)(stream(*names))
         yield
 
 
 def weights_of(module: nn.Module) -> dict[str, Tensor]:
-    """A copy that later training does not change."""
-    return {name: tensor.detach().clone() for name, tensor in module.state_dict().items()}
+    """A copy on the CPU, which later training does not change."""
+    return {
+        name: tensor.detach().to("cpu", copy=True) for name, tensor in module.state_dict().items()
+    }
 
 
 def restored(architecture: Architecture, weights: Mapping[str, Tensor]) -> Hub:
@@ -107,7 +112,8 @@ def restored(architecture: Architecture, weights: Mapping[str, Tensor]) -> Hub:
 
 
 def save_hub(hub: Hub, path: Path) -> None:
-    save_file(weights_of(hub), path, {"architecture": json.dumps(asdict(hub.architecture))})
+    architecture = json.dumps(asdict(hub.architecture))
+    write_bytes(path, save(weights_of(hub), {"architecture": architecture}))
 
 
 def load_hub(path: Path, *, trust_code: bool) -> Hub:

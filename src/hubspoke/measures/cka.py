@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hubspoke.errors import InputError
-from hubspoke.measures.pairs import distinct_pairs, normalised, pair_sums
+from hubspoke.measures.pairs import groups_of, normalised, pair_sums
 from hubspoke.measures.spaces import Floats, Space, checked
+from hubspoke.measures.tiles import Products, distinct_pairs
 
 
 def cka(a: Space, b: Space, *, unbiased: bool = True) -> float:
@@ -25,7 +27,7 @@ def cka(a: Space, b: Space, *, unbiased: bool = True) -> float:
     if not unbiased:
         return float(normalised(traces)[0, 1])
     diagonals = np.stack([np.square(space).sum(axis=1) for space in spaces])
-    hsic = _unbiased_hsic(traces - diagonals @ diagonals.T, spaces)
+    hsic = _unbiased_hsic(traces - diagonals @ diagonals.T, spaces, np.ones(len(spaces[0]), bool))
     if (np.diag(hsic) <= 1e-12 * np.diag(traces)).any():
         raise InputError("Unbiased CKA is undefined: too few items of a space differ.")
     return float(normalised(hsic)[0, 1])
@@ -34,19 +36,25 @@ def cka(a: Space, b: Space, *, unbiased: bool = True) -> float:
 def cka_jackknife(spaces: Sequence[Space]) -> Floats:
     """(1 + groups, spaces, spaces): unbiased CKA, then it again without each group of items."""
     centred = _centred(spaces, fewest=5)
-    kernels = np.stack([distinct_pairs(space @ space.T) for space in centred])
+    order, blocks = groups_of(len(centred[0]))
+    centred = [space[order] for space in centred]
+    kernels = list(map(Products, centred))
+
+    def values(rows: slice, columns: slice) -> Floats:
+        return np.stack([distinct_pairs(own(rows, columns), rows, columns) for own in kernels])
+
     return np.stack(
         [
-            normalised(_unbiased_hsic(2 * products, [space[items] for space in centred]))
-            for items, _, products in pair_sums(kernels, len(centred[0]))
+            normalised(_unbiased_hsic(2 * products, centred, items))
+            for items, _, products in pair_sums(values, blocks)
         ]
     )
 
 
-def _unbiased_hsic(traces: Floats, spaces: Sequence[Floats]) -> Floats:
+def _unbiased_hsic(traces: Floats, spaces: Sequence[Floats], items: NDArray[np.bool_]) -> Floats:
     """The estimator of Song et al. (2012) times n(n - 3), from tr(KL) with zeroed diagonals."""
-    n = len(spaces[0])
-    row_sums = np.stack([x @ x.sum(axis=0) - np.square(x).sum(axis=1) for x in spaces])
+    n = int(items.sum())
+    row_sums = np.stack([x @ (items @ x) - np.einsum("ij,ij->i", x, x) for x in spaces])[:, items]
     totals = row_sums.sum(axis=1)
     whole = np.outer(totals, totals) / ((n - 1) * (n - 2))
     return np.asarray(traces + whole - 2 / (n - 2) * row_sums @ row_sums.T)
@@ -57,6 +65,6 @@ def _centred(spaces: Sequence[Space], *, fewest: int) -> list[Floats]:
     for index, space in enumerate(checked(spaces, fewest=fewest)):
         if (space == space[0]).all():
             raise InputError(f"All rows of space {index + 1} are equal, so it has no structure.")
-        space = space - space.mean(axis=0)
+        space = space - space.mean(axis=0, dtype=np.float64)
         centred.append(space / np.abs(space).max())
     return centred

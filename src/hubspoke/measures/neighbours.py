@@ -1,12 +1,13 @@
 """Nearest neighbour overlap (Collell and Moens 2018)."""
 
+import threading
+
 import numpy as np
-from numpy.typing import NDArray
 
 from hubspoke.errors import InputError
-from hubspoke.measures.spaces import Floats, Space, checked, cosines, directions
-
-_BLOCK_CELLS = 1 << 23
+from hubspoke.measures.neighbour_kernel import offer_tile
+from hubspoke.measures.spaces import Floats, Integers, Reals, Space, checked, directions
+from hubspoke.measures.tiles import Products, blocks_of, over_tiles
 
 
 def neighbour_overlap(a: Space, b: Space, *, k: int = 10) -> float:
@@ -25,19 +26,27 @@ def useful_ks(items: int) -> list[int]:
 
 
 def overlap_by_item(a: Space, b: Space, *, k: int) -> Floats:
-    first, second = map(directions, checked([a, b], fewest=2))
-    n = len(first)
+    spaces = checked([a, b], fewest=2)
+    n = len(spaces[0])
     if not isinstance(k, int | np.integer) or not 1 <= k < n:
         raise InputError(f"k is {k!r}. With {n} items it must be a whole number from 1 to {n - 1}.")
-    blocks = np.array_split(np.arange(n), min(n, 1 + n * n // _BLOCK_CELLS))
-    shared = [(_nearest(first, rows, k) & _nearest(second, rows, k)).sum(1) for rows in blocks]
-    return np.asarray(np.concatenate(shared) / k)
+    both = np.sort(np.hstack([nearest(space, k) for space in spaces]))
+    return np.asarray((both[:, 1:] == both[:, :-1]).sum(axis=1) / k)
 
 
-def _nearest(units: Floats, rows: NDArray[np.int64], k: int) -> NDArray[np.bool_]:
-    """(rows, items), true for each row's k neighbours."""
-    near = cosines(units[rows], units)
-    near[np.arange(len(rows)), rows] = -np.inf
-    kth = np.partition(near, -k, axis=1)[:, -k, None]
-    nearer, tied = near > kth, near == kth
-    return np.asarray(nearer | tied & (tied.cumsum(axis=1) <= k - nearer.sum(1, keepdims=True)))
+def nearest(space: Reals, k: int) -> Integers:
+    """(items, k): each item's neighbours, the nearest first."""
+    products, blocks = Products(directions(space)), blocks_of(len(space))
+    nearness, neighbours = np.full((len(space), k), -np.inf), np.full((len(space), k), -1)
+    locks = {block.start: threading.Lock() for block in blocks}
+
+    def offer(rows: slice, columns: slice) -> None:
+        tile = products(rows, columns)
+        with locks[rows.start]:
+            offer_tile(tile, rows.start, columns.start, nearness, neighbours)
+        if rows != columns:
+            with locks[columns.start]:
+                offer_tile(tile.T, columns.start, rows.start, nearness, neighbours)
+
+    over_tiles(offer, blocks)
+    return np.take_along_axis(neighbours, np.lexsort((neighbours, -nearness)), axis=1)

@@ -3,15 +3,18 @@
 Pairs that share an item are not independent, so it is items that must be left out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hubspoke.measures.spaces import Floats
+from hubspoke.measures.spaces import Floats, Integers
+from hubspoke.measures.tiles import blocks_of, over_tiles
 
-_GROUPS = 40
+_GROUPS = 20
+PairValues = Callable[[slice, slice], Floats]
+"""(spaces, distinct pairs) for a tile."""
 
 
 class PairSums(NamedTuple):
@@ -23,21 +26,27 @@ class PairSums(NamedTuple):
     """(spaces, spaces)"""
 
 
-def distinct_pairs(square: Floats) -> Floats:
-    """The entries above the diagonal, row by row."""
-    return np.asarray(square[~np.tri(len(square), dtype=bool)])
+def groups_of(items: int) -> tuple[Integers, list[slice]]:
+    """Deals the items out in turn: the order that puts each group in a block, and those blocks."""
+    order = np.argsort(np.arange(items) % _GROUPS, kind="stable")
+    return order, blocks_of(items, min(items, _GROUPS))
 
 
-def pair_sums(values: Floats, items: int) -> Iterator[PairSums]:
-    """For (spaces, distinct pairs): the sums over all items, then without each group in turn."""
-    totals, products = values.sum(axis=1), values @ values.T
-    yield PairSums(np.ones(items, bool), totals, products)
-    groups = np.arange(items) % _GROUPS
-    above = ~np.tri(items, dtype=bool)
-    for group in range(min(items, _GROUPS)):
-        out = groups == group
-        lost = values[:, (out[:, None] | out)[above]]
-        yield PairSums(~out, totals - lost.sum(axis=1), products - lost @ lost.T)
+def pair_sums(values: PairValues, blocks: Sequence[slice]) -> Iterator[PairSums]:
+    """The sums over all items, then without each block in turn."""
+
+    def sums(rows: slice, columns: slice) -> Floats:
+        tile = values(rows, columns)
+        return np.vstack([tile.sum(axis=1), tile @ tile.T])
+
+    tiles = over_tiles(sums, blocks)
+    whole = np.sum(list(tiles.values()), axis=0)
+    yield PairSums(np.ones(blocks[-1].stop, bool), whole[0], whole[1:])
+    for index, block in enumerate(blocks):
+        items = np.ones(blocks[-1].stop, bool)
+        items[block] = False
+        left = whole - np.sum([tile for place, tile in tiles.items() if index in place], axis=0)
+        yield PairSums(items, left[0], left[1:])
 
 
 def normalised(products: Floats) -> Floats:

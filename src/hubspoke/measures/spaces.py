@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from hubspoke.errors import InputError
 
 Floats = NDArray[np.float64]
+Reals = NDArray[np.floating]
 Integers = NDArray[np.int64]
 Space = Any
 """An array, a tensor, a frame, or a list of rows."""
 
 # Cosines that are equal on paper differ in their last bits, which must not break a tie.
-_DECIMALS = 12
+DECIMALS = 12
 
 
 def density(a: Space) -> float:
@@ -26,14 +27,14 @@ def density(a: Space) -> float:
     return float(mean_cosines(space).mean())
 
 
-def mean_cosines(space: Floats) -> Floats:
+def mean_cosines(space: Reals) -> Floats:
     """Each item's mean cosine with the others. It needs only the sum of the unit vectors."""
     units = unit_rows(space)
     return np.asarray((units @ units.sum(axis=0) - 1) / (len(units) - 1))
 
 
-def checked(spaces: Sequence[Space], *, fewest: int) -> list[Floats]:
-    """The spaces in float64, if all are finite and have the same number of items."""
+def checked(spaces: Sequence[Space], *, fewest: int) -> list[Reals]:
+    """The spaces as float32 or float64, if all are finite and have the same number of items."""
     arrays = [_as_array(space, _name(i, len(spaces))) for i, space in enumerate(spaces)]
     counts = [len(array) for array in arrays]
     if len(set(counts)) > 1:
@@ -43,15 +44,17 @@ def checked(spaces: Sequence[Space], *, fewest: int) -> list[Floats]:
     return arrays
 
 
-def unit_rows(space: Floats) -> Floats:
-    peaks = np.abs(space).max(axis=1, keepdims=True)
+def unit_rows(space: Reals) -> Floats:
+    """A new array, in float64. Each row is first scaled to its peak, so no square overflows."""
+    peaks = np.maximum(space.max(axis=1), -space.min(axis=1))
     if not peaks.all():
         raise InputError(f"Row {peaks.argmin()} is all zeros, so it has no cosine. Remove it.")
-    scaled = space / peaks
-    return np.asarray(scaled / np.linalg.norm(scaled, axis=1, keepdims=True))
+    units = np.divide(space, peaks[:, None], dtype=np.float64, order="C")
+    units /= np.sqrt(np.einsum("ij,ij->i", units, units))[:, None]
+    return np.asarray(units)
 
 
-def directions(space: Floats) -> Floats:
+def directions(space: Reals) -> Floats:
     """The unit rows of a space in which they differ."""
     units = unit_rows(space)
     if cosines(units[:1], units).min() == 1:
@@ -61,19 +64,21 @@ def directions(space: Floats) -> Floats:
 
 def cosines(some: Floats, units: Floats) -> Floats:
     """(some, units), of unit rows."""
-    return np.round(some @ units.T, _DECIMALS)
+    return np.round(some @ units.T, DECIMALS)
 
 
 def _name(index: int, count: int) -> str:
     return "The space" if count == 1 else f"Space {index + 1}"
 
 
-def _as_array(space: Space, name: str) -> Floats:
+def _as_array(space: Space, name: str) -> Reals:
     if hasattr(space, "detach"):
-        space = space.detach().cpu().double()
-        space = space.numpy()
+        space = space.detach().cpu()
+        space = (space.double() if space.is_floating_point() else space).numpy()
     try:
-        array = np.asarray(space).astype(np.float64, casting="same_kind", copy=False)
+        array = np.asarray(space)
+        if array.dtype != np.float32:
+            array = array.astype(np.float64, casting="same_kind", copy=False)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} is not a table of real numbers: {error}") from None
     if array.ndim != 2 or not array.shape[1]:

@@ -1,29 +1,16 @@
 """The tables of an audit's report."""
 
-from hubspoke.report.study_tables import differences_table
-from hubspoke.report.table import Columns, Table, cell, metrics, pivot, three_places, whole
+from hubspoke.report.shared_tables import CLASSES, CONTROLS
+from hubspoke.report.table import Columns, Table, count, metrics, number, pivot, three_places, whole
 from hubspoke.runs.results import Summaries
 
 
-def audit_sections(results: Summaries) -> dict[str, list[Table]]:
-    return {
-        "Scores": [summary_table(results), _details_table(results), differences_table(results)],
-        "Controls": [_controls_table(results)],
-        "The spaces": [_spaces_table(results)],
-        "The data": [_sets_table(results)],
-    }
-
-
 def summary_table(results: Summaries) -> Table:
-    rows = results.all("foil", condition=None, metric="pairwise_accuracy")
-    paired = {row.dataset for row in rows}
-    aurocs = results.all("foil", condition=None, metric="auroc")
-    rows += [
-        row._replace(dataset=f"{row.dataset} (AUROC)")
-        for row in aurocs
-        if row.dataset not in paired
+    rows = [
+        row._replace(dataset=f"{row.dataset} (AUROC)") if row.metric == "auroc" else row
+        for row in results.main_scores()
     ]
-    columns: Columns = {str(row.model): ({"model": row.model}, cell) for row in rows}
+    columns: Columns = {str(row.model): ({"model": row.model}, number) for row in rows}
     return Table(
         "summary",
         "Pairwise accuracy, % [95% interval]",
@@ -34,15 +21,8 @@ def summary_table(results: Summaries) -> Table:
     )
 
 
-def _details_table(results: Summaries) -> Table:
-    columns = metrics(
-        ties="ties",
-        auroc="AUROC",
-        accuracy="accuracy",
-        original_accuracy="original",
-        foiled_accuracy="foiled",
-        foil_rate='says "foil"',
-    )
+def details_table(results: Summaries) -> Table:
+    columns = metrics(ties="ties", auroc="AUROC", accuracy="accuracy") | CLASSES
     return Table(
         "details",
         "Ties, AUROC and thresholded accuracy, %",
@@ -52,14 +32,8 @@ def _details_table(results: Summaries) -> Table:
     )
 
 
-def _controls_table(results: Summaries) -> Table:
-    titles = {
-        "shuffled_image": "photos shuffled",
-        "additive": "additive projection",
-        "shuffled_text": "text shuffled",
-    }
-    columns: Columns = {title: ({"condition": name}, cell) for name, title in titles.items()}
-    columns["n"] = {"condition": "additive"}, lambda row: f"{row.n:,}"
+def controls_table(results: Summaries) -> Table:
+    columns = CONTROLS | {"n": ({"condition": "additive"}, count)}
     scored = {(row.dataset, row.metric) for row in results.all("difference")}
     rows = [row for row in results.all("foil") if (row.dataset, row.metric) in scored]
     return Table(
@@ -67,12 +41,12 @@ def _controls_table(results: Summaries) -> Table:
         "Pairwise accuracy under the controls, or AUROC for a set with no pairs, %",
         "What survives shuffled photos owes nothing to the photo. A dot product beats its additive "
         "projection almost by construction. A model that reads photo and text together is "
-        "controlled on a sample of n. Shuffled text should be at chance.",
+        "controlled on a sample of n. Shuffled text should be at chance, which is 50.",
         *pivot(rows, ("model", "dataset"), columns),
     )
 
 
-def _spaces_table(results: Summaries) -> Table:
+def spaces_table(results: Summaries) -> Table:
     rows = [row for analysis in ("rsa", "cka", "overlap") for row in results.all(analysis)]
     overlaps = {metric: metric for metric in results.distinct("metric", "overlap")}
     header, body = pivot(
@@ -87,7 +61,7 @@ def _spaces_table(results: Summaries) -> Table:
     return Table("similarity", "How alike the spaces are", reading, header, body)
 
 
-def _sets_table(results: Summaries) -> Table:
+def sets_table(results: Summaries) -> Table:
     columns = metrics(
         whole, photos="photos", items="captions", pairs="pairs", seen_photos="trained on"
     )

@@ -1,109 +1,69 @@
-"""Assembles `report.html`, and writes each of its figures and tables as a file too."""
+"""Assembles `report.html`, and writes each of its figures and tables as files too."""
 
 import base64
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
-from hubspoke.files import write_text
-from hubspoke.report import figures
-from hubspoke.report import study_tables as tables
-from hubspoke.report.audit_tables import audit_sections
-from hubspoke.report.figures import Drawing
+from hubspoke.files import write_bytes, write_text
+from hubspoke.report import table_files
+from hubspoke.report.drawing import Drawing, house_style
+from hubspoke.report.outline import audit_outline, study_outline
+from hubspoke.report.styles import model_styles
 from hubspoke.report.table import Table
+from hubspoke.runs.examples import read_examples
 from hubspoke.runs.folder import read_manifest
-from hubspoke.runs.names import hub_of
 from hubspoke.runs.results import Summaries
 from hubspoke.runs.stored import load, read_verdicts
 
 
 def write_report(folder: Path) -> Path:
     results, manifest = Summaries(load(folder).results), read_manifest(folder)
-    is_audit = manifest["job"] == "audit"
-    parts: Mapping[str, Sequence[Table | Drawing | None]]
-    parts = audit_sections(results) if is_audit else _study_sections(results, manifest)
+    styles = model_styles(manifest)
+    with house_style():
+        if manifest["job"] == "audit":
+            outline = audit_outline(results, manifest, styles)
+        else:
+            outline = study_outline(results, manifest, styles, folder)
     sections = {
-        title: [p for p in own if isinstance(p, Drawing) or (p is not None and p.rows)]
-        for title, own in parts.items()
+        title: shown
+        for title, parts in outline.sections.items()
+        if (shown := [p for p in parts if isinstance(p, Drawing) or (p is not None and p.rows)])
     }
-    for shown in sections.values():
-        for part in shown:
-            if isinstance(part, Drawing):
-                write_text(folder / "figures" / f"{part.name}.svg", part.svg)
-            else:
-                write_text(folder / "tables" / f"{part.name}.md", part.markdown())
+    for parts in sections.values():
+        for part in parts:
+            _write_files(folder, part, outline.paper_note)
+    write_text(folder / "methods.md", table_files.markdown_text(outline.methods) + "\n")
 
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("hubspoke.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
-    page = environment.get_template("page.html").render(
+    page = _template().render(
         manifest=manifest,
-        about=_about_audit(results, manifest) if is_audit else _about_study(results, manifest),
-        verdicts={verdict.name: verdict for verdict in read_verdicts(folder)},
+        outline=outline,
         sections=sections,
+        styles=styles,
+        verdicts={verdict.name: verdict for verdict in read_verdicts(folder)},
+        examples=read_examples(folder).model_dump(),
     )
     write_text(folder / "report.html", page)
     return folder / "report.html"
 
 
-def _about_audit(results: Summaries, manifest: Mapping[str, Any]) -> str:
-    sets = ", ".join(results.distinct("dataset", "datasets"))
-    return f"An audit of {', '.join(manifest['models'])}, on {sets}. Nothing was trained."
+def _write_files(folder: Path, part: Table | Drawing, paper_note: str) -> None:
+    if isinstance(part, Drawing):
+        write_bytes(folder / "figures" / f"{part.name}.svg", part.svg)
+        write_bytes(folder / "figures" / f"{part.name}.pdf", part.pdf)
+    else:
+        write_text(folder / "tables" / f"{part.name}.md", table_files.markdown(part, paper_note))
+        write_text(folder / "tables" / f"{part.name}.tex", table_files.latex(part, paper_note))
 
 
-def _about_study(results: Summaries, manifest: Mapping[str, Any]) -> str:
-    spokes = " and ".join(spoke["model"] for spoke in manifest["spokes"].values())
-    sizes = results.all("datasets", dataset="foil", condition="test")
-    derived = ", ".join(manifest["derived"])
-    return (
-        f"Hubs: {', '.join(_hubs(manifest))}. Spokes: {spokes}. Seeds: {len(manifest['seeds'])}. "
-        f"Test set: {', '.join(f'{row.value:,.0f} {row.metric}' for row in sizes)}. "
-        + (f"Derived by rule, not written by people: {derived}." if derived else "")
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("hubspoke.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-
-
-def _hubs(manifest: Mapping[str, Any]) -> list[str]:
-    return list(dict.fromkeys(map(hub_of, manifest["hubs"])))
-
-
-def _study_sections(
-    results: Summaries, manifest: Mapping[str, Any]
-) -> dict[str, list[Table | Drawing | None]]:
-    hubs, derived = _hubs(manifest), manifest["derived"]
-    return {
-        "The data": [
-            tables.sizes_table(results, derived),
-            tables.kept_table(results),
-            tables.density_table(results),
-        ],
-        "Pre-training": [tables.retrieval_table(results)],
-        "The diagnostic task": [
-            figures.scores_figure(results),
-            tables.accuracy_table(results),
-            tables.ranking_table(results),
-            tables.controls_table(results),
-            tables.unfiltered_table(results),
-            tables.diagnostics_table(results),
-            tables.breakdown_table(results, "word"),
-            tables.breakdown_table(results, "group"),
-            tables.differences_table(results),
-        ],
-        "Transfer": [
-            *(figures.learning_figure(results, hub) for hub in hubs),
-            tables.confidence_table(results),
-            tables.transfer_table(results),
-        ],
-        "The spaces": [
-            *(figures.similarity_figure(results, hub) for hub in hubs),
-            tables.similarity_table(results),
-            tables.overlap_table(results, "raw"),
-            tables.overlap_table(results, "equalised"),
-            tables.variance_table(results),
-        ],
-    }
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment.get_template("page.html")

@@ -3,18 +3,21 @@
 from collections.abc import Collection
 from functools import partial
 
+from hubspoke.report.shared_tables import CLASSES, CONTROLS
 from hubspoke.report.table import (
+    Cell,
     Columns,
+    Number,
     Table,
-    cell,
+    count,
     metrics,
+    number,
     pivot,
     three_places,
     two_places,
     whole,
 )
 from hubspoke.runs.results import Summaries
-from hubspoke.runs.verdicts import written
 
 
 def sizes_table(results: Summaries, derived: Collection[str]) -> Table:
@@ -24,7 +27,7 @@ def sizes_table(results: Summaries, derived: Collection[str]) -> Table:
         metrics(whole, photos="photos", items="items"),
     )
     for row in rows:
-        source = "derived" if row[0].removesuffix("_unfiltered") in derived else "given"
+        source = "derived" if str(row[0]).removesuffix("_unfiltered") in derived else "given"
         if row[0] == "matching":
             source = "derived captions" if "captions" in derived else "given captions"
         row.append(source)
@@ -40,14 +43,16 @@ def sizes_table(results: Summaries, derived: Collection[str]) -> Table:
 
 
 def kept_table(results: Summaries) -> Table:
-    rows = [
-        [str(row.condition), f"{row.n:,}", f"{row.value:,.0f}", f"{100 * row.value / row.n:.0f}"]
+    rows: list[list[Cell]] = [
+        [str(row.condition), count(row), whole(row), Number(f"{100 * row.value / row.n:.0f}")]
         for row in results.all("foil_filter")
         if row.value is not None and row.n
     ]
     reading = "A swap is dropped where the words around the noun give it away."
     header = ["true word", "possible swaps", "kept", "%"]
-    return Table("kept", "What the filter kept of each category", reading, header, rows, True)
+    return Table(
+        "kept", "What the filter kept of each category", reading, header, rows, folded=True
+    )
 
 
 def density_table(results: Summaries) -> Table:
@@ -62,7 +67,7 @@ def density_table(results: Summaries) -> Table:
 
 
 def retrieval_table(results: Summaries) -> Table:
-    columns = metrics(cell, **{"p@1": "P@1, %"}) | metrics(two_places, mean_rank="mean rank")
+    columns = metrics(number, **{"p@1": "P@1, %"}) | metrics(two_places, mean_rank="mean rank")
     return Table(
         "retrieval",
         "The pre-training tasks, on the validation split",
@@ -73,22 +78,18 @@ def retrieval_table(results: Summaries) -> Table:
 
 
 def summary_table(results: Summaries) -> Table:
-    columns = metrics(written, accuracy="accuracy", pairwise_accuracy="pairwise", auroc="AUROC")
+    columns = metrics(accuracy="accuracy", pairwise_accuracy="pairwise", auroc="AUROC")
     grid = pivot(results.all("foil", dataset="foil", condition=None), ("model",), columns)
     return Table("summary", "FOIL test scores, % [95% interval]", "", *grid)
 
 
 def accuracy_table(results: Summaries) -> Table:
-    columns = metrics(
-        accuracy="overall",
-        original_accuracy="original",
-        foiled_accuracy="foiled",
-        foil_rate='says "foil"',
-    )
+    columns = metrics(accuracy="overall") | CLASSES
     return Table(
         "table2",
         "Table 2. Accuracy on the FOIL task, %",
-        "A gain on one class with a loss on the other is only a shifted threshold.",
+        "Chance is 50, and the last four rows are blind: a hub owes nothing to the photo until it "
+        "beats them. A gain on one class with a loss on the other is only a shifted threshold.",
         *pivot(results.all("foil", dataset="foil", condition=None), ("model",), columns),
     )
 
@@ -105,13 +106,7 @@ def ranking_table(results: Summaries) -> Table:
 
 
 def controls_table(results: Summaries) -> Table:
-    titles = {
-        None: "plain",
-        "shuffled_image": "photos shuffled",
-        "additive": "additive projection",
-        "shuffled_text": "text shuffled",
-    }
-    columns: Columns = {title: ({"condition": name}, cell) for name, title in titles.items()}
+    columns: Columns = {"plain": ({"condition": None}, number), **CONTROLS}
     rows = results.all("foil", dataset="foil", metric=results.main_metric)
     return Table(
         "controls",
@@ -150,12 +145,12 @@ def diagnostics_table(results: Summaries) -> Table:
 def breakdown_table(results: Summaries, part: str) -> Table:
     rows = results.all(f"foil_by_{part}")
     models = [m for m in results.distinct("model", f"foil_by_{part}") if not m.endswith("random2")]
-    columns: Columns = {"n": ({}, lambda row: f"{row.n:,}")}
-    columns |= {model: ({"model": model}, partial(cell, digits=0)) for model in models}
+    columns: Columns = {"n": ({}, count)}
+    columns |= {model: ({"model": model}, partial(number, digits=0)) for model in models}
     header, body = pivot(rows, ("condition", "metric"), columns)
     title = f"Scores by {'foiled word' if part == 'word' else part}, %"
     reading = "Up to 100, the most frequent first. Intervals are not corrected for their number."
-    return Table(f"by_{part}", title, reading, [part, *header[1:]], body, True)
+    return Table(f"by_{part}", title, reading, [part, *header[1:]], body, folded=True)
 
 
 def transfer_table(results: Summaries) -> Table:
@@ -175,39 +170,18 @@ def transfer_table(results: Summaries) -> Table:
     )
 
 
-def differences_table(results: Summaries) -> Table:
-    rows = [
-        [
-            *(
-                label or ""
-                for label in (row.model, row.versus, row.condition, row.dataset, row.metric)
-            ),
-            cell(row, signed=True),
-            "" if row.p is None else "<0.001" if row.p < 0.001 else f"{row.p:.3f}",
-        ]
-        for row in results.all("difference")
-    ]
-    return Table(
-        "differences",
-        "Every paired difference, in points",
-        "Intervals and p are corrected by Holm's method, within each family of like comparisons.",
-        ["model", "versus", "under", "data set", "metric", "difference", "p"],
-        rows,
-        True,
-    )
-
-
 def similarity_table(results: Summaries) -> Table:
     columns: Columns = {name.upper(): ({"analysis": name}, three_places) for name in ("rsa", "cka")}
     grid = pivot(results.all("rsa") + results.all("cka"), ("model", "versus"), columns)
     reading = "Intervals are by a jackknife over items, and over seeds."
-    return Table("similarity", "RSA and CKA, with intervals", reading, *grid, True)
+    return Table("similarity", "RSA and CKA, with intervals", reading, *grid, folded=True)
 
 
 def overlap_table(results: Summaries, condition: str) -> Table:
     titles = {metric: metric for metric in results.distinct("metric", "overlap")}
     reading = {
-        "raw": "The share of a category's neighbours in the hub that a spoke agrees on.",
+        "raw": "The share of a category's k nearest neighbours in the hub that a spoke agrees on. "
+        "random shows what the inputs give with no training.",
         "equalised": "The same with both inputs at one length, so that neither leads by its size.",
     }
     grid = pivot(
@@ -230,4 +204,4 @@ def variance_table(results: Summaries) -> Table:
 def confidence_table(results: Summaries) -> Table:
     grid = pivot(results.all("confidence"), ("model",), metrics(mean_accuracy="mean accuracy"))
     reading = "The mean of Figure 3c's curve, which the paper calls AUC. It is not ROC AUC."
-    return Table("confidence", "Confidence, %", reading, *grid, True)
+    return Table("confidence", "Confidence, %", reading, *grid, folded=True)

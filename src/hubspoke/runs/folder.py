@@ -12,8 +12,9 @@ import filelock
 import polars as pl
 
 from hubspoke.errors import InputError
-from hubspoke.files import write_text
+from hubspoke.files import TEMPORARY, write_bytes, write_text
 from hubspoke.runs.results import write_csv
+from hubspoke.runs.stages import as_parquet
 from hubspoke.runs.verdicts import Verdict
 
 FORMAT = 1
@@ -38,7 +39,7 @@ def claimed(folder: Path, *, job: str) -> Iterator[None]:
     if (folder / MANIFEST).exists():
         if (other := read_manifest(folder).get("job", job)) != job:
             raise InputError(f"{folder} holds the results of `{other}`. Choose another --out.")
-    elif folder.exists() and (not folder.is_dir() or {p.name for p in folder.iterdir()} - {_LOCK}):
+    elif folder.exists() and (not folder.is_dir() or any(map(_is_foreign, folder.iterdir()))):
         raise InputError(f"{folder} holds files that are not a run's. Choose another --out.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -50,9 +51,17 @@ def claimed(folder: Path, *, job: str) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"{folder} cannot be written: {error}. Choose another --out.") from None
     with lock:
+        for path in folder.rglob(".*.tmp"):
+            if TEMPORARY.fullmatch(path.name):
+                path.unlink()
         if not (folder / MANIFEST).exists():
             _write_manifest(folder, finished=False)
         yield
+
+
+def _is_foreign(path: Path) -> bool:
+    """Our own lock, and what a run that was killed at its very start left, are not."""
+    return path.name != _LOCK and not TEMPORARY.fullmatch(path.name)
 
 
 def clear(folder: Path) -> None:
@@ -60,8 +69,12 @@ def clear(folder: Path) -> None:
     _write_manifest(folder, finished=False)
     for name in _OUR_FOLDERS:
         shutil.rmtree(folder / name, ignore_errors=True)
-    for name in ("report.html", "foils.csv", "foils_unfiltered.csv"):
+    for name in ("report.html", "methods.md", "foils.csv", "foils_unfiltered.csv"):
         (folder / name).unlink(missing_ok=True)
+
+
+def save_predictions(folder: Path, predictions: pl.LazyFrame) -> None:
+    write_bytes(folder / "predictions.parquet", as_parquet(predictions))
 
 
 def finish(

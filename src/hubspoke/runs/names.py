@@ -16,6 +16,14 @@ def hub_of(model: str) -> str:
     return model.rpartition("/")[0] or PAPER
 
 
+def hubs_of(models: list[str]) -> list[str]:
+    return list(dict.fromkeys(map(hub_of, models)))
+
+
+def hub_title(hub: str) -> str:
+    return "the paper's hub" if hub == PAPER else f"the {hub} hub"
+
+
 def setting_of(model: str) -> str:
     return model.rpartition("/")[2]
 

@@ -78,6 +78,13 @@ class Summaries:
     def distinct(self, column: str, analysis: str, **labels: object) -> list[str]:
         return list(dict.fromkeys(getattr(row, column) for row in self.all(analysis, **labels)))
 
+    def main_scores(self) -> list[Row]:
+        """Each model's plain pairwise accuracy on each set, or its AUROC on one with no pairs."""
+        rows = self.all("foil", condition=None, metric="pairwise_accuracy")
+        paired = {row.dataset for row in rows}
+        aurocs = self.all("foil", condition=None, metric="auroc")
+        return rows + [row for row in aurocs if row.dataset not in paired]
+
     @property
     def main_metric(self) -> str:
         """The foil score that the verdicts rest on."""

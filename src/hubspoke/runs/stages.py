@@ -1,6 +1,7 @@
 """The stage cache: work that is done is found again by its name, settings and inputs."""
 
 import hashlib
+import io
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -9,9 +10,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
-from hubspoke.files import atomic, cache_dir, digest
+from hubspoke.files import cache_dir, digest, write_bytes
 
 Arrays = dict[str, NDArray[np.generic]]
 Value = TypeVar("Value")
@@ -19,14 +20,19 @@ Value = TypeVar("Value")
 
 def cached_frame(stage: str, key: object, compute: Callable[[], pl.DataFrame]) -> pl.DataFrame:
     """`compute()`, once for each key. A key holds the stage's version, settings and inputs."""
-    return _cached(
-        _path(stage, key, "parquet"), compute, pl.read_parquet, pl.DataFrame.write_parquet
-    )
+    return _cached(_path(stage, key, "parquet"), compute, pl.read_parquet, as_parquet)
 
 
 def cached_arrays(stage: str, key: object, compute: Callable[[], Arrays]) -> Arrays:
     """As `cached_frame`, for named arrays."""
-    return _cached(_path(stage, key, "safetensors"), compute, load_file, _save_arrays)
+    return _cached(_path(stage, key, "safetensors"), compute, load_file, _as_safetensors)
+
+
+def as_parquet(frame: pl.DataFrame | pl.LazyFrame) -> bytes:
+    """In memory, since polars would report a full disk as a fault in the format."""
+    file = io.BytesIO()
+    frame.lazy().sink_parquet(file)
+    return file.getvalue()
 
 
 def frame_digest(frame: pl.DataFrame) -> str:
@@ -45,21 +51,20 @@ def _path(stage: str, key: object, suffix: str) -> Path:
     return cache_dir() / "stages" / stage / f"{digest(key)}.{suffix}"
 
 
-def _save_arrays(arrays: Arrays, path: Path) -> None:
-    save_file({name: np.require(array, requirements="C") for name, array in arrays.items()}, path)
+def _as_safetensors(arrays: Arrays) -> bytes:
+    return save({name: np.require(array, requirements="C") for name, array in arrays.items()})
 
 
 def _cached(
     path: Path,
     compute: Callable[[], Value],
     read: Callable[[Path], Value],
-    write: Callable[[Value, Path], object],
+    encode: Callable[[Value], bytes],
 ) -> Value:
     try:
         return read(path)
-    except (FileNotFoundError, SafetensorError, pl.exceptions.ComputeError):
+    except (OSError, SafetensorError, pl.exceptions.ComputeError):
         pass  # Missing and damaged entries alike are made again.
     value = compute()
-    with atomic(path) as temporary:
-        write(value, temporary)
+    write_bytes(path, encode(value))
     return value

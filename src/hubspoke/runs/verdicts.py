@@ -15,10 +15,14 @@ class Finding(BaseModel, frozen=True):
 class Verdict(BaseModel, frozen=True):
     name: str
     question: str
-    answer: str
-    """A sentence over all the models."""
+    summary: list[tuple[str, str]]
+    """Each answer, and whom it holds for or why it is given."""
     rule: str
     findings: list[Finding]
+
+    @property
+    def sentences(self) -> str:
+        return " ".join(f"{answer.capitalize()}: {whom}." for answer, whom in self.summary)
 
 
 def written(row: Row, *, scale: float = 100, digits: int = 1, signed: bool = False) -> str:

@@ -14,7 +14,7 @@ from hubspoke.hubs.hub import Hub
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.scorers.frozen_hub import FrozenHub
 from hubspoke.spokes.crops import Crop
-from hubspoke.spokes.features import Lookup, extract, text_inputs
+from hubspoke.spokes.features import Lookup, crop_digest, extract, text_inputs
 from hubspoke.spokes.store import Store
 
 Pair = tuple[Crop, str]
@@ -71,7 +71,7 @@ class _TwoSpokes:
 
     def _vectors(self, photos: Mapping[str, Crop], texts: Sequence[str]) -> tuple[Lookup, Lookup]:
         language = extract(self.language, text_inputs(texts), description="Encoding texts")
-        inputs = {sha: (digest(sha, None), crop) for sha, crop in photos.items()}
+        inputs = {sha: (crop_digest(crop, sha), crop) for sha, crop in photos.items()}
         vision = extract(self.vision, inputs, description="Encoding photos")
         return vision.lookup(photos), language.lookup(texts)
 

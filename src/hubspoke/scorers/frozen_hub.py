@@ -1,18 +1,23 @@
 """Applies a hub, without training it, to any pairing of a set's photos and texts."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional as F
 
+from hubspoke import devices
+from hubspoke.devices import fetched, placed
 from hubspoke.hubs.heads import Probe
 from hubspoke.hubs.hub import Hub
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.spokes.features import Lookup
 
-_CHUNK = 256
+_CPU_CHUNK, _LARGE_CHUNK = 256, 8192
 
 
 class FrozenHub:
@@ -22,48 +27,77 @@ class FrozenHub:
     scaling, so that neither leads by its size alone.
     """
 
-    @torch.no_grad()
     def __init__(
         self, hub: Hub, vision: Lookup, language: Lookup, *, equalise: bool = False
     ) -> None:
-        self._hub = hub.eval()
-        self._photos, self._texts = vision.rows, language.rows
-        images = hub.scale_vision(torch.from_numpy(vision.matrix))
-        texts = hub.scale_language(torch.from_numpy(language.matrix))
+        self._hub = (copy.deepcopy(hub).to(devices.current()) if devices.on_gpu() else hub).eval()
+        self._vision, self._language = vision, language
+        self._length = None
         if equalise:
-            length = min(side.norm(dim=1).mean() for side in (images, texts))
-            images, texts = (length * torch.nn.functional.normalize(s) for s in (images, texts))
-        self._seen, self._read = hub.fusion.see(images), hub.fusion.read(texts)
+            sides = (self._hub.scale_vision, vision), (self._hub.scale_language, language)
+            self._length = min(
+                float(scale(placed(side.matrix)).norm(dim=1).mean()) for scale, side in sides
+            )
 
     def joint(
         self, photos: Integers | None = None, texts: Integers | None = None
     ) -> NDArray[np.float32]:
         """(items, width): h for the photos of some items with the texts of others, or their own."""
-        photos = self._photos if photos is None else self._photos[photos]
-        texts = self._texts if texts is None else self._texts[texts]
+        photos = self._vision.rows if photos is None else self._vision.rows[photos]
+        texts = self._language.rows if texts is None else self._language.rows[texts]
         joint = np.empty((len(photos), self._hub.architecture.width), np.float32)
-        for rows, chunk in self._chunks(photos, texts):
-            joint[rows] = chunk
+        # A text is seldom there twice, so keeping the projections would only double the memory.
+        for rows, chunk in self._chunks(photos, lambda rows: self._read(texts[rows])):
+            joint[rows] = fetched(chunk)
         return joint
 
     def logits(self, probe: Probe, photos: Integers, texts: Integers) -> Floats:
         """As `joint`, through a probe. Equal inputs are scored once, so they tie exactly."""
-        codes = self._photos[photos] * len(self._read) + self._texts[texts]
+        count = len(self._all_read)
+        codes = self._vision.rows[photos] * count + self._language.rows[texts]
         distinct, back = np.unique(codes, return_inverse=True)
-        logits = np.empty(len(distinct))
-        weights = torch.from_numpy(probe[:-1])
-        for rows, chunk in self._chunks(*np.divmod(distinct, len(self._read))):
-            logits[rows] = (chunk * weights).sum(dim=1).numpy()
+        photos, texts = np.divmod(distinct, count)
+        logits, weights = np.empty(len(distinct)), placed(probe[:-1])
+        for rows, chunk in self._chunks(photos, lambda rows: _take(self._all_read, texts[rows])):
+            logits[rows] = fetched((chunk * weights).sum(dim=1))
         return logits[back] + float(probe[-1])
 
     def own_logits(self, probe: Probe) -> Floats:
-        rows = np.arange(len(self._photos))
+        rows = np.arange(len(self._vision))
         return self.logits(probe, rows, rows)
 
     @torch.no_grad()
-    def _chunks(self, photos: Integers, texts: Integers) -> Iterator[tuple[slice, Tensor]]:
-        for start in range(0, len(photos), _CHUNK):
-            rows = slice(start, start + _CHUNK)
-            seen = self._seen.index_select(0, torch.from_numpy(photos[rows]))
-            read = self._read.index_select(0, torch.from_numpy(texts[rows]))
-            yield rows, self._hub.fusion.join(seen, read)
+    def _chunks(
+        self, photos: Integers, read: Callable[[slice], Tensor]
+    ) -> Iterator[tuple[slice, Tensor]]:
+        for rows in _slices(len(photos), _LARGE_CHUNK if devices.on_gpu() else _CPU_CHUNK):
+            yield rows, self._hub.fusion.join(_take(self._all_seen, photos[rows]), read(rows))
+
+    @cached_property
+    def _all_seen(self) -> Tensor:
+        return torch.cat([self._see(rows) for rows in _slices(len(self._vision.matrix))])
+
+    @cached_property
+    def _all_read(self) -> Tensor:
+        return torch.cat([self._read(rows) for rows in _slices(len(self._language.matrix))])
+
+    @torch.no_grad()
+    def _see(self, rows: slice) -> Tensor:
+        return self._hub.fusion.see(self._scaled(self._hub.scale_vision, self._vision.matrix[rows]))
+
+    @torch.no_grad()
+    def _read(self, rows: Integers | slice) -> Tensor:
+        texts = self._language.matrix[rows]
+        return self._hub.fusion.read(self._scaled(self._hub.scale_language, texts))
+
+    def _scaled(self, scale: nn.Module, vectors: NDArray[np.float32]) -> Tensor:
+        scaled: Tensor = scale(placed(vectors))
+        return scaled if self._length is None else self._length * F.normalize(scaled)
+
+
+def _take(matrix: Tensor, rows: Integers) -> Tensor:
+    return matrix.index_select(0, placed(rows))
+
+
+def _slices(count: int, size: int = _LARGE_CHUNK) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, count, size))

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from hubspoke import devices
 from hubspoke.hubs.hub import seeded
 from hubspoke.scorers.audited import Pair
 from hubspoke.spokes.crops import images
@@ -41,16 +42,18 @@ class MatchingHead:
             for texts in in_batches((text for _, text in pairs), _BATCH):
                 repeated = {name: p.expand(len(texts), *p.shape[1:]) for name, p in pixels.items()}
                 parts.append(self._forward(repeated | self._source.tokens(texts)))
-        return torch.cat(parts).numpy()
+        return devices.fetched(torch.cat(parts))
 
     def _forward(self, inputs: dict[str, Tensor]) -> Tensor:
         model, (head, output) = self._source.model, _HEADS[self._source.kind]
+        model.to(devices.current())
+        inputs = {name: tensor.to(devices.current()) for name, tensor in inputs.items()}
         if self._source.kind == "blip":
             inputs.pop("token_type_ids", None)
         joint: list[Tensor] = []
         hook = getattr(model, head).register_forward_pre_hook(lambda _, read: joint.extend(read))
         # ViLT shuffles its patches with torch's global random state.
-        with hook, seeded("matching"), torch.inference_mode():
-            logits = getattr(model(**inputs), output)
+        with hook, seeded("matching"), devices.inference():
+            logits = getattr(model(**inputs), output).float()
         score = logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]
-        return torch.cat([score[:, None], joint[0]], dim=1)
+        return torch.cat([score[:, None], joint[0].float()], dim=1)

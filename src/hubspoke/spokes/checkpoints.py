@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import huggingface_hub
 
+from hubspoke import devices
 from hubspoke.errors import InputError
 from hubspoke.files import folder_digest
 
@@ -18,7 +19,7 @@ class Checkpoint(NamedTuple):
 
 def find_checkpoint(name: str, *, hint: str) -> Checkpoint:
     """`name` is a model on the hub, or a folder's absolute path. `hint` says what to name."""
-    shared = {"preprocessing": "the model's own", "precision": "float32"}
+    shared = {"preprocessing": "the model's own", "precision": devices.precision()}
     if Path(name).is_absolute():
         identity = {"model": Path(name).name, "weights": folder_digest(Path(name))}
         return Checkpoint(name, None, identity | shared)

@@ -1,4 +1,4 @@
-"""Decodes photos, and cuts boxes out of them."""
+"""Cuts boxes out of photos."""
 
 import itertools
 import math
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from hubspoke.errors import InputError
+from hubspoke.data.decoding import open_photo
 
 
 class Crop(NamedTuple):
@@ -16,22 +16,16 @@ class Crop(NamedTuple):
 
     path: Path
     edges: tuple[float, float, float, float] | None = None
+    upright: bool = True
+    """Whether the photo is first turned as its EXIF says."""
 
 
 def images(crops: Iterable[Crop]) -> Iterator[Image.Image]:
     """Each crop in RGB. Crops of one photo that come in a row share its decoding."""
-    for path, group in itertools.groupby(crops, key=lambda crop: crop.path):
-        photo = _open(path)
+    for (path, upright), group in itertools.groupby(crops, lambda c: (c.path, c.upright)):
+        photo = open_photo(path, upright=upright)
         for crop in group:
             yield _cut(photo, crop.edges) if crop.edges else photo
-
-
-def _open(path: Path) -> Image.Image:
-    try:
-        with Image.open(path) as photo:
-            return photo.convert("RGB")
-    except (OSError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path} is not a readable photo ({error}). Replace it.") from None
 
 
 def _cut(photo: Image.Image, edges: tuple[float, float, float, float]) -> Image.Image:
@@ -39,4 +33,5 @@ def _cut(photo: Image.Image, edges: tuple[float, float, float, float]) -> Image.
     left, top, right, bottom = (
         round(edge * side, 6) for edge, side in zip(edges, photo.size * 2, strict=True)
     )
-    return photo.crop((math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)))
+    left, top = min(math.floor(left), photo.width - 1), min(math.floor(top), photo.height - 1)
+    return photo.crop((left, top, max(math.ceil(right), left + 1), max(math.ceil(bottom), top + 1)))

@@ -1,4 +1,4 @@
-"""Runs a torch module on ONNX Runtime, which is about three times as fast on a CPU."""
+"""Runs a frozen torch module: on a GPU, or on ONNX Runtime, which is faster on a CPU."""
 
 import contextlib
 import io
@@ -13,7 +13,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from hubspoke.files import atomic, cache_dir, digest
+from hubspoke import devices
+from hubspoke.errors import InputError
+from hubspoke.files import cache_dir, digest, write_bytes
 from hubspoke.progress import note
 
 Engine = Callable[[Sequence[Tensor]], NDArray[np.float32]]
@@ -23,10 +25,18 @@ PROBE_TEXTS = ["Is it red? Yes", "7", "a long table with a plant on it, and six 
 _TOLERANCE = 1e-3
 
 
+def batch_size(on_cpu: int) -> int:
+    """A small batch stays in a CPU's cache, and a large one keeps a GPU busy."""
+    return 16 * on_cpu if devices.on_gpu() else on_cpu
+
+
 def torch_engine(module: nn.Module) -> Engine:
+    device = devices.current()
+    module.to(device)
+
     def run(inputs: Sequence[Tensor]) -> NDArray[np.float32]:
-        with torch.inference_mode():
-            return np.asarray(module(*inputs), dtype=np.float32)
+        with devices.inference():
+            return devices.fetched(module(*(tensor.to(device) for tensor in inputs)).float())
 
     return run
 
@@ -44,16 +54,20 @@ def fast_engine(
     The first `free_axes` axes of each input may vary. `probe` differs from `example` on them.
     """
     plain = torch_engine(module)
+    if devices.on_gpu():
+        return plain
     path = cache_dir() / "engines" / f"{digest(identity, torch.__version__)}.onnx"
     try:
         if not path.exists():
-            _export(module, example, free_axes, path)
+            write_bytes(path, _exported(module, example, free_axes))
         fast = _onnx_engine(path)
         expected = plain(probe)
         error = np.linalg.norm(fast(probe) - expected) / np.linalg.norm(expected)
         if error <= _TOLERANCE:
             return fast
         reason = f"its export is off by {error:.1e}"
+    except InputError:
+        raise
     except Exception as failure:  # The exporter and the runtime share no base class.
         path.unlink(missing_ok=True)
         reason = f"it does not export ({type(failure).__name__})"
@@ -88,20 +102,16 @@ def keyword_engine(
     return lambda inputs: engine([inputs[name] for name in names])
 
 
-def _export(module: nn.Module, example: Sequence[Tensor], free_axes: int, path: Path) -> None:
+def _exported(module: nn.Module, example: Sequence[Tensor], free_axes: int) -> bytes:
     free = torch.export.ShapesCollection()
     for tensor in example:
         free[tensor] = dict.fromkeys(range(free_axes), torch.export.Dim.DYNAMIC)
     shapes = free.dynamic_shapes(module, tuple(example))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with (
-        atomic(path) as temporary,
-        warnings.catch_warnings(action="ignore"),
-        contextlib.redirect_stderr(io.StringIO()),
-    ):
+    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
         program = torch.onnx.export(module, tuple(example), dynamic_shapes=shapes, verbose=False)
         assert program is not None
-        temporary.write_bytes(program.model_proto.SerializeToString())
+        return bytes(program.model_proto.SerializeToString())
 
 
 def _onnx_engine(path: Path) -> Engine:

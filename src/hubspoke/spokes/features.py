@@ -61,7 +61,11 @@ def crop_inputs(
 ) -> dict[Name, tuple[str, Crop]]:
     """Each crop's digest and input, photo by photo, so that a photo is decoded once."""
     ordered = sorted(crops.items(), key=lambda item: (item[1].path, item[1].edges or ()))
-    return {name: (digest(file_digests[crop.path], crop.edges), crop) for name, crop in ordered}
+    return {name: (crop_digest(crop, file_digests[crop.path]), crop) for name, crop in ordered}
+
+
+def crop_digest(crop: Crop, file_digest: str) -> str:
+    return digest(file_digest if crop.upright else f"{file_digest} as stored", crop.edges)
 
 
 def extract(

@@ -10,7 +10,7 @@ from hubspoke.data.lists import read_lines
 from hubspoke.data.photos import photo_key
 from hubspoke.data.reading import reading
 from hubspoke.errors import InputError
-from hubspoke.files import atomic, cache_dir, digest, file_digest, write_text
+from hubspoke.files import atomic, digest, file_digest, write_listing, write_text
 from hubspoke.spokes.crops import Crop
 
 
@@ -19,9 +19,9 @@ def names_file(path: Path) -> Path:
 
 
 def load_vectors(path: Path) -> NDArray[np.generic]:
-    """An (items, dims) array of numbers. Pickles are refused, so the file runs no code."""
-    with reading(path, "a .npy file of numbers"), path.open("rb") as file:
-        vectors = np.lib.format.read_array(file, allow_pickle=False)
+    """An (items, dims) array of numbers. It is mapped and never unpickled, so it runs no code."""
+    with reading(path, "a .npy file of numbers", limit=None):
+        vectors = np.asarray(np.lib.format.open_memmap(path, mode="r"))
     if vectors.ndim != 2 or vectors.dtype.kind not in "biuf":
         raise InputError(
             f"{path} holds {vectors.dtype} in the shape {vectors.shape}. "
@@ -32,8 +32,12 @@ def load_vectors(path: Path) -> NDArray[np.generic]:
 
 def save_vectors(path: Path, vectors: NDArray[np.float32], names: Sequence[str]) -> None:
     write_text(names_file(path), "".join(f"{name}\n" for name in names))
-    with atomic(path) as temporary, temporary.open("wb") as file:
+    with atomic(path) as file:
         np.save(file, vectors)
+
+
+def box_suffix(crop: Crop) -> str:
+    return "#" + ",".join(f"{abs(edge):.6f}" for edge in crop.edges) if crop.edges else ""
 
 
 class _Precomputed:
@@ -54,13 +58,12 @@ class _Precomputed:
 
     def _gather(self, names: Sequence[str]) -> NDArray[np.float32]:
         if missing := [name for name in names if name not in self._rows]:
-            listing = cache_dir() / "missing" / names_file(self._path).name
-            write_text(listing, "".join(f"{name}\n" for name in missing))
+            listing = write_listing(missing)
             raise InputError(
                 f'{self._path} has no vector for {len(missing):,} inputs, such as "{missing[0]}". '
                 f"They are listed in {listing}. Add a row for each."
             )
-        return self._vectors[[self._rows[name] for name in names]].astype(np.float32)
+        return self._vectors[[self._rows[name] for name in names]].astype(np.float32, copy=False)
 
 
 class PrecomputedTexts(_Precomputed):
@@ -82,7 +85,7 @@ class PrecomputedImages(_Precomputed):
 
     def _name(self, crop: Crop) -> str:
         """The longest ending of the path that has a row, or else the file's name."""
-        box = "#" + ",".join(f"{abs(edge):.6f}" for edge in crop.edges) if crop.edges else ""
-        parts = crop.path.parts
-        endings = [photo_key(str(Path(*parts[start:]))) + box for start in range(len(parts))]
+        parts, box = crop.path.parts, box_suffix(crop)
+        endings = [photo_key("/".join(parts[start:])) + box for start in range(1, len(parts))]
+        endings = [photo_key(str(crop.path)) + box, *endings]
         return next((name for name in endings if name in self._rows), endings[-1])

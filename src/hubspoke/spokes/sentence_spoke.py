@@ -9,7 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hubspoke.spokes.checkpoints import find_checkpoint, unloadable
-from hubspoke.spokes.engine import EXAMPLE_TEXTS, PROBE_TEXTS, KeywordEngine, keyword_engine
+from hubspoke.spokes.engine import (
+    EXAMPLE_TEXTS,
+    PROBE_TEXTS,
+    KeywordEngine,
+    batch_size,
+    keyword_engine,
+)
+from hubspoke.spokes.spoke import in_batches
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
@@ -30,7 +37,7 @@ class SentenceSpoke:
     def encode(self, inputs: Sequence[str]) -> NDArray[np.float32]:
         # Texts of one length share a batch, so that little of it is padding.
         order = np.argsort([len(text) for text in inputs], kind="stable")
-        batches = (order[start : start + _BATCH] for start in range(0, len(order), _BATCH))
+        batches = in_batches(order, batch_size(_BATCH))
         vectors = [self._engine(self._features([inputs[i] for i in rows])) for rows in batches]
         return np.concatenate(vectors)[np.argsort(order)]
 

@@ -7,12 +7,12 @@ from typing import Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from hubspoke.errors import InputError
-from hubspoke.files import atomic, cache_dir, digest
+from hubspoke.files import cache_dir, digest, write_bytes
 from hubspoke.progress import progress
-from hubspoke.spokes.spoke import Spoke
+from hubspoke.spokes.spoke import Spoke, in_batches
 
 Input = TypeVar("Input")
 _VERSION = 1
@@ -56,18 +56,17 @@ class FeatureStore(Store[Input]):
 
     def vectors(self, inputs: Mapping[str, Input], *, description: str) -> NDArray[np.float32]:
         """Inputs that are not stored are encoded, in their order."""
-        if missing := self.missing(inputs):
-            with progress(description, len(missing)) as advance:
-                for start in range(0, len(missing), _SHARD):
-                    names = missing[start : start + _SHARD]
-                    self._write(names, self._encode([inputs[name] for name in names]))
-                    advance(len(names))
+        if shards := self.missing_shards(inputs):
+            with progress(description, sum(map(len, shards))) as advance:
+                for shard in shards:
+                    self.fill(shard)
+                    advance(len(shard))
         rows = {name: row for row, name in enumerate(inputs)}
         matrix = None
         for path, names in self._shards():
             if wanted := [(i, rows.pop(name)) for i, name in enumerate(names) if name in rows]:
-                with safe_open(path, "np") as shard:
-                    stored = shard.get_tensor("vectors")
+                with safe_open(path, "np") as file:
+                    stored = file.get_tensor("vectors")
                 if matrix is None:
                     matrix = np.empty((len(inputs), stored.shape[1]), np.float32)
                 source, target = np.array(wanted).T
@@ -76,16 +75,22 @@ class FeatureStore(Store[Input]):
             raise InputError(f"{self._folder} was emptied during the run. Run it again.")
         return matrix
 
-    def _write(self, names: list[str], vectors: NDArray[np.float32]) -> None:
-        digests = np.frombuffer(bytes.fromhex("".join(names)), np.uint8).reshape(len(names), -1)
-        with atomic(self._folder / f"{digest(names)}.safetensors") as temporary:
-            save_file({"digests": digests, "vectors": np.ascontiguousarray(vectors)}, temporary)
+    def missing_shards(self, inputs: Mapping[str, Input]) -> list[dict[str, Input]]:
+        """The inputs that have no vector yet, in parts that any process can `fill`."""
+        parts = in_batches(self.missing(inputs), _SHARD)
+        return [{name: inputs[name] for name in names} for names in parts]
+
+    def fill(self, shard: Mapping[str, Input]) -> None:
+        digests = np.frombuffer(bytes.fromhex("".join(shard)), np.uint8).reshape(len(shard), -1)
+        vectors = np.ascontiguousarray(self._encode(list(shard.values())))
+        content = save({"digests": digests, "vectors": vectors})
+        write_bytes(self._folder / f"{digest(list(shard))}.safetensors", content)
 
     def _shards(self) -> Iterator[tuple[Path, list[str]]]:
         for path in sorted(self._folder.glob("*.safetensors")):
             try:
                 with safe_open(path, "np") as shard:
                     names = [row.tobytes().hex() for row in shard.get_tensor("digests")]
-            except SafetensorError:
+            except (SafetensorError, FileNotFoundError):
                 continue  # A truncated shard's inputs count as missing, and are encoded again.
             yield path, names

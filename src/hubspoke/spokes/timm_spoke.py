@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from timm.data import create_transform, resolve_model_data_config
 from torch import Tensor, nn
 
+from hubspoke import devices
 from hubspoke.errors import InputError, suggest
 from hubspoke.spokes.crops import Crop, images
-from hubspoke.spokes.engine import Engine, fast_engine
+from hubspoke.spokes.engine import Engine, batch_size, fast_engine
 from hubspoke.spokes.spoke import in_batches
 
-# Small batches keep a convolution's activations in the CPU's cache.
 _BATCH = 4
 
 
@@ -36,11 +36,11 @@ class TimmSpoke:
             "model": str(vars(self.module)["pretrained_cfg"]["architecture"]),
             "weights": _weights_digest(self.module),
             "preprocessing": json.dumps(config, sort_keys=True),
-            "precision": "float32",
+            "precision": devices.precision(),
         }
 
     def encode(self, inputs: Sequence[Crop]) -> NDArray[np.float32]:
-        batches = in_batches(self.pixels(inputs), _BATCH)
+        batches = in_batches(self.pixels(inputs), batch_size(_BATCH))
         return np.concatenate([self._engine([torch.stack(batch)]) for batch in batches])
 
     def pixels(self, crops: Sequence[Crop]) -> Iterator[Tensor]:

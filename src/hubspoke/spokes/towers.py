@@ -11,7 +11,13 @@ from torch import Tensor
 
 from hubspoke.errors import InputError
 from hubspoke.spokes.crops import Crop, images
-from hubspoke.spokes.engine import EXAMPLE_TEXTS, PROBE_TEXTS, KeywordEngine, keyword_engine
+from hubspoke.spokes.engine import (
+    EXAMPLE_TEXTS,
+    PROBE_TEXTS,
+    KeywordEngine,
+    batch_size,
+    keyword_engine,
+)
 from hubspoke.spokes.ready_made import MATCHING_CLASSES, SUPPORTED, ReadyMade
 from hubspoke.spokes.spoke import in_batches
 
@@ -36,7 +42,7 @@ class ImageTower:
             image.resize((max(image.size),) * 2) if crop.edges else image
             for crop, image in zip(inputs, images(inputs), strict=True)
         )
-        batches = map(self._source.pixels, in_batches(whole, _IMAGES))
+        batches = map(self._source.pixels, in_batches(whole, batch_size(_IMAGES)))
         return np.concatenate([self._engine(batch) for batch in batches])
 
     @cached_property
@@ -60,7 +66,7 @@ class TextTower:
         self.too_long = source.too_long
 
     def encode(self, inputs: Sequence[str]) -> NDArray[np.float32]:
-        batches = map(self._source.tokens, in_batches(inputs, _TEXTS))
+        batches = map(self._source.tokens, in_batches(inputs, batch_size(_TEXTS)))
         return np.concatenate([self._engine(batch) for batch in batches])
 
     @cached_property

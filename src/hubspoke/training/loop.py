@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hubspoke import devices
 from hubspoke.errors import InputError
 from hubspoke.hubs.hub import weights_of
 from hubspoke.measures.spaces import Integers
@@ -38,6 +39,11 @@ class EarlyStopping:
         waited = self.epoch - self.best_epoch
         return waited >= self._schedule.patience or self.epoch >= self._schedule.max_epochs
 
+    @property
+    def epochs(self) -> Integers:
+        """The best epoch and the last."""
+        return np.array([self.best_epoch, self.epoch])
+
     def is_best(self, loss: float) -> bool:
         """Records an epoch's validation loss."""
         self.epoch += 1
@@ -56,6 +62,19 @@ def batches(rows: Integers, size: int) -> list[Integers]:
     return np.split(rows, range(size, len(rows) - 1, size))
 
 
+def adam(model: nn.Module, schedule: Schedule) -> torch.optim.Adam:
+    """Moves the model to the current device first."""
+    parameters = model.to(devices.current()).parameters()
+    return torch.optim.Adam(parameters, schedule.learning_rate, fused=True)
+
+
+def epoch(optimiser: torch.optim.Adam, loss: Loss, order: Integers, schedule: Schedule) -> None:
+    for batch in batches(order, schedule.batch_size):
+        optimiser.zero_grad()
+        torch.autograd.backward(loss(batch))
+        optimiser.step()
+
+
 def fit(
     model: nn.Module,
     training: tuple[Loss, int],
@@ -66,15 +85,12 @@ def fit(
 ) -> EarlyStopping:
     """Trains on torch's current random stream. Each split is a loss and its number of rows."""
     (training_loss, rows), (validation_loss, held_out) = training, validation
-    optimiser = torch.optim.Adam(model.parameters(), schedule.learning_rate, fused=True)
+    optimiser = adam(model, schedule)
     stopping = EarlyStopping(schedule, name)
     with progress(name, schedule.max_epochs) as advance, torch.enable_grad():
         while not stopping.stopped:
             model.train()
-            for batch in batches(torch.randperm(rows).numpy(), schedule.batch_size):
-                optimiser.zero_grad()
-                torch.autograd.backward(training_loss(batch))
-                optimiser.step()
+            epoch(optimiser, training_loss, torch.randperm(rows).numpy(), schedule)
             model.eval()
             with torch.no_grad():
                 parts = batches(np.arange(held_out), schedule.batch_size)

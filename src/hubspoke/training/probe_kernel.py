@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-_BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
+BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
@@ -40,24 +40,27 @@ def probe_epoch(
                 gradient[i] += error * h[i]
             gradient[width] += error
         steps += 1
-        size = 2 * learning_rate / (1 - _BETA1**steps)
-        unbias = 1 / math.sqrt(1 - _BETA2**steps)
+        size = 2 * learning_rate / (1 - BETA1**steps)
+        unbias = 1 / math.sqrt(1 - BETA2**steps)
         for i in range(width + 1):
-            first[i] = _BETA1 * first[i] + (1 - _BETA1) * gradient[i]
-            second[i] = _BETA2 * second[i] + (1 - _BETA2) * gradient[i] ** 2
-            probe[i] -= size * first[i] / (math.sqrt(second[i]) * unbias + _EPSILON)
+            first[i] = BETA1 * first[i] + (1 - BETA1) * gradient[i]
+            second[i] = BETA2 * second[i] + (1 - BETA2) * gradient[i] ** 2
+            probe[i] -= size * first[i] / (math.sqrt(second[i]) * unbias + EPSILON)
     return steps
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
 def probe_losses(
-    joint: NDArray[np.float32], foiled: NDArray[np.bool_], probe: NDArray[np.float32]
+    joint: NDArray[np.float32],
+    foiled: NDArray[np.bool_],
+    rows: NDArray[np.int64],
+    probe: NDArray[np.float32],
 ) -> NDArray[np.float64]:
-    """Each row's cross-entropy, in nats."""
-    losses = np.empty(len(joint))
-    for row in range(len(joint)):
+    """These rows' cross-entropy, in nats."""
+    losses = np.empty(len(rows))
+    for index, row in enumerate(rows):
         logit = probe[-1]
         for i in range(joint.shape[1]):
             logit += probe[i] * joint[row, i]
-        losses[row] = np.logaddexp(0.0, -logit if foiled[row] else logit)
+        losses[index] = np.logaddexp(0.0, -logit if foiled[row] else logit)
     return losses

@@ -1,73 +1,54 @@
 """Trains the FOIL layer on a frozen hub: on all the data, and on nested parts of it."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hubspoke.devices import on_gpu
 from hubspoke.files import stream
 from hubspoke.hubs.heads import Probe
 from hubspoke.measures.spaces import Floats, Integers
-from hubspoke.training.loop import EarlyStopping, Schedule
+from hubspoke.runs.stages import Arrays
+from hubspoke.threads import in_threads
+from hubspoke.training.loop import Schedule
+from hubspoke.training.probe_fit import ProbeFit, Probing
 from hubspoke.training.probe_kernel import probe_epoch, probe_losses
+from hubspoke.training.stacked_probes import fit_stacked
 
 # Where Voita and Titov (2020) cut the data for the online code, in percent.
 _CUTS = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.25, 12.5, 25, 50, 100)
 
 
-@dataclass(frozen=True)
-class Encoded:
-    """A split's joint vectors, computed once since the hub does not change, and its labels."""
-
-    joint: NDArray[np.float32]
-    foiled: NDArray[np.bool_]
-
-
-@dataclass(frozen=True)
-class Probing:
-    train: Encoded
-    validation: Encoded
-    start: Probe
-    schedule: Schedule
-    seed: int
-    name: str
-
-    def fit(self, rows: Integers, *, traced: int = 0) -> tuple[Probe, list[Probe], EarlyStopping]:
-        """The best probe on these training rows, and the probe after each of the first epochs.
-
-        Training goes on past its stop to fill that trace, but no later epoch can be chosen.
-        """
-        rng = np.random.default_rng(stream("probe", self.seed, len(rows)))
-        state = np.stack([self.start, *np.zeros((2, len(self.start)), np.float32)])
-        stopping = EarlyStopping(self.schedule, self.name)
-        settings = self.schedule.batch_size, self.schedule.learning_rate
-        trace: list[Probe] = []
-        steps = 0
-        while not stopping.stopped or len(trace) < traced:
-            order = rng.permutation(rows)
-            steps = probe_epoch(self.train.joint, self.train.foiled, order, state, steps, *settings)
-            if len(trace) < traced:
-                trace.append(state[0].copy())
-            if not stopping.stopped:
-                losses = probe_losses(self.validation.joint, self.validation.foiled, state[0])
-                if stopping.is_best(float(losses.mean())):
-                    best = state[0].copy()
-        return best, trace, stopping
-
-    def online_code(self, blocks: list[Integers]) -> tuple[list[Probe], Floats]:
-        """The probe of all blocks before each later one, and the bits that each row then costs.
-
-        The first block is coded uniformly, at one bit a row.
-        """
-        bits = np.ones(len(self.train.joint))
-        probes = []
-        for index, block in enumerate(blocks[1:], start=1):
-            probe, _, _ = self.fit(np.concatenate(blocks[:index]))
-            nats = probe_losses(self.train.joint[block], self.train.foiled[block], probe)
-            bits[block] = nats / math.log(2)
-            probes.append(probe)
-        return probes, bits
+def train_probes(
+    seeds: Sequence[Probing], blocks: list[Integers], schedule: Schedule, *, traced: int, name: str
+) -> list[Arrays]:
+    """For each seed: its `probe`, the probes `by_epoch` and `by_size`, and each row's `bits`."""
+    sizes = np.cumsum([len(block) for block in blocks])
+    parts = [np.concatenate(blocks)[:size] for size in sizes[:-1]]
+    fits = [
+        [
+            *(ProbeFit(seed, rows, schedule, name) for rows in parts),
+            ProbeFit(seed, np.arange(sizes[-1]), schedule, name, traced=traced),
+        ]
+        for seed in seeds
+    ]
+    largest_first = [fit for size in reversed(list(zip(*fits, strict=True))) for fit in size]
+    if on_gpu():
+        fit_stacked(largest_first, schedule)
+    else:
+        in_threads(_fit_alone, largest_first)
+    return [
+        {
+            "probe": own[-1].best,
+            "foil_epochs": own[-1].stopping.epochs,
+            "by_epoch": np.stack(own[-1].trace),
+            "by_size": np.stack([fit.best for fit in own]),
+            "sizes": sizes,
+            "bits": _online_code(seed, blocks, [fit.best for fit in own[:-1]]),
+        }
+        for seed, own in zip(seeds, fits, strict=True)
+    ]
 
 
 def photo_blocks(clusters: Integers) -> list[Integers]:
@@ -80,3 +61,23 @@ def photo_blocks(clusters: Integers) -> list[Integers]:
     ends = sorted({math.ceil(count * cut / 100) for cut in _CUTS})
     block = np.searchsorted(ends, place, side="right")
     return [np.flatnonzero(block == index) for index in range(len(ends))]
+
+
+def _fit_alone(fit: ProbeFit) -> None:
+    train, validation = fit.probing.train, fit.probing.validation
+    state = np.stack([fit.probing.start, *np.zeros((2, len(fit.probing.start)), np.float32)])
+    settings = fit.schedule.batch_size, fit.schedule.learning_rate
+    steps = 0
+    while fit.running:
+        steps = probe_epoch(train.joint, train.foiled, fit.shuffled(), state, steps, *settings)
+        rows = np.arange(len(validation.joint))
+        losses = probe_losses(validation.joint, validation.foiled, rows, state[0])
+        fit.record(state[0], float(losses.mean()))
+
+
+def _online_code(seed: Probing, blocks: list[Integers], probes: list[Probe]) -> Floats:
+    """The bits for each row under the probe of all earlier blocks. The first block's cost one."""
+    bits = np.ones(len(seed.train.joint))
+    for block, probe in zip(blocks[1:], probes, strict=True):
+        bits[block] = probe_losses(seed.train.joint, seed.train.foiled, block, probe) / math.log(2)
+    return bits

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hubspoke.devices import fetched, placed
 from hubspoke.hubs.heads import retrieval_head
 from hubspoke.hubs.hub import Hub
 from hubspoke.measures.spaces import Floats, Integers
@@ -30,7 +31,7 @@ def cosine_loss(cosines: Tensor, listed: Tensor, answers: Tensor, *, margin: flo
     right = F.one_hot(answers, cosines.shape[1]).bool()
     wrong = listed & ~right
     pushed = (F.relu(cosines - margin) * wrong).sum(dim=1) / wrong.sum(dim=1).clamp(min=1)
-    return (1 - cosines[right] + pushed).mean()
+    return (1 - (cosines * right).sum(dim=1) + pushed).mean()
 
 
 def infonce_loss(scores: Tensor, listed: Tensor, answers: Tensor) -> Tensor:
@@ -48,16 +49,15 @@ class Retriever(nn.Module):
 
     def forward(self, data: RetrievalExamples, rows: Integers) -> Tensor:
         """(rows, longest list) cosines."""
-        joint = self.hub(torch.from_numpy(data.vision[rows]), torch.from_numpy(data.language[rows]))
+        joint = self.hub(placed(data.vision[rows]), placed(data.language[rows]))
         guess = F.normalize(self.head(joint))
         # Only listed candidates are gathered: most lists are far shorter than the longest.
         listed = data.listed[rows]
-        candidates = F.normalize(
-            torch.from_numpy(data.candidates.matrix[data.candidates.rows[rows][listed]])
-        )
-        owners = torch.from_numpy(np.nonzero(listed)[0])
+        candidates = F.normalize(placed(data.candidates.matrix[data.candidates.rows[rows][listed]]))
+        owners = placed(np.nonzero(listed)[0])
         cosines = (guess.index_select(0, owners) * candidates).sum(dim=1)
-        return cosines.new_zeros(listed.shape).masked_scatter(torch.from_numpy(listed), cosines)
+        places = placed(np.flatnonzero(listed))
+        return cosines.new_zeros(listed.size).scatter(0, places, cosines).reshape(listed.shape)
 
     def validation_loss(self, data: RetrievalExamples, rows: Integers) -> Tensor:
         cosines, lists = self(data, rows), _lists(data, rows)
@@ -91,8 +91,8 @@ class Matcher(nn.Module):
         photos, texts = data.clusters[rows], data.language.rows[rows]
         wrong = (photos[lists] != photos[:, None]) & (texts[lists] != texts[:, None])
         scores = self._scores(data.vision[rows], data.language[rows], lists)
-        first = torch.zeros(len(rows), dtype=torch.long)
-        return infonce_loss(scores, torch.from_numpy(wrong | (offsets == 0)), first)
+        first = placed(np.zeros(len(rows), np.int64))
+        return infonce_loss(scores, placed(wrong | (offsets == 0)), first)
 
     def _scores(
         self,
@@ -100,9 +100,9 @@ class Matcher(nn.Module):
         texts: NDArray[np.float32],
         lists: Integers,
     ) -> Tensor:
-        seen, read = self.hub.see(torch.from_numpy(images)), self.hub.read(torch.from_numpy(texts))
+        seen, read = self.hub.see(placed(images)), self.hub.read(placed(texts))
         # A column at a time stays in the CPU's cache, where the whole block would not.
-        columns = (read.index_select(0, column) for column in torch.from_numpy(lists).T)
+        columns = (read.index_select(0, column) for column in map(placed, lists.T))
         return torch.cat([self.head(self.hub.fusion.join(seen, text)) for text in columns], dim=1)
 
 
@@ -124,9 +124,9 @@ def pretrain(
     )
     with torch.no_grad():
         parts = batches(np.arange(len(validation)), schedule.batch_size)
-        scores = torch.cat([model(validation, rows) for rows in parts]).double().numpy()
+        scores = fetched(torch.cat([model(validation, rows) for rows in parts])).astype(np.float64)
     return stopping, np.where(validation.listed, scores, -np.inf)
 
 
 def _lists(data: RetrievalExamples, rows: Integers) -> tuple[Tensor, Tensor]:
-    return torch.from_numpy(data.listed[rows]), torch.from_numpy(data.answers[rows])
+    return placed(data.listed[rows]), placed(data.answers[rows])

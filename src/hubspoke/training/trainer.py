@@ -1,15 +1,16 @@
 """Trains the FOIL settings of the paper's section 4.2. Each (hub, task, seed) is cached."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cache, partial
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hubspoke.devices import on_gpu, placed
 from hubspoke.files import digest
 from hubspoke.hubs.heads import Probe, as_probe, foil_layer
 from hubspoke.hubs.hub import Architecture, Hub, restored, seeded, weights_of
@@ -17,8 +18,9 @@ from hubspoke.measures.spaces import Integers
 from hubspoke.runs.stages import Arrays, cached_arrays
 from hubspoke.scorers.frozen_hub import FrozenHub
 from hubspoke.training.examples import FoilExamples, RetrievalExamples
-from hubspoke.training.loop import EarlyStopping, Schedule, fit
-from hubspoke.training.probes import Encoded, Probing, photo_blocks
+from hubspoke.training.loop import Schedule, fit
+from hubspoke.training.probe_fit import Encoded, Probing
+from hubspoke.training.probes import photo_blocks, train_probes
 from hubspoke.training.retrieval import Matcher, Objective, Retriever, pretrain
 
 _VERSION = 1
@@ -85,7 +87,7 @@ class Trainer:
                 stopping, scores = pretrain(
                     model, train, validation, self.recipe.schedule, name=self._label(name)
                 )
-            return {"retrieval": scores, "pretraining_epochs": _epochs(stopping)}
+            return {"retrieval": scores, "pretraining_epochs": stopping.epochs}
 
         inputs = task, train.key, validation.key, asdict(self.recipe.objective)
         return self._changed("pretraining", inputs, compute)
@@ -96,54 +98,17 @@ class Trainer:
         def compute(hub: Hub) -> Arrays:
             layer = foil_layer(hub.architecture.width, self.seed)
 
-            def loss(data: FoilExamples, rows: Integers) -> Tensor:
-                vision, language = data.vision[rows], torch.from_numpy(data.language[rows])
-                # A text-only model's one blank photo is projected once, and broadcast.
-                joint = hub(
-                    torch.from_numpy(vision[:1] if data.vision.is_blank else vision), language
-                )
-                labels = torch.from_numpy(data.truth.foiled[rows]).long()
-                return F.cross_entropy(layer(joint), labels)
-
             with seeded("fully trained", self.seed):
                 stopping = fit(
                     nn.ModuleList([hub, layer]),
-                    (lambda rows: loss(self.train, rows), len(self.train)),
-                    (lambda rows: loss(self.validation, rows), len(self.validation)),
+                    (partial(foil_loss, hub, layer, self.train), len(self.train)),
+                    (partial(foil_loss, hub, layer, self.validation), len(self.validation)),
                     self.recipe.schedule,
                     name=self._label(name),
                 )
-            return {"probe": as_probe(layer), "foil_epochs": _epochs(stopping)}
+            return {"probe": as_probe(layer), "foil_epochs": stopping.epochs}
 
         return self._changed("fully_trained", (self.train.key, self.validation.key), compute)
-
-    def probed(self, frozen: Trained, *, traced: int, name: str) -> Trained:
-        """The FOIL layer on a frozen hub, with its probes `by_epoch` and `by_size`, and `bits`."""
-        schedule = self.recipe.schedule
-        traced = min(traced, schedule.max_epochs)
-
-        def compute() -> Arrays:
-            train, validation = (
-                Encoded(
-                    FrozenHub(frozen.hub, data.vision, data.language).joint(), data.truth.foiled
-                )
-                for data in (self.train, self.validation)
-            )
-            probing = Probing(train, validation, frozen.probe, schedule, self.seed, name)
-            probe, by_epoch, stopping = probing.fit(np.arange(len(self.train)), traced=traced)
-            blocks = photo_blocks(self.train.truth.clusters)
-            by_size, bits = probing.online_code(blocks)
-            return {
-                "probe": probe,
-                "foil_epochs": _epochs(stopping),
-                "by_epoch": np.stack(by_epoch),
-                "by_size": np.stack([*by_size, probe]),
-                "sizes": np.cumsum([len(block) for block in blocks]),
-                "bits": bits,
-            }
-
-        key = digest(frozen.key, self.train.key, self.validation.key, asdict(schedule), traced)
-        return Trained(frozen.hub, key, frozen.outputs | cached_arrays("probe", key, compute))
 
     def _changed(self, stage: str, inputs: object, compute: Callable[[Hub], Arrays]) -> Trained:
         """Runs a stage that trains the untrained hub in place."""
@@ -163,6 +128,41 @@ class Trainer:
         return f"{name}, seed {self.seed}"
 
 
-def _epochs(stopping: EarlyStopping) -> Integers:
-    """The best epoch and the last."""
-    return np.array([stopping.best_epoch, stopping.epoch])
+def probed(
+    trainers: Sequence[Trainer], frozen: Sequence[Trained], *, traced: int, name: str
+) -> list[Trained]:
+    """The FOIL layer on each seed's frozen hub. The trainers differ only in their seed."""
+    schedule, splits = trainers[0].recipe.schedule, (trainers[0].train, trainers[0].validation)
+    traced = min(traced, schedule.max_epochs)
+
+    def probing(index: int) -> Probing:
+        hub, start = frozen[index].hub, frozen[index].probe
+        train, validation = (
+            Encoded(FrozenHub(hub, data.vision, data.language).joint(), data.truth.foiled)
+            for data in splits
+        )
+        return Probing(train, validation, start, trainers[index].seed)
+
+    @cache
+    def trained(indices: range) -> list[Arrays]:
+        blocks = photo_blocks(splits[0].truth.clusters)
+        return train_probes(list(map(probing, indices)), blocks, schedule, traced=traced, name=name)
+
+    def compute(index: int) -> Arrays:
+        # A GPU trains all the seeds together. A CPU holds one seed's vectors at a time.
+        together = range(len(frozen)) if on_gpu() else range(index, index + 1)
+        return trained(together)[together.index(index)]
+
+    models = []
+    for index, start in enumerate(frozen):
+        key = digest(start.key, splits[0].key, splits[1].key, asdict(schedule), traced)
+        outputs = cached_arrays("probe", key, partial(compute, index))
+        models.append(Trained(start.hub, key, start.outputs | outputs))
+    return models
+
+
+def foil_loss(hub: Hub, layer: nn.Module, data: FoilExamples, rows: Integers) -> Tensor:
+    # A text-only model's one blank photo is projected once, and broadcast.
+    vision = data.vision[rows[:1] if data.vision.is_blank else rows]
+    joint = hub(placed(vision), placed(data.language[rows]))
+    return F.cross_entropy(layer(joint), placed(data.truth.foiled[rows]).long())

@@ -25,7 +25,7 @@ from hubspoke.scorers.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
 from hubspoke.workflows.models import Inputs, Models
 
-_VERSION = 1
+_VERSION = 2
 
 
 def analyse(inputs: Inputs, models: Models, predictions: Predictions) -> pl.DataFrame:
@@ -35,6 +35,7 @@ def analyse(inputs: Inputs, models: Models, predictions: Predictions) -> pl.Data
     density_items = inputs.study.analysis.density_items
     analyses = [
         datasets.sizes(data.tasks, data.foils),
+        iter(data.left_out),
         datasets.kept_swaps(data.kept),
         datasets.densities(data.tasks, inputs.vision, inputs.language, limit=density_items),
         _epochs(inputs, models),
@@ -71,7 +72,7 @@ def _key(inputs: Inputs, models: Models, predictions: Predictions) -> object:
         list(predictions),
         array_digest(*predictions.values(), inputs.vision.matrix, inputs.language.matrix),
         [frame_digest(frame) for frame in data.foils.values()],
-        digest(repr((data.tasks, data.categories, data.kept))),
+        digest(repr((data.tasks, data.categories, data.kept, data.left_out))),
     )
 
 
@@ -126,11 +127,9 @@ def _similarity(inputs: Inputs, models: Models) -> Iterator[Row]:
 
 
 def _overlap(inputs: Inputs, models: Models) -> Iterator[Row]:
-    if categories := inputs.data.categories:
-        means = [inputs.vision.lookup(examples)[:].mean(axis=0) for examples in categories.values()]
-        vision = Lookup(np.stack(means), np.arange(len(means)))
-        language = inputs.language.lookup(categories)
-        yield from modality.overlap(_families(inputs, models), vision, language, inputs.study.seeds)
+    if inputs.data.categories:
+        families = _families(inputs, models)
+        yield from modality.overlap(families, *inputs.category_vectors(), inputs.study.seeds)
 
 
 def _variance(inputs: Inputs, models: Models) -> Iterator[Row]:

@@ -7,19 +7,22 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from hubspoke import devices
 from hubspoke.analyses.audit_scores import AuditScores
 from hubspoke.analyses.audit_spaces import between_spaces
 from hubspoke.analyses.audit_verdicts import audit_cautions, audit_verdicts
+from hubspoke.analyses.examples import foil_examples
 from hubspoke.analyses.foil import Scored, as_table
 from hubspoke.analyses.rows import where_defined
 from hubspoke.data.foil_sets import foil_files
 from hubspoke.data.lists import read_photo_names
 from hubspoke.errors import InputError
-from hubspoke.files import atomic, digest, file_digest
+from hubspoke.files import digest, file_digest
 from hubspoke.measures.spaces import Floats
 from hubspoke.progress import Clock
 from hubspoke.report.page import write_report
 from hubspoke.runs import folder as run_folder
+from hubspoke.runs.examples import save_examples
 from hubspoke.runs.results import Summaries, as_frame
 from hubspoke.runs.stored import Run
 from hubspoke.scorers.protocols import DualEncoder, Scorer
@@ -39,6 +42,9 @@ def audit(
     out: Place | None = None,
     trained_on: Place | None = None,
     trust_remote_code: bool = False,
+    skip_missing: bool = False,
+    device: str = "auto",
+    half: bool = False,
 ) -> Run:
     """Scores ready-made models on foil sets, with the controls that need no training.
 
@@ -50,15 +56,18 @@ def audit(
         out: the run's folder. By default, `runs/audit`.
         trained_on: a file that names, one on each line, the photos that the models have seen.
         trust_remote_code: whether to run code that comes with a checkpoint or a stored hub.
+        skip_missing: whether to go on without the photos that are missing or damaged.
+        device: `auto` for a GPU if there is one, or `cpu`, `mps`, `cuda` or `cuda:N`.
+        half: whether checkpoints compute in float16, on a GPU.
 
     Raises:
         InputError: a model, a set or a photo cannot be used.
     """
     folder = Path("runs/audit" if out is None else out)
     named, files, clock = named_models(models), _paths(foils, "foils"), Clock()
-    with run_folder.claimed(folder, job="audit"):
+    with devices.using(device, half=half), run_folder.claimed(folder, job="audit"):
         with clock("data"):
-            sets = read_audit_sets(files, _paths(images, "images"))
+            sets = read_audit_sets(files, _paths(images, "images"), skip_missing=skip_missing)
             seen = None if trained_on is None else read_photo_names(Path(trained_on))
         with clock("models"):
             opened = {n: open_model(n, m, trust_code=trust_remote_code) for n, m in named.items()}
@@ -82,8 +91,10 @@ def audit(
 
         summaries, names = Summaries(results), list(sets.frames)
         run_folder.clear(folder)
-        with atomic(folder / "predictions.parquet") as path:
-            as_table(predictions, sets.frames, seeds=()).write_parquet(path)
+        run_folder.save_predictions(folder, as_table(predictions, sets.frames, seeds=()))
+        shown = {name: name in thresholded for name in named}
+        examples = foil_examples(predictions, sets.frames, sets.truths, shown)
+        save_examples(folder, sets.crops.__getitem__, list(examples))
         run_folder.finish(
             folder,
             results,
@@ -94,6 +105,7 @@ def audit(
             warnings=[*audit_cautions(summaries, names, margin=_MARGIN), *sets.warnings],
             checksums={str(path.resolve()): file_digest(path) for path in foil_files(files)}
             | {"photos": digest(list(sets.items.photos))},
+            device=devices.current(),
             seconds=clock.seconds,
         )
         write_report(folder)

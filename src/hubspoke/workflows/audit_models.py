@@ -10,7 +10,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from hubspoke.data.captions import normalise
-from hubspoke.data.reading import reading
+from hubspoke.data.reading import read_toml, reading
 from hubspoke.errors import InputError
 from hubspoke.files import digest, file_digest
 from hubspoke.hubs.hub import load_hub
@@ -23,7 +23,6 @@ from hubspoke.scorers.own_model import own_model
 from hubspoke.spokes.store import FeatureStore
 from hubspoke.workflows.extraction import open_spokes
 from hubspoke.workflows.settings import SpokeSettings
-from hubspoke.workflows.study_file import read_toml
 
 
 def named_models(models: object) -> dict[str, object]:
@@ -112,7 +111,7 @@ def _from_run(folder: Path, path: Path, trust_code: bool) -> Audited:
         raise InputError(f"{path} is not one hub of the run. Name one, such as {example}.")
     study = read_toml(folder / "study.toml")
     spokes = open_spokes(SpokeSettings(**study["spokes"]))
-    if spokes.identities != manifest["spokes"]:
+    if _without_precision(spokes.identities) != _without_precision(manifest["spokes"]):
         raise InputError(
             f"The spokes of {folder} have changed since it was trained. Restore them as they "
             f"were ({json.dumps(manifest['spokes'])}), or run its study again."
@@ -123,3 +122,7 @@ def _from_run(folder: Path, path: Path, trust_code: bool) -> Audited:
     prepare = normalise if study["data"]["foil"]["normalise_captions"] else str
     identity = {"model": files[file], "weights": digest(file_digest(file), probe.tolist())}
     return TrainedHub(spokes.vision, spokes.language, hub, probe, prepare, identity)
+
+
+def _without_precision(spokes: Mapping[str, dict[str, str]]) -> list[dict[str, str]]:
+    return [spokes[side] | {"precision": ""} for side in ("vision", "language")]

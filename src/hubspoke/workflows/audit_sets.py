@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from hubspoke.analyses.controls import controlled_logits
 from hubspoke.analyses.foil import Scored
-from hubspoke.data.foil_sets import read_foil_sets
+from hubspoke.data.foil_sets import read_foil_sets, without_photos
 from hubspoke.data.photos import PhotoFolders
-from hubspoke.files import file_digest, stream
+from hubspoke.errors import InputError
+from hubspoke.files import stream
 from hubspoke.measures.foil_scores import Truth
 from hubspoke.measures.interventions import Logits, one_of_each
 from hubspoke.measures.spaces import Floats, Integers
@@ -21,6 +22,7 @@ from hubspoke.runs.results import Row
 from hubspoke.scorers.audited import Audited, Items
 from hubspoke.scorers.blind_rules import RULES, cross_fitted
 from hubspoke.spokes.crops import Crop
+from hubspoke.workflows.survey import survey
 
 _REFERENCES = 64
 # For a model that needs a whole pass for each pairing, the controls run on this many photos.
@@ -36,6 +38,9 @@ class AuditSets:
     texts: dict[str, Integers]
     """Each row's place in `items`."""
     items: Items
+    crops: dict[str, Crop]
+    """Each photo, by its name."""
+    left_out: list[Row]
     warnings: list[str]
 
     def predict(
@@ -72,6 +77,7 @@ class AuditSets:
         return predictions
 
     def counts(self, models: dict[str, Audited], seen: set[str] | None) -> Iterator[Row]:
+        yield from self.left_out
         cut = {name: model.too_long(self.items.texts) for name, model in models.items()}
         for dataset, frame in self.frames.items():
             label, photos = Row("datasets", dataset=dataset), set(frame["photo"])
@@ -112,14 +118,18 @@ class AuditSets:
         return self._code(photos[rows], texts[rows])
 
 
-def read_audit_sets(foils: Sequence[Path], images: Sequence[Path]) -> AuditSets:
+def read_audit_sets(
+    foils: Sequence[Path], images: Sequence[Path], *, skip_missing: bool
+) -> AuditSets:
     frames, warnings = read_foil_sets(foils, reserved=(MEAN_OVER_SETS, MEAN_OVER_PAIRS))
-    folders = PhotoFolders(images, "--images")
-    paths: dict[str, Path] = {}
-    for name, frame in frames.items():
-        paths |= folders.locate(frame["photo"], named_in=name)
-    digests = {photo: file_digest(path) for photo, path in paths.items()}
-    photos = dict(sorted((sha, Crop(paths[photo])) for photo, sha in digests.items()))
+    named = {name: frame["photo"].to_list() for name, frame in frames.items()}
+    found = survey(PhotoFolders(images, "--images"), named, skip_missing=skip_missing)
+    frames, emptied = without_photos(frames, found.unusable)
+    if not frames:
+        raise InputError(f"{emptied[0]} Add the photos, or add their folder to --images.")
+    digests = {photo: found.digests[photo] for own in frames.values() for photo in own["photo"]}
+    crops = {photo: Crop(found.paths[photo]) for photo in digests}
+    photos = dict(sorted((sha, crops[photo]) for photo, sha in digests.items()))
     texts = sorted({caption for frame in frames.values() for caption in frame["caption"]})
     photo_rows, text_rows = ({key: row for row, key in enumerate(keys)} for keys in (photos, texts))
     truths, rows = {}, {}
@@ -128,7 +138,8 @@ def read_audit_sets(foils: Sequence[Path], images: Sequence[Path]) -> AuditSets:
         pairs = frame["pair"].fill_null(-1).to_numpy()
         truths[name] = Truth(frame["foiled"].to_numpy(), clusters, pairs)
         rows[name] = np.array([text_rows[caption] for caption in frame["caption"]])
-    return AuditSets(frames, truths, rows, Items(photos, texts), warnings)
+    items, warnings = Items(photos, texts), found.warnings + emptied + warnings
+    return AuditSets(frames, truths, rows, items, crops, list(found.left_out(named)), warnings)
 
 
 def _by_row(logits: Logits, photos: Integers, texts: Integers) -> Logits:

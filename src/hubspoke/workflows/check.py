@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from hubspoke import devices
 from hubspoke.analyses.datasets import sizes
 from hubspoke.analyses.paper import COMMON_IMAGES, COMMON_ITEMS, beside_the_paper
 from hubspoke.hubs.heads import retrieval_head
@@ -38,8 +39,13 @@ class Checked:
     disk_bytes: int
 
 
-def check(path: Path, settings: Mapping[str, object]) -> Checked:
+def check(path: Path, settings: Mapping[str, object], *, device: str) -> Checked:
     study = read_study(path, settings)
+    with devices.using(device, half=study.spokes.half):
+        return _check(study)
+
+
+def _check(study: Study) -> Checked:
     plan = plan_hubs(study)
     spokes = open_spokes(study.spokes)
     data = prepare(study)

@@ -2,17 +2,20 @@
 
 import itertools
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TypedDict
 
+from hubspoke import devices
 from hubspoke.errors import InputError
 from hubspoke.measures.cka import cka
 from hubspoke.measures.neighbours import neighbour_overlap, useful_ks
 from hubspoke.measures.rsa import rsa_matrix
-from hubspoke.measures.spaces import checked, density, directions
+from hubspoke.measures.spaces import Reals, checked, density, directions
 from hubspoke.spokes.precomputed import load_vectors
 
 _FEWEST_ITEMS = 4
+_FEWEST_FOR_GPU = 10_000
 
 
 class Comparison(TypedDict):
@@ -22,7 +25,7 @@ class Comparison(TypedDict):
     pairs: list[dict[str, str | float]]
 
 
-def compare(paths: Sequence[Path]) -> Comparison:
+def compare(paths: Sequence[Path], *, device: str) -> Comparison:
     """Row i of every file must be the same item."""
     if len(paths) < 2 or len(set(paths)) < len(paths):
         raise InputError("Name two or more files to compare, each once.")
@@ -39,8 +42,13 @@ def compare(paths: Sequence[Path]) -> Comparison:
         raise InputError(
             f"The files differ in rows: {counts}. Row i must be the same item in each."
         )
+    # A small comparison is over before torch is imported.
+    is_small = device in ("auto", "cpu") and len(vectors) < _FEWEST_FOR_GPU
+    with nullcontext() if is_small else devices.using(device):
+        return _measured(spaces, len(vectors))
 
-    n = len(vectors)
+
+def _measured(spaces: dict[str, Reals], n: int) -> Comparison:
     correlations = rsa_matrix(list(spaces.values()))
     pairs: list[dict[str, str | float]] = []
     for (i, a), (j, b) in itertools.combinations(enumerate(spaces), 2):

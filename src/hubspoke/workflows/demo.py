@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hubspoke.data.scenes import draw_scenes
-from hubspoke.files import cache_dir, write_text
+from hubspoke.files import cache_dir, digest, write_text
 from hubspoke.progress import note
 from hubspoke.runs.stored import Run
 from hubspoke.workflows.presets import coco_preset
@@ -26,9 +26,9 @@ _SMALLER = {
 }
 
 
-def demo(out: Path) -> Run:
-    world = cache_dir().resolve() / "demo"
+def demo(out: Path, *, device: str) -> Run:
+    world = cache_dir() / "demo" / digest("scenes", _SCENES)
     note(f"Drawing {_SCENES} scenes in {world}")
     draw_scenes(world, _SCENES)
     write_text(world / "demo.toml", coco_preset(world))
-    return run(world / "demo.toml", out=out, settings=_SMALLER)
+    return run(world / "demo.toml", out=out, settings=_SMALLER, device=device)

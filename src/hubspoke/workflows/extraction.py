@@ -1,6 +1,8 @@
 """Sends a study's photos, boxes and texts through its spokes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from hubspoke.data.records import Box
 from hubspoke.errors import InputError
@@ -8,6 +10,8 @@ from hubspoke.spokes.catalogue import language_store, vision_store
 from hubspoke.spokes.crops import Crop
 from hubspoke.spokes.features import (
     Features,
+    Input,
+    Name,
     crop_inputs,
     extract,
     text_inputs,
@@ -15,6 +19,9 @@ from hubspoke.spokes.features import (
 from hubspoke.spokes.store import Store
 from hubspoke.workflows.settings import SpokeSettings
 from hubspoke.workflows.study_data import StudyData
+
+if TYPE_CHECKING:
+    from hubspoke.workflows.cluster import Cluster
 
 
 @dataclass(frozen=True)
@@ -33,11 +40,19 @@ class Spokes:
             len(self.language.missing(dict(text_inputs(data.texts()).values()))),
         )
 
-    def extract(self, data: StudyData) -> tuple[Features[str | Box], Features[str]]:
+    def extract(
+        self, data: StudyData, cluster: "Cluster | None" = None
+    ) -> tuple[Features[str | Box], Features[str]]:
+        def encoded(
+            store: Store[Input], inputs: Mapping[Name, tuple[str, Input]], description: str
+        ) -> Features[Name]:
+            if cluster:
+                cluster.fill(store, dict(inputs.values()), description)
+            return extract(store, inputs, description=description)
+
         # Text goes first: its model loads lazily, and should fail before the long part.
-        language = extract(self.language, text_inputs(data.texts()), description="Encoding texts")
-        vision = extract(self.vision, _crops(data), description="Encoding photos and boxes")
-        return vision, language
+        language = encoded(self.language, text_inputs(data.texts()), "Encoding texts")
+        return encoded(self.vision, _crops(data), "Encoding photos and boxes"), language
 
 
 def open_spokes(settings: SpokeSettings) -> Spokes:
@@ -53,10 +68,5 @@ def open_spokes(settings: SpokeSettings) -> Spokes:
 
 
 def _crops(data: StudyData) -> dict[str | Box, tuple[str, Crop]]:
-    crops = {
-        image: Crop(data.paths[image])
-        if isinstance(image, str)
-        else Crop(data.paths[image.photo], (image.left, image.top, image.right, image.bottom))
-        for image in data.images()
-    }
+    crops = {image: data.crop(image) for image in data.images()}
     return crop_inputs(crops, {data.paths[photo]: sha for photo, sha in data.digests.items()})

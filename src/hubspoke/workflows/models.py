@@ -1,13 +1,18 @@
 """Trains every model of a study, for every seed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import get_args
+
+import numpy as np
 
 from hubspoke.data.records import Box
 from hubspoke.runs.names import model_name, settings_of
-from hubspoke.spokes.features import Features
-from hubspoke.training.blind import blind_recipes, train_blind
+from hubspoke.spokes.features import Features, Lookup
+from hubspoke.training.blind import Blind, blind_recipes, train_blind
 from hubspoke.training.examples import FoilExamples, foil_examples, retrieval_examples
-from hubspoke.training.trainer import Trained, Trainer
+from hubspoke.training.trainer import Trained, Trainer, probed
 from hubspoke.workflows.recipes import Plan
 from hubspoke.workflows.settings import Study
 from hubspoke.workflows.study_data import StudyData
@@ -27,6 +32,16 @@ class Inputs:
     language: Features[str]
     foils: dict[str, dict[str, FoilExamples]]
     """By data set, then by split."""
+
+    @property
+    def trained_sets(self) -> list[str]:
+        return [name for name in ("foil", "foil_unfiltered") if name in self.foils]
+
+    def category_vectors(self) -> tuple[Lookup, Lookup]:
+        """Each category's mean image vector, and its name's vector."""
+        categories = self.data.categories
+        means = [self.vision.lookup(examples)[:].mean(axis=0) for examples in categories.values()]
+        return Lookup(np.stack(means), np.arange(len(means))), self.language.lookup(categories)
 
     def trainers(self, hub: str, dataset: str = "foil") -> list[Trainer]:
         splits = self.foils[dataset]["train"], self.foils[dataset]["validation"]
@@ -48,60 +63,89 @@ def gather(
 
 def pretrain(inputs: Inputs) -> Models:
     """Each hub on each of its tasks."""
-    models = {}
-    for task, items in inputs.data.tasks.items():
-        train, validation = (
-            retrieval_examples(split, inputs.data.clusters, inputs.vision, inputs.language)
-            for split in (items.train, items.validation)
+    models: Models = {}
+    for task in inputs.data.tasks:
+        models |= _pretrain(
+            inputs, task, [h for h, own in inputs.plan.tasks.items() if task in own]
         )
-        for hub, tasks in inputs.plan.tasks.items():
-            if task in tasks:
-                name = model_name(hub, task)
-                trainers = inputs.trainers(hub)
-                models[name] = [t.pretrained(task, train, validation, name=name) for t in trainers]
     return models
 
 
 def train_on_foils(inputs: Inputs, pretrained: Models, dataset: str = "foil") -> Models:
     """The FOIL settings of the paper's section 4.2, for each hub."""
-    models = {}
-    traced = inputs.study.analysis.curve_epochs
-    for hub, tasks in inputs.plan.tasks.items():
-        trainers = inputs.trainers(hub, dataset)
-        untrained = [trainer.untrained() for trainer in trainers]
-        for setting in settings_of(tasks):
-            name = model_name(hub, setting)
-            if setting == "random2":
-                models[name] = untrained
-            elif setting == "fully_foil":
-                models[name] = [trainer.fully_trained(name=name) for trainer in trainers]
-            else:
-                frozen = zip(trainers, pretrained.get(name, untrained), strict=True)
-                models[name] = [t.probed(start, traced=traced, name=name) for t, start in frozen]
-    return models
+    return {
+        model_name(hub, setting): _train_setting(inputs, pretrained, hub, setting, dataset)
+        for hub, tasks in inputs.plan.tasks.items()
+        for setting in settings_of(tasks)
+    }
 
 
 def train_baselines(inputs: Inputs) -> Models:
     """The models that get only the text, or only the photo."""
-    recipes = blind_recipes(list(inputs.plan.recipes.values()))
-    train, validation = inputs.foils["foil"]["train"], inputs.foils["foil"]["validation"]
-    data = train, validation, inputs.study.seeds
-    # The captions of a pair share their photo, so no training could lift it above chance.
-    once = [replace(recipes[0], schedule=replace(recipes[0].schedule, max_epochs=1))]
-    all_paired = (train.truth.pair >= 0).all()
-    return {
-        "blind_text": train_blind("blind_text", recipes, *data),
-        "blind_image": train_blind("blind_image", once if all_paired else recipes, *data),
-    }
+    return {model: _train_blind(inputs, model, "foil") for model in get_args(Blind)}
 
 
 def retrain_unfiltered(inputs: Inputs, pretrained: Models) -> Models:
     """The same settings on the unfiltered foils, which like the paper's can be told by text."""
     if "foil_unfiltered" not in inputs.foils:
         return {}
-    splits = inputs.foils["foil_unfiltered"]
-    # No verdict rests on this blind model, so it is not tuned.
-    recipes = blind_recipes(list(inputs.plan.recipes.values()))[:1]
-    data = splits["train"], splits["validation"], inputs.study.seeds
-    blind = {"blind_text": train_blind("blind_text", recipes, *data)}
+    blind = {"blind_text": _train_blind(inputs, "blind_text", "foil_unfiltered")}
     return train_on_foils(inputs, pretrained, "foil_unfiltered") | blind
+
+
+def independent_jobs(inputs: Inputs) -> list[Callable[[Inputs], object]]:
+    """The training of the four functions above, in parts that can run at the same time."""
+    blind = [(model, "foil") for model in get_args(Blind)]
+    blind += [("blind_text", name) for name in inputs.trained_sets[1:]]
+    return [
+        *(partial(_train_blind, model=model, dataset=dataset) for model, dataset in blind),
+        *(
+            partial(_train_cell, hub=hub, setting=setting, seed=seed)
+            for hub, tasks in inputs.plan.tasks.items()
+            for setting in settings_of(tasks)[1:]
+            for seed in inputs.study.seeds
+        ),
+    ]
+
+
+def _train_cell(inputs: Inputs, hub: str, setting: str, seed: int) -> None:
+    inputs = replace(inputs, study=inputs.study.model_copy(update={"seeds": [seed]}))
+    pretrained = _pretrain(inputs, setting, [hub]) if setting in inputs.data.tasks else {}
+    for dataset in inputs.trained_sets:
+        _train_setting(inputs, pretrained, hub, setting, dataset)
+
+
+def _pretrain(inputs: Inputs, task: str, hubs: list[str]) -> Models:
+    train, validation = (
+        retrieval_examples(split, inputs.data.clusters, inputs.vision, inputs.language)
+        for split in (inputs.data.tasks[task].train, inputs.data.tasks[task].validation)
+    )
+    names = {model_name(hub, task): inputs.trainers(hub) for hub in hubs}
+    return {
+        name: [trainer.pretrained(task, train, validation, name=name) for trainer in trainers]
+        for name, trainers in names.items()
+    }
+
+
+def _train_setting(
+    inputs: Inputs, pretrained: Models, hub: str, setting: str, dataset: str
+) -> list[Trained]:
+    name, trainers = model_name(hub, setting), inputs.trainers(hub, dataset)
+    if setting == "fully_foil":
+        return [trainer.fully_trained(name=name) for trainer in trainers]
+    frozen = pretrained.get(name) or [trainer.untrained() for trainer in trainers]
+    if setting == "random2":
+        return frozen
+    return probed(trainers, frozen, traced=inputs.study.analysis.curve_epochs, name=name)
+
+
+def _train_blind(inputs: Inputs, model: Blind, dataset: str) -> list[Trained]:
+    train, validation = inputs.foils[dataset]["train"], inputs.foils[dataset]["validation"]
+    recipes = blind_recipes(list(inputs.plan.recipes.values()))
+    if dataset != "foil":
+        # No verdict rests on this blind model, so it is not tuned.
+        recipes = recipes[:1]
+    elif model == "blind_image" and (train.truth.pair >= 0).all():
+        # The captions of a pair share their photo, so no training could lift it above chance.
+        recipes = [replace(recipes[0], schedule=replace(recipes[0].schedule, max_epochs=1))]
+    return train_blind(model, recipes, train, validation, inputs.study.seeds)

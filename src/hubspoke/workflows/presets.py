@@ -50,7 +50,8 @@ def coco_preset(folder: Path | None) -> str:
         captions = [folder / "annotations" / "captions.json"]
         tasks = "# Tasks and foils are derived unless their files are named: see docs/data.md.\n"
     else:
-        instances, captions = _instances(folder), _find(folder, "captions*.json")
+        instances = _instances(folder)
+        captions = _with_photos(folder, _find(folder, "captions*.json"))
         tasks = _human_tasks(folder, instances, captions)
     return _template("coco").substitute(
         images=_toml([folder]), instances=_toml(instances), captions=_toml(captions), tasks=tasks
@@ -67,7 +68,18 @@ def _instances(folder: Path) -> list[Path]:
             f"{folder} has no COCO file of boxes, such as annotations/instances.json. "
             "For a table of your own foils, see docs/data.md."
         )
-    return found
+    return _with_photos(folder, found)
+
+
+def _with_photos(folder: Path, files: list[Path]) -> list[Path]:
+    """COCO's annotations come in one zip for both splits, of which a user may have only one."""
+    absent = [
+        split
+        for split in ("train2014", "val2014", "train2017", "val2017")
+        if not _find(folder, split)
+    ]
+    kept = [path for path in files if path.stem.partition("_")[2] not in absent]
+    return kept or files
 
 
 def _human_tasks(folder: Path, instances: list[Path], captions: list[Path]) -> str:

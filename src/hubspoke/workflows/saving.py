@@ -3,22 +3,22 @@
 from pathlib import Path
 
 import polars as pl
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
+from hubspoke import devices
+from hubspoke.analyses import examples
 from hubspoke.analyses.cautions import cautions
 from hubspoke.analyses.foil import Predictions, as_table
 from hubspoke.analyses.verdicts import verdicts
 from hubspoke.data.foil_sets import foil_files
-from hubspoke.files import atomic, digest, file_digest, write_text
+from hubspoke.files import digest, file_digest, write_bytes, write_text
 from hubspoke.hubs.hub import save_hub
 from hubspoke.runs import folder as run_folder
+from hubspoke.runs.examples import RetrievalExample, save_examples
 from hubspoke.runs.names import setting_of
 from hubspoke.runs.results import Summaries, write_csv
 from hubspoke.workflows.extraction import Spokes
-from hubspoke.workflows.models import (
-    Inputs,
-    Models,
-)
+from hubspoke.workflows.models import Inputs, Models
 from hubspoke.workflows.study_file import as_toml, named_paths
 
 
@@ -27,21 +27,39 @@ def save_outputs(folder: Path, inputs: Inputs, models: Models, predictions: Pred
     for name, runs in models.items():
         if setting_of(name) != "random2":
             for seed, trained in zip(inputs.study.seeds, runs, strict=True):
-                with atomic(run_folder.hub_path(folder, name, seed)) as path:
-                    save_hub(trained.hub, path)
+                save_hub(trained.hub, run_folder.hub_path(folder, name, seed))
     probes = {
         f"{name}/seed{seed}": trained.probe.copy()
         for name, runs in models.items()
         for seed, trained in zip(inputs.study.seeds, runs, strict=True)
     }
-    with atomic(run_folder.probes_path(folder)) as path:
-        save_file(probes, path)
-    with atomic(folder / "predictions.parquet") as path:
-        tests = {name: foil.filter(split="test") for name, foil in inputs.data.foils.items()}
-        as_table(predictions, tests, seeds=inputs.study.seeds).write_parquet(path)
-    for name, file in (("foil", "foils.csv"), ("foil_unfiltered", "foils_unfiltered.csv")):
+    write_bytes(run_folder.probes_path(folder), save(probes))
+    tests = {name: foil.filter(split="test") for name, foil in inputs.data.foils.items()}
+    run_folder.save_predictions(folder, as_table(predictions, tests, seeds=inputs.study.seeds))
+    for name, own in (("foil", "foils.csv"), ("foil_unfiltered", "foils_unfiltered.csv")):
         if name in inputs.data.foils:
-            write_csv(_readable(inputs.data.foils[name]), folder / file)
+            write_csv(_readable(inputs.data.foils[name]), folder / own)
+    _save_examples(folder, inputs, models, predictions)
+
+
+def _save_examples(folder: Path, inputs: Inputs, models: Models, predictions: Predictions) -> None:
+    data = inputs.data
+    first = {name: runs[0] for name, runs in models.items() if setting_of(name) != "random2"}
+    foils = examples.foil_examples(
+        predictions,
+        {"foil": data.foils["foil"].filter(split="test")},
+        {"foil": inputs.foils["foil"]["test"].truth},
+        dict.fromkeys([*first, "blind_text"], True),
+    )
+    retrieval: list[RetrievalExample] = []
+    for name, task in data.tasks.items():
+        scores = {m: run.outputs["retrieval"] for m, run in first.items() if setting_of(m) == name}
+        retrieval += examples.retrieval_examples(task, scores)
+    neighbours = None
+    if data.categories:
+        hubs = {name: run.hub for name, run in first.items()}
+        neighbours = examples.neighbours(list(data.categories), hubs, *inputs.category_vectors())
+    save_examples(folder, data.crop, list(foils), retrieval, neighbours)
 
 
 def _readable(foil: pl.DataFrame) -> pl.DataFrame:
@@ -92,5 +110,6 @@ def save_conclusions(
         spokes=spokes.identities,
         checksums={str(path): file_digest(path) for path in files}
         | {"photos": digest(data.digests)},
+        device=devices.current(),
         seconds=seconds,
     )

@@ -93,6 +93,7 @@ class DataSettings(Section):
     common_images: bool = True
     max_pretraining_photos: Count | None = None
     min_box_pixels: Annotated[float, Field(ge=0)] = 200.0
+    skip_missing: bool = False
     seed: int = 0
     vqa: VqaFiles | None = None
     referit: ReferItFiles | None = None
@@ -103,6 +104,7 @@ class DataSettings(Section):
 class SpokeSettings(Section):
     vision: str = "resnet50.a1_in1k"
     language: str = "sentence-transformers/distiluse-base-multilingual-cased-v1"
+    half: bool = False
 
     @field_validator("vision", "language")
     @classmethod

@@ -1,6 +1,7 @@
 """A study's annotations before the split: read where people made them, and else derived."""
 
 import random
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -11,7 +12,7 @@ from hubspoke.data.derived.foils import captions_from_boxes, possible_swaps
 from hubspoke.data.derived.questions import derive_questions
 from hubspoke.data.derived.references import candidate_boxes, derive_dialogues, derive_expressions
 from hubspoke.data.foil_coco import read_foil_coco
-from hubspoke.data.foil_sets import read_foil_sets
+from hubspoke.data.foil_sets import read_foil_sets, without_photos
 from hubspoke.data.foil_table import read_foil_table
 from hubspoke.data.guesswhat import read_guesswhat
 from hubspoke.data.records import RetrievalItem
@@ -36,6 +37,30 @@ class Sources:
     before_matching: dict[str, tuple[int, int]] = field(default_factory=dict)
     """Each task's photos and items among the common images, before their numbers are evened."""
     warnings: list[str] = field(default_factory=list)
+
+    def foil_photos(self) -> set[str]:
+        """The photos that have foils, or have captions to derive them from."""
+        if self.foil is None:
+            return {photo for photo, scene in self.coco.scenes.items() if scene.captions}
+        return set(self.foil["photo"])
+
+    def item_photos(self) -> dict[str, list[str]]:
+        """The photo of each item, by data set. A derived foil's item is a possible swap."""
+        frames = {"foil": self.swaps if self.foil is None else self.foil, **self.diagnostics}
+        photos = {name: own["photo"].to_list() for name, own in frames.items() if own is not None}
+        return photos | {task: [item.photo for item in own] for task, own in self.tasks.items()}
+
+    def drop(self, photos: Collection[str]) -> None:
+        """Whole photos go, so pairs stay whole and the matched tasks stay matched."""
+        kept = ~pl.col("photo").is_in(list(photos))
+        self.foil, self.swaps = (
+            f if f is None else f.filter(kept) for f in (self.foil, self.swaps)
+        )
+        self.diagnostics, emptied = without_photos(self.diagnostics, photos)
+        self.warnings += emptied
+        self.coco.scenes = {p: scene for p, scene in self.coco.scenes.items() if p not in photos}
+        for task, items in self.tasks.items():
+            self.tasks[task] = [item for item in items if item.photo not in photos]
 
 
 def read_sources(data: DataSettings, tasks: list[str]) -> Sources:

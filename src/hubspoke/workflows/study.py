@@ -1,9 +1,14 @@
 """The whole study, from its file to its report."""
 
+import importlib.util
 import os
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from hubspoke import devices
+from hubspoke.errors import InputError
 from hubspoke.progress import Clock
 from hubspoke.report.page import write_report
 from hubspoke.runs import folder as run_folder
@@ -12,6 +17,7 @@ from hubspoke.workflows.analysis import analyse
 from hubspoke.workflows.extraction import open_spokes
 from hubspoke.workflows.models import (
     gather,
+    independent_jobs,
     pretrain,
     retrain_unfiltered,
     train_baselines,
@@ -23,12 +29,17 @@ from hubspoke.workflows.saving import save_conclusions, save_outputs
 from hubspoke.workflows.study_data import prepare
 from hubspoke.workflows.study_file import read_study
 
+if TYPE_CHECKING:
+    from hubspoke.workflows.cluster import Cluster
+
 
 def run(
     study: str | os.PathLike[str],
     *,
     out: str | os.PathLike[str] | None = None,
     settings: Mapping[str, object] | None = None,
+    device: str = "auto",
+    ray: str | None = None,
 ) -> Run:
     """Runs the study in a TOML file. Work that an earlier run finished is reused.
 
@@ -36,6 +47,8 @@ def run(
         study: the study file.
         out: the run's folder. By default, the file's name under `runs/`.
         settings: values that replace the file's, by dotted key: `{"training.patience": 5}`.
+        device: `auto` for a GPU if there is one, or `cpu`, `mps`, `cuda` or `cuda:N`.
+        ray: the address of a Ray cluster to encode and train on.
 
     Raises:
         InputError: the study or its data cannot be used.
@@ -44,13 +57,20 @@ def run(
     design = read_study(Path(study), settings)
     plan = plan_hubs(design)
     clock = Clock()
-    with run_folder.claimed(folder, job="study"):
+    with (
+        devices.using(device, half=design.spokes.half),
+        _cluster(ray, device) as cluster,
+        run_folder.claimed(folder, job="study"),
+    ):
         with clock("spokes"):
             spokes = open_spokes(design.spokes)
         with clock("data"):
             data = prepare(design)
         with clock("extraction"):
-            inputs = gather(design, plan, data, *spokes.extract(data))
+            inputs = gather(design, plan, data, *spokes.extract(data, cluster))
+        if cluster:
+            with clock("training on Ray"):
+                cluster.run(independent_jobs(inputs), inputs)
         with clock("pretraining"):
             pretrained = pretrain(inputs)
         with clock("foil training"):
@@ -68,3 +88,13 @@ def run(
         save_conclusions(folder, inputs, spokes, results, clock.seconds)
         write_report(folder)
     return Run(folder)
+
+
+def _cluster(address: str | None, device: str) -> "AbstractContextManager[Cluster | None]":
+    if address is None:
+        return nullcontext()
+    if not importlib.util.find_spec("ray"):
+        raise InputError('--ray needs Ray. In the hubspoke folder run pip install ".[ray]".')
+    from hubspoke.workflows.cluster import connected
+
+    return connected(address, device)

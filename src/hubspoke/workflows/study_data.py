@@ -15,12 +15,14 @@ from hubspoke.data.photos import PhotoFolders
 from hubspoke.data.records import Box, RetrievalSet
 from hubspoke.data.splits import SPLITS, check_no_leak
 from hubspoke.errors import InputError
-from hubspoke.files import file_digest
+from hubspoke.runs.results import Row
 from hubspoke.runs.stages import cached_frame, frame_digest
+from hubspoke.spokes.crops import Crop
 from hubspoke.training import foil_filter
 from hubspoke.workflows.settings import Study
 from hubspoke.workflows.sources import Sources, read_sources
 from hubspoke.workflows.splitting import Split, split_study
+from hubspoke.workflows.survey import Survey, survey
 
 _FEWEST_PHOTOS = 2
 
@@ -28,6 +30,9 @@ _FEWEST_PHOTOS = 2
 @dataclass(frozen=True)
 class StudyData:
     paths: dict[str, Path]
+    as_stored: set[str]
+    """The photos whose boxes were drawn with their EXIF rotation ignored."""
+    left_out: list[Row]
     digests: dict[str, str]
     clusters: dict[str, str]
     tasks: dict[str, RetrievalSet]
@@ -49,6 +54,11 @@ class StudyData:
         images.update(box for box in self._candidates() if isinstance(box, Box))
         return images.union(*self.categories.values())
 
+    def crop(self, image: str | Box) -> Crop:
+        if isinstance(image, str):
+            return Crop(self.paths[image], upright=image not in self.as_stored)
+        return self.crop(image.photo)._replace(edges=image.edges)
+
     def texts(self) -> set[str]:
         """Every text that needs a vector."""
         texts = {text for foil in self.foils.values() for text in foil["text"]}
@@ -66,29 +76,19 @@ class StudyData:
 def prepare(study: Study) -> StudyData:
     data = study.data
     sources = read_sources(data, study.tasks)
-    scenes = sources.coco.scenes
-    if sources.foil is None:
-        foil_photos = {photo for photo, scene in scenes.items() if scene.captions}
-    else:
-        foil_photos = set(sources.foil["photo"])
-    task_photos = {item.photo for items in sources.tasks.values() for item in items}
-    examples = category_examples(
-        scenes.values(),
-        limit=study.analysis.category_examples,
-        min_pixels=data.min_box_pixels,
-        seed=data.seed,
-    )
+    photos, examples = _survey(study, sources)
+    left_out = list(photos.left_out(sources.item_photos()))
+    sources.drop(photos.unusable)
+    examples = {
+        name: usable
+        for name, boxes in examples.items()
+        if (usable := [box for box in boxes if box.photo in photos.paths])
+    }
     photos_of = {name: [box.photo for box in boxes] for name, boxes in examples.items()}
-
-    folders = PhotoFolders(data.images)
-    paths = folders.locate(foil_photos, named_in=str(data.foil.table or "The foil set"))
-    paths |= folders.locate(task_photos, named_in="The pre-training tasks")
-    paths |= folders.locate(set().union(*photos_of.values()), named_in="data.instances")
-    held_out: set[str] = set()
-    for name, foil in sources.diagnostics.items():
-        paths |= folders.locate(foil["photo"], named_in=name)
-        held_out.update(foil["photo"])
-    digests = {photo: file_digest(path) for photo, path in paths.items()}
+    foil_photos, digests = sources.foil_photos(), photos.digests
+    task_photos = {item.photo for items in sources.tasks.values() for item in items}
+    held_out = {photo for foil in sources.diagnostics.values() for photo in foil["photo"]}
+    as_stored, turn_warnings = _annotated_as_stored(sources, photos.turned)
 
     split = split_study(
         data,
@@ -102,7 +102,9 @@ def prepare(study: Study) -> StudyData:
     tasks = _retrieval_sets(study, sources, split, foils["foil"], foil_photos)
     _check(foils, tasks, digests, diagnostics=set(sources.diagnostics))
     return StudyData(
-        paths=paths,
+        paths=photos.paths,
+        as_stored=as_stored,
+        left_out=left_out,
         digests=digests,
         clusters=split.clusters,
         tasks=tasks,
@@ -111,8 +113,42 @@ def prepare(study: Study) -> StudyData:
         kept=kept,
         derived=sources.derived,
         before_matching=sources.before_matching,
-        warnings=sources.warnings + split.warnings,
+        warnings=photos.warnings + turn_warnings + sources.warnings + split.warnings,
     )
+
+
+def _survey(study: Study, sources: Sources) -> tuple[Survey, dict[str, list[Box]]]:
+    """Every photo that the study needs, and the boxes that stand for each category."""
+    data, scenes = study.data, sources.coco.scenes
+    folders = PhotoFolders(data.images)
+    absent = {photo for photo in scenes if data.skip_missing and not folders.find(photo)}
+    examples = category_examples(
+        (scene for photo, scene in scenes.items() if photo not in absent),
+        limit=study.analysis.category_examples,
+        min_pixels=data.min_box_pixels,
+        seed=data.seed,
+    )
+    named = {
+        str(data.foil.table or "The foil set"): sources.foil_photos(),
+        **{name: set(photos) for name, photos in sources.item_photos().items()},
+        "data.instances": absent | {box.photo for boxes in examples.values() for box in boxes},
+    }
+    return survey(folders, named, skip_missing=data.skip_missing), examples
+
+
+def _annotated_as_stored(sources: Sources, turned: dict[str, float]) -> tuple[set[str], list[str]]:
+    """A photo is turned upright unless its annotations give it the shape of its stored pixels."""
+    boxes = [box for scene in sources.coco.scenes.values() for box in scene.boxes[:1]]
+    targets = (item.target for items in sources.tasks.values() for item in items)
+    boxes += [box for box in targets if isinstance(box, Box)]
+    photos = {b.photo for b in boxes if (turned.get(b.photo, 1) - 1) * (b.photo_aspect - 1) > 0}
+    warning = (
+        f'{len(photos):,} photos, such as "{min(photos, default="")}", have an EXIF rotation that '
+        "their annotated width and height ignore, so they were used as stored. If the boxes were "
+        "drawn on the upright photo, as Label Studio does, they are misplaced: save those photos "
+        "upright and export again."
+    )
+    return photos, [warning] * bool(photos)
 
 
 def _foil_sets(

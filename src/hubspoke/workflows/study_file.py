@@ -9,7 +9,7 @@ from typing import Any
 import tomli_w
 from pydantic import BaseModel, ValidationError
 
-from hubspoke.data.reading import reading
+from hubspoke.data.reading import read_toml
 from hubspoke.errors import InputError, suggest
 from hubspoke.workflows.settings import FORMAT, Study
 
@@ -34,11 +34,6 @@ def read_study(path: Path, overrides: Mapping[str, object] | None = None) -> Stu
             wanted = "a file" if location.is_dir() else "a folder"
             raise InputError(f"{path}: {key} must name {wanted}, and {location} is not one.")
     return study
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    with reading(path, "a study file in TOML"):
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
 
 
 def parse_override(text: str) -> tuple[str, object]:

@@ -1,0 +1,30 @@
+"""Runs the benchmarks, and prints a Markdown table of them."""
+
+import argparse
+import os
+import tempfile
+
+from benchmarks import extraction, measures, study, training
+
+BENCHMARKS = {
+    "rsa": measures.rsa,
+    "large-rsa": measures.large_rsa,
+    "overlap": measures.overlap,
+    "probe": training.probe,
+    "training": training.full_epoch,
+    "extraction": extraction.resnet,
+    "study": study.paper_size,
+    "start": study.start_up,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    print("| work | measured | target | met |\n| --- | --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["HUBSPOKE_CACHE"] = cache
+        for name in options.names or BENCHMARKS:
+            for *cells, met in BENCHMARKS[name](options.repeats):
+                print("|", " | ".join([*cells, "yes" if met else "no"]), "|", flush=True)

@@ -1,0 +1,140 @@
+"""Epochs on as many rows as the paper trains on, beside plain torch loops."""
+
+import copy
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.utils.data import DataLoader, TensorDataset
+
+from benchmarks.timing import Line, agree, side_by_side
+from hubspoke.hubs.heads import as_probe, foil_layer
+from hubspoke.hubs.hub import Architecture, Hub
+from hubspoke.measures.foil_scores import Truth
+from hubspoke.scorers.frozen_hub import FrozenHub
+from hubspoke.spokes.features import Lookup
+from hubspoke.training.examples import FoilExamples
+from hubspoke.training.loop import Schedule, adam, epoch
+from hubspoke.training.probe_kernel import probe_epoch, probe_losses
+from hubspoke.training.trainer import foil_loss
+
+ROWS, PHOTOS, BATCH, RATE = 358_182, 63_240, 256, 1e-4
+ORDER = np.random.default_rng(0).permutation(ROWS)
+
+
+class PlainHub(nn.Module):
+    """Equation 1 as it is usually written, from the same weights."""
+
+    def __init__(self, hub: Hub) -> None:
+        super().__init__()
+        self.vision, self.language, self.merge = copy.deepcopy(hub.fusion).children()
+
+    def forward(self, vision: Tensor, language: Tensor) -> Tensor:
+        return torch.tanh(self.merge(torch.cat([self.vision(vision), self.language(language)], 1)))
+
+
+@cache
+def examples() -> FoilExamples:
+    rng = np.random.default_rng(0)
+    vision = Lookup(rng.random((PHOTOS, 2048), np.float32), np.arange(ROWS) * PHOTOS // ROWS)
+    language = Lookup(rng.standard_normal((ROWS, 512), np.float32), np.arange(ROWS))
+    foiled = language.matrix[:, 0] + rng.standard_normal(ROWS) > 0
+    return FoilExamples(vision, language, Truth(foiled, vision.rows, np.full(ROWS, -1)))
+
+
+def new_hub() -> Hub:
+    torch.manual_seed(0)
+    return Hub(Architecture(), 2048, 512)
+
+
+def plain_epoch(model: nn.Module, logits: Callable[..., Tensor], *inputs: Tensor) -> None:
+    """A DataLoader, and Adam with its defaults."""
+    labels = torch.from_numpy(examples().truth.foiled).long()
+    loader = DataLoader(TensorDataset(*inputs, labels), BATCH, sampler=ORDER.tolist())
+    optimiser = torch.optim.Adam(model.parameters(), RATE)
+    for *batch, wanted in loader:
+        optimiser.zero_grad()
+        F.cross_entropy(logits(*batch), wanted).backward()
+        optimiser.step()
+
+
+def plain_inputs() -> tuple[Tensor, Tensor]:
+    """A photo's vector on each of its rows, as a plain data set has it."""
+    return torch.from_numpy(examples().vision[:]), torch.from_numpy(examples().language.matrix)
+
+
+def probe(repeats: int) -> Iterator[Line]:
+    data, hub, inputs = examples(), new_hub(), plain_inputs()
+    joint, frozen = FrozenHub(hub, data.vision, data.language).joint(), PlainHub(hub)
+    frozen.requires_grad_(False)
+
+    def ours() -> np.ndarray:
+        state = np.stack([as_probe(foil_layer(1024, 0)), *np.zeros((2, 1025), np.float32)])
+        probe_epoch(joint, data.truth.foiled, ORDER, state, 0, BATCH, RATE)
+        return state[0]
+
+    def encoding() -> np.ndarray:
+        layer = foil_layer(1024, 0)
+        plain_epoch(layer, lambda vision, language: layer(frozen(vision, language)), *inputs)
+        return as_probe(layer)
+
+    def cached() -> np.ndarray:
+        layer = foil_layer(1024, 0)
+        plain_epoch(layer, layer, torch.from_numpy(joint))
+        return as_probe(layer)
+
+    ours()
+    timed = side_by_side(ours, encoding, cached, repeats=repeats)
+    losses = [probe_losses(joint, data.truth.foiled, ORDER, own.answer).mean() for own in timed]
+    agree(np.ptp(losses), 1e-5, "The probes' losses")
+    slow, quick = (own.median / timed[0].median for own in timed[1:])
+    yield Line(
+        "a frozen probe's epoch, 358,182 rows",
+        f"{timed[0]}; encoding each batch {timed[1]}: {slow:.0f} times; with h cached {timed[2]}: "
+        f"{quick:.1f} times; losses within {np.ptp(losses):.0e}",
+        "50 and 4 times",
+        slow >= 50 and quick >= 4,
+    )
+
+
+def full_epoch(repeats: int) -> Iterator[Line]:
+    data, inputs = examples(), plain_inputs()
+    first = np.arange(2000)
+
+    def ours() -> float:
+        hub, layer = new_hub(), foil_layer(1024, 0)
+        loss = partial(foil_loss, hub, layer, data)
+        epoch(adam(nn.ModuleList([hub, layer]), Schedule()), loss, ORDER, Schedule())
+        return loss(first).item()
+
+    def plain() -> float:
+        hub, layer = PlainHub(new_hub()), foil_layer(1024, 0)
+        plain_epoch(nn.ModuleList([hub, layer]), lambda *batch: layer(hub(*batch)), *inputs)
+        logits = layer(hub(*(side[first] for side in inputs)))
+        return F.cross_entropy(logits, torch.from_numpy(data.truth.foiled[first]).long()).item()
+
+    mine, theirs, products = side_by_side(ours, plain, _products, repeats=repeats)
+    agree(abs(mine.answer - theirs.answer), 1e-4, "The hubs' losses")
+    faster, over = theirs.median / mine.median, mine.median / products.median
+    yield Line(
+        "a full training epoch, same rows",
+        f"{mine}; a plain loop {theirs}: {faster:.2f} times; its products alone {products}: "
+        f"{over:.2f} times their cost",
+        "1.35 times; at most 1.25",
+        faster >= 1.35 and over <= 1.25,
+    )
+
+
+def _products() -> None:
+    """Each layer's output and its weights' gradient, and the gradient through W."""
+    layers = [(2048, 512), (512, 512), (1024, 1024)]
+    shapes = [(BATCH, a, b) for a, b in [*layers, (1024, 1024)]] + [
+        (b, BATCH, a) for a, b in layers
+    ]
+    operands = [(torch.rand(m, k), torch.rand(k, n), torch.empty(m, n)) for m, k, n in shapes]
+    for _ in range(0, ROWS, BATCH):
+        for left, right, out in operands:
+            torch.mm(left, right, out=out)

@@ -1,0 +1,125 @@
+"""What each command does. Each imports its own work, so that `--help` is quick."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+
+def demo(options: argparse.Namespace) -> None:
+    """Draw labelled scenes and run a whole small study on them."""
+    from hubspoke.cli.printing import print_run
+    from hubspoke.workflows.demo import demo
+
+    print_run(demo(options.out, device=options.device))
+
+
+def init(options: argparse.Namespace) -> None:
+    """Print a commented study file."""
+    from hubspoke.workflows.presets import coco_preset, paper_preset
+
+    folder = options.data and options.data.resolve()
+    text = coco_preset(folder) if options.preset == "coco" else paper_preset(folder or Path("data"))
+    # TOML is UTF-8, whatever the console's encoding.
+    sys.stdout.buffer.write(text.encode())
+
+
+def check(options: argparse.Namespace) -> None:
+    """Validate a study and its data, and estimate time and disk."""
+    from hubspoke.cli.printing import print_check
+    from hubspoke.workflows.check import check
+
+    print_check(check(options.study, _settings(options), device=options.device))
+
+
+def run(options: argparse.Namespace) -> None:
+    """Run a study. The same command again reuses what is done."""
+    from hubspoke.cli.printing import print_run
+    from hubspoke.workflows.study import run
+
+    where = {"out": options.out, "device": options.device, "ray": options.ray}
+    print_run(run(options.study, settings=_settings(options), **where))
+
+
+def audit(options: argparse.Namespace) -> None:
+    """Score ready-made models on foil sets, with no training."""
+    from hubspoke.cli.printing import print_run
+    from hubspoke.workflows.audit import audit
+
+    run = audit(
+        options.models,
+        foils=options.foils,
+        images=options.images,
+        out=options.out,
+        trained_on=options.trained_on,
+        trust_remote_code=options.trust_remote_code,
+        skip_missing=options.skip_missing,
+        device=options.device,
+        half=options.half,
+    )
+    print_run(run)
+
+
+def compare(options: argparse.Namespace) -> None:
+    """RSA, CKA, neighbour overlap and density for your own vectors."""
+    from hubspoke.cli.printing import print_comparison
+    from hubspoke.workflows.compare import compare
+
+    comparison = compare(options.files, device=options.device)
+    if options.json:
+        print(json.dumps(comparison, indent=2))
+    else:
+        print_comparison(comparison)
+
+
+def embed(options: argparse.Namespace) -> None:
+    """Export a spoke's vectors for photos or texts."""
+    from hubspoke.workflows.embed import embed
+
+    rows, dims = embed(
+        options.spoke,
+        options.input,
+        options.out,
+        skip_missing=options.skip_missing,
+        device=options.device,
+        half=options.half,
+    )
+    print(f"{options.out}: {rows:,} vectors of {dims:,} dimensions")
+
+
+def report(options: argparse.Namespace) -> None:
+    """Redraw a run's report from its stored results."""
+    from hubspoke.report.page import write_report
+
+    print(write_report(options.run))
+
+
+def download(options: argparse.Namespace) -> None:
+    """Fetch and verify an official data set."""
+    from hubspoke.data.download import download
+
+    download(options.name, options.data, dict(text.partition("=")[::2] for text in options.url))
+    print(f"{options.name} is in {options.data}")
+
+
+def cache(options: argparse.Namespace) -> None:
+    """Show the cache's size, or empty it."""
+    from hubspoke.files import cache_dir
+    from hubspoke.workflows.cache import cache_sizes, clear_cache
+
+    sizes = cache_sizes()
+    total = f"{sum(sizes.values()) / 1e6:,.1f} MB"
+    if options.clear:
+        clear_cache()
+        print(f"Removed {total} from {cache_dir()}")
+        return
+    print(f"{cache_dir()}: {total}")
+    for kind, size in sizes.items():
+        print(f"{size / 1e6:>12,.1f} MB  {kind}")
+
+
+def _settings(options: argparse.Namespace) -> dict[str, object]:
+    from hubspoke.workflows.study_file import parse_override
+
+    skip = {"data.skip_missing": True} if options.skip_missing else {}
+    return {**dict(map(parse_override, options.set)), **skip}

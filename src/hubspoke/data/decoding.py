@@ -1,0 +1,59 @@
+"""Decodes a photo of any mode to the RGB that a person sees."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from hubspoke.errors import InputError
+
+# Not every format of Pillow's: it opens PostScript by running Ghostscript.
+_FORMATS = "JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "AVIF"
+_QUARTER_TURNS = 5, 6, 7, 8
+
+
+class Inspection(NamedTuple):
+    problem: str | None
+    """Why the photo cannot be used."""
+    turned_aspect: float | None
+    """The stored pixels' width over height, if EXIF turns them on their side."""
+
+
+def open_photo(path: Path, *, upright: bool = True) -> Image.Image:
+    """What is transparent becomes white, and 16 bits are scaled to 8."""
+    with _opened(path) as stored:
+        photo = ImageOps.exif_transpose(stored) if upright else stored
+        if photo.mode.startswith("I;16"):
+            photo = Image.fromarray(np.rint(np.asarray(photo) / 257).astype(np.uint8))
+        if photo.has_transparency_data:
+            white = Image.new("RGBA", photo.size, "white")
+            photo = Image.alpha_composite(white, photo.convert("RGBA"))
+        return photo.convert("RGB")
+
+
+def inspect_photo(path: Path) -> Inspection:
+    """Decodes all of the file, but a JPEG at an eighth of its size, which is quicker."""
+    try:
+        with _opened(path) as photo:
+            turned = photo.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
+            aspect = photo.width / photo.height
+            photo.draft(None, (1, 1))
+            photo.load()
+    except InputError as error:
+        return Inspection(str(error), None)
+    return Inspection(None, aspect if turned else None)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(path, formats=_FORMATS) as photo:
+            if photo.mode in ("I", "F"):
+                raise ValueError("its 32-bit pixels have no fixed range; save it in 8 or 16 bits")
+            yield photo
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        reason = "not an image" if isinstance(error, UnidentifiedImageError) else error
+        raise InputError(f"{path} is not a readable photo ({reason}).") from None

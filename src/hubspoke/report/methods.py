@@ -1,0 +1,99 @@
+"""A methods paragraph for a paper, filled in from the run."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from hubspoke.runs.names import hub_title
+from hubspoke.runs.results import Summaries
+
+_DERIVED = {
+    "captions": "captions",
+    "foil": "foils",
+    "vqa": "questions",
+    "referit": "referring expressions",
+    "guesswhat": "dialogues",
+}
+_CONTROLS = "shuffled photos, and the additive projection of Hessel and Lee (2020)"
+_SCALING = {"none": "raw", "unit": "unit-length", "standardise": "standardised"}
+_LOSSES = {"cosine": "the cosine loss", "infonce": "InfoNCE"}
+_METRICS = {"pairwise_accuracy": "pairwise accuracy, with a tie as half", "auroc": "AUROC"}
+
+
+def study_methods(results: Summaries, manifest: Mapping[str, Any], study: Mapping[str, Any]) -> str:
+    vision, language = (spoke["model"] for spoke in manifest["spokes"].values())
+    training, seeds = study["training"], len(manifest["seeds"])
+    captions, photos = (
+        _listed(f"{r.value:,.0f}" for r in results.all("datasets", dataset="foil", metric=metric))
+        for metric in ("items", "photos")
+    )
+    derived = _listed(_DERIVED[name] for name in manifest["derived"])
+    sentences = [
+        f"We ran the study of Shekhar et al. (2019) with {_version(manifest)}, on frozen vectors "
+        f"of {vision} and {language}.",
+        f"The foil set was split by photo into {captions} captions for training, validation and "
+        f"test, of {photos} photos. No test photo was in any training set.",
+        f"The {derived} were derived by rule from the annotations." if derived else "",
+        "Foils were filtered, with a model of the surrounding words fitted on training photos, so "
+        "that text alone would not give them away."
+        if results.all("foil_filter")
+        else "",
+        "Captions were lower-cased, with uniform spacing and final punctuation."
+        if study["data"]["foil"]["normalise_captions"]
+        else "",
+        *(_hub(name, hub, training) for name, hub in study["hubs"].items()),
+        *(
+            f"The twin of {hub_title(hub)}, {twin}, has its settings but concatenates."
+            for hub, twin in manifest["twins"].items()
+        ),
+        f"We trained with Adam in batches of {training['batch_size']} for at most "
+        f"{training['max_epochs']} epochs, with a patience of {training['patience']}, and kept the "
+        f"epoch of lowest validation loss, for {seeds} seed{'s' * (seeds > 1)}.",
+        "Each hub was frozen under a linear FOIL layer, and also trained with it.",
+        f"Verdicts rest on {_METRICS[results.main_metric]}, against a trained text-only model, "
+        f"rules that see no photo, {_CONTROLS}.",
+        _intervals("photos and seeds" if seeds > 1 else "photos", manifest),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def audit_methods(results: Summaries, manifest: Mapping[str, Any]) -> str:
+    sizes = results.all("datasets", metric="items")
+    sets = _listed(f"{row.dataset} ({row.value:,.0f} captions)" for row in sizes)
+    metrics = dict.fromkeys(_METRICS[str(row.metric)] for row in results.main_scores())
+    checked = results.all("datasets", metric="seen_photos")
+    return (
+        f"We audited {_listed(manifest['models'])} with {_version(manifest)}, without training, "
+        f"on {sets}. Verdicts rest on {', or '.join(metrics)}, against rules that see only a "
+        f"caption's length or form, {_CONTROLS}. {_intervals('photos', manifest)} Overlap with "
+        f"the models' training photos was {'counted by file name' if checked else 'not checked'}."
+    )
+
+
+def _hub(name: str, hub: Mapping[str, Any], training: Mapping[str, Any]) -> str:
+    title, tasks = hub_title(name), [task for task in hub["tasks"] if task != "matching"]
+    objectives = [f"on {_listed(tasks)} with {_LOSSES[hub['loss']]}"] * bool(tasks)
+    objectives += ["to match captions to photos with InfoNCE"] * ("matching" in hub["tasks"])
+    apart = ", one task at a time" * (len(hub["tasks"]) > 1)
+    return (
+        f"T{title[1:]} has the fusion {hub['fusion'].rpartition(':')[2]}, a width of "
+        f"{hub['width']}, {_SCALING[hub['scaling']]} inputs"
+        + (f", dropout of {hub['dropout']:g} on the image" if hub["dropout"] else "")
+        + f" and a learning rate of {hub.get('learning_rate', training['learning_rate']):g}."
+        + (f" It was pre-trained {', and '.join(objectives)}{apart}." if objectives else "")
+    )
+
+
+def _intervals(over: str, manifest: Mapping[str, Any]) -> str:
+    return (
+        f"Intervals are 95%, over {over}, and differences are paired and corrected by Holm's "
+        f"method. We report no effect only within {100 * manifest['margin']:g} points of zero."
+    )
+
+
+def _version(manifest: Mapping[str, Any]) -> str:
+    return f"hubspoke {manifest['packages']['hubspoke']}"
+
+
+def _listed(names: Iterable[str]) -> str:
+    names = list(names)
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

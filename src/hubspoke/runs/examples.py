@@ -1,0 +1,92 @@
+"""`examples.json`: the items that a report shows, with small copies of their photos."""
+
+import base64
+import io
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal
+
+from PIL import Image
+from pydantic import BaseModel
+
+from hubspoke.data.reading import reading
+from hubspoke.files import write_text
+from hubspoke.spokes.crops import Crop, images
+from hubspoke.threads import in_threads
+
+_FILE = "examples.json"
+_SIDE, _QUALITY = 256, 60
+Edges = tuple[float, float, float, float]
+
+
+class Judged(BaseModel, frozen=True):
+    scores: list[float]
+    """For each caption. Higher takes it for true."""
+    outcome: Literal["right", "wrong", "tie"] | None
+
+
+class FoilExample(BaseModel, frozen=True):
+    """A true caption and its foil, or a caption that has no partner."""
+
+    dataset: str
+    photo: str
+    word: str | None
+    captions: list[str]
+    foiled: list[bool]
+    models: dict[str, Judged]
+
+
+class RetrievalExample(BaseModel, frozen=True):
+    task: str
+    photo: str
+    text: str | None
+    answer: str | Edges
+    chosen: dict[str, str | Edges]
+    """By model."""
+    candidates: int
+
+
+class Neighbours(BaseModel, frozen=True):
+    categories: list[str] = []
+    nearest: dict[str, list[list[int]]] = {}
+    """For `vision`, `language` and each model: each category's neighbours, the nearest first."""
+
+
+class Examples(BaseModel, frozen=True):
+    foils: list[FoilExample]
+    retrieval: list[RetrievalExample]
+    neighbours: Neighbours
+    thumbnails: dict[str, str]
+    """Each photo as a JPEG in base64."""
+
+
+def save_examples(
+    folder: Path,
+    crop: Callable[[str], Crop],
+    foils: Sequence[FoilExample],
+    retrieval: Sequence[RetrievalExample] = (),
+    neighbours: Neighbours | None = None,
+) -> None:
+    photos = sorted({example.photo for own in (foils, retrieval) for example in own})
+    thumbnails = in_threads(lambda photo: _thumbnail(*images([crop(photo)])), photos)
+    examples = Examples(
+        foils=list(foils),
+        retrieval=list(retrieval),
+        neighbours=neighbours or Neighbours(),
+        thumbnails=dict(zip(photos, thumbnails, strict=True)),
+    )
+    write_text(folder / _FILE, examples.model_dump_json())
+
+
+def read_examples(folder: Path) -> Examples:
+    with reading(folder / _FILE, "a run's examples"):
+        return Examples.model_validate_json((folder / _FILE).read_bytes())
+
+
+def _thumbnail(photo: Image.Image) -> str:
+    photo.thumbnail((_SIDE, _SIDE))
+    # A photo's comment would otherwise go out with the report.
+    photo.info.clear()
+    file = io.BytesIO()
+    photo.save(file, "JPEG", quality=_QUALITY)
+    return base64.b64encode(file.getvalue()).decode()

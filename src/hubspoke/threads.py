@@ -1,0 +1,23 @@
+"""Spreads work that releases the GIL over the cores."""
+
+import functools
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """As `map`, on as many threads as BLAS would use, and with BLAS held to one in each."""
+    count = max((library["num_threads"] for library in _blas().info()), default=None)
+    with _blas().limit(limits=1), ThreadPoolExecutor(count) as pool:
+        return list(pool.map(work, items))
+
+
+@functools.cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")

@@ -1,0 +1,67 @@
+"""Trains many probes as one stacked model, which is what makes a GPU worth using for them.
+
+Each probe takes the steps that `probe_kernel` would take for it alone.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hubspoke.devices import fetched, placed
+from hubspoke.training.loop import Schedule
+from hubspoke.training.probe_fit import ProbeFit
+from hubspoke.training.probe_kernel import BETA1, BETA2, EPSILON
+
+
+def fit_stacked(fits: Sequence[ProbeFit], schedule: Schedule) -> None:
+    """The fits come largest first, so those with a batch left in an epoch are always the first."""
+    seeds = list(dict.fromkeys(fit.probing for fit in fits))
+    joint = torch.cat([placed(seed.train.joint) for seed in seeds])
+    foiled = torch.cat([placed(seed.train.foiled) for seed in seeds]).float()
+    held_out = {s: (placed(s.validation.joint), placed(s.validation.foiled)) for s in seeds}
+    probes = placed(np.stack([fit.probing.start for fit in fits]))
+    # A probe, Adam's two moments, and its number of steps.
+    state = [probes, *(torch.zeros_like(own) for own in (probes, probes, probes[:, :1]))]
+    size = schedule.batch_size
+    while fits:
+        batches = np.array([-(-len(fit.rows) // size) for fit in fits])
+        orders = np.full((len(fits), batches[0] * size), -1)
+        for order, fit in zip(orders, fits, strict=True):
+            offset = seeds.index(fit.probing) * len(fit.probing.train.joint)
+            order[: len(fit.rows)] = offset + fit.shuffled()
+        all_rows = placed(orders)
+        for step in range(batches[0]):
+            active = int((batches > step).sum())
+            rows = all_rows[:active, step * size : (step + 1) * size]
+            gradient = _gradient(state[0][:active], joint, foiled, rows)
+            _adam(gradient, [part[:active] for part in state], schedule.learning_rate)
+        for index, fit in enumerate(fits):
+            probe, (vectors, labels) = state[0][index], held_out[fit.probing]
+            logits = vectors @ probe[:-1] + probe[-1]
+            fit.record(
+                fetched(probe), float(F.softplus(torch.where(labels, -logits, logits)).mean())
+            )
+        running = [index for index, fit in enumerate(fits) if fit.running]
+        fits = [fits[index] for index in running]
+        state = [part.index_select(0, placed(np.array(running, np.int64))) for part in state]
+
+
+def _gradient(probes: Tensor, joint: Tensor, foiled: Tensor, rows: Tensor) -> Tensor:
+    """(probes, width + 1), from (probes, batch) rows in which -1 pads a short batch."""
+    used, rows = rows >= 0, rows.clamp(min=0)
+    h, labels = F.embedding(rows, joint), F.embedding(rows, foiled[:, None])[..., 0]
+    logits = (h @ probes[:, :-1, None])[..., 0] + probes[:, -1:]
+    errors = (torch.sigmoid(logits) - labels) * used / used.sum(dim=1, keepdim=True)
+    return torch.cat([(errors[:, None] @ h)[:, 0], errors.sum(dim=1, keepdim=True)], dim=1)
+
+
+def _adam(gradient: Tensor, state: Sequence[Tensor], rate: float) -> None:
+    probes, first, second, steps = state
+    steps += 1
+    first.lerp_(gradient, 1 - BETA1)
+    second.lerp_(gradient**2, 1 - BETA2)
+    spread = (second / (1 - BETA2**steps)).sqrt() + EPSILON
+    probes -= 2 * rate / (1 - BETA1**steps) * first / spread

@@ -1,0 +1,105 @@
+"""Finds, identifies and tries every photo before long work starts."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from hubspoke.data.decoding import inspect_photo
+from hubspoke.data.photos import PhotoFolders
+from hubspoke.errors import InputError
+from hubspoke.files import file_digest, write_listing
+from hubspoke.progress import progress
+from hubspoke.runs.results import Row
+from hubspoke.runs.stages import cached_frame
+from hubspoke.threads import in_threads
+
+_VERSION = 1
+_SCHEMA = {"problem": pl.String, "turned_aspect": pl.Float64}
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The usable photos, by name, and why each other one is not."""
+
+    paths: dict[str, Path]
+    digests: dict[str, str]
+    turned: dict[str, float]
+    """The stored width over height of those that EXIF turns on their side."""
+    unusable: dict[str, str]
+
+    @property
+    def warnings(self) -> list[str]:
+        if not self.unusable:
+            return []
+        count, first = len(self.unusable), next(iter(self.unusable))
+        return [f'{count:,} missing or damaged photos, such as "{first}", were left out.']
+
+    def left_out(self, sets: Mapping[str, Iterable[str]]) -> Iterator[Row]:
+        """Counts what each data set loses, from the photo of each of its items."""
+        for name, photos in sets.items():
+            if lost := [photo for photo in photos if photo in self.unusable]:
+                yield Row("left_out", dataset=name, metric="photos", value=len(set(lost)))
+                yield Row("left_out", dataset=name, metric="items", value=len(lost))
+
+
+def survey(
+    folders: PhotoFolders, named: Mapping[str, Collection[str]], *, skip_missing: bool
+) -> Survey:
+    """`named` has the photos of each source, such as a file."""
+    paths: dict[str, Path] = {}
+    unusable: dict[str, str] = {}
+    for source, photos in named.items():
+        for photo in sorted(set(photos) - set(paths) - set(unusable)):
+            if path := folders.find(photo):
+                paths[photo] = path
+            else:
+                unusable[photo] = f'{source}: photo "{photo}" is not under {folders}.'
+    if unusable and not (skip_missing and paths):
+        mend = f"Add the photos, or add their folder to {folders.setting}"
+        raise _refusal(list(unusable.values()), "missing", mend, can_skip=bool(paths))
+    return tried(paths, unusable, skip_missing=skip_missing)
+
+
+def tried(paths: Mapping[str, Path], missing: Mapping[str, str], *, skip_missing: bool) -> Survey:
+    """Decodes each photo, unless these very files were tried before."""
+    digests = dict(zip(paths, in_threads(_digest, paths.values()), strict=True))
+    key = _VERSION, [(str(paths[photo]), digest) for photo, digest in digests.items()]
+    inspected = cached_frame("photos", key, lambda: _inspect(list(paths.values())))
+    found = dict(zip(paths, inspected.rows(), strict=True))
+    damaged = {photo: problem for photo, (problem, _) in found.items() if problem}
+    usable = {photo: path for photo, path in paths.items() if photo not in damaged}
+    if damaged and not (skip_missing and usable):
+        raise _refusal(list(damaged.values()), "damaged", "Replace them", can_skip=bool(usable))
+    return Survey(
+        usable,
+        {photo: digests[photo] for photo in usable},
+        {photo: aspect for photo, (_, aspect) in found.items() if aspect},
+        {**missing, **damaged},
+    )
+
+
+def _digest(path: Path) -> str:
+    """A file that does not open has none, and its inspection says why."""
+    try:
+        return file_digest(path)
+    except OSError:
+        return ""
+
+
+def _inspect(paths: list[Path]) -> pl.DataFrame:
+    with progress("Checking photos", len(paths)) as advance:
+
+        def inspect(path: Path) -> tuple[str | None, float | None]:
+            advance(1)
+            return inspect_photo(path)
+
+        return pl.DataFrame(in_threads(inspect, paths), schema=_SCHEMA, orient="row")
+
+
+def _refusal(problems: list[str], fault: str, mend: str, *, can_skip: bool) -> InputError:
+    more = ""
+    if len(problems) > 1:
+        more = f" {len(problems) - 1:,} more are {fault}: see {write_listing(problems)}."
+    return InputError(f"{problems[0]}{more} {mend}{', or pass --skip-missing' * can_skip}.")

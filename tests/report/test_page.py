@@ -1,0 +1,164 @@
+"""Both reports in a real browser, and the files that go with them."""
+
+import json
+import re
+import shutil
+import xml.etree.ElementTree as ET
+
+import polars as pl
+import pytest
+from playwright.sync_api import sync_playwright
+
+import hubspoke
+from hubspoke.cli.printing import print_run
+from hubspoke.report.page import write_report
+from hubspoke.report.table import Number, Table
+from hubspoke.report.table_files import latex, markdown
+
+import official
+import planted
+
+ODD = "=<b>$x$ and $y$ 5% [red]</script>"
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    official.write_paper_data(folder, val=range(101, 131))
+    settings = {"seeds": [4, 1], "training.max_epochs": 2, "hubs.paper.width": 8}
+    with planted.plain_spokes():
+        return hubspoke.run(official.write_study(folder), out=folder / "run", settings=settings)
+
+
+@pytest.fixture(scope="module")
+def audit(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("audit")
+    rows = [row | {"caption": ODD} for row in planted.animal_rows(folder, 12)]
+    planted.write_study(folder, rows)
+    options = {"foils": folder / "foils.csv", "images": folder, "out": folder / "run"}
+    return hubspoke.audit({ODD: planted.Constant()}, **options)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        # Chromium must not call home: no name resolves.
+        flags = ["--host-resolver-rules=MAP * ~NOTFOUND"]
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+
+
+@pytest.fixture
+def opened(browser):
+    """Opens a run's report offline. It may ask for no other file, and may raise no error."""
+    page, faults = browser.new_page(offline=True), []
+    page.on("pageerror", faults.append)
+    page.on("request", lambda r: r.url.endswith("/report.html") or faults.append(r.url))
+
+    def open_report(run):
+        page.goto((run.folder / "report.html").as_uri())
+        return page
+
+    yield open_report
+    page.close()
+    assert not faults
+
+
+def test_the_examples_are_filtered_by_model_word_and_outcome(study, opened):
+    page = opened(study)
+    page.select_option("#foil-model", "vqa")
+    page.select_option("#foil-outcome", "wrong")
+    word = page.locator("#foil-cards article > p q").nth(1).inner_text().split()[1]
+    page.select_option("#foil-word", word)
+    stored = pl.read_parquet(study.folder / "predictions.parquet")
+    stored = stored.filter(pl.col("condition").is_null(), model="vqa", seed=4)
+    while page.is_visible("#foil-more"):
+        page.click("#foil-more")
+    cards = page.locator("#foil-cards article").all()
+    assert page.inner_text("#foil-count") == f"{len(cards)} of 30"
+    for card in cards:
+        true, foil = card.locator("> p q").all_inner_texts()
+        logits = stored.filter(photo=card.locator("img").get_attribute("alt"))
+        logit = dict(logits.select("caption", "logit").rows())
+        assert (foil, logit[foil] < logit[true]) == (f"a {word} here", True)
+        shown = card.locator("> p small").first.inner_text().removeprefix("true, ")
+        assert float(shown) == pytest.approx(-logit[true], rel=0.01)
+
+
+def test_retrieval_boxes_and_neighbours_are_shown(study, opened):
+    page = opened(study)
+    card = page.locator("#retrieval-cards article", has_text="referit").first
+    photo, box = (card.locator(own).first.bounding_box() for own in ("img", ".box"))
+    scale = 64 / photo["width"]
+    drawn = box["x"] - photo["x"], box["y"] - photo["y"], box["width"], box["height"]
+    assert [round(scale * side) for side in drawn] in official.BOXES
+
+    page.select_option("#neighbour-model", "vqa")
+    shared = 0
+    for category in official.CATEGORIES.values():
+        page.select_option("#neighbour-category", category)
+        shared += page.locator("#neighbours td:first-child.shared").count()
+    labels = {"model": "vqa", "metric": "vision@1", "condition": "raw", "seed": 4}
+    assert shared / 6 == pytest.approx(study.results.filter(**labels)["value"].item())
+
+
+@pytest.mark.parametrize("job", ["study", "audit"])
+def test_the_verdicts_are_on_the_first_screen_and_a_phone_does_not_scroll_sideways(
+    request, opened, job
+):
+    page = opened(request.getfixturevalue(job))
+    assert page.locator(".verdicts section").count() == 3
+    assert page.locator(".warnings li").first.bounding_box()["y"] < page.viewport_size["height"]
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    page.set_viewport_size({"width": 360, "height": 740})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_text_shows_as_typed_in_the_page(audit, opened):
+    page = opened(audit)
+    assert page.locator("#table-summary th").nth(1).inner_text() == ODD
+    assert page.locator("#foil-cards q").first.inner_text() == ODD
+    assert ODD in page.inner_text(".verdicts")
+
+
+def test_text_shows_as_typed_in_the_figure_the_terminal_and_the_results(audit, capsys):
+    assert ODD in ET.parse(audit.folder / "figures/scores.svg").getroot().itertext()
+    print_run(audit)
+    assert capsys.readouterr().out.count(ODD) > 3
+    assert ODD in hubspoke.load(audit.folder).results["model"]
+    assert f",{ODD}" not in (audit.folder / "results.csv").read_text()
+
+
+def test_text_is_escaped_in_latex_and_markdown():
+    row = ["[red] <b> $x$ 5% a_b --\\", Number("1.0", "[0.5, 1.5]", "2.0")]
+    table = Table("t", "Table 2. Title", "Reading.", ["name", "value"], [row])
+    escaped = r"{[}red{]} \textless{}b\textgreater{} \$x\$ 5\% a\_b -{}-\textbackslash{}"
+    assert rf"{escaped} & 1.0 {{[}}0.5, 1.5{{]}} (paper 2.0) \\" in latex(table, "Note.")
+    assert r"\caption{Title. Reading. Note.}" in latex(table, "Note.")
+    assert r"| [red] \<b> \$x\$ 5% a_b --\\ | 1.0 [0.5, 1.5] (paper 2.0) |" in markdown(table, "")
+
+
+def test_each_figure_and_table_is_a_file_in_both_forms_and_in_the_papers_order(study):
+    page = (study.folder / "report.html").read_text()
+    numbered = dict.fromkeys(re.findall(r"<h3>((?:Table|Figure) \d)", page))
+    assert list(numbered) == ["Table 1", "Table 2", "Figure 3", "Figure 4", "Table 3"]
+    for folder, suffixes, count in (
+        ("figures", (".pdf", ".svg"), page.count('class="figure"')),
+        ("tables", (".md", ".tex"), page.count('id="table-')),
+    ):
+        for suffix in suffixes:
+            assert len(list((study.folder / folder).glob(f"*{suffix}"))) == count
+    methods = (study.folder / "methods.md").read_text()
+    assert "at most 2 epochs" in methods
+    assert "for 2 seeds" in methods
+
+
+def test_the_papers_values_are_marked_by_what_differs(study, tmp_path):
+    assert "its data and spokes differ" in (study.folder / "tables/table2.tex").read_text()
+    copy = shutil.copytree(study.folder, tmp_path / "copy")
+    manifest = json.loads((copy / "manifest.json").read_text())
+    manifest["spokes"]["vision"]["model"] = "resnet152"
+    manifest["spokes"]["language"]["model"] = "universal-sentence-encoder"
+    official.write_json(copy / "manifest.json", manifest)
+    assert "not comparable: its data differ" in write_report(copy).read_text()

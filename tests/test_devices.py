@@ -1,0 +1,156 @@
+"""The GPU's code, on each GPU that there is.
+
+It also runs on torch's lazy device, which computes on the CPU but, like a GPU, refuses a tensor
+that was left behind. That checks the placing of tensors and nothing about speed.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import hubspoke
+from hubspoke import devices
+from hubspoke.hubs.hub import Architecture
+from hubspoke.scorers.frozen_hub import FrozenHub
+from hubspoke.spokes.crops import Crop
+from hubspoke.spokes.timm_spoke import TimmSpoke
+from hubspoke.training import loop, probes
+from hubspoke.training import trainer as trainer_module
+from hubspoke.training.loop import Schedule
+from hubspoke.training.retrieval import Objective
+from hubspoke.training.trainer import Recipe, Trainer, probed
+
+import planted
+import tiny
+
+TRAIN, VALIDATION = planted.random_examples(100, 0), planted.random_examples(60, 1)
+RECIPE = Recipe(Architecture(width=16), Schedule(0.01, 32, 2, 3), Objective(head_width=8))
+GPUS = devices._gpus()
+needs_gpu = pytest.mark.skipif(not GPUS, reason="there is no GPU")
+
+
+@pytest.fixture(scope="session")
+def _lazy_backend():
+    import torch._lazy.ts_backend
+
+    torch._lazy.ts_backend.init()
+
+
+@pytest.fixture(params=["lazy", pytest.param("auto", marks=needs_gpu)])
+def device(request, monkeypatch):
+    if request.param == "lazy":
+        request.getfixturevalue("_lazy_backend")
+        monkeypatch.setattr(devices, "_gpus", lambda: ["lazy"])
+        adam = torch.optim.Adam
+        monkeypatch.setattr(loop.torch.optim, "Adam", lambda *given, fused: adam(*given))
+    return "auto"
+
+
+@pytest.fixture
+def on_both(device, tmp_path, monkeypatch):
+    def run(work):
+        for name in ("cpu", device):
+            monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / name))
+            with devices.using(name):
+                yield work()
+
+    return lambda work: list(run(work))
+
+
+def test_hubs_train_and_score_as_on_the_cpu(on_both):
+    def work():
+        trainer = Trainer(replace(RECIPE, schedule=Schedule(0.01, 64, 2, 2)), TRAIN, VALIDATION, 0)
+        data = planted.pointing(6, 0), planted.pointing(5, 1)
+        tasks = [trainer.pretrained(task, *data, name="") for task in ("vqa", "matching")]
+        full = trainer.fully_trained(name="")
+        hub = FrozenHub(full.hub, VALIDATION.vision, VALIDATION.language, equalise=True)
+        scores = hub.own_logits(full.probe)
+        assert next(full.hub.parameters()).is_cpu
+        return [scores, *(task.outputs["retrieval"] for task in tasks)]
+
+    for expected, found in zip(*on_both(work), strict=True):
+        np.testing.assert_allclose(found, expected, atol=2e-3)
+
+
+def all_probes(recipe):
+    trainers = [Trainer(recipe, TRAIN, VALIDATION, seed) for seed in (0, 1)]
+    return probed(trainers, [trainer.untrained() for trainer in trainers], traced=6, name="")
+
+
+def assert_same_probes(expected, found):
+    for a, b in zip(expected, found, strict=True):
+        for name, array in a.outputs.items():
+            np.testing.assert_allclose(b.outputs[name], array, atol=1e-3, err_msg=name)
+
+
+def test_stacked_probes_take_the_kernels_steps_and_stop_where_it_does(monkeypatch, tmp_path):
+    recipe = replace(RECIPE, schedule=Schedule(0.02, 32, 2, 30))
+    alone, stacks, fit_stacked = all_probes(recipe), [], probes.fit_stacked
+    monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path))
+    for module in (probes, trainer_module):
+        monkeypatch.setattr(module, "on_gpu", lambda: True)
+    monkeypatch.setattr(
+        probes,
+        "fit_stacked",
+        lambda fits, schedule: (stacks.append(fits), fit_stacked(fits, schedule)),
+    )
+    assert_same_probes(alone, all_probes(recipe))
+    (stack,) = stacks
+    assert len(stack) == 2 * len(alone[0].outputs["sizes"])
+    assert len({fit.stopping.epoch for fit in stack}) > 2
+
+
+def test_probes_train_as_on_the_cpu(on_both):
+    assert_same_probes(*on_both(lambda: all_probes(RECIPE)))
+
+
+def test_the_large_measures_are_as_on_the_cpu(on_both):
+    a = np.random.default_rng(0).normal(size=(1100, 12))
+
+    def work():
+        return hubspoke.rsa(a, a[:, :6]), hubspoke.neighbour_overlap(a, a[:, :6])
+
+    np.testing.assert_allclose(*on_both(work), atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["clip", "blip"])
+def test_an_audit_scores_as_on_the_cpu(device, tmp_path, kind, monkeypatch, no_export):
+    planted.write_study(tmp_path, planted.animal_rows(tmp_path, 2))
+    tiny.save_checkpoint(kind, tmp_path / "model")
+    logits = []
+    for name in ("cpu", device):
+        monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / f"cache {name}"))
+        options = {"foils": tmp_path / "foils.csv", "images": tmp_path, "out": tmp_path / name}
+        hubspoke.audit(tmp_path / "model", device=name, **options)
+        logits.append(planted.logits(tmp_path / name))
+    np.testing.assert_allclose(*logits, atol=1e-3)
+
+
+@needs_gpu
+@pytest.mark.parametrize(("half", "cosine"), [(False, 0.99999), (True, 0.999)])
+def test_resnet_on_a_gpu_agrees_with_the_cpu(tmp_path, half, cosine):
+    Image.effect_mandelbrot((90, 60), (-2, -1, 1, 1), 50).save(tmp_path / "a.png")
+    crops = [Crop(tmp_path / "a.png")]
+    expected = TimmSpoke("resnet18.a1_in1k").encode(crops)
+    with devices.using("auto", half=half):
+        found = TimmSpoke("resnet18.a1_in1k").encode(crops)
+    assert hubspoke.density(np.vstack([expected, found])) > cosine
+
+
+def test_half_precision_is_in_the_cache_key(device):
+    with devices.using(device, half=True):
+        half = TimmSpoke("resnet18.a1_in1k").identity
+    assert half == TimmSpoke("resnet18.a1_in1k").identity | {"precision": "float16"}
+    assert devices.precision() == "float32"
+
+
+@pytest.mark.parametrize(
+    ("name", "half", "cause"),
+    [("gpu", False, "not a device"), ("cuda:99", False, "finds no"), ("cpu", True, "needs a GPU")],
+)
+def test_a_device_that_cannot_be_had_is_refused(name, half, cause):
+    with pytest.raises(hubspoke.InputError, match=cause), devices.using(name, half=half):
+        pass
