@@ -116,6 +116,7 @@ def full_epoch(repeats: int) -> Iterator[Line]:
         logits = layer(hub(*(side[first] for side in inputs)))
         return F.cross_entropy(logits, torch.from_numpy(data.truth.foiled[first]).long()).item()
 
+    adam(nn.Linear(1, 1), Schedule())  # The first optimiser imports much of torch.
     mine, theirs, products = side_by_side(ours, plain, _products, repeats=repeats)
     agree(abs(mine.answer - theirs.answer), 1e-4, "The hubs' losses")
     faster, over = theirs.median / mine.median, mine.median / products.median

@@ -37,8 +37,7 @@ twin = false
 COPY = """
 from hubspoke.hubs.fusions import Concat
 class Copy(Concat):
-    def forward(self, vision, language):
-        return self.join(self.see(vision), self.read(language))
+    pass
 """
 
 

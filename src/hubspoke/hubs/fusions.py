@@ -23,6 +23,9 @@ class Fusion(nn.Module, abc.ABC):
     @abc.abstractmethod
     def join(self, seen: Tensor, read: Tensor) -> Tensor: ...
 
+    def forward(self, vision: Tensor, language: Tensor) -> Tensor:
+        return self.join(self.see(vision), self.read(language))
+
 
 class Concat(Fusion):
     """The paper's equation 1: h = tanh(W [Vp; Lp]), with W [Vp; Lp] = Wv Vp + Wl Lp."""
@@ -32,6 +35,13 @@ class Concat(Fusion):
         self.vision = nn.Linear(vision_dim, width // 2)
         self.language = nn.Linear(language_dim, width // 2)
         self.merge = nn.Linear(width, width, bias=False)
+
+    def forward(self, vision: Tensor, language: Tensor) -> Tensor:
+        if vision.shape[:-1] != language.shape[:-1]:
+            return super().forward(vision, language)
+        # With W whole, its gradient need not be pieced together from two halves.
+        projected = torch.cat([self.vision(vision), self.language(language)], dim=-1)
+        return torch.tanh(self.merge(projected))
 
     def see(self, vision: Tensor) -> Tensor:
         return F.linear(self.vision(vision), self.merge.weight[:, : self.vision.out_features])

@@ -77,7 +77,9 @@ class Hub(nn.Module):
 
     def forward(self, vision: Tensor, language: Tensor) -> Tensor:
         """(batch, vision_dim), (batch, language_dim) -> (batch, width)."""
-        return self.fusion.join(self.see(vision), self.read(language))
+        return self.fusion.forward(
+            self.dropout(self.scale_vision(vision)), self.scale_language(language)
+        )
 
     def see(self, vision: Tensor) -> Tensor:
         return self.fusion.see(self.dropout(self.scale_vision(vision)))

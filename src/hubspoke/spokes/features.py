@@ -50,6 +50,12 @@ class Features(Generic[Name]):
         used, renumbered = np.unique(rows, return_inverse=True)
         return Lookup(self.matrix[used], renumbered)
 
+    def only(self, names: Iterable[Name]) -> "Features[Name]":
+        """A copy that holds no other vector."""
+        wanted = list(names)
+        kept = self.lookup(wanted)
+        return Features(kept.matrix, dict(zip(wanted, kept.rows.tolist(), strict=True)))
+
 
 def text_inputs(texts: Iterable[str]) -> dict[str, tuple[str, str]]:
     """Each text's digest and input, shortest first, so that batches need little padding."""

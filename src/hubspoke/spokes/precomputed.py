@@ -42,11 +42,11 @@ def box_suffix(crop: Crop) -> str:
 
 class _Precomputed:
     def __init__(self, path: Path) -> None:
-        self._path, self._vectors = path, load_vectors(path)
+        self._path, rows = path, len(load_vectors(path))
         names = read_lines(names_file(path))
-        if len(names) != len(self._vectors):
+        if len(names) != rows:
             raise InputError(
-                f"{path} has {len(self._vectors):,} rows, and {names_file(path).name} has "
+                f"{path} has {rows:,} rows, and {names_file(path).name} has "
                 f"{len(names):,} lines. Give each row one line."
             )
         self._rows = {self._key(name): row for row, name in enumerate(names)}
@@ -63,7 +63,9 @@ class _Precomputed:
                 f'{self._path} has no vector for {len(missing):,} inputs, such as "{missing[0]}". '
                 f"They are listed in {listing}. Add a row for each."
             )
-        return self._vectors[[self._rows[name] for name in names]].astype(np.float32, copy=False)
+        # The file is mapped only for now, or its pages would stay in memory beside their copy.
+        vectors = load_vectors(self._path)[[self._rows[name] for name in names]]
+        return vectors.astype(np.float32, copy=False)
 
 
 class PrecomputedTexts(_Precomputed):

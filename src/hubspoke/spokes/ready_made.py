@@ -94,6 +94,9 @@ class ReadyMade:
         return int(min(self.processor.tokenizer.model_max_length, positions))
 
     def _load(self, loader: Any, **options: object) -> Any:
+        # Its warnings are of unused token ids, or of missing weights, which are an error here.
+        verbosity = transformers.logging.get_verbosity()
+        transformers.logging.set_verbosity_error()
         try:
             return loader.from_pretrained(self.name, **self._options, **options)
         except (OSError, ValueError, RuntimeError, ImportError) as error:
@@ -103,6 +106,8 @@ class ReadyMade:
                     "--trust-remote-code."
                 ) from error
             raise unloadable(self.name, error, SUPPORTED) from error
+        finally:
+            transformers.logging.set_verbosity(verbosity)
 
     def _require_towers(self, model: object) -> None:
         if not all(hasattr(model, method) for method in _TOWERS):

@@ -71,6 +71,7 @@ def _key(inputs: Inputs, models: Models, predictions: Predictions) -> object:
         [(name, [run.key for run in runs]) for name, runs in models.items()],
         list(predictions),
         array_digest(*predictions.values(), inputs.vision.matrix, inputs.language.matrix),
+        inputs.foils["foil"]["test"].key,
         [frame_digest(frame) for frame in data.foils.values()],
         digest(repr((data.tasks, data.categories, data.kept, data.left_out))),
     )

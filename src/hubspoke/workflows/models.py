@@ -30,6 +30,7 @@ class Inputs:
     data: StudyData
     vision: Features[str | Box]
     language: Features[str]
+    """Of the tasks and the categories."""
     foils: dict[str, dict[str, FoilExamples]]
     """By data set, then by split."""
 
@@ -58,7 +59,8 @@ def gather(
         }
         for name, foil in data.foils.items()
     }
-    return Inputs(study, plan, data, vision, language, foils)
+    # The foil sets now have their own copies, and theirs are most of the texts.
+    return Inputs(study, plan, data, vision, language.only(data.task_texts()), foils)
 
 
 def pretrain(inputs: Inputs) -> Models:

@@ -16,11 +16,11 @@ from pydantic import (
 )
 
 from hubspoke.errors import suggest
+from hubspoke.hubs.fusions import FUSIONS
 from hubspoke.runs.names import PAPER, TASKS
 from hubspoke.spokes.catalogue import with_resolved_path
 
 FORMAT = 1
-FUSIONS = ("concat", "product", "gated", "additive")
 TaskName = Literal["vqa", "referit", "guesswhat", "matching"]
 
 

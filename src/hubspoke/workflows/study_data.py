@@ -61,9 +61,11 @@ class StudyData:
 
     def texts(self) -> set[str]:
         """Every text that needs a vector."""
-        texts = {text for foil in self.foils.values() for text in foil["text"]}
-        for task in self.tasks.values():
-            texts.update(item.text for item in task.items)
+        return self.task_texts().union(*(foil["text"] for foil in self.foils.values()))
+
+    def task_texts(self) -> set[str]:
+        """Those of the retrieval tasks, and the categories' names."""
+        texts = {item.text for task in self.tasks.values() for item in task.items}
         texts.update(text for text in self._candidates() if isinstance(text, str))
         return texts.union(self.categories)
 
