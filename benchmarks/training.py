@@ -1,6 +1,5 @@
 """Epochs on as many rows as the paper trains on, beside plain torch loops."""
 
-import copy
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 
@@ -13,6 +12,7 @@ from torch.utils.data import DataLoader, TensorDataset
 from benchmarks.timing import Line, agree, side_by_side
 from hubspoke.hubs.heads import as_probe, foil_layer
 from hubspoke.hubs.hub import Architecture, Hub
+from hubspoke.hubs.linear import prefers_onednn
 from hubspoke.measures.foil_scores import Truth
 from hubspoke.scorers.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
@@ -30,7 +30,9 @@ class PlainHub(nn.Module):
 
     def __init__(self, hub: Hub) -> None:
         super().__init__()
-        self.vision, self.language, self.merge = copy.deepcopy(hub.fusion).children()
+        self.vision, self.language = nn.Linear(2048, 512), nn.Linear(512, 512)
+        self.merge = nn.Linear(1024, 1024, bias=False)
+        self.load_state_dict(hub.fusion.state_dict())
 
     def forward(self, vision: Tensor, language: Tensor) -> Tensor:
         return torch.tanh(self.merge(torch.cat([self.vision(vision), self.language(language)], 1)))
@@ -135,7 +137,14 @@ def _products() -> None:
     shapes = [(BATCH, a, b) for a, b in [*layers, (1024, 1024)]] + [
         (b, BATCH, a) for a, b in layers
     ]
-    operands = [(torch.rand(m, k), torch.rand(k, n), torch.empty(m, n)) for m, k, n in shapes]
+    products = [_product(*shape) for shape in shapes]
     for _ in range(0, ROWS, BATCH):
-        for left, right, out in operands:
-            torch.mm(left, right, out=out)
+        for product in products:
+            product()
+
+
+def _product(m: int, k: int, n: int) -> Callable[[], Tensor]:
+    """In the library that our layers use, with both operands already in its layout."""
+    if prefers_onednn():
+        return partial(F.linear, torch.rand(m, k).to_mkldnn(), torch.rand(n, k).to_mkldnn())
+    return partial(torch.mm, torch.rand(m, k), torch.rand(k, n), out=torch.empty(m, n))

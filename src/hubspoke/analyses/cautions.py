@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
-from hubspoke.runs.names import BASELINES, CHANCE
+from hubspoke.runs.names import BASELINES, CHANCE, setting_of
 from hubspoke.runs.results import Summaries
 from hubspoke.runs.verdicts import written
 
@@ -46,8 +46,14 @@ def cautions(
                 f"(P@1 {written(row, signed=True)} points), so it may have learned nothing."
             )
     unfinished = table.filter(analysis="training", metric="best_epoch", value=max_epochs)
-    for (dataset,), rows in unfinished.group_by("dataset", maintain_order=True):
+    if unfinished.height:
         yield (
-            f"Training on {dataset} was still improving when it reached training.max_epochs "
-            f"({max_epochs}) for: {', '.join(rows['model'].unique(maintain_order=True))}."
+            f"Training was still improving when it reached training.max_epochs ({max_epochs}) "
+            f"for: {', '.join(dict.fromkeys(_stages(unfinished)))}."
         )
+
+
+def _stages(training: pl.DataFrame) -> Iterator[str]:
+    for model, dataset in training.select("model", "dataset").rows():
+        frozen = dataset == "foil" and setting_of(model) != "fully_foil"
+        yield f"the FOIL layer of {model}" if frozen else model

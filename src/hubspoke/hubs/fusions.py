@@ -4,7 +4,8 @@ import abc
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
+
+from hubspoke.hubs.linear import Linear, linear
 
 
 class Fusion(nn.Module, abc.ABC):
@@ -32,9 +33,9 @@ class Concat(Fusion):
 
     def __init__(self, vision_dim: int, language_dim: int, width: int) -> None:
         super().__init__()
-        self.vision = nn.Linear(vision_dim, width // 2)
-        self.language = nn.Linear(language_dim, width // 2)
-        self.merge = nn.Linear(width, width, bias=False)
+        self.vision = Linear(vision_dim, width // 2)
+        self.language = Linear(language_dim, width // 2)
+        self.merge = Linear(width, width, bias=False)
 
     def forward(self, vision: Tensor, language: Tensor) -> Tensor:
         if vision.shape[:-1] != language.shape[:-1]:
@@ -44,10 +45,10 @@ class Concat(Fusion):
         return torch.tanh(self.merge(projected))
 
     def see(self, vision: Tensor) -> Tensor:
-        return F.linear(self.vision(vision), self.merge.weight[:, : self.vision.out_features])
+        return linear(self.vision(vision), self.merge.weight[:, : self.vision.out_features])
 
     def read(self, language: Tensor) -> Tensor:
-        return F.linear(self.language(language), self.merge.weight[:, self.vision.out_features :])
+        return linear(self.language(language), self.merge.weight[:, self.vision.out_features :])
 
     def join(self, seen: Tensor, read: Tensor) -> Tensor:
         return torch.tanh(seen + read)
@@ -60,14 +61,14 @@ class _Projected(Fusion, abc.ABC):
 
     def __init__(self, vision_dim: int, language_dim: int, width: int) -> None:
         super().__init__()
-        self.vision = nn.Linear(vision_dim, self.outputs * width)
-        self.language = nn.Linear(language_dim, self.outputs * width)
+        self.vision = Linear(vision_dim, self.outputs * width)
+        self.language = Linear(language_dim, self.outputs * width)
 
     def see(self, vision: Tensor) -> Tensor:
-        return F.linear(vision, self.vision.weight, self.vision.bias)
+        return linear(vision, self.vision.weight, self.vision.bias)
 
     def read(self, language: Tensor) -> Tensor:
-        return F.linear(language, self.language.weight, self.language.bias)
+        return linear(language, self.language.weight, self.language.bias)
 
 
 class Product(_Projected):

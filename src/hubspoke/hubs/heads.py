@@ -6,6 +6,7 @@ from torch import nn
 
 from hubspoke.devices import fetched
 from hubspoke.hubs.hub import seeded
+from hubspoke.hubs.linear import Linear
 
 Probe = NDArray[np.float32]
 """(width + 1,): the weights and then the bias of one logit, for "foil" against "original"."""
@@ -13,7 +14,7 @@ Probe = NDArray[np.float32]
 
 def retrieval_head(width: int, hidden: int, candidate_dim: int) -> nn.Module:
     """The MLP that turns h into a vector in the candidates' space."""
-    return nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, candidate_dim))
+    return nn.Sequential(Linear(width, hidden), nn.ReLU(), Linear(hidden, candidate_dim))
 
 
 def foil_layer(width: int, seed: int) -> nn.Linear:

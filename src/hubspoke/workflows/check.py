@@ -12,6 +12,7 @@ from hubspoke.analyses.datasets import sizes
 from hubspoke.analyses.paper import COMMON_IMAGES, COMMON_ITEMS, beside_the_paper
 from hubspoke.hubs.heads import retrieval_head
 from hubspoke.hubs.hub import Hub, seeded
+from hubspoke.hubs.linear import linear
 from hubspoke.runs.results import Row
 from hubspoke.spokes.crops import Crop
 from hubspoke.training.blind import blind_recipes
@@ -60,7 +61,7 @@ def _check(study: Study) -> Checked:
 
     weight_rows, weights = _training_work(study, plan, data, dims)
     square = torch.ones(1024, 1024)
-    operation = min(_seconds(lambda: square @ square) for _ in range(5)) / (2 * 1024**3)
+    operation = min(_seconds(lambda: linear(square, square)) for _ in range(5)) / (2 * 1024**3)
     epochs = min(_USUAL_EPOCHS, study.training.max_epochs)
     return Checked(
         counts=[*_common(data), *beside_the_paper(sizes(data.tasks, data.foils))],

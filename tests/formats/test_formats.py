@@ -1,0 +1,60 @@
+"""What earlier releases stored still opens. The folders beside this file are never edited."""
+
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+import torch
+
+import hubspoke
+from hubspoke.report.page import write_report
+from hubspoke.workflows.study_file import read_study
+
+import official
+import planted
+
+FIRST = Path(__file__).parent / "1"
+
+
+@pytest.mark.parametrize(
+    ("job", "rows", "verdicts", "model", "auroc"),
+    [("study", 1635, 26, "random2", 0.654514), ("audit", 42, 5, "toy", 0.486111)],
+)
+def test_a_run_of_format_1_opens_whole(tmp_path, job, rows, verdicts, model, auroc):
+    run = hubspoke.load(shutil.copytree(FIRST / job, tmp_path / job))
+    assert (run.results.height, run.verdicts.height) == (rows, verdicts)
+    summaries = run.results.filter(pl.col("seed").is_null(), pl.col("condition").is_null())
+    found = summaries.filter(analysis="foil", model=model, metric="auroc")["value"].item()
+    assert found == pytest.approx(auroc, abs=1e-6)
+    assert f"{100 * auroc:.1f}" in write_report(run.folder).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("model", "joint"),
+    [
+        ("vqa", [0.3852, 0.2356, -0.1619, -0.0474]),
+        ("product/fully_foil", [0.5639, -0.9806, -0.9796, 1.0]),
+    ],
+)
+def test_a_hub_of_format_1_gives_the_vector_that_it_gave(model, joint):
+    hub = hubspoke.load(FIRST / "study").hub(model)
+    found = hub(torch.ones(1, 12), torch.ones(1, 24))[0].tolist()
+    assert found == pytest.approx(joint, abs=1e-4)
+
+
+def test_a_hub_of_format_1_can_be_audited(tmp_path, plain_spokes):
+    shutil.copytree(FIRST / "study", tmp_path / "study")
+    planted.write_study(tmp_path, planted.animal_rows(tmp_path, 12))
+    options = {"foils": tmp_path / "foils.csv", "images": tmp_path, "out": tmp_path / "audit"}
+    run = hubspoke.audit({"old": tmp_path / "study/hubs/vqa"}, **options)
+    assert run.results.filter(analysis="foil", model="old", metric="auroc")["n"][0] == 48
+
+
+def test_a_study_file_of_format_1_keeps_its_meaning(tmp_path):
+    official.write_paper_data(tmp_path / "data")
+    study = read_study(Path(shutil.copy(FIRST / "study/study.toml", tmp_path)))
+    assert study.data.referit.refs == tmp_path / "data/refcoco/refs(unc).p"
+    assert (study.seeds, study.training.max_epochs, study.tasks) == ([0], 3, ["vqa", "referit"])
+    product = study.hubs["product"]
+    assert (product.fusion, product.scaling, product.twin) == ("product", "standardise", False)
