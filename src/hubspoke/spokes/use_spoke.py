@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from hubspoke.errors import InputError
 from hubspoke.files import folder_digest
+from hubspoke.spokes.spoke import in_batches
 
 _BATCH = 256
 
@@ -38,7 +39,7 @@ class UseSpoke:
         }
 
     def encode(self, inputs: Sequence[str]) -> NDArray[np.float32]:
-        batches = (list(inputs[start : start + _BATCH]) for start in range(0, len(inputs), _BATCH))
+        batches = in_batches(inputs, _BATCH)
         return np.concatenate([np.asarray(self._model(texts), np.float32) for texts in batches])
 
     @cached_property
