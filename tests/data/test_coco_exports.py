@@ -34,7 +34,7 @@ def test_roboflow_lists_the_project_as_a_category_and_copies_photos(tmp_path):
     names = "a_jpg.rf.01af.jpg", "a_jpg.rf.9c2e.jpg", "b_jpg.rf.01af.jpg"
     coco = read(tmp_path, names[0], categories, {"category_id": 2, "bbox": [0, 50, "100.0", 50]})
     assert boxes(coco) == [(names[0], "guinea pig", 0, 0.5, 0.5, 1)]
-    assert coco.supercategories == {"cat": "Cat", "guinea pig": "Cat"}
+    assert coco.supercategories == {"cat": "cat", "guinea pig": "cat"}
     first, copy, other = cluster({name: f"bytes of {name}" for name in names}).values()
     assert first == copy != other
 
@@ -52,6 +52,12 @@ def test_label_studio_names_a_photo_by_its_place_in_its_own_storage(tmp_path, na
     box = {"category_id": 0, "bbox": [0.0, 0.0, 100.0, 100.0], "ignore": 0, "segmentation": []}
     coco = read(tmp_path, name, [{"id": 0, "name": "Pen"}], box)
     assert boxes(coco) == [("0a1b2c3d-a.png", "pen", 0, 0, 0.5, 1)]
+
+
+@pytest.mark.parametrize(("crowd", "count"), [("0", 1), (False, 1), (None, 1), ("1", 0), (1.0, 0)])
+def test_a_crowd_is_told_however_its_flag_is_written(tmp_path, crowd, count):
+    box = {"category_id": 0, "bbox": [0, 0, 10, 10], "iscrowd": crowd}
+    assert len(boxes(read(tmp_path, "a.png", [{"id": 0, "name": "pen"}], box))) == count
 
 
 def test_a_box_wholly_outside_is_no_candidate_and_one_that_is_no_number_is_named(tmp_path):

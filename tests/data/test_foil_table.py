@@ -30,6 +30,7 @@ def test_a_row_is_a_pair_and_its_text_stays_text(tmp_path):
     [
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", ";"),
+        CLEAN.replace(",", ", "),
         CLEAN.replace(",", "\t"),
         "My foils, 2nd try\n\n" + CLEAN + ",,,\n\n",
         CLEAN.replace("image,caption", " Image , CAPTION").replace("train", "Train "),

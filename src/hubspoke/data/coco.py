@@ -70,9 +70,9 @@ def _add_instances(coco: Coco, path: Path) -> dict[int, Box]:
     content = load_json(path)
     names = {}
     for category in content["categories"]:
-        names[category["id"]] = name = " ".join(category["name"].replace("_", " ").split()).lower()
+        names[category["id"]] = name = _plain(category["name"])
         # Roboflow lists the project as a category, often under the name of a real one.
-        family = category.get("supercategory") or ""
+        family = _plain(category.get("supercategory") or "")
         coco.supercategories[name] = coco.supercategories.get(name) or family * (family != "none")
     images = {}
     scenes = {}
@@ -88,7 +88,7 @@ def _add_instances(coco: Coco, path: Path) -> dict[int, Box]:
         photo, size = images[annotation["image_id"]]
         name = names[annotation["category_id"]]
         box = clipped_box(photo, _bounds(annotation), size, name)
-        if box is None or annotation.get("iscrowd"):
+        if box is None or float(annotation.get("iscrowd") or 0):
             scenes[photo].uncounted.add(name)
         else:
             scenes[photo].boxes.append(box)
@@ -107,6 +107,10 @@ def _add_captions(coco: Coco, path: Path) -> None:
         photo = photos[annotation["image_id"]]
         if photo not in done and annotation["caption"].strip():
             coco.scenes.setdefault(photo, Scene()).captions.append(annotation["caption"])
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.replace("_", " ").split()).lower()
 
 
 def _photo(image: dict[str, Any]) -> str:

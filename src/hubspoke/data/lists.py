@@ -10,7 +10,7 @@ from hubspoke.errors import InputError
 def read_lines(path: Path) -> list[str]:
     """Every line, so that line i is row i of whatever is made of them."""
     with reading(path, "a file with one text on each line"):
-        lines = path.read_text(encoding="utf-8-sig").rstrip("\n").split("\n")
+        lines = path.read_text(encoding="utf-8-sig").rstrip().split("\n")
     if blank := [number for number, line in enumerate(lines, 1) if not line.strip()]:
         raise InputError(f"{path}, line {blank[0]} is empty. Fill it in or remove it.")
     return lines
@@ -30,4 +30,6 @@ def read_photo_names(path: Path) -> set[str]:
                 "Write one file name or COCO id on each line, and nothing else."
             )
         names.add(name.name)
-    return names - {""}
+    if not (names := names - {""}):
+        raise InputError(f"{path} names no photo. Write one file name or COCO id on each line.")
+    return names

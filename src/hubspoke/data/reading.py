@@ -109,20 +109,24 @@ def load_table(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str,
     for separator in ",;\t":
         reader = csv.reader(io.StringIO(text), delimiter=separator)
         for cells in reader:
-            header = [cell.strip().lower() for cell in cells]
-            if set(required) <= set(header):
-                return _rows(path, header, text, separator, header_line=reader.line_num)
+            if set(required) <= {cell.strip().lower() for cell in cells}:
+                return _rows(path, cells, text, separator, header_line=reader.line_num)
     raise InputError(f"{path} needs a header row with the columns {', '.join(required)}.")
 
 
 def _rows(
-    path: Path, header: list[str], text: str, separator: str, *, header_line: int
+    path: Path, titles: list[str], text: str, separator: str, *, header_line: int
 ) -> list[tuple[int, dict[str, str]]]:
+    header = [title.strip().lower() for title in titles]
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise InputError(f'{path} has two columns named "{twice[0]}". Rename or remove one.')
     body = text.split("\n", header_line)[header_line:]
+    # A space after the separator belongs to a caption, unless the header is typed that way too.
+    spaced = all(title.startswith(" ") for title in titles[1:])
     # Strict, or an unclosed quote would swallow the rows after it.
-    reader = csv.reader(io.StringIO("".join(body)), delimiter=separator, strict=True)
+    reader = csv.reader(
+        io.StringIO("".join(body)), delimiter=separator, skipinitialspace=spaced, strict=True
+    )
     rows = []
     line = header_line + 1
     try:

@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import polars as pl
 
 from hubspoke.data.splits import cluster, drawn, fixed_splits, read_split
+from hubspoke.errors import InputError
 from hubspoke.workflows.settings import DataSettings
 
 _FEWEST_GROUPS = 20
@@ -32,10 +34,11 @@ def split_study(
     held_out: Collection[str],
 ) -> Split:
     """Follows the splits that the user's files name, draws the rest, and tests `held_out`."""
-    named = read_split(data.split) if data.split else []
+    named, warnings = _split_table(data.split, digests) if data.split else ([], [])
     if foil is not None:
         named += foil.select("photo", "split").drop_nulls().unique(maintain_order=True).rows()
-    clusters, warnings = _clusters(digests, foil, named)
+    clusters, on_groups = _clusters(digests, foil, named)
+    warnings += on_groups
     side, moved = fixed_splits(named, clusters)
     if moved:
         warnings.append(
@@ -73,6 +76,23 @@ def split_study(
         {photo for photo in task_photos if clusters[photo] in pretraining},
         warnings,
     )
+
+
+def _split_table(path: Path, photos: Collection[str]) -> tuple[list[tuple[str, str]], list[str]]:
+    """Its rows, and a warning of those that miss: their photos' sides would be drawn by lot."""
+    named = read_split(path)
+    unknown = [photo for photo, _ in named if photo not in photos]
+    if len(unknown) == len(named):
+        raise InputError(
+            f"{path} names no photo of the study. Name them as its other files do, "
+            f'such as "{min(photos)}".'
+        )
+    if not unknown:
+        return named, []
+    return named, [
+        f'{len(unknown):,} of the {len(named):,} photos in {path.name}, such as "{unknown[0]}", '
+        "are not in the study under that name."
+    ]
 
 
 def _clusters(
