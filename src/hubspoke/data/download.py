@@ -8,8 +8,8 @@ from pathlib import Path
 
 import filelock
 
-from hubspoke.data.official import DATA_SETS, Remote
 from hubspoke.data.fetching import TransferError, fetch, remote_size
+from hubspoke.data.official import DATA_SETS, Remote
 from hubspoke.errors import InputError, suggest
 from hubspoke.files import file_digest, write_text, writing
 from hubspoke.progress import note, progress
