@@ -4,9 +4,11 @@ import pytest
 from hubspoke.analyses import modality
 from hubspoke.analyses.learning import Curve, curves
 from hubspoke.analyses.retrieval import retrieval
+from hubspoke.analyses.rows import summarised
 from hubspoke.analyses.verdicts import judge, leader
 from hubspoke.data.records import Box, RetrievalItem, RetrievalSet
 from hubspoke.hubs.hub import Architecture, Hub, seeded
+from hubspoke.measures.estimates import over_seeds
 from hubspoke.measures.foil_scores import Truth
 from hubspoke.runs.results import Row, Summaries, as_frame
 from hubspoke.spokes.features import Lookup
@@ -93,3 +95,8 @@ def test_the_epoch_needed_is_the_first_within_a_point_of_the_best():
     curve = Curve(np.arange(1, 6), logits)
     results = Summaries(as_frame(curves("vqa", curve, curve, truth, [0])))
     assert results.one("transfer", metric="epochs_needed").value == 3
+
+
+def test_a_correlations_interval_ends_at_one_however_far_apart_the_seeds_are():
+    (row,) = summarised(Row("rsa"), over_seeds(np.array([0.3, 0.6, 0.9]), 100))
+    assert (row.low, row.high) == (pytest.approx(0.6 - 4.3027 * 0.3 / 3**0.5, abs=1e-4), 1)

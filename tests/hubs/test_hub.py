@@ -44,7 +44,7 @@ def test_a_saved_hub_and_the_fast_scorer_agree_with_the_plain_forward(architectu
         for dim in (6, 4)
     )
     hub = Hub(architecture, 6, 4).eval()
-    hub.scale_vision.fit(vision.matrix)
+    hub.scale_vision.standardise_by(*vision.moments)
     photos, texts = rng.integers(600, size=(2, 600))
     plain = (
         hub(torch.from_numpy(vision[photos]), torch.from_numpy(language[texts])).detach().numpy()
@@ -81,5 +81,5 @@ def test_a_wrong_fusion_is_refused_before_training(tmp_path, source, cause):
 
 def test_standardising_does_not_blow_up_a_dimension_that_never_varied():
     scaling = Scaling("standardise", 2)
-    scaling.fit(np.array([[0, 5], [4, 5]], np.float32))
+    scaling.standardise_by(*Lookup(np.array([[0, 5], [4, 5]], np.float32), np.arange(2)).moments)
     assert scaling(torch.tensor([[4.0, 6.0]])).tolist() == [[1, pytest.approx(20)]]

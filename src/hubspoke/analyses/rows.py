@@ -38,5 +38,7 @@ def where_defined(name: str, rows: Iterator[Row]) -> Iterator[Row]:
 
 
 def _filled(label: Row, estimate: Estimate, bounds: Interval | None) -> Row:
+    if bounds and label.analysis in ("rsa", "cka"):
+        bounds = Interval(max(bounds.low, -1), min(bounds.high, max(1, estimate.value)))
     low, high = (float(bounds.low), float(bounds.high)) if bounds else (None, None)
     return label._replace(value=estimate.value, low=low, high=high, n=estimate.n)

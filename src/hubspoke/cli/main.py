@@ -1,6 +1,7 @@
 """The `hubspoke` command and its arguments."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,6 +14,8 @@ from hubspoke.errors import InputError
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    # By default, Python spends seconds searching torch's modules and our records for cycles.
+    gc.set_threshold(100_000)
     try:
         options.work(options)
     except InputError as error:

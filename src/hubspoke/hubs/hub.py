@@ -46,12 +46,10 @@ class Scaling(nn.Module):
         self.register_buffer("mean", torch.zeros(dim))
         self.register_buffer("spread", torch.ones(dim))
 
-    def fit(self, vectors: NDArray[np.float32]) -> None:
-        if self.kind == "standardise":
-            spread = vectors.std(axis=0, dtype=np.float64)
-            floor = _SMALLEST_SPREAD * spread.mean() or 1
-            self.mean.copy_(torch.from_numpy(vectors.mean(axis=0, dtype=np.float64)))
-            self.spread.copy_(torch.from_numpy(np.maximum(spread, floor)))
+    def standardise_by(self, mean: NDArray[np.float64], spread: NDArray[np.float64]) -> None:
+        floor = _SMALLEST_SPREAD * spread.mean() or 1
+        self.mean.copy_(torch.from_numpy(mean))
+        self.spread.copy_(torch.from_numpy(np.maximum(spread, floor)))
 
     def forward(self, vectors: Tensor) -> Tensor:
         if self.kind == "unit":

@@ -16,6 +16,7 @@ from hubspoke.runs.results import Row, Summaries
 
 _WIDTH = 10
 _CHANCE_LINE: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1, "label": "chance"}
+_CELL: dict[str, Any] = {"ha": "center", "va": "center", "size": 8, "in_layout": False}
 
 
 def scores_figure(results: Summaries, styles: Styles) -> Drawing:
@@ -103,9 +104,11 @@ def similarity_figure(results: Summaries, hub: str) -> Drawing | None:
             if row.model in names and row.versus in names and row.value is not None:
                 column, line = names.index(row.model), names.index(row.versus)
                 matrix[line, column] = row.value
-                text = f"{row.value:.2f}" + (f"\n±{row.high - row.value:.2f}" if row.high else "")
+                text = f"{row.value:.2f}"
+                if row.low is not None and row.high is not None:
+                    text += f"\n±{max(row.high - row.value, row.value - row.low):.2f}"
                 ink = "white" if row.value > 0.6 else "black"
-                axes.text(column + 0.5, line - 0.5, text, ha="center", va="center", c=ink, size=8)
+                axes.text(column + 0.5, line - 0.5, text, color=ink, **_CELL)
         axes.pcolormesh(matrix[1:, :-1], cmap="Blues", vmin=0, vmax=1)
         labels, places = list(map(setting_of, names)), np.arange(len(names) - 1) + 0.5
         axes.set_xticks(places, labels[:-1], rotation=30, ha="right")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -28,6 +29,11 @@ class Lookup:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @cached_property
+    def moments(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Each dimension's mean and standard deviation, over the distinct vectors."""
+        return self.matrix.mean(axis=0, dtype=np.float64), self.matrix.std(axis=0, dtype=np.float64)
 
     def blank(self) -> "Lookup":
         """The same zero for every item, which is what a blind model gets."""

@@ -60,13 +60,15 @@ class Trainer:
     def untrained(self, *, draw: int = 0) -> Trained:
         """Random weights and a random FOIL layer. Scaling is fitted on the training split."""
         architecture = self.recipe.architecture
-        vision, language = self.train.vision.matrix, self.train.language.matrix
+        vision, language = self.train.vision, self.train.language
+        dims = vision.matrix.shape[1], language.matrix.shape[1]
         with seeded("hub", self.seed, draw):
-            hub = Hub(architecture, vision.shape[1], language.shape[1])
-        hub.scale_vision.fit(vision)
-        hub.scale_language.fit(language)
-        scaled_on = self.train.key if architecture.scaling == "standardise" else None
-        dims = vision.shape[1], language.shape[1]
+            hub = Hub(architecture, *dims)
+        scaled_on = None
+        if architecture.scaling == "standardise":
+            hub.scale_vision.standardise_by(*vision.moments)
+            hub.scale_language.standardise_by(*language.moments)
+            scaled_on = self.train.key
         key = digest(_VERSION, asdict(architecture), dims, scaled_on, self.seed, draw)
         probe = as_probe(foil_layer(architecture.width, self.seed))
         return Trained(hub.eval(), key, {"probe": probe})
