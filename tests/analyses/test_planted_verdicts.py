@@ -5,6 +5,7 @@ import pytest
 
 import hubspoke
 from hubspoke.runs.results import Summaries
+from hubspoke.runs.stored import read_verdicts
 
 import planted
 
@@ -72,6 +73,8 @@ def test_a_product_hub_on_a_task_that_needs_both_relies_benefits_and_merges(need
 def test_matching_transfers_in_a_product_hub_and_not_in_an_additive_one(needs_both):
     assert answers(needs_both, "product/matching")["transfers"] == "yes"
     assert answers(needs_both, "additive/matching")["transfers"] != "yes"
+    (verdict,) = (own for own in read_verdicts(needs_both.folder) if own.name == "transfers")
+    assert "in-domain" in dict(verdict.summary)["yes"]
 
 
 @pytest.mark.parametrize("setting", ["random", "matching", "fully_foil"])

@@ -158,7 +158,7 @@ def test_the_papers_values_are_marked_by_what_differs(study, tmp_path):
     assert "its data and spokes differ" in (study.folder / "tables/table2.tex").read_text()
     copy = shutil.copytree(study.folder, tmp_path / "copy")
     manifest = json.loads((copy / "manifest.json").read_text())
-    manifest["spokes"]["vision"]["model"] = "resnet152"
+    manifest["spokes"]["vision"]["model"] = "resnet152.tv_in1k"
     manifest["spokes"]["language"]["model"] = "universal-sentence-encoder"
     official.write_json(copy / "manifest.json", manifest)
     assert "not comparable: its data differ" in write_report(copy).read_text()

@@ -81,5 +81,5 @@ def test_the_paper_preset_runs_from_the_official_layouts_to_a_report(tmp_path, n
     ]
     assert run.hub("vqa", seed=1)(torch.ones(2, 2048), torch.ones(2, 512)).shape == (2, 1024)
     manifest = json.loads((run.folder / "manifest.json").read_text())
-    assert (manifest["derived"], manifest["spokes"]["vision"]["model"]) == ([], "resnet152")
+    assert (manifest["derived"], manifest["spokes"]["vision"]["model"]) == ([], "resnet152.tv_in1k")
     assert "(paper 67.6)" in (run.folder / "report.html").read_text()

@@ -8,6 +8,8 @@ from hubspoke.measures.intervals import Interval, holm, interval
 from hubspoke.progress import note
 from hubspoke.runs.results import Row
 
+_RANGES = {"rsa": (-1, 1), "cka": (-1, 1), "variance": (0, 1)}
+
 
 def summarised(label: Row, estimate: Estimate, seeds: Sequence[int] = ()) -> Iterator[Row]:
     """The row over photos and seeds, then one over photos for each of `seeds`."""
@@ -38,7 +40,9 @@ def where_defined(name: str, rows: Iterator[Row]) -> Iterator[Row]:
 
 
 def _filled(label: Row, estimate: Estimate, bounds: Interval | None) -> Row:
-    if bounds and label.analysis in ("rsa", "cka"):
-        bounds = Interval(max(bounds.low, -1), min(bounds.high, max(1, estimate.value)))
+    if bounds and label.analysis in _RANGES:
+        least, most = _RANGES[label.analysis]
+        value = estimate.value
+        bounds = Interval(min(max(bounds.low, least), value), max(min(bounds.high, most), value))
     low, high = (float(bounds.low), float(bounds.high)) if bounds else (None, None)
     return label._replace(value=estimate.value, low=low, high=high, n=estimate.n)

@@ -24,6 +24,7 @@ QUESTIONS = {
     "modality": "Which modality shapes it?",
     "architecture": "Does the fusion beat concatenation?",
 }
+_IN_DOMAIN = " (matching is in-domain: it is close to the FOIL task)"
 _METRICS = {"pairwise_accuracy": "pairwise accuracy", "auroc": "AUROC"}
 
 
@@ -137,11 +138,18 @@ def _verdict(
     found = {model: find(model) for model in models}
     findings = [Finding(model=m, answer=answer, evidence=why) for m, (answer, why) in found.items()]
     grouped = by_answer({finding.model: finding.answer for finding in findings})
-    summary = [(answer, _whom(own, models)) for answer, own in grouped.items()]
+    summary = [
+        (answer, _whom(own, models) + _IN_DOMAIN * (name == "transfers" and _matches(own)))
+        for answer, own in grouped.items()
+    ]
     summary = summary or [(NOT_MEASURED, otherwise)]
     return Verdict(
         name=name, question=QUESTIONS[name], summary=summary, rule=rule, findings=findings
     )
+
+
+def _matches(models: Sequence[str]) -> bool:
+    return any(setting_of(model) == "matching" for model in models)
 
 
 def _whom(some: Sequence[str], models: Sequence[str]) -> str:
@@ -191,7 +199,7 @@ class _Rules:
         )
         numbers = (f"{_METRICS[str(gain.metric)]} {written(gain, signed=True)}" for gain in gains)
         evidence = f"{', '.join(numbers)} over {random}"
-        return answer, evidence + ("; in-domain" if setting_of(model) == "matching" else "")
+        return answer, evidence + "; in-domain" * _matches([model])
 
     def modality(self, model: str) -> tuple[str, str]:
         leads = self._results.all("vision_lead", model=model)

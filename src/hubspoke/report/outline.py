@@ -15,7 +15,7 @@ from hubspoke.report.table import Table
 from hubspoke.runs.names import hubs_of
 from hubspoke.runs.results import Summaries
 
-_PAPERS_SPOKES = ["resnet152", "universal-sentence-encoder"]
+_PAPERS_SPOKES = ["resnet152.tv_in1k", "universal-sentence-encoder"]
 # The official files give counts this near to the paper's, whose splits are not published.
 _NEAR = 0.15
 

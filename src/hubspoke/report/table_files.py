@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from hubspoke.report.table import Cell, Number, Table
 
 _MOST_FLOATING_ROWS = 40
+_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 _LATEX = str.maketrans(
     {
         **{sign: f"\\{sign}" for sign in "&%$#_{}"},
@@ -49,9 +50,9 @@ def latex(table: Table, paper_note: str) -> str:
         start = [r"\begin{longtable}" + columns, caption + r" \\", *head, r"\endfirsthead"]
         lines = [*start, *head, r"\endhead", *body, r"\bottomrule", r"\end{longtable}"]
     else:
-        start = [r"\begin{table*}\centering\small", caption, r"\begin{tabular}" + columns]
-        lines = [*start, *head, *body, r"\bottomrule", r"\end{tabular}", r"\end{table*}"]
-    needs = r"% Needs \usepackage[T1]{fontenc} and \usepackage{booktabs,longtable}."
+        start = [r"\begin{table*}\centering\small", caption, _FIT, r"\begin{tabular}" + columns]
+        lines = [*start, *head, *body, r"\bottomrule", r"\end{tabular}}", r"\end{table*}"]
+    needs = r"% Needs \usepackage[T1]{fontenc} and \usepackage{booktabs,graphicx,longtable}."
     return "".join(f"{text}\n" for text in (needs, *lines))
 
 

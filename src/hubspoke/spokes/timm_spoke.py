@@ -32,8 +32,9 @@ class TimmSpoke:
         self._whole = create_transform(**config)
         # The model's own transform crops the centre, which would cut a box's ends off.
         self._box = create_transform(**config | {"crop_mode": "squash", "crop_pct": 1.0})
+        source = vars(self.module)["pretrained_cfg"]
         self.identity = {
-            "model": str(vars(self.module)["pretrained_cfg"]["architecture"]),
+            "model": ".".join(filter(None, (source["architecture"], source.get("tag")))),
             "weights": _weights_digest(self.module),
             "preprocessing": json.dumps(config, sort_keys=True),
             "precision": devices.precision(),

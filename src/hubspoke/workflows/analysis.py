@@ -25,7 +25,7 @@ from hubspoke.scorers.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
 from hubspoke.workflows.models import Inputs, Models
 
-_VERSION = 3
+_VERSION = 4
 
 
 def analyse(inputs: Inputs, models: Models, predictions: Predictions) -> pl.DataFrame:

@@ -92,9 +92,9 @@ function retrievalCard(example) {
   else lines.push(make("p", "", make("small", "", "answer"), " ", make("q", "", example.answer)));
   for (const [model, chosen] of Object.entries(example.chosen)) {
     const isRight = String(chosen) === String(example.answer);
-    const said = isBox || isRight ? "" : make("q", "", chosen);
+    const said = isBox || isRight ? [] : [make("small", "", "chose"), " ", make("q", "", chosen)];
     if (isBox) draw(chosen, "box chosen", styles.get(model)[0]);
-    lines.push(make("p", "", outcomeBadge(isRight ? "right" : "wrong"), " ", modelName(model), " ", said));
+    lines.push(make("p", "", outcomeBadge(isRight ? "right" : "wrong"), " ", modelName(model), " ", ...said));
   }
   return make("article", "", picture, ...lines);
 }
