@@ -69,6 +69,9 @@ def adam(model: nn.Module, schedule: Schedule) -> torch.optim.Adam:
 
 
 def epoch(optimiser: torch.optim.Adam, loss: Loss, order: Integers, schedule: Schedule) -> None:
+    # Once glibc has freed a block this large, it keeps each step's gradients for the next step,
+    # and does not page them in anew. See M_MMAP_THRESHOLD in mallopt(3).
+    np.empty(31 << 20, np.uint8)
     for batch in batches(order, schedule.batch_size):
         optimiser.zero_grad()
         torch.autograd.backward(loss(batch))
