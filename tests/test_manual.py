@@ -40,7 +40,7 @@ def test_the_python_examples_run_and_give_what_their_comments_say(animals, page)
     claims = re.findall(r"^(.*)  # about ([\d.]+)", code, re.MULTILINE)
     assert claims
     for call, value in claims:
-        assert eval(call, scope) == pytest.approx(float(value), abs=0.05)
+        assert eval(call, scope) == pytest.approx(float(value), abs=5e-4)
 
 
 def test_the_smallest_study_runs_with_the_manuals_own_fusion(animals):
