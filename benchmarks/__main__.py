@@ -4,7 +4,7 @@ import argparse
 import os
 import tempfile
 
-from benchmarks import extraction, measures, study, training
+from benchmarks import calibration, extraction, intervals, measures, study, training
 
 BENCHMARKS = {
     "rsa": measures.rsa,
@@ -15,6 +15,8 @@ BENCHMARKS = {
     "extraction": extraction.resnet,
     "study": study.paper_size,
     "start": study.start_up,
+    "intervals": intervals.coverage,
+    "calibration": calibration.error_rates,
 }
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ def test_hubs_train_and_score_as_on_the_cpu(on_both):
         data = planted.pointing(6, 0), planted.pointing(5, 1)
         tasks = [trainer.pretrained(task, *data, name="") for task in ("vqa", "matching")]
         full = trainer.fully_trained(name="")
-        hub = FrozenHub(full.hub, VALIDATION.vision, VALIDATION.language, equalise=True)
+        hub = FrozenHub(full.hub, VALIDATION.vision, VALIDATION.language)
         scores = hub.own_logits(full.probe)
         assert next(full.hub.parameters()).is_cpu
         return [scores, *(task.outputs["retrieval"] for task in tasks)]

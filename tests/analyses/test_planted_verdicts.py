@@ -72,22 +72,28 @@ def test_a_product_hub_on_a_task_that_needs_both_relies_benefits_and_merges(need
 
 def test_matching_transfers_in_a_product_hub_and_not_in_an_additive_one(needs_both):
     assert answers(needs_both, "product/matching")["transfers"] == "yes"
-    assert answers(needs_both, "additive/matching")["transfers"] != "yes"
+    assert answers(needs_both, "additive/matching")["transfers"] == "did not train"
     (verdict,) = (own for own in read_verdicts(needs_both.folder) if own.name == "transfers")
     assert "in-domain" in dict(verdict.summary)["yes"]
 
 
-@pytest.mark.parametrize("setting", ["random", "matching", "fully_foil"])
-def test_an_additive_hub_does_not_merge(needs_both, setting):
-    found = answers(needs_both, f"additive/{setting}")
-    assert found["merges"] == "no"
-    assert found["benefits"] != "yes"
+@pytest.mark.parametrize("hub", ["additive", "text"])
+def test_a_frozen_probe_that_finds_nothing_is_a_no_and_a_hub_that_learns_nothing_is_not(
+    needs_both, hub
+):
+    frozen = answers(needs_both, f"{hub}/random")
+    assert [frozen[question] for question in ("relies", "benefits", "merges")] == ["no"] * 3
+    assert set(answers(needs_both, f"{hub}/fully_foil").values()) == {"did not train"}
 
 
-def test_a_text_only_hub_neither_relies_nor_merges_and_language_shapes_it(needs_both):
-    found = answers(needs_both, "text/fully_foil")
-    assert (found["relies"], found["merges"], found["modality"]) == ("no", "no", "language")
-    assert found["benefits"] != "yes"
+def test_language_shapes_a_text_only_hub(needs_both):
+    assert answers(needs_both, "text/random")["modality"] == "language"
+
+
+def test_no_hub_beats_another_that_did_not_train(needs_both):
+    found = needs_both.verdicts.filter(question="hubs", model="concat/fully_foil")
+    assert found["answer"].to_list() == ["did not train"] * 2
+    assert found["evidence"][0].startswith("additive/fully_foil never")
 
 
 def test_the_photo_alone_ties_on_every_pair(needs_both):
@@ -103,8 +109,8 @@ def test_the_twin_has_its_hubs_settings(needs_both):
 def test_two_copies_of_one_model_do_not_differ(tmp_path):
     (tmp_path / "own.py").write_text(COPY)
     hubs = '[hubs.copy]\nfusion = "own.py:Copy"\nscaling = "standardise"\nwidth = 32\ntasks = []\n'
-    study = planted.write_study(tmp_path, planted.animal_rows(tmp_path, 300), hubs)
-    run = hubspoke.run(study, out=tmp_path / "run")
+    study = planted.write_study(tmp_path, planted.animal_rows(tmp_path, 400), hubs)
+    run = hubspoke.run(study, out=tmp_path / "run", settings={"data.test_share": 0.7})
     assert run.verdicts.filter(question="architecture")["answer"].to_list() == ["no", "no"]
     assert answers(run, "copy/fully_foil") | {"architecture": 0} == answers(
         run, "concat/fully_foil"
@@ -116,13 +122,12 @@ def test_two_copies_of_one_model_do_not_differ(tmp_path):
 @pytest.mark.parametrize("normalised", [False, True])
 def test_foils_given_away_by_letter_case_are_caught(tmp_path, normalised):
     rows = [
-        row | {"caption": row["caption"].capitalize()} for row in planted.animal_rows(tmp_path, 400)
+        row | {"caption": row["caption"].capitalize()} for row in planted.animal_rows(tmp_path, 700)
     ]
     hubs = '[hubs.paper]\nscaling = "standardise"\nwidth = 32\ntasks = []\n'
     study = planted.write_study(tmp_path, rows, hubs)
-    run = hubspoke.run(
-        study, out=tmp_path / "run", settings={"data.foil.normalise_captions": normalised}
-    )
+    settings = {"data.foil.normalise_captions": normalised}
+    run = hubspoke.run(study, out=tmp_path / "run", settings=settings)
     assert score(run, "surface_form", "accuracy") == 1
     assert score(run, "fully_foil") > 0.95
     assert any(warning.startswith("Letter case") for warning in run.warnings)

@@ -1,17 +1,15 @@
 import numpy as np
 import pytest
 
-from hubspoke.analyses import modality
+from hubspoke.analyses.answers import judge
 from hubspoke.analyses.learning import Curve, curves
 from hubspoke.analyses.retrieval import retrieval
 from hubspoke.analyses.rows import summarised
-from hubspoke.analyses.verdicts import judge, leader
 from hubspoke.data.records import Box, RetrievalItem, RetrievalSet
-from hubspoke.hubs.hub import Architecture, Hub, seeded
 from hubspoke.measures.estimates import over_seeds
 from hubspoke.measures.foil_scores import Truth
+from hubspoke.measures.intervals import Margins
 from hubspoke.runs.results import Row, Summaries, as_frame
-from hubspoke.spokes.features import Lookup
 
 
 @pytest.mark.parametrize(
@@ -27,48 +25,7 @@ from hubspoke.spokes.features import Lookup
     ],
 )
 def test_no_needs_an_interval_inside_the_margin(low, high, answer):
-    assert judge(Row("difference", low=low, high=high), 0.02) == answer
-
-
-@pytest.mark.parametrize(
-    ("signs", "answer"),
-    [
-        ("++++", "vision"),
-        ("??--", "language"),
-        ("+++-", "depends on scale"),
-        ("++--", "the measures disagree"),
-        ("+?+?", "cannot tell"),
-        ("0000", "neither"),
-    ],
-)
-def test_a_modality_must_lead_on_raw_and_on_equalised_inputs(signs, answer):
-    bounds = {"+": (0.1, 0.2), "-": (-0.2, -0.1), "?": (-0.1, 0.1), "0": (-0.01, 0.01)}
-    labels = [(m, c) for m in ("overlap@10", "variance") for c in ("raw", "equalised")]
-    leads = [
-        Row("vision_lead", metric=m, condition=c, low=bounds[sign][0], high=bounds[sign][1])
-        for (m, c), sign in zip(labels, signs, strict=True)
-    ]
-    assert leader(leads, 0.02) == answer
-
-
-def test_a_lead_that_is_only_the_inputs_length_reverses_when_they_are_equalised():
-    rng = np.random.default_rng(0)
-    vision, language = (
-        Lookup(rng.normal(0, spread, (200, dim)).astype(np.float32), np.arange(200))
-        for spread, dim in ((0.6, 64), (0.1, 8))
-    )
-    with seeded(0):
-        family = [{"random": [Hub(Architecture(width=256), 64, 8) for _ in range(3)]}]
-    arguments = family, vision, language, [0, 1, 2]
-    results = Summaries(
-        as_frame([*modality.overlap(*arguments), *modality.variance_shares(*arguments)])
-    )
-    assert [np.sign(row.value) for row in results.all("vision_lead")] == [1, -1, 1, -1]
-    assert leader(results.all("vision_lead"), 0.02) == "depends on scale"
-    assert (
-        results.one("overlap", model="chance", condition="raw", metric="vision@10").value
-        == 10 / 199
-    )
+    assert judge(Row("difference", low=low, high=high), Margins(0.02)) == answer
 
 
 def test_chance_is_the_mean_of_one_over_the_candidates_and_the_largest_box_is_a_baseline():

@@ -98,6 +98,7 @@ def test_the_demo_ends_with_scores_and_verdicts(tmp_path, capsys, monkeypatch):
         "Does it merge",
         "Which modality shapes it?",
         "report.html",
+        "photos are drawn scenes",
     ):
         assert expected in printed
     assert main(["report", str(tmp_path)]) == 0

@@ -30,6 +30,14 @@ def test_a_run_of_format_1_opens_whole(tmp_path, job, rows, verdicts, model, aur
     assert f"{100 * auroc:.1f}" in write_report(run.folder).read_text(encoding="utf-8")
 
 
+def test_a_study_of_format_1_is_drawn_with_a_warning_about_its_equalised_rows(tmp_path):
+    run = hubspoke.load(shutil.copytree(FIRST / "study", tmp_path / "study"))
+    assert "Its equalised rows follow the old definition" in write_report(run.folder).read_text()
+    for table in ("leads", "variance", "table3_equalised"):
+        assert "old definition" in (run.folder / "tables" / f"{table}.md").read_text()
+    assert "convergence" not in (run.folder / "methods.md").read_text()
+
+
 @pytest.mark.parametrize(
     ("model", "joint"),
     [

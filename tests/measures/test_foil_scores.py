@@ -6,6 +6,7 @@ from hubspoke.measures.foil_scores import Truth
 from hubspoke.measures.interventions import (
     additive_projection,
     one_of_each,
+    spread_over_clusters,
     strangers,
     variance_parts,
 )
@@ -82,3 +83,32 @@ def test_variance_parts_recover_planted_ones_even_when_inputs_are_related():
     v = np.random.default_rng(0).normal(size=(40_000, 1))
     parts = variance_parts(lambda p, t: 3 * v[p] + v[t] + 2 * v[p] * v[t], len(v))
     assert parts.mean(axis=1) == pytest.approx([9, 1, 4], abs=0.35)
+
+
+def test_auroc_with_folds_counts_only_the_pairs_within_a_fold():
+    rng = np.random.default_rng(0)
+    foiled, folds, logits = rng.random(60) < 0.4, rng.integers(4, size=60), rng.integers(5, size=60)
+    wins = [
+        (np.sign(logits[foil] - logits[true]) + 1) / 2
+        for foil in np.flatnonzero(foiled)
+        for true in np.flatnonzero(~foiled & (folds == folds[foil]))
+    ]
+    truth = Truth(foiled, np.arange(60), np.full(60, -1), folds)
+    assert truth.auroc(logits[None]).value == pytest.approx(np.mean(wins))
+
+
+def test_several_read_outs_are_projected_as_each_alone():
+    rng = np.random.default_rng(0)
+    grids, references = rng.normal(size=(2, 400, 400)), one_of_each(TRUTH.clusters, 9, rng)
+    together = additive_projection(lambda p, t: grids[:, p, t], TRUTH.clusters, references)
+    for grid, found in zip(grids, together, strict=True):
+        alone = additive_projection(lambda p, t, own=grid: own[p, t], TRUTH.clusters, references)
+        np.testing.assert_allclose(found, alone)
+
+
+def test_a_sample_takes_a_second_row_of_a_photo_only_when_it_must():
+    rng = np.random.default_rng(0)
+    for limit, counts in ((30, {0, 1}), (120, {2, 3}), (999, {8})):
+        rows = spread_over_clusters(TRUTH.clusters, limit, rng)
+        assert len(set(rows)) == min(limit, 400)
+        assert set(np.bincount(TRUTH.clusters[rows], minlength=50)) == counts

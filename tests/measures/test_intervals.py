@@ -3,8 +3,10 @@ import pytest
 from scipy.special import ndtr
 from scipy.stats import binomtest, ttest_1samp
 
+from benchmarks.intervals import KINDS, covered
 from hubspoke.measures.estimates import mean_of, over_seeds
-from hubspoke.measures.intervals import holm, interval, p_value
+from hubspoke.measures.intervals import Margins, holm, interval, p_value
+from hubspoke.measures.sample_size import size_that_settles
 
 CLUSTERS = np.repeat(np.arange(150), 4)
 SKILL, PHOTO_SPREAD = 0.5, 0.8
@@ -22,15 +24,15 @@ def equal_models(rng, count, seed_spread):
 def test_intervals_cover_the_truth_and_false_differences_stay_near_five_percent(seed_spread):
     rng = np.random.default_rng(0)
     truth = ndtr(SKILL / np.sqrt(PHOTO_SPREAD**2 + 2 * 0.7**2 + seed_spread**2))
-    covered, different = [], []
+    covers, different = [], []
     for _ in range(3000):
         a, b = equal_models(rng, 2, seed_spread)
         low, high = interval(a)
-        covered.append(low <= truth <= high)
+        covers.append(low <= truth <= high)
         low, high = interval(a - b)
         different.append(not low <= 0 <= high)
-    print(f"coverage {np.mean(covered):.3f}, false differences {np.mean(different):.3f}")
-    assert 0.92 <= np.mean(covered) <= 0.98
+    print(f"coverage {np.mean(covers):.3f}, false differences {np.mean(different):.3f}")
+    assert 0.92 <= np.mean(covers) <= 0.98
     assert 0.03 <= np.mean(different) <= 0.065
 
 
@@ -71,7 +73,7 @@ def test_a_perfect_score_keeps_an_interval():
 def test_too_few_photos_give_no_interval():
     few = mean_of(np.arange(90.0), np.arange(90) % 9)
     assert interval(few) is None
-    assert holm([few]) == [(None, None)]
+    assert holm([few])[0][:2] == (None, None)
 
 
 def test_holm_multiplies_by_the_steps_left_and_its_intervals_agree():
@@ -82,3 +84,52 @@ def test_holm_multiplies_by_the_steps_left_and_its_intervals_agree():
     results = holm(family)
     assert [r.p for r in results] == pytest.approx([3 * p[2], 4 * p[1], 3 * p[2], p[3]])
     assert [r.interval.low > 0 for r in results] == [r.p < 0.05 for r in results]
+
+
+def test_pairs_that_all_agree_still_leave_an_interval():
+    right = mean_of(np.ones(24), is_share=True)
+    low, high = binomtest(24, 24).proportion_ci(method="wilson")
+    assert interval(right - 0.5) == pytest.approx((low - 0.5, high - 0.5))
+    assert interval(right - right) == pytest.approx((low - 1, 1 - low))
+    ties = interval(mean_of(np.full(24, 0.5), is_share=True))
+    assert ties.low < 0.5 < ties.high
+
+
+def test_seeds_that_all_agree_give_no_interval_by_themselves():
+    assert interval(over_seeds(np.array([3, 3, 3]), 1)) is None
+
+
+def test_a_gain_of_four_points_on_48_pairs_is_never_called_none():
+    nothing = mean_of(np.zeros(48), is_share=True)
+    for gained in range(6):
+        gain = mean_of(np.arange(48) < gained, is_share=True) - nothing
+        assert Margins(0.02).side(interval(gain)) != 0
+
+
+def test_a_difference_of_shares_stays_within_the_whole():
+    far_apart = mean_of(np.repeat([[1.0], [0], [0]], 50, axis=1), is_share=True)
+    assert interval(far_apart - mean_of(np.zeros(50), is_share=True)) == (-1, 1)
+
+
+@pytest.mark.parametrize("kind", [name for name in KINDS if "overlap" in name])
+def test_overlaps_intervals_cover(kind):
+    assert 0.9 <= covered(KINDS[kind], 200) <= 0.99
+
+
+def difference(photos, seeds, photo_spread, seed_spread):
+    """Its value is 0.03, and its spreads are exactly these."""
+    by_photo, by_seed = (np.linspace(-1, 1, count) for count in (photos, seeds))
+    by_photo, by_seed = by_photo / by_photo.std(ddof=1), by_seed / by_seed.std(ddof=1)
+    return mean_of(0.03 + photo_spread * by_photo + seed_spread * by_seed[:, None])
+
+
+@pytest.mark.parametrize(
+    ("spreads", "short"), [((0.4, 0.001), (True, False)), ((0.01, 0.03), (False, True))]
+)
+def test_the_size_that_settles_does_and_names_what_is_short(spreads, short):
+    margins = Margins(0.02)
+    photos, seeds = size_that_settles(difference(100, 3, *spreads), alpha=0.05, margins=margins)
+    assert (photos > 100, seeds > 3) == short
+    assert margins.side(interval(difference(photos, seeds, *spreads))) == 1
+    fewer = (int(0.8 * photos), 3) if short[0] else (100, seeds - 2)
+    assert margins.side(interval(difference(*fewer, *spreads))) is None

@@ -188,3 +188,14 @@ def test_infinity_and_too_few_items_are_refused(measure):
     a[4, 2] = -np.inf
     with pytest.raises(ValueError, match="infinity in row 4"):
         measure(a, b)
+
+
+@pytest.mark.parametrize("k", [1, 5])
+def test_overlaps_jackknife_agrees_with_deleting_each_item_and_searching_again(k):
+    a, b = related(30, 0)
+    by_item, without = neighbours.overlap_jackknife(*(neighbours.nearest(x, k + 1) for x in (a, b)))
+    np.testing.assert_allclose(by_item, neighbours.overlap_by_item(a, b, k=k))
+    plain = [
+        hubspoke.neighbour_overlap(*(np.delete(x, i, 0) for x in (a, b)), k=k) for i in range(30)
+    ]
+    np.testing.assert_allclose(without, plain)

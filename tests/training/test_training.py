@@ -9,13 +9,15 @@ from hubspoke.errors import InputError
 from hubspoke.hubs.heads import as_probe, foil_layer
 from hubspoke.hubs.hub import Architecture, Hub, weights_of
 from hubspoke.scorers.frozen_hub import FrozenHub
+from hubspoke.spokes.features import Lookup
 from hubspoke.training import trainer as trainer_module
 from hubspoke.training.blind import blind_recipes, train_blind
 from hubspoke.training.loop import Schedule, fit
 from hubspoke.training.probe_fit import Encoded, Probing
 from hubspoke.training.probe_kernel import probe_epoch, probe_losses
 from hubspoke.training.probes import photo_blocks, train_probes
-from hubspoke.training.retrieval import Objective, Retriever, cosine_loss, infonce_loss
+from hubspoke.training.retrieval import Objective, Retriever, cosine_losses, infonce_losses
+from hubspoke.training.stalls import against_constant
 from hubspoke.training.trainer import Recipe, Trainer, probed
 
 from planted import pointing, random_examples
@@ -124,6 +126,7 @@ def test_pretraining_learns_a_task_that_can_be_learned(task, loss):
         task, pointing(200, 0), validation, name=""
     )
     assert (trained.outputs["retrieval"].argmax(axis=1) == validation.answers).mean() > 0.95
+    assert trained.outputs["pretraining_gain"][1] == 0
 
 
 def test_the_retrievers_ragged_cosines_agree_with_a_plain_loop():
@@ -141,9 +144,11 @@ def test_the_retrievers_ragged_cosines_agree_with_a_plain_loop():
 def test_the_losses_ignore_what_is_past_the_end_of_a_list():
     cosines, answers = torch.tensor([[0.5, 0.8, -0.3, 0.9]]), torch.tensor([1])
     listed = torch.tensor([[True, True, True, False]])
-    assert cosine_loss(cosines, listed, answers, margin=0.1).item() == pytest.approx(0.2 + 0.4 / 2)
+    assert cosine_losses(cosines, listed, answers, margin=0.1).item() == pytest.approx(
+        0.2 + 0.4 / 2
+    )
     torch.testing.assert_close(
-        infonce_loss(cosines, listed, answers), F.cross_entropy(cosines[:, :3], answers)
+        infonce_losses(cosines, listed, answers)[0], F.cross_entropy(cosines[:, :3], answers)
     )
 
 
@@ -185,3 +190,38 @@ def test_the_blind_model_tries_every_hubs_recipe_and_keeps_the_best_on_validatio
     for recipes in ([untrainable, RECIPE], [RECIPE, untrainable]):
         (chosen,) = train_blind("blind_text", recipes, random_examples(900, 2), VALIDATION, [0])
         assert chosen.hub.architecture == RECIPE.architecture
+
+
+@pytest.mark.parametrize(("rows", "last"), [(8, 1 + 10), (40, 1 + 3)])
+def test_patience_lasts_at_least_its_floor_in_steps(rows, last):
+    model = torch.nn.Linear(1, 1)
+    schedule = Schedule(batch_size=4, patience=3, min_patience_steps=20)
+    splits = (lambda _: model.weight.sum(), rows), (lambda _: torch.tensor(1.0), 1)
+    assert fit(model, *splits, schedule, name="").epoch == last
+
+
+@pytest.mark.parametrize(
+    ("saved", "noise", "stalled"),
+    [(0.1, 0.1, False), (0.002, 0.001, True), (0.03, 1, True), (-0.1, 0.1, True)],
+    ids=["clearly ahead", "a hair ahead", "ahead by luck", "behind"],
+)
+def test_a_seed_has_stalled_unless_it_clearly_beats_a_constant(saved, noise, stalled):
+    losses = 0.7 - saved + noise * np.linspace(-1, 1, 100)
+    found = against_constant(losses, np.full(100, 0.7), np.arange(100))
+    assert found.tolist() == pytest.approx([saved / 0.7, int(stalled)])
+
+
+@pytest.mark.parametrize("loss", ["cosine", "infonce"])
+def test_a_head_that_learns_only_the_usual_answer_has_stalled(loss):
+    def usually_the_first(rows, seed):
+        rng = np.random.default_rng(seed)
+        answers = np.where(rng.random(rows) < 0.7, 0, rng.integers(4, size=rows))
+        lists = Lookup(np.eye(8, dtype=np.float32), np.tile(np.arange(4), (rows, 1)))
+        listed = np.ones((rows, 4), bool)
+        return replace(pointing(rows, seed), candidates=lists, listed=listed, answers=answers)
+
+    recipe = replace(RECIPE, objective=Objective(loss, head_width=32))
+    trainer, validation = Trainer(recipe, TRAIN, VALIDATION, 0), usually_the_first(300, 11)
+    outputs = trainer.pretrained("vqa", usually_the_first(400, 10), validation, name="").outputs
+    assert (outputs["retrieval"].argmax(axis=1) == validation.answers).mean() > 0.7
+    assert outputs["pretraining_gain"][1] == 1

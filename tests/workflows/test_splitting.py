@@ -10,7 +10,7 @@ PHOTOS = {f"park/{number}.jpg": f"bytes {number}" for number in range(20)}
 def split(tmp_path, *rows):
     (tmp_path / "split.csv").write_text("\n".join(["image,split", *rows]))
     data = DataSettings(images=[tmp_path], split=tmp_path / "split.csv")
-    return split_study(data, PHOTOS, None, foil_photos=PHOTOS, task_photos=(), held_out=())
+    return split_study(data, PHOTOS, None, foil_photos=PHOTOS, task_photos=(), diagnostics=())
 
 
 def test_a_table_of_splits_is_followed_and_its_stray_photos_are_counted(tmp_path):

@@ -11,6 +11,7 @@ from hubspoke.data.scenes import draw_scenes
 from hubspoke.report.page import write_report
 from hubspoke.training import trainer
 from hubspoke.workflows.presets import coco_preset, paper_preset
+from hubspoke.workflows.recipes import plan_hubs
 from hubspoke.workflows.study_data import prepare
 from hubspoke.workflows.study_file import read_study
 
@@ -22,6 +23,7 @@ SMALL = {
     "training.max_epochs": 2,
     "training.head_width": 8,
     "hubs.paper.width": 8,
+    "hubs.concat.width": 8,
     "hubs.product.width": 8,
     "analysis.emap_references": 8,
 }
@@ -66,7 +68,7 @@ def test_a_changed_hub_trains_only_that_hub_and_moves_no_other_number(
     monkeypatch.setattr("hubspoke.training.retrieval.fit", recording)
     changed = hubspoke.run(study, out=tmp_path, settings=SMALL | {"hubs.product.dropout": 0.1})
     assert trained == {
-        f"{hub}/{s}" for hub in ("product", "concat") for s in ("matching", "fully_foil")
+        f"{hub}/{s}" for hub in ("product", "concat.product") for s in ("matching", "fully_foil")
     }
     assert changed.results.filter(model="vqa").equals(first.results.filter(model="vqa"))
 
@@ -178,7 +180,8 @@ def test_a_tiny_study_with_one_seed_gives_no_verdict_and_keeps_its_text(tmp_path
     rows = [row | {"group": "<b>$x$</b>"} for row in planted.animal_rows(tmp_path, 20)]
     settings = {"seeds": [0], "data.validation_share": 0.3}
     run = hubspoke.run(planted.write_study(tmp_path, rows), out=tmp_path / "run", settings=settings)
-    assert set(run.verdicts["answer"]) == {"cannot tell", "not measured"}
+    assert set(run.verdicts["answer"]) <= {"cannot tell", "not measured", "did not train"}
+    assert set(run.verdicts.filter(model="random")["answer"]) == {"cannot tell", "not measured"}
     assert any("one seed" in warning for warning in run.warnings)
     assert "&lt;b&gt;$x$&lt;/b&gt;" in (run.folder / "report.html").read_text()
 
@@ -198,3 +201,49 @@ def test_foils_with_no_pairs_are_judged_on_auroc(tmp_path):
     assert "pairwise_accuracy" not in run.results["metric"]
     assert "Its AUROC must fall" in (run.folder / "report.html").read_text()
     assert any("July 2017" in warning for warning in run.warnings)
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_mirrored_twins_stay_on_one_side_unless_the_users_split_parts_them(tmp_path, named):
+    rows = planted.animal_rows(tmp_path, 60)[::2]
+    rows = [row | {"caption": f"text {n}", "foil": f"text {n ^ 1}"} for n, row in enumerate(rows)]
+    if named:
+        rows = [row | {"split": "test" if n < 21 else "train"} for n, row in enumerate(rows)]
+    side, warnings = sides(tmp_path, rows)
+    parted = [n for n in range(60) if side[f"{n}.png"] != side[f"{n ^ 1}.png"]]
+    assert parted == ([20, 21] if named else [])
+    assert any("parts 2 photos" in warning for warning in warnings) == named
+
+
+def test_every_two_hubs_are_compared_in_each_setting_that_they_share(first):
+    rows = first.results.filter(analysis="difference", metric="pairwise_accuracy")
+    compared = set(rows.select("model", "versus").rows())
+    assert {
+        ("product/fully_foil", "fully_foil"),
+        ("product/matching", "concat/matching"),
+        ("concat/fully_foil", "fully_foil"),
+        ("concat/vqa", "vqa"),
+    } <= compared
+    assert first.verdicts.filter(question="hubs")["model"].to_list() == [
+        *(f"concat/{own}" for own in ("random", "vqa", "referit", "guesswhat", "fully_foil")),
+        *("product/random", "product/fully_foil"),
+    ]
+
+
+def test_no_interval_on_a_share_or_a_difference_has_zero_width(first):
+    rows = first.results.filter(pl.col("analysis").str.contains("foil|difference|overlap"))
+    rows = rows.drop_nulls("low")
+    assert rows.height > 1000
+    assert (rows["low"] < rows["high"]).all()
+
+
+def test_the_coco_preset_has_a_positive_control_and_only_the_papers_has_no_floor(study, tmp_path):
+    design = read_study(study)
+    control = design.hubs["concat"]
+    assert (len(design.seeds), control.fusion, control.scaling) == (5, "concat", "standardise")
+    assert set(design.hubs["paper"].tasks) < set(control.tasks)
+    assert plan_hubs(design).twins == {"product": "concat"}
+    official.write_paper_data(tmp_path)
+    (tmp_path / "study.toml").write_text(paper_preset(tmp_path))
+    assert read_study(tmp_path / "study.toml").training.min_patience_steps == 0
+    assert design.training.min_patience_steps > 0

@@ -2,17 +2,18 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hubspoke.analyses.foil import Predictions, Scored
 from hubspoke.analyses.rows import compared, summarised
-from hubspoke.measures.estimates import Estimate, by_cluster
+from hubspoke.measures.estimates import SHARE, Estimate, by_cluster
 from hubspoke.measures.foil_scores import Truth
-from hubspoke.runs.names import CHANCE, MEAN_OVER_PAIRS, MEAN_OVER_SETS
+from hubspoke.measures.intervals import Margins
+from hubspoke.runs.names import CHANCE, MEAN_OVER_PAIRS, MEAN_OVER_SETS, REVERSED
 from hubspoke.runs.results import Row
-from hubspoke.scorers.blind_rules import RULES
+from hubspoke.scorers.blind_rules import RULES, folds_of
 
 _NO_THRESHOLD = "pairwise_accuracy", "ties", "auroc"
 
@@ -25,11 +26,12 @@ class AuditScores:
     """Their clusters are numbered alike, since sets share photos."""
     models: Sequence[str]
     thresholded: Sequence[str]
+    margin: float
 
     def table(self) -> Iterator[Row]:
         for key, logits in self.predictions.items():
             rows = ~np.isnan(logits[0])
-            truth = self.truths[key.dataset].subset(rows)
+            truth = self._truth(key.model, key.dataset).subset(rows)
             for metric, score in truth.scores(logits[:, rows]).items():
                 if metric in _NO_THRESHOLD or key.model in self.thresholded:
                     label = Row("foil", key.model, None, key.dataset, key.condition, metric)
@@ -45,9 +47,15 @@ class AuditScores:
         cases = list(itertools.product(self.models, self.truths))
         for control in ("shuffled_image", "additive"):
             controlled = [case for case in cases if Scored(*case, control) in self.predictions]
-            yield from compared([self._gain(m, m, dataset, control) for m, dataset in controlled])
+            gains = [self._gain(model, model, dataset, control) for model, dataset in controlled]
+            yield from compared(gains, margins=Margins(self.margin))
         for rival in (CHANCE, *RULES):
-            yield from compared([self._gain(model, rival, dataset) for model, dataset in cases])
+            gains = [self._gain(model, rival, dataset) for model, dataset in cases]
+            yield from compared(gains, margins=Margins(self.margin))
+        for rule in RULES:
+            wrong = [name for name in self.truths if self._score(rule, name).value < 0.5]
+            gains = [self._gain(m, rule, name, REVERSED) for m, name in cases if name in wrong]
+            yield from compared(gains, margins=Margins(self.margin))
         rivals = list(itertools.combinations(self.models, 2))
         family = [self._gain(a, b, dataset) for a, b in rivals for dataset in self.truths]
         for a, b in rivals:
@@ -59,13 +67,26 @@ class AuditScores:
     def _gain(
         self, model: str, rival: str, dataset: str, condition: str | None = None
     ) -> tuple[Row, Estimate]:
-        own = self.predictions[Scored(model, dataset)]
-        other = own if rival == CHANCE else self.predictions[Scored(rival, dataset, condition)]
-        rows = ~np.isnan(other[0])
+        label = Row(
+            "difference", model, rival, dataset, condition, self.truths[dataset].main_metric
+        )
+        if rival == CHANCE:
+            return label, self._score(model, dataset) - 0.5
+        if rival != model:
+            other = self._score(rival, dataset, reverse=condition == REVERSED)
+            return label, self._score(model, dataset) - other
+        plain, controlled = (self.predictions[Scored(model, dataset, c)] for c in (None, condition))
+        rows = ~np.isnan(controlled[0])
         truth = self.truths[dataset].subset(rows)
-        baseline = 0.5 if rival == CHANCE else truth.main_score(other[:, rows])
-        label = Row("difference", model, rival, dataset, condition, truth.main_metric)
-        return label, truth.main_score(own[:, rows]) - baseline
+        return label, truth.main_score(plain[:, rows]) - truth.main_score(controlled[:, rows])
+
+    def _score(self, model: str, dataset: str, *, reverse: bool = False) -> Estimate:
+        logits = self.predictions[Scored(model, dataset)]
+        return self._truth(model, dataset).main_score(-logits if reverse else logits)
+
+    def _truth(self, model: str, dataset: str) -> Truth:
+        truth = self.truths[dataset]
+        return replace(truth, folds=folds_of(truth.clusters)) if model in RULES else truth
 
     def _averages(self, model: str) -> dict[str, Estimate]:
         """Pairwise accuracy with each set weighing the same, and with each pair."""
@@ -86,5 +107,5 @@ class AuditScores:
                 sizes
             )
             value, by_photo = np.array([weights @ means]), by_cluster(influence[None], clusters)
-            averages[name] = Estimate(value, by_photo, len(clusters), is_share=True)
+            averages[name] = Estimate(value, by_photo, len(clusters), SHARE)
         return averages

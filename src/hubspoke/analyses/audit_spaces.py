@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from hubspoke.analyses.rows import summarised
 from hubspoke.measures.cka import cka_jackknife
-from hubspoke.measures.estimates import from_jackknife, mean_of
+from hubspoke.measures.estimates import from_jackknife
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
-from hubspoke.measures.neighbours import overlap_by_item, useful_ks
+from hubspoke.measures.neighbours import overlap_estimate, useful_ks
 from hubspoke.measures.rsa import rsa_jackknife
 from hubspoke.runs.names import CHANCE
 from hubspoke.runs.results import Row
@@ -35,5 +35,5 @@ def between_spaces(spaces: Mapping[tuple[str, str], NDArray[np.float32]]) -> Ite
             estimate = from_jackknife(values[None, :, i, j], n)
             yield from summarised(Row(analysis, *labels, metric), estimate)
         for k in useful_ks(n):
-            shared = mean_of(overlap_by_item(arrays[i], arrays[j], k=k), is_share=True)
+            shared = overlap_estimate([arrays[i]], arrays[j], k=k)
             yield from summarised(Row("overlap", *labels, f"overlap@{k}"), shared)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from hubspoke.analyses.answers import NOT_MEASURED, ONE_TEST, QUESTIONS, Answer, Evidence, by_answer
 from hubspoke.analyses.cautions import CUES
-from hubspoke.analyses.verdicts import NOT_MEASURED, QUESTIONS, against, by_answer, hardest
-from hubspoke.runs.names import CHANCE
+from hubspoke.measures.intervals import Margins
 from hubspoke.runs.results import Summaries
 from hubspoke.runs.verdicts import Finding, Verdict, written
 from hubspoke.scorers.blind_rules import RULES
@@ -15,27 +15,26 @@ _SOLVED = 0.9
 def audit_verdicts(
     results: Summaries, models: Sequence[str], sets: Sequence[str], *, margin: float
 ) -> list[Verdict]:
-    def control(condition: str, rival: str) -> Callable[[str, str], tuple[str, str]]:
-        return lambda model, dataset: against(
-            results.one("difference", model=model, dataset=dataset, condition=condition),
-            rival,
-            margin,
+    metrics = {row.dataset: str(row.metric) for row in results.main_scores()}
+    photos = {row.dataset: row.value or 0 for row in results.all("datasets", metric="photos")}
+    evidence = {
+        name: Evidence(
+            results=results,
+            analysis="difference",
+            dataset=name,
+            metric=metrics[name],
+            photos=photos[name],
+            margins=Margins(margin),
         )
+        for name in sets
+    }
 
-    def benefits(model: str, dataset: str) -> tuple[str, str]:
-        gains = results.all("difference", model=model, dataset=dataset)
-        gain = hardest([row for row in gains if row.versus in (CHANCE, *RULES)], margin)
-        return against(gain, str(gain.versus), margin)
-
-    def verdict(name: str, rule: str, find: Callable[[str, str], tuple[str, str]]) -> Verdict:
+    def verdict(name: str, rule: str, find: Callable[[Evidence, str], Answer]) -> Verdict:
         findings, summary = [], []
         for model in models:
-            found = {dataset: find(model, dataset) for dataset in sets}
-            for dataset, (answer, evidence) in found.items():
-                findings.append(
-                    Finding(model=model, dataset=dataset, answer=answer, evidence=evidence)
-                )
-            grouped = by_answer({dataset: answer for dataset, (answer, _) in found.items()})
+            found = [find(evidence[dataset], model).about(model, dataset) for dataset in sets]
+            findings += found
+            grouped = by_answer({str(f.dataset): f.answer for f in found if not f.same_as})
             for answer, own in grouped.items():
                 where = "every set" if 1 < len(own) == len(sets) else ", ".join(own)
                 summary.append((answer, f"{model} on {where}"))
@@ -58,19 +57,19 @@ def audit_verdicts(
         verdict(
             "relies",
             "Its score must fall when the photos are shuffled.",
-            control("shuffled_image", "shuffled photos"),
+            Evidence.relies,
         ),
         verdict(
             "benefits",
-            "It must beat chance and the blind rules. A trained text-only model, which may well "
-            "be stronger than the rules, is not measured.",
-            benefits,
+            "It must rely on the photo, and beat chance and the blind rules, either way round. A "
+            "trained text-only model, which may well be stronger than the rules, is not measured.",
+            lambda own, model: own.benefits(model, list(RULES)),
         ),
         verdict(
             "merges",
             "It must beat its additive projection (EMAP). A dot product does so almost by "
-            "construction, so for a dual encoder this shows no deep fusion.",
-            control("additive", "its additive projection"),
+            "construction, so for a dual encoder this shows no deep fusion. " + ONE_TEST,
+            Evidence.merges,
         ),
         unmeasured("transfers", "it needs training, and a random twin"),
         unmeasured("modality", "it needs the spokes that a hub sits on"),

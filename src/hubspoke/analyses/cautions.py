@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 
-import polars as pl
-
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
-from hubspoke.runs.names import BASELINES, CHANCE, setting_of
+from hubspoke.runs.names import BASELINES, CHANCE
 from hubspoke.runs.results import Summaries
 from hubspoke.runs.verdicts import written
 
@@ -17,10 +15,7 @@ CUES = {
 }
 
 
-def cautions(
-    table: pl.DataFrame, *, margin: float, seeds: int, max_epochs: int, normalised: bool
-) -> Iterator[str]:
-    results = Summaries(table)
+def cautions(results: Summaries, *, margin: float, seeds: int, normalised: bool) -> Iterator[str]:
     if seeds == 1:
         yield "There is one seed, so intervals leave out the chance of training and are too narrow."
     for baseline in BASELINES:
@@ -45,15 +40,3 @@ def cautions(
                 f"{row.model} is not shown to beat chance on its own task "
                 f"(P@1 {written(row, signed=True)} points), so it may have learned nothing."
             )
-    unfinished = table.filter(analysis="training", metric="best_epoch", value=max_epochs)
-    if unfinished.height:
-        yield (
-            f"Training was still improving when it reached training.max_epochs ({max_epochs}) "
-            f"for: {', '.join(dict.fromkeys(_stages(unfinished)))}."
-        )
-
-
-def _stages(training: pl.DataFrame) -> Iterator[str]:
-    for model, dataset in training.select("model", "dataset").rows():
-        frozen = dataset == "foil" and setting_of(model) != "fully_foil"
-        yield f"the FOIL layer of {model}" if frozen else model

@@ -11,7 +11,7 @@ from hubspoke.data.records import Box, RetrievalItem, RetrievalSet
 from hubspoke.data.splits import SPLITS
 from hubspoke.files import stream
 from hubspoke.measures.estimates import Estimate, mean_of
-from hubspoke.measures.spaces import mean_cosines
+from hubspoke.measures.spaces import Floats, Integers, mean_cosines
 from hubspoke.runs.results import Row
 from hubspoke.spokes.features import Features
 
@@ -76,7 +76,11 @@ def _density(
     rows, photos = list(first)[:limit], list(first.values())[:limit]
     if len(rows) < 2:
         return None
-    cosines = mean_cosines(features.matrix[rows].astype(np.float64))
-    mean = mean_of(cosines, np.unique(photos, return_inverse=True)[1])
+    clusters = np.unique(photos, return_inverse=True)[1]
+    return density_estimate(features.matrix[rows].astype(np.float64), clusters)
+
+
+def density_estimate(space: Floats, clusters: Integers) -> Estimate:
+    mean = mean_of(mean_cosines(space), clusters)
     # An item is one end or the other of each of its pairs, so it has twice a mean's influence.
     return Estimate(mean.values, 2 * mean.influence, mean.n)

@@ -1,4 +1,4 @@
-"""The paired differences that the verdicts rest on.
+"""A study's paired differences.
 
 A family, within which Holm's correction applies, is one comparison made for each model of a hub.
 """
@@ -11,7 +11,16 @@ from hubspoke.analyses.foil import Predictions, Scored
 from hubspoke.analyses.rows import compared
 from hubspoke.measures.estimates import Estimate
 from hubspoke.measures.foil_scores import Truth
-from hubspoke.runs.names import BASELINES, CHANCE, TASKS, model_name, setting_of
+from hubspoke.measures.intervals import Margins
+from hubspoke.runs.names import (
+    BASELINES,
+    CHANCE,
+    REVERSED,
+    TASKS,
+    converged,
+    model_name,
+    setting_of,
+)
 from hubspoke.runs.results import Row
 
 
@@ -20,40 +29,72 @@ def differences(
     truth: Truth,
     hubs: Mapping[str, Sequence[str]],
     twins: Mapping[str, str],
+    *,
+    margin: float,
 ) -> Iterator[Row]:
-    """`hubs` has each hub's models, and `twins` the concatenating twin of each that has one."""
+    """With the paper's probe on each frozen hub, and then with the converged one, for the verdicts.
+
+    `hubs` has each hub's models, and `twins` the concatenating twin of each that has one.
+    """
+    yield from _differences("difference", predictions, truth, hubs, twins, margins=None)
+    under_converged_probes = {
+        key: predictions.get(key._replace(condition=converged(key.condition)), logits)
+        for key, logits in predictions.items()
+    }
+    yield from _differences(
+        "converged_difference", under_converged_probes, truth, hubs, twins, margins=Margins(margin)
+    )
+
+
+def _differences(
+    analysis: str,
+    predictions: Predictions,
+    truth: Truth,
+    hubs: Mapping[str, Sequence[str]],
+    twins: Mapping[str, str],
+    *,
+    margins: Margins | None,
+) -> Iterator[Row]:
+    ranking_metrics = dict.fromkeys([truth.main_metric, "auroc"])
 
     @cache
     def scores(model: str, condition: str | None = None) -> dict[str, Estimate]:
+        if condition == REVERSED:
+            return truth.scores(-predictions[Scored(model)])
         return truth.scores(predictions[Scored(model, "foil", condition)])
 
     def family(pairs: Iterable[tuple[str, str]], condition: str | None = None) -> Iterator[Row]:
         pairs = list(pairs)
-        for metric in dict.fromkeys([truth.main_metric, "auroc", "accuracy"]):
+        for metric in [*ranking_metrics, "accuracy"]:
             yield from compared(
                 [
                     (
-                        Row("difference", model, rival, "foil", condition, metric),
+                        Row(analysis, model, rival, "foil", condition, metric),
                         scores(model)[metric]
                         - (0.5 if rival == CHANCE else scores(rival, condition)[metric]),
                     )
                     for model, rival in pairs
-                ]
+                ],
+                margins=margins if metric in ranking_metrics else None,
             )
 
-    for hub, names in hubs.items():
-        models = [name for name in names if setting_of(name) != "random2"]
-        pretrained = [name for name in models if setting_of(name) in TASKS]
+    models = {hub: [m for m in names if setting_of(m) != "random2"] for hub, names in hubs.items()}
+    for hub, own in models.items():
+        pretrained = [name for name in own if setting_of(name) in TASKS]
         for control in ("shuffled_image", "additive"):
-            if Scored(models[0], "foil", control) in predictions:
-                yield from family(zip(models, models, strict=True), control)
+            if Scored(own[0], "foil", control) in predictions:
+                yield from family(zip(own, own, strict=True), control)
         for rival in (CHANCE, *BASELINES):
-            yield from family((model, rival) for model in models)
+            yield from family((model, rival) for model in own)
+            if rival != CHANCE and scores(rival)[truth.main_metric].value < 0.5:
+                yield from family(((model, rival) for model in own), REVERSED)
         random = model_name(hub, "random")
         yield from family((model, random) for model in pretrained)
         yield from family(itertools.combinations(pretrained, 2))
         yield from family(
             (model_name(hub, "fully_foil"), frozen) for frozen in (random, *pretrained)
         )
-        if hub in twins:
-            yield from family((name, model_name(twins[hub], setting_of(name))) for name in models)
+    for earlier, later in itertools.combinations(models, 2):
+        hub, other = (earlier, later) if twins.get(earlier) == later else (later, earlier)
+        pairs = ((model, model_name(other, setting_of(model))) for model in models[hub])
+        yield from family((model, rival) for model, rival in pairs if rival in models[other])

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from hubspoke.errors import InputError
 from hubspoke.measures.estimates import Estimate
-from hubspoke.measures.intervals import Interval, holm, interval
+from hubspoke.measures.intervals import Interval, Margins, holm, interval
+from hubspoke.measures.sample_size import size_that_settles
 from hubspoke.progress import note
 from hubspoke.runs.results import Row
 
-_RANGES = {"rsa": (-1, 1), "cka": (-1, 1), "variance": (0, 1)}
+_RANGES = {"rsa": (-1, 1), "cka": (-1, 1), "variance": (0, 1), "vision_lead": (-1, 1)}
 
 
 def summarised(label: Row, estimate: Estimate, seeds: Sequence[int] = ()) -> Iterator[Row]:
@@ -19,16 +20,23 @@ def summarised(label: Row, estimate: Estimate, seeds: Sequence[int] = ()) -> Ite
         yield _filled(label._replace(seed=seed), own, interval(own))
 
 
-def compared(family: Sequence[tuple[Row, Estimate]]) -> Iterator[Row]:
-    """A row for each difference of a family, corrected for their number."""
+def compared(
+    family: Sequence[tuple[Row, Estimate]], *, margins: Margins | None = None
+) -> Iterator[Row]:
+    """A row for each difference of a family, corrected for their number.
+
+    Given `margins`, one that stays open also gets rows for the data that would settle it.
+    """
     comparisons = holm([difference for _, difference in family])
-    for (label, difference), comparison in zip(family, comparisons, strict=True):
-        bounds = comparison.interval
-        if bounds and label.metric != "compression":
-            # No two shares differ by more than the whole, however far apart the seeds are.
-            reach = max(1, abs(difference.value))
-            bounds = Interval(max(bounds.low, -reach), min(bounds.high, reach))
-        yield _filled(label, difference, bounds)._replace(p=comparison.p)
+    for (label, difference), (bounds, p, alpha) in zip(family, comparisons, strict=True):
+        yield _filled(label, difference, bounds)._replace(p=p)
+        if margins is None or bounds is None or margins.side(bounds) is not None:
+            continue
+        if size := size_that_settles(difference, alpha=alpha, margins=margins):
+            seeds, clusters = difference.influence.shape
+            yield label._replace(analysis="growth_needed", value=size.clusters / clusters)
+            if size.seeds > seeds:
+                yield label._replace(analysis="seeds_needed", value=size.seeds)
 
 
 def where_defined(name: str, rows: Iterator[Row]) -> Iterator[Row]:

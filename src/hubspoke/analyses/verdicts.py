@@ -1,7 +1,23 @@
-"""The rules that turn intervals into answers."""
+"""A study's answers, for each model."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 
+from hubspoke.analyses import modality, training
+from hubspoke.analyses.answers import (
+    CANNOT_TELL,
+    DID_NOT_TRAIN,
+    NO,
+    NOT_MEASURED,
+    ONE_TEST,
+    QUESTIONS,
+    WORSE,
+    Answer,
+    Evidence,
+    by_answer,
+    judge,
+)
+from hubspoke.measures.intervals import Margins
 from hubspoke.runs.names import (
     BASELINES,
     CHANCE,
@@ -11,67 +27,11 @@ from hubspoke.runs.names import (
     model_name,
     setting_of,
 )
-from hubspoke.runs.results import Row, Summaries
-from hubspoke.runs.verdicts import Finding, Verdict, written
+from hubspoke.runs.results import Summaries
+from hubspoke.runs.verdicts import Verdict, written
 
-YES, NO, WORSE = "yes", "no", "no, worse"
-CANNOT_TELL, NOT_MEASURED = "cannot tell", "not measured"
-QUESTIONS = {
-    "relies": "Does the hub rely on the photo?",
-    "benefits": "Does it benefit from the photo?",
-    "merges": "Does it merge photo and text?",
-    "transfers": "Does what it learned transfer?",
-    "modality": "Which modality shapes it?",
-    "architecture": "Does the fusion beat concatenation?",
-}
 _IN_DOMAIN = " (matching is in-domain: it is close to the FOIL task)"
 _METRICS = {"pairwise_accuracy": "pairwise accuracy", "auroc": "AUROC"}
-
-
-def judge(difference: Row, margin: float) -> str:
-    """Whether a difference is a gain."""
-    if difference.low is None or difference.high is None:
-        return CANNOT_TELL
-    if -margin <= difference.low and difference.high <= margin:
-        return NO
-    if difference.low > 0:
-        return YES
-    return WORSE if difference.high < 0 else CANNOT_TELL
-
-
-def against(gain: Row | None, rival: str, margin: float) -> tuple[str, str]:
-    """The answer and its evidence."""
-    if gain is None:
-        return NOT_MEASURED, "too few test photos"
-    return judge(gain, margin), f"{written(gain, signed=True)} over {rival}"
-
-
-def hardest(gains: Sequence[Row], margin: float) -> Row:
-    """The gain with the worst answer, and among equal answers the one over the strongest rival."""
-    order = [WORSE, NO, CANNOT_TELL, YES]
-    return min(gains, key=lambda row: (order.index(judge(row, margin)), row.value))
-
-
-def by_answer(answers: Mapping[str, str]) -> dict[str, list[str]]:
-    """Names grouped by their answer, from "yes" to "cannot tell"."""
-    order = sorted(set(answers.values()), key=lambda own: (own != YES, own == CANNOT_TELL, own))
-    return {own: [name for name, answer in answers.items() if answer == own] for own in order}
-
-
-def leader(leads: Sequence[Row], margin: float) -> str:
-    """From vision's lead over language, by each measure on raw and on equalised inputs."""
-    found = {(lead.metric, lead.condition): judge(lead, margin) for lead in leads}
-    raw, equalised = (
-        {answer for (_, own), answer in found.items() if own == condition} & {YES, WORSE}
-        for condition in ("raw", "equalised")
-    )
-    if any({found[m, "raw"], found[m, "equalised"]} == {YES, WORSE} for m, _ in found):
-        return "depends on scale"
-    if raw == equalised and len(raw) == 1:
-        return "vision" if YES in raw else "language"
-    if len(raw | equalised) == 2:
-        return "the measures disagree"
-    return "neither" if set(found.values()) == {NO} else CANNOT_TELL
 
 
 def verdicts(
@@ -81,75 +41,151 @@ def verdicts(
     rules = _Rules(results, margin, twins, normalised)
     models = results.distinct("model", "difference", dataset="foil", versus=CHANCE)
     score = _METRICS[results.main_metric]
+    one_test = f" {ONE_TEST}" if results.main_metric == "pairwise_accuracy" else ""
+    transfer_scores = " and ".join(_METRICS[metric] for metric in rules.transfer_metrics)
     answers = [
-        _verdict(
+        rules.verdict(
             "relies",
             f"Its {score} must fall when the photos are shuffled.",
-            rules.relies,
+            rules.evidence.relies,
             models,
         ),
-        _verdict(
+        rules.verdict(
             "benefits",
-            f"Its {score} must beat chance and every blind baseline.",
+            f"It must rely on the photo, and its {score} must beat chance and every blind "
+            "baseline, either way round.",
             rules.benefits,
             models,
         ),
-        _verdict(
+        rules.verdict(
             "merges",
-            f"The {score} of hub and read-out must beat that of their additive projection (EMAP).",
-            rules.merges,
+            f"The {score} of hub and read-out must beat that of their additive projection "
+            f"(EMAP).{one_test}",
+            rules.evidence.merges,
             models,
         ),
-        _verdict(
+        rules.verdict(
             "transfers",
-            f"Frozen, it must beat the frozen random hub on {' and '.join(rules.transfer_names)}.",
+            "Frozen under a converged probe, it must beat the frozen random hub on "
+            f"{transfer_scores}.",
             rules.transfers,
             [model for model in models if setting_of(model) in TASKS],
             otherwise="no hub was pre-trained",
         ),
-        _verdict(
-            "modality",
-            "On raw and on equalised inputs alike, one must lead in neighbour overlap or in share "
-            "of variance, and trail in neither. A lead that equalising reverses depends on scale.",
-            rules.modality,
-            models,
-        ),
+        rules.verdict("modality", modality.RULE, rules.modality, models),
     ]
     if twins:
         answers.append(
-            _verdict(
+            rules.verdict(
                 "architecture",
                 f"Its {score} must beat a concatenating twin that has the same settings.",
                 rules.architecture,
                 [model for model in models if hub_of(model) in twins],
             )
         )
+    if others := rules.between_hubs(models, score):
+        answers.append(others)
     return answers
 
 
-def _verdict(
-    name: str,
-    rule: str,
-    find: Callable[[str], tuple[str, str]],
-    models: Sequence[str],
-    *,
-    otherwise: str = "there is no model",
-) -> Verdict:
-    found = {model: find(model) for model in models}
-    findings = [Finding(model=m, answer=answer, evidence=why) for m, (answer, why) in found.items()]
-    grouped = by_answer({finding.model: finding.answer for finding in findings})
-    summary = [
-        (answer, _whom(own, models) + _IN_DOMAIN * (name == "transfers" and _matches(own)))
-        for answer, own in grouped.items()
-    ]
-    summary = summary or [(NOT_MEASURED, otherwise)]
-    return Verdict(
-        name=name, question=QUESTIONS[name], summary=summary, rule=rule, findings=findings
-    )
+class _Rules:
+    """Each rule gives a model's answer and the numbers behind it."""
+
+    def __init__(
+        self, results: Summaries, margin: float, twins: Mapping[str, str], normalised: bool
+    ) -> None:
+        photos = results.one("datasets", dataset="foil", condition="test", metric="photos")
+        assert photos is not None
+        self.evidence = Evidence(
+            results=results,
+            analysis="converged_difference",
+            dataset="foil",
+            metric=results.main_metric,
+            photos=photos.value or 0,
+            margins=Margins(margin),
+        )
+        self.transfer_metrics = list(dict.fromkeys([results.main_metric, "auroc"]))
+        self._twins = twins
+        self._baselines = [name for name in BASELINES if name != "surface_form" or not normalised]
+        self._stalls = training.stalls(results)
+
+    def verdict(
+        self,
+        name: str,
+        rule: str,
+        find: Callable[[str], Answer],
+        models: Sequence[str],
+        *,
+        otherwise: str = "there is no model",
+    ) -> Verdict:
+        findings = [self._if_trained(find(model), model).about(model) for model in models]
+        grouped = by_answer({own.model: own.answer for own in findings if not own.same_as})
+        summary = []
+        for answer, own in grouped.items():
+            in_domain = name == "transfers" and any(map(_is_matching, own))
+            summary.append((answer, _whom(own, models) + (_IN_DOMAIN if in_domain else "")))
+        return Verdict(
+            name=name,
+            question=QUESTIONS[name],
+            summary=summary if findings else [(NOT_MEASURED, otherwise)],
+            rule=rule,
+            findings=findings,
+        )
+
+    def benefits(self, model: str) -> Answer:
+        return self.evidence.benefits(model, self._baselines)
+
+    def architecture(self, model: str) -> Answer:
+        return self._beats(model, model_name(self._twins[hub_of(model)], setting_of(model)))
+
+    def transfers(self, model: str) -> Answer:
+        evidence, random = self.evidence, model_name(hub_of(model), "random")
+        gains = [g for m in self.transfer_metrics if (g := evidence.gain(model, random, metric=m))]
+        numbers = (f"{_METRICS[str(gain.metric)]} {written(gain, signed=True)}" for gain in gains)
+        why = f"{', '.join(numbers)} over {random}" + ("; in-domain" if _is_matching(model) else "")
+        answers = {judge(gain, evidence.margins) for gain in gains}
+        if still_open := [gain for gain in gains if judge(gain, evidence.margins) == CANNOT_TELL]:
+            answer = Answer(CANNOT_TELL, f"{why}. {evidence.shortfall(still_open)}")
+        elif len(answers) == 1 or answers == {NO, WORSE}:
+            answer = Answer(NO if NO in answers else answers.pop(), why)
+        else:
+            answer = Answer(CANNOT_TELL, f"{why}. The two scores disagree, and neither lacks data")
+        return self._if_trained(answer, random)
+
+    def modality(self, model: str) -> Answer:
+        return modality.leader(self.evidence, model)
+
+    def between_hubs(self, models: Sequence[str], score: str) -> Verdict | None:
+        """Each two hubs that are not twins, in each setting that both have."""
+        found = {
+            (model, rival): self._if_trained(self._beats(model, rival), model)
+            for model, rival in itertools.permutations(models, 2)
+            if hub_of(rival) not in (hub_of(model), self._twins.get(hub_of(model)))
+            and self.evidence.gain(model, rival)
+        }
+        if not found:
+            return None
+        grouped = by_answer({f"{a} over {b}": own.answer for (a, b), own in found.items()})
+        return Verdict(
+            name="hubs",
+            question=QUESTIONS["hubs"],
+            summary=[(answer, ", ".join(pairs)) for answer, pairs in grouped.items()],
+            rule=f"Its {score} must beat that of the other hub, trained on the same task.",
+            findings=[answer.about(model) for (model, _), answer in found.items()],
+        )
+
+    def _beats(self, model: str, rival: str) -> Answer:
+        return self._if_trained(self.evidence.against(self.evidence.gain(model, rival)), rival)
+
+    def _if_trained(self, answer: Answer, model: str) -> Answer:
+        """An answer that rests on a model with a stalled seed is no finding."""
+        if model not in self._stalls:
+            return answer
+        return answer._replace(answer=DID_NOT_TRAIN, evidence=self._stalls[model])
 
 
-def _matches(models: Sequence[str]) -> bool:
-    return any(setting_of(model) == "matching" for model in models)
+def _is_matching(model: str) -> bool:
+    return setting_of(model) == "matching"
 
 
 def _whom(some: Sequence[str], models: Sequence[str]) -> str:
@@ -160,60 +196,3 @@ def _whom(some: Sequence[str], models: Sequence[str]) -> str:
         return hub_title(hub_of(model)) if len(family) > 1 and family <= set(some) else model
 
     return ", ".join(dict.fromkeys(map(name, some)))
-
-
-class _Rules:
-    """Each rule gives a model's answer and the numbers behind it."""
-
-    def __init__(
-        self, results: Summaries, margin: float, twins: Mapping[str, str], normalised: bool
-    ) -> None:
-        self._results, self._margin, self._twins = results, margin, twins
-        self._rivals = [CHANCE, *(b for b in BASELINES if b != "surface_form" or not normalised)]
-        self._transfer_metrics = list(dict.fromkeys([results.main_metric, "auroc"]))
-        self.transfer_names = [_METRICS[metric] for metric in self._transfer_metrics]
-
-    def relies(self, model: str) -> tuple[str, str]:
-        return against(self._gain(model, model, "shuffled_image"), "shuffled photos", self._margin)
-
-    def merges(self, model: str) -> tuple[str, str]:
-        return against(
-            self._gain(model, model, "additive"), "its additive projection", self._margin
-        )
-
-    def architecture(self, model: str) -> tuple[str, str]:
-        twin = model_name(self._twins[hub_of(model)], setting_of(model))
-        return against(self._gain(model, twin), twin, self._margin)
-
-    def benefits(self, model: str) -> tuple[str, str]:
-        gains = [gain for rival in self._rivals if (gain := self._gain(model, rival))]
-        gain = hardest(gains, self._margin)
-        return against(gain, str(gain.versus), self._margin)
-
-    def transfers(self, model: str) -> tuple[str, str]:
-        random = model_name(hub_of(model), "random")
-        gains = [g for m in self._transfer_metrics if (g := self._gain(model, random, metric=m))]
-        answers = {judge(gain, self._margin) for gain in gains}
-        answer = (
-            answers.pop() if len(answers) == 1 else NO if answers == {NO, WORSE} else CANNOT_TELL
-        )
-        numbers = (f"{_METRICS[str(gain.metric)]} {written(gain, signed=True)}" for gain in gains)
-        evidence = f"{', '.join(numbers)} over {random}"
-        return answer, evidence + "; in-domain" * _matches([model])
-
-    def modality(self, model: str) -> tuple[str, str]:
-        leads = self._results.all("vision_lead", model=model)
-        if not leads:
-            return NOT_MEASURED, "too few test photos and categories"
-        numbers = (f"{r.metric} {r.condition} {written(r, digits=0, signed=True)}" for r in leads)
-        return leader(leads, self._margin), f"vision's lead: {', '.join(numbers)}"
-
-    def _gain(
-        self, model: str, rival: str, condition: str | None = None, metric: str | None = None
-    ) -> Row | None:
-        labels = {
-            "versus": rival,
-            "condition": condition,
-            "metric": metric or self._results.main_metric,
-        }
-        return self._results.one("difference", model=model, dataset="foil", **labels)

@@ -56,6 +56,7 @@ def audit(options: argparse.Namespace) -> None:
         skip_missing=options.skip_missing,
         device=options.device,
         half=options.half,
+        controls=options.controls,
     )
     print_run(run)
 

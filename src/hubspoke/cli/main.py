@@ -125,5 +125,11 @@ def _add_audit_arguments(audit: argparse.ArgumentParser) -> None:
     audit.add_argument("--out", metavar="DIR", help="default: runs/audit")
     audit.add_argument("--trained-on", metavar="FILE", help="the photos that the models have seen")
     audit.add_argument(
+        "--controls",
+        type=int,
+        metavar="N",
+        help="the items of each set on which a costly model gets its controls (default: 200)",
+    )
+    audit.add_argument(
         "--trust-remote-code", action="store_true", help="run code that comes with a model"
     )

@@ -25,15 +25,17 @@ def print_run(run: Run) -> None:
     console.print(summary.title, style="bold")
     console.print(_table(summary.header, summary.rows))
     for verdict in read_verdicts(run.folder):
+        if not verdict.summary:
+            continue
         console.print(f"\n{verdict.question}", style="bold")
         console.print(verdict.sentences)
-        if findings := [finding for finding in verdict.findings if finding.dataset]:
+        if findings := [finding for finding in verdict.own_findings if finding.dataset]:
             console.print(verdict.rule, style="dim")
             rows = [
                 (f"{f.model} on {f.dataset}" if is_audit else f.model, f.answer, f.evidence)
                 for f in findings
             ]
-            console.print(_table(("model", "answer", "points [interval]"), rows))
+            console.print(_table(("model", "answer", "points [corrected interval]"), rows))
     _print_warnings(console, run.warnings)
     console.print(f"\nReport: {run.folder / 'report.html'}", soft_wrap=True)
 

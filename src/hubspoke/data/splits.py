@@ -40,9 +40,16 @@ def read_split(path: Path) -> list[tuple[str, str]]:
         ]
 
 
-def cluster(digests: Mapping[str, str], groups: Iterable[tuple[str, str]] = ()) -> dict[str, str]:
-    """The cluster of each photo. Copies of one photo, and the photos of a group, share one."""
+def cluster(
+    digests: Mapping[str, str],
+    groups: Iterable[tuple[str, str]] = (),
+    *,
+    twins: Iterable[tuple[str, str]] = (),
+) -> dict[str, str]:
+    """The cluster of each photo. Copies of one photo, a group's photos, and twins share one."""
     joined = DisjointSet(digests.values())
+    for photo, twin in twins:
+        joined.merge(digests[photo], digests[twin])
     first: dict[str, str] = {}
     copies = [(photo, found[0]) for photo in digests if (found := _ROBOFLOW_SOURCE.match(photo))]
     for photo, group in [*groups, *copies]:

@@ -1,11 +1,14 @@
 """A score together with what each photo and each seed contributed to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hubspoke.measures.spaces import Floats, Integers
+
+Span = tuple[float, float]
+SHARE: Span = (0.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -23,8 +26,8 @@ class Estimate:
     """(seeds, clusters)"""
     n: int
     """The number of items."""
-    is_share: bool = False
-    """Whether it lies between 0 and 1."""
+    span: Span | None = None
+    """The least and the most that it can be, if it is a share of items or a difference of such."""
 
     @property
     def value(self) -> float:
@@ -32,9 +35,13 @@ class Estimate:
 
     def __sub__(self, other: "Estimate | float") -> "Estimate":
         """The paired difference: same seeds, same clusters."""
-        if isinstance(other, Estimate):
-            return Estimate(self.values - other.values, self.influence - other.influence, self.n)
-        return Estimate(self.values - other, self.influence, self.n)
+        if not isinstance(other, Estimate):
+            span = self.span and (self.span[0] - other, self.span[1] - other)
+            return replace(self, values=self.values - other, span=span)
+        span = None
+        if self.span and other.span:
+            span = self.span[0] - other.span[1], self.span[1] - other.span[0]
+        return Estimate(self.values - other.values, self.influence - other.influence, self.n, span)
 
     def times(self, factor: float) -> "Estimate":
         return Estimate(self.values * factor, self.influence * factor, self.n)
@@ -43,7 +50,7 @@ class Estimate:
         return Estimate(1 / self.values, -self.influence / self.values[:, None] ** 2, self.n)
 
     def seed(self, index: int) -> "Estimate":
-        return Estimate(self.values[[index]], self.influence[[index]], self.n, self.is_share)
+        return Estimate(self.values[[index]], self.influence[[index]], self.n, self.span)
 
 
 def by_cluster(scores: Floats, clusters: Integers) -> Floats:
@@ -61,14 +68,21 @@ def mean_of(
     influence = (table - values[:, None]) / table.shape[1]
     if clusters is not None:
         influence = by_cluster(influence, clusters)
-    return Estimate(values, influence, table.shape[1], is_share)
+    return Estimate(values, influence, table.shape[1], SHARE if is_share else None)
 
 
-def ratio_of(parts: Floats, wholes: Floats, n: int) -> Estimate:
-    """sum(parts) / sum(wholes), each (seeds, clusters)."""
-    totals = wholes.sum(axis=1, keepdims=True)
-    values = parts.sum(axis=1, keepdims=True) / totals
-    return Estimate(values[:, 0], (parts - values * wholes) / totals, n)
+def shares_of(parts: Floats, n: int) -> list[Estimate]:
+    """Each part's share of the sum of all, from (parts, seeds, clusters).
+
+    The parts are unbiased estimates of variances, so a small one can come out negative. It then
+    counts as zero.
+    """
+    totals = np.maximum(parts.sum(axis=2, keepdims=True), 0)
+    whole = totals.sum(axis=0)
+    shares = totals / whole
+    influence = (parts - shares * parts.sum(axis=0)) / whole
+    influence -= influence.mean(axis=2, keepdims=True)
+    return [Estimate(share[:, 0], own, n) for share, own in zip(shares, influence, strict=True)]
 
 
 def from_jackknife(values: Floats, n: int) -> Estimate:

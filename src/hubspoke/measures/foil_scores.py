@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from hubspoke.measures.estimates import Estimate, by_cluster, mean_of
+from hubspoke.measures.estimates import SHARE, Estimate, by_cluster, mean_of
 from hubspoke.measures.spaces import Floats, Integers
 
 
@@ -19,6 +19,8 @@ class Truth:
     clusters: Integers
     pair: Integers
     """Shared by an original and its foil, and -1 for a row that has no partner."""
+    folds: Integers | None = None
+    """Given for logits that come from another fitted rule in each fold."""
 
     @cached_property
     def pairs(self) -> tuple[Integers, Integers]:
@@ -37,7 +39,8 @@ class Truth:
         return "pairwise_accuracy" if self.is_paired else "auroc"
 
     def subset(self, rows: NDArray[np.bool_]) -> "Truth":
-        return Truth(self.foiled[rows], self.clusters[rows], self.pair[rows])
+        folds = None if self.folds is None else self.folds[rows]
+        return Truth(self.foiled[rows], self.clusters[rows], self.pair[rows], folds)
 
     def scores(self, logits: Floats) -> dict[str, Estimate]:
         right = self.correct(logits)
@@ -74,16 +77,26 @@ class Truth:
         return _above(logits[:, foils], logits[:, originals])
 
     def auroc(self, logits: Floats) -> Estimate:
-        """The same over every foil and every original, with the influences of DeLong et al."""
-        ranks = rankdata(logits, axis=1)
-        wins = np.empty_like(ranks)
-        for side in (self.foiled, ~self.foiled):
-            wins[:, side] = (ranks[:, side] - rankdata(logits[:, side], axis=1)) / (~side).sum()
-        placed = np.where(self.foiled, wins, 1 - wins)
-        values = placed[:, self.foiled].mean(axis=1)
-        sizes = np.where(self.foiled, self.foiled.sum(), (~self.foiled).sum())
-        influence = by_cluster((placed - values[:, None]) / sizes, self.clusters)
-        return Estimate(values, influence, len(self.foiled), is_share=True)
+        """The same over every foil and every original, with the influences of DeLong et al.
+
+        Where there are folds, rows meet only those of their own. Across folds, each row's label
+        has helped to fit the other's rule, which would pull the score below chance.
+        """
+        folds = np.zeros_like(self.clusters) if self.folds is None else self.folds
+        # For each row: how many rows of the other class it meets, and against how many it is right.
+        met, right = np.zeros(len(folds)), np.zeros(logits.shape)
+        for fold in np.unique(folds):
+            rows = np.flatnonzero(folds == fold)
+            ranks = rankdata(logits[:, rows], axis=1)
+            for is_foil in (True, False):
+                side = self.foiled[rows] == is_foil
+                below = ranks[:, side] - rankdata(logits[:, rows[side]], axis=1)
+                met[rows[side]] = (~side).sum()
+                right[:, rows[side]] = below if is_foil else (~side).sum() - below
+        meetings = met.sum() / 2
+        values = right.sum(axis=1) / met.sum() if meetings else np.full(len(logits), 0.5)
+        influence = by_cluster((right - values[:, None] * met) / max(meetings, 1), self.clusters)
+        return Estimate(values, influence, len(self.foiled), SHARE)
 
     def _share(self, right: Floats, rows: NDArray[np.bool_]) -> Estimate:
         return mean_of(right[:, rows], self.clusters[rows], is_share=True)

@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, special
 
-from hubspoke.measures.estimates import Estimate
+from hubspoke.measures.estimates import Estimate, Span
 
 ALPHA = 0.05
 FEWEST_CLUSTERS = 10
 _SMALLEST_P = 1e-12
+# Once this many clusters make up a variance, the sample is trusted to show how photos differ.
+_ENOUGH_VARIED = 20
 
 
 class Interval(NamedTuple):
@@ -19,39 +22,117 @@ class Interval(NamedTuple):
     high: float
 
 
+class Margins(NamedTuple):
+    """What the interval of a difference must do to settle it."""
+
+    within: float
+    """It is no difference if it lies this near to zero."""
+    beyond: float = 0
+    """Else it is one if it lies this far to one side of zero."""
+
+    def side(self, bounds: Interval) -> int | None:
+        """1 for a gain, -1 for a loss, 0 for no difference, and None if it is still open."""
+        if -self.within <= bounds.low and bounds.high <= self.within:
+            return 0
+        if bounds.low > self.beyond:
+            return 1
+        return -1 if bounds.high < -self.beyond else None
+
+
 class Comparison(NamedTuple):
     interval: Interval | None
     p: float | None
     """After Holm's correction."""
+    alpha: float = ALPHA
+    """The interval's level is one minus this."""
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """All that an estimate's interval depends on."""
+
+    value: float
+    span: Span | None
+    clusters: int
+    seeds: int
+    photo_variance: float
+    """Of the value, from the choice of photos."""
+    seed_variance: float
+    """Of one seed's value."""
+    luck_variance: float
+    """The part of `seed_variance` that is a seed's luck on these particular photos."""
+    varied: float
+    """About how many clusters `photo_variance` comes from."""
+
+    @classmethod
+    def of(cls, estimate: Estimate) -> "Uncertainty":
+        seeds, clusters = estimate.influence.shape
+        squares = np.square(estimate.influence.mean(axis=0))
+        photos = float(squares.sum())
+        varied = photos**2 / float(np.square(squares).sum()) if photos > 1e-20 else 0.0
+        between = luck = 0.0
+        if seeds > 1:
+            between = float(estimate.values.var(ddof=1))
+            luck = float(estimate.influence.var(axis=0, ddof=1).sum())
+        # The seeds' luck is in both variances, and must count once.
+        photos = max(photos - luck / seeds, 0) * clusters / max(clusters - 1, 1)
+        return cls(
+            value=estimate.value,
+            span=estimate.span,
+            clusters=clusters,
+            seeds=seeds,
+            photo_variance=photos,
+            seed_variance=between,
+            luck_variance=min(luck, between),
+            varied=varied,
+        )
+
+    def interval(self, alpha: float) -> Interval:
+        value, half = self.value, self._half_width(alpha)
+        if self.span is None:
+            return Interval(value - half, value + half)
+        least, most = self.span
+        low, high = value - half, value + half
+        if most - least == 1:  # A share, or a share minus a constant.
+            low, high = (least + end for end in _wilson(value - least, half))
+        # Where the photos all or nearly all agree, a kind that the sample happens to lack may
+        # still be this share of all photos (Wilson's bound for none), and may score anything.
+        z = float(special.ndtri(alpha / 2))
+        unseen = z**2 / (self.clusters + z**2) * max(1 - self.varied / _ENOUGH_VARIED, 0)
+        low = min(low, value - unseen * (value - least))
+        high = max(high, value + unseen * (most - value))
+        return Interval(max(low, least), min(high, most))
+
+    def _half_width(self, alpha: float) -> float:
+        """Adds the variance over photos and that over seeds, each with its own t quantile."""
+        square = 0.0
+        if self.seeds > 1:
+            square += _t(self.seeds - 1, alpha) ** 2 * self.seed_variance / self.seeds
+        if self.clusters:
+            square += _t(self.clusters - 1, alpha) ** 2 * self.photo_variance
+        return math.sqrt(square)
 
 
 def interval(estimate: Estimate, alpha: float = ALPHA) -> Interval | None:
-    """None where there are too few photos, or neither photos nor seeds, to give one."""
-    if not _has_interval(estimate):
-        return None
-    value, half = estimate.value, _half_width(estimate, alpha)
-    if not estimate.is_share:
-        return Interval(value - half, value + half)
-    # Wilson's interval at the effective sample size, which stays honest near 0 and 1.
-    spread = value * (1 - value)
-    clusters = estimate.influence.shape[1]
-    c = half**2 / spread if spread > 0 else special.ndtri(1 - alpha / 2) ** 2 / clusters
-    centre, reach = (value + c / 2) / (1 + c), math.sqrt(c * spread + c**2 / 4) / (1 + c)
-    return Interval(min(max(centre - reach, 0), value), max(min(centre + reach, 1), value))
+    """None where there are too few photos, or neither photos nor seeds that differ."""
+    return Uncertainty.of(estimate).interval(alpha) if _has_interval(estimate) else None
 
 
 def p_value(difference: Estimate) -> float:
     """The level at which the interval just reaches zero."""
-    size = abs(difference.value)
-    if size == 0:
+    if difference.value == 0:
         return 1.0
-    if _half_width(difference, _SMALLEST_P) <= size:
+    uncertainty = Uncertainty.of(difference)
+
+    def distance_from_zero(log_alpha: float) -> float:
+        low, high = uncertainty.interval(math.exp(log_alpha))
+        return low if uncertainty.value > 0 else -high
+
+    if distance_from_zero(math.log(_SMALLEST_P)) >= 0:
         return _SMALLEST_P
-
-    def gap(log_alpha: float) -> float:
-        return _half_width(difference, math.exp(log_alpha)) - size
-
-    return math.exp(optimize.brentq(gap, math.log(_SMALLEST_P), 0))
+    if distance_from_zero(0) <= 0:  # The value is zero but for rounding.
+        return 1.0
+    return math.exp(optimize.brentq(distance_from_zero, math.log(_SMALLEST_P), 0))
 
 
 def holm(differences: Sequence[Estimate]) -> list[Comparison]:
@@ -61,33 +142,28 @@ def holm(differences: Sequence[Estimate]) -> list[Comparison]:
     """
     p = {i: p_value(d) for i, d in enumerate(differences) if _has_interval(d)}
     results = [Comparison(None, None)] * len(differences)
-    corrected, divisor = 0.0, len(p)
+    corrected, alpha = 0.0, ALPHA
     for step, index in enumerate(sorted(p, key=p.__getitem__)):
         if corrected < ALPHA:
-            divisor = len(p) - step
+            alpha = ALPHA / (len(p) - step)
         corrected = min(max(corrected, p[index] * (len(p) - step)), 1)
-        results[index] = Comparison(interval(differences[index], ALPHA / divisor), corrected)
+        results[index] = Comparison(interval(differences[index], alpha), corrected, alpha)
     return results
 
 
 def _has_interval(estimate: Estimate) -> bool:
-    seeds, clusters = estimate.influence.shape
-    return bool(clusters >= FEWEST_CLUSTERS or (clusters == 0 and seeds > 1))
+    clusters = estimate.influence.shape[1]
+    return bool(clusters >= FEWEST_CLUSTERS or (clusters == 0 and np.ptp(estimate.values) > 0))
 
 
-def _half_width(estimate: Estimate, alpha: float) -> float:
-    """Adds the variance over photos and that over seeds, each with its own t quantile."""
-    seeds, clusters = estimate.influence.shape
-    square = 0.0
-    if seeds > 1:
-        square += _t(seeds - 1, alpha) ** 2 * estimate.values.var(ddof=1) / seeds
-    if clusters:
-        photos = np.square(estimate.influence.mean(axis=0)).sum()
-        if seeds > 1:
-            # Each seed's luck on these particular photos is already in the seeds' variance.
-            photos = max(photos - estimate.influence.var(axis=0, ddof=1).sum() / seeds, 0)
-        square += _t(clusters - 1, alpha) ** 2 * photos * clusters / (clusters - 1)
-    return math.sqrt(square)
+def _wilson(share: float, half: float) -> Interval:
+    """Wilson's interval, at the sample size that would give a share this half-width."""
+    spread = share * (1 - share)
+    if spread <= 0:
+        return Interval(share, share)
+    c = half**2 / spread
+    centre, reach = (share + c / 2) / (1 + c), math.sqrt(c * spread + c**2 / 4) / (1 + c)
+    return Interval(centre - reach, centre + reach)
 
 
 def _t(freedom: int, alpha: float) -> float:

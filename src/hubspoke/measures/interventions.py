@@ -8,7 +8,10 @@ from numpy.typing import NDArray
 from hubspoke.measures.spaces import Floats, Integers
 
 Logits = Callable[[Integers, Integers], Floats]
-"""The logits for each of these rows' photos with the text of the matching row of those."""
+"""The logits for each of these rows' photos with the text of the matching row of those.
+
+They are on the last axis. An axis before it holds several read-outs of one model.
+"""
 
 
 def strangers(clusters: Integers, rng: np.random.Generator) -> Integers:
@@ -27,6 +30,14 @@ def one_of_each(clusters: Integers, limit: int, rng: np.random.Generator) -> Int
     return np.asarray(rng.permutation(order[first])[:limit], np.int64)
 
 
+def spread_over_clusters(clusters: Integers, limit: int, rng: np.random.Generator) -> Integers:
+    """Up to `limit` random rows, with a second of any cluster only once each has given one."""
+    order = rng.permutation(len(clusters))
+    order = order[np.argsort(clusters[order], kind="stable")]
+    turns = np.arange(len(order)) - np.searchsorted(clusters[order], clusters[order])
+    return np.asarray(order[np.lexsort((rng.random(len(order)), turns))][:limit], np.int64)
+
+
 def additive_projection(logits: Logits, clusters: Integers, references: Integers) -> Floats:
     """EMAP (Hessel and Lee 2020): each row's text mean + photo mean - grand mean.
 
@@ -35,21 +46,20 @@ def additive_projection(logits: Logits, clusters: Integers, references: Integers
     mean leaves out the same, so that an additive model is reproduced exactly.
     """
     rows = np.arange(len(clusters))
-    text_sums, photo_sums, counts = np.zeros((3, len(rows)))
-    among = np.empty((len(references), len(references)))
-    for index, reference in enumerate(references):
+    sums, counts, columns = np.zeros(len(rows)), np.zeros(len(rows)), []
+    for reference in references:
         fixed = np.full_like(rows, reference)
         other = clusters != clusters[reference]
         with_its_photo = logits(fixed, rows)
-        text_sums += other * with_its_photo
-        photo_sums += other * logits(rows, fixed)
+        sums = sums + other * (with_its_photo + logits(rows, fixed))
         counts += other
-        among[index] = with_its_photo[references]
-    np.fill_diagonal(among, 0)
-    grand_sums = np.full(len(rows), among.sum())
+        columns.append(with_its_photo[..., references])
+    among = np.stack(columns, axis=-1) * ~np.eye(len(references), dtype=bool)
+    grand_sums = np.zeros_like(sums) + among.sum(axis=(-1, -2))[..., None]
+    left_out = among.sum(axis=-1) + among.sum(axis=-2)
     for index, reference in enumerate(references):
-        grand_sums[clusters == clusters[reference]] -= among[index].sum() + among[:, index].sum()
-    return np.asarray((text_sums + photo_sums) / counts - grand_sums / (counts * (counts - 1)))
+        grand_sums[..., clusters == clusters[reference]] -= left_out[..., index, None]
+    return np.asarray(sums / counts - grand_sums / (counts * (counts - 1)))
 
 
 def variance_parts(

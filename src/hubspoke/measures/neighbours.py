@@ -1,10 +1,12 @@
 """Nearest neighbour overlap (Collell and Moens 2018)."""
 
 import threading
+from collections.abc import Sequence
 
 import numpy as np
 
 from hubspoke.errors import InputError
+from hubspoke.measures.estimates import SHARE, Estimate
 from hubspoke.measures.neighbour_kernel import offer_tile
 from hubspoke.measures.spaces import Floats, Integers, Reals, Space, checked, directions
 from hubspoke.measures.tiles import Products, blocks_of, over_tiles
@@ -32,6 +34,44 @@ def overlap_by_item(a: Space, b: Space, *, k: int) -> Floats:
         raise InputError(f"k is {k!r}. With {n} items it must be a whole number from 1 to {n - 1}.")
     both = np.sort(np.hstack([nearest(space, k) for space in spaces]))
     return np.asarray((both[:, 1:] == both[:, :-1]).sum(axis=1) / k)
+
+
+def overlap_estimate(spaces: Sequence[Space], other: Space, *, k: int) -> Estimate:
+    """The overlap of each seed's space with another space. It needs k + 2 items.
+
+    With the neighbours held fixed, the variance is about half the true one. The jackknife's is
+    about three times the true one, since it counts what several items do together once for each
+    of them. So an item's influence is a blend of the two. At k = 1, and between unrelated spaces,
+    nearly all the variance is of that joint kind, and the jackknife weighs less. The weights were
+    chosen in simulation: see `python -m benchmarks intervals`.
+    """
+    *own, reference = (nearest(space, k + 1) for space in checked([*spaces, other], fewest=k + 2))
+    n = len(reference)
+    values, influences = [], []
+    for neighbours in own:
+        by_item, without_item = overlap_jackknife(neighbours, reference)
+        fixed = (by_item - by_item.mean()) / n
+        jackknife = (without_item.mean() - without_item) * (n - 1) / n
+        weight = 0.5 if k > 1 and by_item.mean() > 2 * k / (n - 1) else 0.3
+        values.append(by_item.mean())
+        influences.append(weight * jackknife + (1 - weight) * fixed)
+    return Estimate(np.array(values), np.stack(influences), n, SHARE)
+
+
+def overlap_jackknife(a: Integers, b: Integers) -> tuple[Floats, Floats]:
+    """Each item's overlap, and the whole set's without that item, from k + 1 neighbours in each.
+
+    Where the item that is left out was a neighbour, the next nearest takes its place.
+    """
+    n, k = len(a), a.shape[1] - 1
+    same = a[:, :, None] == b[:, None, :]
+    shared = same[:, :k, :k].any(axis=2)
+    a_next_is_shared, b_next_is_shared = same[:, k, :k].any(axis=1), same[:, :k, k].any(axis=1)
+    changes = np.zeros(n)
+    np.add.at(changes, a[:, :k], a_next_is_shared[:, None] + shared * (same[:, k, k, None] - 1.0))
+    np.add.at(changes, b[:, :k], 1.0 * b_next_is_shared[:, None])
+    counts = shared.sum(axis=1)
+    return counts / k, (counts.sum() - counts + changes) / (k * (n - 1))
 
 
 def nearest(space: Reals, k: int) -> Integers:

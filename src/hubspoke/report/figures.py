@@ -16,7 +16,7 @@ from hubspoke.runs.results import Row, Summaries
 
 _WIDTH = 10
 _CHANCE_LINE: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1, "label": "chance"}
-_CELL: dict[str, Any] = {"ha": "center", "va": "center", "size": 8, "in_layout": False}
+_CELL: dict[str, Any] = {"ha": "center", "va": "center", "size": 6.5, "in_layout": False}
 
 
 def scores_figure(results: Summaries, styles: Styles) -> Drawing:
@@ -106,7 +106,7 @@ def similarity_figure(results: Summaries, hub: str) -> Drawing | None:
                 matrix[line, column] = row.value
                 text = f"{row.value:.2f}"
                 if row.low is not None and row.high is not None:
-                    text += f"\n±{max(row.high - row.value, row.value - row.low):.2f}"
+                    text += f"\n[{row.low:.2f}, {row.high:.2f}]"
                 ink = "white" if row.value > 0.6 else "black"
                 axes.text(column + 0.5, line - 0.5, text, color=ink, **_CELL)
         axes.pcolormesh(matrix[1:, :-1], cmap="Blues", vmin=0, vmax=1)

@@ -14,6 +14,11 @@ _DERIVED = {
     "guesswhat": "dialogues",
 }
 _CONTROLS = "shuffled photos, and the additive projection of Hessel and Lee (2020)"
+_JUDGING = (
+    "Verdicts on a frozen hub use a logistic probe on its standardised vectors, solved to "
+    "convergence with an L2 penalty chosen on validation loss. A model got no verdict if any seed "
+    "failed to beat a constant predictor clearly on validation."
+)
 _SCALING = {"none": "raw", "unit": "unit-length", "standardise": "standardised"}
 _LOSSES = {"cosine": "the cosine loss", "infonce": "InfoNCE"}
 _METRICS = {"pairwise_accuracy": "pairwise accuracy, with a tie as half", "auroc": "AUROC"}
@@ -46,9 +51,10 @@ def study_methods(results: Summaries, manifest: Mapping[str, Any], study: Mappin
             for hub, twin in manifest["twins"].items()
         ),
         f"We trained with Adam in batches of {training['batch_size']} for at most "
-        f"{training['max_epochs']} epochs, with a patience of {training['patience']}, and kept the "
+        f"{training['max_epochs']} epochs, with a patience of {_patience(training)}, and kept the "
         f"epoch of lowest validation loss, for {seeds} seed{'s' * (seeds > 1)}.",
         "Each hub was frozen under a linear FOIL layer, and also trained with it.",
+        _JUDGING if manifest["format"] > 1 else "",
         f"Verdicts rest on {_METRICS[results.main_metric]}, against a trained text-only model, "
         f"rules that see no photo, {_CONTROLS}.",
         _intervals("photos and seeds" if seeds > 1 else "photos", manifest),
@@ -61,10 +67,14 @@ def audit_methods(results: Summaries, manifest: Mapping[str, Any]) -> str:
     sets = _listed(f"{row.dataset} ({row.value:,.0f} captions)" for row in sizes)
     metrics = dict.fromkeys(_METRICS[str(row.metric)] for row in results.main_scores())
     checked = results.all("datasets", metric="seen_photos")
+    budget = manifest["controls"]
     return (
         f"We audited {_listed(manifest['models'])} with {_version(manifest)}, without training, "
         f"on {sets}. Verdicts rest on {', or '.join(metrics)}, against rules that see only a "
-        f"caption's length or form, {_CONTROLS}. {_intervals('photos', manifest)} Overlap with "
+        f"caption's length or form, {_CONTROLS}. A model that needs a whole pass for each pairing "
+        f"of a photo and a text got these controls on at most {budget['items']:,} items of each "
+        f"set, with {budget['references']} photos for the projection. "
+        f"{_intervals('photos', manifest)} Overlap with "
         f"the models' training photos was {'counted by file name' if checked else 'not checked'}."
     )
 
@@ -83,10 +93,16 @@ def _hub(name: str, hub: Mapping[str, Any], training: Mapping[str, Any]) -> str:
     )
 
 
+def _patience(training: Mapping[str, Any]) -> str:
+    steps = training.get("min_patience_steps")
+    return f"{training['patience']} epochs" + (f" and at least {steps:,} steps" if steps else "")
+
+
 def _intervals(over: str, manifest: Mapping[str, Any]) -> str:
     return (
-        f"Intervals are 95%, over {over}, and differences are paired and corrected by Holm's "
-        f"method. We report no effect only within {100 * manifest['margin']:g} points of zero."
+        f"Intervals on scores are 95%, over {over}. Differences are paired, and their intervals "
+        "are widened by Holm's method within each family of like comparisons. We report no effect "
+        f"only within {100 * manifest['margin']:g} points of zero."
     )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hubspoke.data.reading import read_toml
-from hubspoke.report import audit_tables, figures, shared_tables
+from hubspoke.report import audit_tables, figures, modality_tables, shared_tables, training_tables
 from hubspoke.report import study_tables as tables
 from hubspoke.report.drawing import Drawing
 from hubspoke.report.methods import audit_methods, study_methods
@@ -60,6 +60,7 @@ def study_outline(
     results: Summaries, manifest: Mapping[str, Any], styles: Styles, folder: Path
 ) -> Outline:
     hubs, derived = hubs_of(manifest["hubs"]), manifest["derived"]
+    study, is_old = read_toml(folder / "study.toml"), manifest["format"] == 1
     spokes = [spoke["model"] for spoke in manifest["spokes"].values()]
     photos, captions = results.all("datasets", dataset="foil", condition="test")
     facts = {
@@ -81,6 +82,8 @@ def study_outline(
             tables.accuracy_table(results),
             figures.scores_figure(results, styles),
             tables.ranking_table(results),
+            tables.converged_table(results),
+            training_tables.seeds_table(results, study["training"]["max_epochs"]),
         ],
         "Learning": [
             *(figures.learning_figure(results, hub, styles) for hub in hubs),
@@ -90,9 +93,10 @@ def study_outline(
         "Spaces": [
             *(figures.similarity_figure(results, hub) for hub in hubs),
             tables.similarity_table(results),
-            tables.overlap_table(results, "raw"),
-            tables.overlap_table(results, "equalised"),
-            tables.variance_table(results),
+            modality_tables.leads_table(results, is_old=is_old),
+            modality_tables.variance_table(results, is_old=is_old),
+            modality_tables.overlap_table(results, "raw", is_old=is_old),
+            modality_tables.overlap_table(results, "equalised", is_old=is_old),
         ],
         "Controls": [
             tables.controls_table(results),
@@ -100,14 +104,17 @@ def study_outline(
             tables.diagnostics_table(results),
             tables.breakdown_table(results, "word"),
             tables.breakdown_table(results, "group"),
-            shared_tables.differences_table(results),
+            shared_tables.differences_table(
+                results, "converged_difference", " behind the verdicts"
+            ),
+            shared_tables.differences_table(results, title=" under the paper's probe"),
         ],
     }
     unlike = {
         "data": bool(derived) or not _papers_size(results),
         "spokes": spokes != _PAPERS_SPOKES,
     }
-    methods = study_methods(results, manifest, read_toml(folder / "study.toml"))
+    methods = study_methods(results, manifest, study)
     return Outline("A study", facts, sections, methods, " and ".join(filter(unlike.get, unlike)))
 
 

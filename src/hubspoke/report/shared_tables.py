@@ -23,18 +23,19 @@ def left_out_table(results: Summaries) -> Table:
     )
 
 
-def differences_table(results: Summaries) -> Table:
+def differences_table(results: Summaries, analysis: str = "difference", title: str = "") -> Table:
+    """`title` sets apart a study's two tables, which differ in the probe on each frozen hub."""
     rows: list[list[Cell]] = [
         [
             *(own or "" for own in (row.model, row.versus, row.condition, row.dataset, row.metric)),
             number(row, signed=True),
             Number("" if row.p is None else "<0.001" if row.p < 0.001 else f"{row.p:.3f}"),
         ]
-        for row in results.all("difference")
+        for row in results.all(analysis)
     ]
     return Table(
-        "differences",
-        "Every paired difference, in points",
+        f"{analysis}s",
+        f"Every paired difference{title}, in points",
         "Intervals and p are corrected by Holm's method, within each family of like comparisons.",
         ["model", "versus", "under", "data set", "metric", "difference", "p"],
         rows,

@@ -17,6 +17,7 @@ from hubspoke.report.table import (
     two_places,
     whole,
 )
+from hubspoke.runs.names import CONVERGED, converged
 from hubspoke.runs.results import Summaries
 
 
@@ -79,7 +80,13 @@ def retrieval_table(results: Summaries) -> Table:
 
 def summary_table(results: Summaries) -> Table:
     columns = metrics(accuracy="accuracy", pairwise_accuracy="pairwise", auroc="AUROC")
-    grid = pivot(results.all("foil", dataset="foil", condition=None), ("model",), columns)
+    columns = {title: ({**own, "condition": None}, form) for title, (own, form) in columns.items()}
+    main = "pairwise" if results.main_metric == "pairwise_accuracy" else "AUROC"
+    columns[f"{main}, converged probe"] = (
+        {"condition": CONVERGED, "metric": results.main_metric},
+        number,
+    )
+    grid = pivot(results.all("foil", dataset="foil"), ("model",), columns)
     return Table("summary", "FOIL test scores, % [95% interval]", "", *grid)
 
 
@@ -105,6 +112,24 @@ def ranking_table(results: Summaries) -> Table:
     )
 
 
+def converged_table(results: Summaries) -> Table:
+    metric = results.main_metric
+    columns: Columns = {
+        "pairwise": ({"condition": CONVERGED, "metric": "pairwise_accuracy"}, number),
+        "AUROC": ({"condition": CONVERGED, "metric": "auroc"}, number),
+    }
+    for title, (labels, form) in CONTROLS.items():
+        columns[title] = {"condition": converged(str(labels["condition"])), "metric": metric}, form
+    return Table(
+        "converged",
+        "The frozen hubs under a converged probe, %",
+        "The verdicts on frozen hubs rest on these. The paper's probe, in the tables above, takes "
+        "small steps and so gets further on larger vectors. This one standardises them and is "
+        f"solved to convergence. The controls are in {metric.replace('_', ' ')}.",
+        *pivot(results.all("foil", dataset="foil"), ("model",), columns),
+    )
+
+
 def controls_table(results: Summaries) -> Table:
     columns: Columns = {"plain": ({"condition": None}, number), **CONTROLS}
     rows = results.all("foil", dataset="foil", metric=results.main_metric)
@@ -112,24 +137,29 @@ def controls_table(results: Summaries) -> Table:
         "controls",
         f"Controls: {results.main_metric.replace('_', ' ')}, %",
         "What survives shuffled photos owes nothing to the photo, and what survives the additive "
-        "projection needs no merging. Shuffled text should be at chance: it checks the plumbing.",
+        "projection needs no merging. Shuffled text should be at chance: it checks the plumbing. "
+        "Frozen hubs are under the paper's probe here.",
         *pivot(rows, ("model",), columns),
     )
 
 
 def unfiltered_table(results: Summaries) -> Table:
     columns = metrics(accuracy="accuracy", pairwise_accuracy="pairwise", auroc="AUROC")
+    rows = [
+        row for row in results.all("foil", dataset="foil_unfiltered") if row.condition != CONVERGED
+    ]
     return Table(
         "unfiltered",
         "Scores on the unfiltered foils, %",
         "Rows marked retrained were trained on unfiltered foils too, which is the nearest thing "
         "to the paper's setting. blind_text shows how much of their score needs no photo.",
-        *pivot(results.all("foil", dataset="foil_unfiltered"), ("model", "condition"), columns),
+        *pivot(rows, ("model", "condition"), columns),
     )
 
 
 def diagnostics_table(results: Summaries) -> Table:
     rows = [row for row in results.all("foil") if row.dataset not in ("foil", "foil_unfiltered")]
+    rows = [row for row in rows if row.condition is None]
     return Table(
         "diagnostics",
         "Scores on the diagnostic sets, %",
@@ -175,30 +205,6 @@ def similarity_table(results: Summaries) -> Table:
     grid = pivot(results.all("rsa") + results.all("cka"), ("model", "versus"), columns)
     reading = "Intervals are by a jackknife over items, and over seeds."
     return Table("similarity", "RSA and CKA, with intervals", reading, *grid, folded=True)
-
-
-def overlap_table(results: Summaries, condition: str) -> Table:
-    titles = {metric: metric for metric in results.distinct("metric", "overlap")}
-    reading = {
-        "raw": "The share of a category's k nearest neighbours in the hub that a spoke agrees on. "
-        "random shows what the inputs give with no training.",
-        "equalised": "The same with both inputs at one length, so that neither leads by its size.",
-    }
-    grid = pivot(
-        results.all("overlap", condition=condition), ("model",), metrics(three_places, **titles)
-    )
-    title = f"Table 3. Neighbour overlap, {condition} inputs"
-    return Table(f"table3_{condition}", title, reading[condition], *grid)
-
-
-def variance_table(results: Summaries) -> Table:
-    columns = metrics(vision="vision", language="language", interaction="interaction")
-    return Table(
-        "variance",
-        "Shares of the hub's variance, %",
-        "With photos and captions paired at random. Interaction is what no sum explains.",
-        *pivot(results.all("variance"), ("model", "condition"), columns),
-    )
 
 
 def confidence_table(results: Summaries) -> Table:

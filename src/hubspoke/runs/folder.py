@@ -17,8 +17,15 @@ from hubspoke.runs.results import write_csv
 from hubspoke.runs.stages import as_parquet
 from hubspoke.runs.verdicts import Verdict
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
+# What format 1 did not record, as it was then.
+_FORMAT_1_CONTROLS = {"items": 48, "references": 16}
+_FORMAT_1_WARNING = (
+    "This run is of format 1. Its equalised rows follow the old definition, which gave both inputs "
+    "the same norm and so favours the spoke with fewer dimensions. Its verdicts do not check that "
+    "training worked, and rest on the paper's probe. Run the study again before you quote either."
+)
 _LOCK = ".lock"
 _OUR_FOLDERS = ("hubs", "figures", "tables")
 _PACKAGES = (
@@ -109,7 +116,14 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise InputError(
             f"{folder} has format {manifest['format']}, and this is {FORMAT}. Upgrade hubspoke."
         )
-    return manifest
+    return _from_format_1(manifest) if manifest["format"] == 1 else manifest
+
+
+def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
+    """`notices` are for the report. The run's own warnings stay as they were stored."""
+    if manifest.get("job") == "audit":
+        return manifest | {"controls": _FORMAT_1_CONTROLS}
+    return manifest | {"notices": [_FORMAT_1_WARNING]}
 
 
 def hub_path(folder: Path, model: str, seed: int) -> Path:

@@ -6,6 +6,17 @@ TASKS = ("vqa", "referit", "guesswhat", "matching")
 BASELINES = ("blind_text", "blind_image", "shorter_caption", "surface_form")
 CHANCE = "chance"
 MEAN_OVER_SETS, MEAN_OVER_PAIRS = "mean_over_sets", "mean_over_pairs"
+CONVERGED = "converged"
+"""The condition of a frozen hub under its converged probe, and not the paper's."""
+RETRAINED = "retrained"
+"""The condition of a model that was trained on the unfiltered foils."""
+REVERSED = "reversed"
+"""The condition of a blind baseline whose answers are turned round."""
+
+
+def converged(control: str | None) -> str:
+    """The condition of a frozen hub under its converged probe, with this control or none."""
+    return f"{CONVERGED}_{control}" if control else CONVERGED
 
 
 def model_name(hub: str, setting: str) -> str:

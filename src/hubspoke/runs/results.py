@@ -1,6 +1,7 @@
 """`results.csv`: one tidy table with every number that the report shows."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +32,7 @@ class Row(NamedTuple):
 
 
 IDENTITY = Row._fields[:8]
+_LABELS = IDENTITY.index("seed")
 _SCHEMA = {
     name: pl.String
     if name in Row._fields[:6]
@@ -57,6 +59,7 @@ class Summaries:
     """The rows over seeds, to look up by their labels."""
 
     def __init__(self, results: pl.DataFrame) -> None:
+        self._table = results
         self._rows: dict[str, list[Row]] = {}
         for row in results.filter(pl.col("seed").is_null()).select(Row._fields).rows():
             self._rows.setdefault(row[0], []).append(Row(*row))
@@ -74,6 +77,17 @@ class Summaries:
         if len(rows) > 1:
             raise LookupError(f"{len(rows)} rows of {analysis} have {labels}.")
         return rows[0] if rows else None
+
+    def by_seed(self, summary: Row) -> list[Row]:
+        """The row of each seed behind a summary."""
+        return self._seed_rows.get(summary[:_LABELS], [])
+
+    @cached_property
+    def _seed_rows(self) -> dict[tuple[object, ...], list[Row]]:
+        rows: dict[tuple[object, ...], list[Row]] = {}
+        for row in self._table.drop_nulls("seed").select(Row._fields).rows():
+            rows.setdefault(row[:_LABELS], []).append(Row(*row))
+        return rows
 
     def distinct(self, column: str, analysis: str, **labels: object) -> list[str]:
         return list(dict.fromkeys(getattr(row, column) for row in self.all(analysis, **labels)))

@@ -10,6 +10,8 @@ class Finding(BaseModel, frozen=True):
     answer: str
     evidence: str
     dataset: str | None = "foil"
+    same_as: str | None = None
+    """The question whose test this is too. It is shown there alone."""
 
 
 class Verdict(BaseModel, frozen=True):
@@ -19,6 +21,10 @@ class Verdict(BaseModel, frozen=True):
     """Each answer, and whom it holds for or why it is given."""
     rule: str
     findings: list[Finding]
+
+    @property
+    def own_findings(self) -> list[Finding]:
+        return [finding for finding in self.findings if not finding.same_as]
 
     @property
     def sentences(self) -> str:

@@ -6,6 +6,10 @@ import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
+from hubspoke.measures.spaces import Integers
+
 Rule = Callable[[str], float]
 """A caption as written -> a logit for "foil"."""
 
@@ -45,14 +49,18 @@ def surface_form(captions: Sequence[str], foiled: Sequence[bool]) -> Rule:
 RULES = {"shorter_caption": shorter_caption, "surface_form": surface_form}
 
 
+def folds_of(clusters: Integers) -> Integers:
+    """Each row's fold. The clusters are dealt out in turn, and each stays whole."""
+    return np.unique(clusters, return_inverse=True)[1] % _FOLDS
+
+
 def cross_fitted(
     fit: Callable[[Sequence[str], Sequence[bool]], Rule],
     captions: Sequence[str],
     foiled: Sequence[bool],
-    clusters: Sequence[int],
+    folds: Sequence[int],
 ) -> list[float]:
-    """For a set with no training split: each caption's logit from a rule fitted on other photos."""
-    folds = [cluster % _FOLDS for cluster in clusters]
+    """For a set with no training split: each caption's logit from a rule fitted on other folds."""
     rules = {}
     for fold in set(folds):
         others = [row for row, own in enumerate(folds) if own != fold]

@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
-from torch.nn import functional as F
+from torch import Tensor
 
 from hubspoke import devices
 from hubspoke.devices import fetched, placed
@@ -21,23 +20,11 @@ _CPU_CHUNK, _LARGE_CHUNK = 256, 8192
 
 
 class FrozenHub:
-    """Projects each distinct photo and text once, and joins them on request.
+    """Projects each distinct photo and text once, and joins them on request."""
 
-    With `equalise`, both inputs are brought to the shorter one's mean length after the hub's own
-    scaling, so that neither leads by its size alone.
-    """
-
-    def __init__(
-        self, hub: Hub, vision: Lookup, language: Lookup, *, equalise: bool = False
-    ) -> None:
+    def __init__(self, hub: Hub, vision: Lookup, language: Lookup) -> None:
         self._hub = (copy.deepcopy(hub).to(devices.current()) if devices.on_gpu() else hub).eval()
         self._vision, self._language = vision, language
-        self._length = None
-        if equalise:
-            sides = (self._hub.scale_vision, vision), (self._hub.scale_language, language)
-            self._length = min(
-                float(scale(placed(side.matrix)).norm(dim=1).mean()) for scale, side in sides
-            )
 
     def joint(
         self, photos: Integers | None = None, texts: Integers | None = None
@@ -52,15 +39,21 @@ class FrozenHub:
         return joint
 
     def logits(self, probe: Probe, photos: Integers, texts: Integers) -> Floats:
-        """As `joint`, through a probe. Equal inputs are scored once, so they tie exactly."""
+        """As `joint`, through a probe, or through a stack of probes for a row of logits each.
+
+        Equal inputs are scored once, so they tie exactly.
+        """
         count = len(self._all_read)
         codes = self._vision.rows[photos] * count + self._language.rows[texts]
         distinct, back = np.unique(codes, return_inverse=True)
         photos, texts = np.divmod(distinct, count)
-        logits, weights = np.empty(len(distinct)), placed(probe[:-1])
+        logits, weights = (
+            np.empty((*probe.shape[:-1], len(distinct))),
+            placed(probe[..., None, :-1]),
+        )
         for rows, chunk in self._chunks(photos, lambda rows: _take(self._all_read, texts[rows])):
-            logits[rows] = fetched((chunk * weights).sum(dim=1))
-        return logits[back] + float(probe[-1])
+            logits[..., rows] = fetched((chunk * weights).sum(dim=-1))
+        return logits[..., back] + probe[..., -1:]
 
     def own_logits(self, probe: Probe) -> Floats:
         rows = np.arange(len(self._vision))
@@ -83,16 +76,11 @@ class FrozenHub:
 
     @torch.no_grad()
     def _see(self, rows: slice) -> Tensor:
-        return self._hub.fusion.see(self._scaled(self._hub.scale_vision, self._vision.matrix[rows]))
+        return self._hub.see(placed(self._vision.matrix[rows]))
 
     @torch.no_grad()
     def _read(self, rows: Integers | slice) -> Tensor:
-        texts = self._language.matrix[rows]
-        return self._hub.fusion.read(self._scaled(self._hub.scale_language, texts))
-
-    def _scaled(self, scale: nn.Module, vectors: NDArray[np.float32]) -> Tensor:
-        scaled: Tensor = scale(placed(vectors))
-        return scaled if self._length is None else self._length * F.normalize(scaled)
+        return self._hub.read(placed(self._language.matrix[rows]))
 
 
 def _take(matrix: Tensor, rows: Integers) -> Tensor:

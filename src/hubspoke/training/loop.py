@@ -24,20 +24,27 @@ class Schedule:
     batch_size: int = 256
     patience: int = 10
     max_epochs: int = 100
+    min_patience_steps: int = 0
+
+    def patience_on(self, rows: int) -> int:
+        """The patience in epochs. On little data an epoch is few steps, so it takes more."""
+        steps = len(batches(np.arange(rows), self.batch_size))
+        return max(self.patience, math.ceil(self.min_patience_steps / steps))
 
 
 class EarlyStopping:
     """Follows the validation loss, epoch by epoch."""
 
-    def __init__(self, schedule: Schedule, name: str) -> None:
-        self._schedule, self._name = schedule, name
+    def __init__(self, schedule: Schedule, rows: int, name: str) -> None:
+        self._patience, self._max_epochs = schedule.patience_on(rows), schedule.max_epochs
+        self._name = name
         self._lowest = math.inf
         self.epoch = self.best_epoch = 0
 
     @property
     def stopped(self) -> bool:
         waited = self.epoch - self.best_epoch
-        return waited >= self._schedule.patience or self.epoch >= self._schedule.max_epochs
+        return waited >= self._patience or self.epoch >= self._max_epochs
 
     @property
     def epochs(self) -> Integers:
@@ -89,7 +96,7 @@ def fit(
     """Trains on torch's current random stream. Each split is a loss and its number of rows."""
     (training_loss, rows), (validation_loss, held_out) = training, validation
     optimiser = adam(model, schedule)
-    stopping = EarlyStopping(schedule, name)
+    stopping = EarlyStopping(schedule, rows, name)
     with progress(name, schedule.max_epochs) as advance, torch.enable_grad():
         while not stopping.stopped:
             model.train()

@@ -39,7 +39,7 @@ class ProbeFit:
         self, probing: Probing, rows: Integers, schedule: Schedule, name: str, *, traced: int = 0
     ) -> None:
         self.probing, self.rows, self.schedule = probing, rows, schedule
-        self.stopping = EarlyStopping(schedule, f"{name}, seed {probing.seed}")
+        self.stopping = EarlyStopping(schedule, len(rows), f"{name}, seed {probing.seed}")
         self.best = probing.start
         self.trace: list[Probe] = []
         self._traced = traced

@@ -11,9 +11,11 @@ from torch.nn import functional as F
 from hubspoke.devices import fetched, placed
 from hubspoke.hubs.heads import retrieval_head
 from hubspoke.hubs.hub import Hub
-from hubspoke.measures.spaces import Floats, Integers
+from hubspoke.measures.spaces import Integers
+from hubspoke.runs.stages import Arrays
 from hubspoke.training.examples import RetrievalExamples
-from hubspoke.training.loop import EarlyStopping, Schedule, batches, fit
+from hubspoke.training.loop import Schedule, batches, fit
+from hubspoke.training.stalls import against_constant
 
 _NEGATIVES = 15
 
@@ -26,17 +28,17 @@ class Objective:
     head_width: int = 1024
 
 
-def cosine_loss(cosines: Tensor, listed: Tensor, answers: Tensor, *, margin: float) -> Tensor:
+def cosine_losses(cosines: Tensor, listed: Tensor, answers: Tensor, *, margin: float) -> Tensor:
     """1 - cos to the right candidate, plus the mean of max(0, cos - margin) over the wrong ones."""
     right = F.one_hot(answers, cosines.shape[1]).bool()
     wrong = listed & ~right
     pushed = (F.relu(cosines - margin) * wrong).sum(dim=1) / wrong.sum(dim=1).clamp(min=1)
-    return (1 - (cosines * right).sum(dim=1) + pushed).mean()
+    return 1 - (cosines * right).sum(dim=1) + pushed
 
 
-def infonce_loss(scores: Tensor, listed: Tensor, answers: Tensor) -> Tensor:
+def infonce_losses(scores: Tensor, listed: Tensor, answers: Tensor) -> Tensor:
     """The cross-entropy of the right candidate among the listed ones."""
-    return F.cross_entropy(scores.masked_fill(~listed, -torch.inf), answers)
+    return F.cross_entropy(scores.masked_fill(~listed, -torch.inf), answers, reduction="none")
 
 
 class Retriever(nn.Module):
@@ -49,8 +51,30 @@ class Retriever(nn.Module):
 
     def forward(self, data: RetrievalExamples, rows: Integers) -> Tensor:
         """(rows, longest list) cosines."""
+        return self._cosines(self._guess(data, rows), data, rows)
+
+    def losses(self, cosines: Tensor, data: RetrievalExamples, rows: Integers) -> Tensor:
+        if self.objective.loss == "infonce":
+            return infonce_losses(cosines / self.objective.temperature, *_lists(data, rows))
+        return cosine_losses(cosines, *_lists(data, rows), margin=self.objective.margin)
+
+    def training_loss(self, data: RetrievalExamples, rows: Integers) -> Tensor:
+        return self.losses(self(data, rows), data, rows).mean()
+
+    def constant_scores(self, data: RetrievalExamples, parts: list[Integers]) -> list[Tensor]:
+        """The cosines of two predictors that see no input: equal ones, and the mean guess's.
+
+        The second has whatever the head has learned of which candidates are usually right.
+        """
+        guess = F.normalize(torch.cat([self._guess(data, rows) for rows in parts]).mean(0, True))
+        usual = torch.cat([self._cosines(guess.expand(len(r), -1), data, r) for r in parts])
+        return [torch.full_like(usual, self.objective.margin), usual]
+
+    def _guess(self, data: RetrievalExamples, rows: Integers) -> Tensor:
         joint = self.hub(placed(data.vision[rows]), placed(data.language[rows]))
-        guess = F.normalize(self.head(joint))
+        return F.normalize(self.head(joint))
+
+    def _cosines(self, guess: Tensor, data: RetrievalExamples, rows: Integers) -> Tensor:
         # Only listed candidates are gathered: most lists are far shorter than the longest.
         listed = data.listed[rows]
         candidates = F.normalize(placed(data.candidates.matrix[data.candidates.rows[rows][listed]]))
@@ -58,14 +82,6 @@ class Retriever(nn.Module):
         cosines = (guess.index_select(0, owners) * candidates).sum(dim=1)
         places = placed(np.flatnonzero(listed))
         return cosines.new_zeros(listed.size).scatter(0, places, cosines).reshape(listed.shape)
-
-    def validation_loss(self, data: RetrievalExamples, rows: Integers) -> Tensor:
-        cosines, lists = self(data, rows), _lists(data, rows)
-        if self.objective.loss == "infonce":
-            return infonce_loss(cosines / self.objective.temperature, *lists)
-        return cosine_loss(cosines, *lists, margin=self.objective.margin)
-
-    training_loss = validation_loss
 
 
 class Matcher(nn.Module):
@@ -81,8 +97,8 @@ class Matcher(nn.Module):
         distinct, back = np.unique(data.candidates.rows[rows], return_inverse=True)
         return self._scores(data.vision[rows], data.candidates.matrix[distinct], back)
 
-    def validation_loss(self, data: RetrievalExamples, rows: Integers) -> Tensor:
-        return infonce_loss(self(data, rows), *_lists(data, rows))
+    def losses(self, scores: Tensor, data: RetrievalExamples, rows: Integers) -> Tensor:
+        return infonce_losses(scores, *_lists(data, rows))
 
     def training_loss(self, data: RetrievalExamples, rows: Integers) -> Tensor:
         """The wrong captions are the next ones of the shuffled batch, new in every epoch."""
@@ -92,7 +108,11 @@ class Matcher(nn.Module):
         wrong = (photos[lists] != photos[:, None]) & (texts[lists] != texts[:, None])
         scores = self._scores(data.vision[rows], data.language[rows], lists)
         first = placed(np.zeros(len(rows), np.int64))
-        return infonce_loss(scores, placed(wrong | (offsets == 0)), first)
+        return infonce_losses(scores, placed(wrong | (offsets == 0)), first).mean()
+
+    def constant_scores(self, data: RetrievalExamples, parts: list[Integers]) -> list[Tensor]:
+        """The scores of a predictor that sees no input."""
+        return [placed(np.zeros(data.listed.shape, np.float32))]
 
     def _scores(
         self,
@@ -113,19 +133,32 @@ def pretrain(
     schedule: Schedule,
     *,
     name: str,
-) -> tuple[EarlyStopping, Floats]:
-    """Trains the model, and scores each validation candidate with its best epoch."""
+) -> Arrays:
+    """Trains the model. `retrieval` has its best epoch's score for each validation candidate."""
+
+    def validation_loss(rows: Integers) -> Tensor:
+        return model.losses(model(validation, rows), validation, rows).mean()
+
     stopping = fit(
         model,
         (lambda rows: model.training_loss(train, rows), len(train)),
-        (lambda rows: model.validation_loss(validation, rows), len(validation)),
+        (validation_loss, len(validation)),
         schedule,
         name=name,
     )
+    items = np.arange(len(validation))
+    parts = batches(items, schedule.batch_size)
     with torch.no_grad():
-        parts = batches(np.arange(len(validation)), schedule.batch_size)
-        scores = fetched(torch.cat([model(validation, rows) for rows in parts])).astype(np.float64)
-    return stopping, np.where(validation.listed, scores, -np.inf)
+        scores = torch.cat([model(validation, rows) for rows in parts])
+        own, *constants = (
+            fetched(model.losses(these, validation, items)).astype(np.float64)
+            for these in (scores, *model.constant_scores(validation, parts))
+        )
+    return {
+        "retrieval": np.where(validation.listed, fetched(scores).astype(np.float64), -np.inf),
+        "pretraining_epochs": stopping.epochs,
+        "pretraining_gain": against_constant(own, min(constants, key=np.sum), validation.clusters),
+    }
 
 
 def _lists(data: RetrievalExamples, rows: Integers) -> tuple[Tensor, Tensor]:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -17,13 +18,15 @@ from hubspoke.hubs.hub import Architecture, Hub, restored, seeded, weights_of
 from hubspoke.measures.spaces import Integers
 from hubspoke.runs.stages import Arrays, cached_arrays
 from hubspoke.scorers.frozen_hub import FrozenHub
+from hubspoke.training.converged_probe import fit_converged_probe
 from hubspoke.training.examples import FoilExamples, RetrievalExamples
 from hubspoke.training.loop import Schedule, fit
 from hubspoke.training.probe_fit import Encoded, Probing
 from hubspoke.training.probes import photo_blocks, train_probes
 from hubspoke.training.retrieval import Matcher, Objective, Retriever, pretrain
+from hubspoke.training.stalls import foil_gain
 
-_VERSION = 1
+_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -86,10 +89,9 @@ class Trainer:
                     if task == "matching"
                     else Retriever(hub, self.recipe.objective, dim)
                 )
-                stopping, scores = pretrain(
+                return pretrain(
                     model, train, validation, self.recipe.schedule, name=self._label(name)
                 )
-            return {"retrieval": scores, "pretraining_epochs": stopping.epochs}
 
         inputs = task, train.key, validation.key, asdict(self.recipe.objective)
         return self._changed("pretraining", inputs, compute)
@@ -108,9 +110,24 @@ class Trainer:
                     self.recipe.schedule,
                     name=self._label(name),
                 )
-            return {"probe": as_probe(layer), "foil_epochs": stopping.epochs}
+            probe, held_out = as_probe(layer), self.validation
+            logits = FrozenHub(hub, held_out.vision, held_out.language).own_logits(probe)
+            gain = foil_gain(logits, held_out.truth)
+            return {"probe": probe, "foil_epochs": stopping.epochs, "foil_gain": gain}
 
         return self._changed("fully_trained", (self.train.key, self.validation.key), compute)
+
+    def with_converged_probe(self, frozen: Trained) -> Trained:
+        """Adds `converged_probe` to what a frozen hub has."""
+
+        def compute() -> Arrays:
+            splits = (_encoded(frozen.hub, data) for data in (self.train, self.validation))
+            probe, penalty, converged = fit_converged_probe(*splits)
+            return {"converged_probe": probe, "convergence": np.array([penalty, not converged])}
+
+        key = digest("converged", frozen.key, self.train.key, self.validation.key)
+        outputs = cached_arrays("converged_probe", key, compute)
+        return Trained(frozen.hub, key, frozen.outputs | outputs)
 
     def _changed(self, stage: str, inputs: object, compute: Callable[[Hub], Arrays]) -> Trained:
         """Runs a stage that trains the untrained hub in place."""
@@ -139,10 +156,7 @@ def probed(
 
     def probing(index: int) -> Probing:
         hub, start = frozen[index].hub, frozen[index].probe
-        train, validation = (
-            Encoded(FrozenHub(hub, data.vision, data.language).joint(), data.truth.foiled)
-            for data in splits
-        )
+        train, validation = (_encoded(hub, data) for data in splits)
         return Probing(train, validation, start, trainers[index].seed)
 
     @cache
@@ -161,6 +175,10 @@ def probed(
         outputs = cached_arrays("probe", key, partial(compute, index))
         models.append(Trained(start.hub, key, start.outputs | outputs))
     return models
+
+
+def _encoded(hub: Hub, data: FoilExamples) -> Encoded:
+    return Encoded(FrozenHub(hub, data.vision, data.language).joint(), data.truth.foiled)
 
 
 def foil_loss(hub: Hub, layer: nn.Module, data: FoilExamples, rows: Integers) -> Tensor:

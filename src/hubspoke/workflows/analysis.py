@@ -1,12 +1,12 @@
 """Every analysis of a study, in the paper's order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from hubspoke.analyses import datasets, foil, learning, modality
+from hubspoke.analyses import datasets, foil, learning, modality, training
 from hubspoke.analyses.differences import differences
 from hubspoke.analyses.foil import Predictions
 from hubspoke.analyses.paper import beside_the_paper
@@ -25,24 +25,27 @@ from hubspoke.scorers.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
 from hubspoke.workflows.models import Inputs, Models
 
-_VERSION = 4
+_VERSION = 5
 
 
-def analyse(inputs: Inputs, models: Models, predictions: Predictions) -> pl.DataFrame:
+def analyse(
+    inputs: Inputs, models: Models, baselines: Models, retrained: Models, predictions: Predictions
+) -> pl.DataFrame:
     data, seeds = inputs.data, inputs.study.seeds
     truths = {name: splits["test"].truth for name, splits in inputs.foils.items()}
     truth, test = truths["foil"], data.foils["foil"].filter(split="test")
-    density_items = inputs.study.analysis.density_items
+    density_items, margin = inputs.study.analysis.density_items, inputs.study.analysis.margin
     analyses = [
         datasets.sizes(data.tasks, data.foils),
         iter(data.left_out),
         datasets.kept_swaps(data.kept),
         datasets.densities(data.tasks, inputs.vision, inputs.language, limit=density_items),
-        _epochs(inputs, models),
+        _training(models | baselines, seeds),
+        _training(retrained, seeds, retrained=True),
         _retrieval(inputs, models),
         foil.table(predictions, truths, seeds),
         foil.breakdown(predictions, truth, test),
-        differences(predictions, truth, inputs.plan.models, inputs.plan.twins),
+        differences(predictions, truth, inputs.plan.models, inputs.plan.twins, margin=margin),
         _learning(inputs, models),
         foil.confidence(predictions, truth, seeds),
         where_defined("RSA and CKA", _similarity(inputs, models)),
@@ -58,17 +61,19 @@ def analyse(inputs: Inputs, models: Models, predictions: Predictions) -> pl.Data
                 advance(1)
         return as_frame(beside_the_paper(rows))
 
-    return cached_frame("analyses", _key(inputs, models, predictions), compute)
+    return cached_frame(
+        "analyses", _key(inputs, [models, baselines, retrained], predictions), compute
+    )
 
 
-def _key(inputs: Inputs, models: Models, predictions: Predictions) -> object:
+def _key(inputs: Inputs, trained: Sequence[Models], predictions: Predictions) -> object:
     data = inputs.data
     return (
         _VERSION,
         inputs.study.seeds,
-        inputs.study.analysis.model_dump(exclude={"margin"}),
+        inputs.study.analysis.model_dump(),
         inputs.plan.twins,
-        [(name, [run.key for run in runs]) for name, runs in models.items()],
+        [(name, [run.key for run in runs]) for own in trained for name, runs in own.items()],
         list(predictions),
         array_digest(*predictions.values(), inputs.vision.matrix, inputs.language.matrix),
         inputs.foils["foil"]["test"].key,
@@ -77,15 +82,10 @@ def _key(inputs: Inputs, models: Models, predictions: Predictions) -> object:
     )
 
 
-def _epochs(inputs: Inputs, models: Models) -> Iterator[Row]:
+def _training(models: Models, seeds: Sequence[int], *, retrained: bool = False) -> Iterator[Row]:
     for name, runs in models.items():
-        for output, dataset in (("pretraining_epochs", setting_of(name)), ("foil_epochs", "foil")):
-            if output in runs[0].outputs:
-                best = [int(run.outputs[output][0]) for run in runs]
-                label = Row("training", name, dataset=dataset, metric="best_epoch")
-                yield label._replace(value=float(np.mean(best)))
-                for seed, epoch in zip(inputs.study.seeds, best, strict=True):
-                    yield label._replace(seed=seed, value=epoch)
+        outputs = [run.outputs for run in runs]
+        yield from training.progress_rows(name, outputs, seeds, retrained=retrained)
 
 
 def _retrieval(inputs: Inputs, models: Models) -> Iterator[Row]:

@@ -18,6 +18,7 @@ from hubspoke.data.foil_sets import foil_files
 from hubspoke.data.lists import read_photo_names
 from hubspoke.errors import InputError
 from hubspoke.files import digest, file_digest
+from hubspoke.measures.intervals import FEWEST_CLUSTERS
 from hubspoke.measures.spaces import Floats
 from hubspoke.progress import Clock
 from hubspoke.report.page import write_report
@@ -27,7 +28,7 @@ from hubspoke.runs.results import Summaries, as_frame
 from hubspoke.runs.stored import Run
 from hubspoke.scorers.protocols import DualEncoder, Scorer
 from hubspoke.workflows.audit_models import named_models, open_model
-from hubspoke.workflows.audit_sets import read_audit_sets
+from hubspoke.workflows.audit_sets import CONTROL_ITEMS, COSTLY_REFERENCES, read_audit_sets
 
 Place = str | os.PathLike[str]
 Model = Place | Scorer | DualEncoder
@@ -45,6 +46,7 @@ def audit(
     skip_missing: bool = False,
     device: str = "auto",
     half: bool = False,
+    controls: int | None = None,
 ) -> Run:
     """Scores ready-made models on foil sets, with the controls that need no training.
 
@@ -59,11 +61,14 @@ def audit(
         skip_missing: whether to go on without the photos that are missing or damaged.
         device: `auto` for a GPU if there is one, or `cpu`, `mps`, `cuda` or `cuda:N`.
         half: whether checkpoints compute in float16, on a GPU.
+        controls: the items of each set on which a model gets its controls, if it needs a whole
+            pass for each pairing of a photo and a text. By default, 200.
 
     Raises:
         InputError: a model, a set or a photo cannot be used.
     """
     folder = Path("runs/audit" if out is None else out)
+    control_items = _control_items(controls)
     named, files, clock = named_models(models), _paths(foils, "foils"), Clock()
     with devices.using(device, half=half), run_folder.claimed(folder, job="audit"):
         with clock("data"):
@@ -80,12 +85,12 @@ def audit(
         with clock("scoring"):
             for name in named:
                 # Each model is dropped once it is done, so only one is in memory at a time.
-                logits, vectors = sets.predict(name, opened.pop(name))
+                logits, vectors = sets.predict(name, opened.pop(name), control_items=control_items)
                 predictions |= logits
                 spaces |= {(name, part): space for part, space in vectors.items()}
             predictions |= sets.blind_predictions()
         with clock("analyses"):
-            scores = AuditScores(predictions, sets.truths, list(named), thresholded)
+            scores = AuditScores(predictions, sets.truths, list(named), thresholded, _MARGIN)
             similarity = where_defined("Similarity of the spaces", between_spaces(spaces))
             results = as_frame([*counts, *scores.table(), *scores.differences(), *similarity])
 
@@ -102,6 +107,7 @@ def audit(
             job="audit",
             margin=_MARGIN,
             models=identities,
+            controls={"items": control_items, "references": COSTLY_REFERENCES},
             warnings=[*audit_cautions(summaries, names, margin=_MARGIN), *sets.warnings],
             checksums={str(path.resolve()): file_digest(path) for path in foil_files(files)}
             | {"photos": digest(list(sets.items.photos))},
@@ -110,6 +116,17 @@ def audit(
         )
         write_report(folder)
     return Run(folder)
+
+
+def _control_items(controls: int | None) -> int:
+    if controls is None:
+        return CONTROL_ITEMS
+    if not isinstance(controls, int | np.integer) or controls < FEWEST_CLUSTERS:
+        raise InputError(
+            f"--controls is {controls!r}. It must be a whole number of at least {FEWEST_CLUSTERS}, "
+            "since fewer items give no interval."
+        )
+    return int(controls)
 
 
 def _paths(places: Place | Iterable[Place], name: str) -> list[Path]:

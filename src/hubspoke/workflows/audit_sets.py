@@ -1,6 +1,6 @@
 """An audit's foil sets, and which pairs of photo and text a model must score for them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -12,21 +12,23 @@ from hubspoke.analyses.controls import controlled_logits
 from hubspoke.analyses.foil import Scored
 from hubspoke.data.foil_sets import read_foil_sets, without_photos
 from hubspoke.data.photos import PhotoFolders
+from hubspoke.data.splits import cluster
+from hubspoke.data.twins import mirrored_twins
 from hubspoke.errors import InputError
 from hubspoke.files import stream
 from hubspoke.measures.foil_scores import Truth
-from hubspoke.measures.interventions import Logits, one_of_each
+from hubspoke.measures.interventions import Logits, one_of_each, spread_over_clusters
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.runs.names import MEAN_OVER_PAIRS, MEAN_OVER_SETS
 from hubspoke.runs.results import Row
 from hubspoke.scorers.audited import Audited, Items
-from hubspoke.scorers.blind_rules import RULES, cross_fitted
+from hubspoke.scorers.blind_rules import RULES, cross_fitted, folds_of
 from hubspoke.spokes.crops import Crop
 from hubspoke.workflows.survey import survey
 
+CONTROL_ITEMS, COSTLY_REFERENCES = 200, 8
+"""The default budget of a model that needs a whole pass for each pairing of photo and text."""
 _REFERENCES = 64
-# For a model that needs a whole pass for each pairing, the controls run on this many photos.
-_COSTLY_PHOTOS, _COSTLY_REFERENCES = 48, 16
 _SPACE_ITEMS = 2000
 
 
@@ -34,9 +36,9 @@ _SPACE_ITEMS = 2000
 class AuditSets:
     frames: dict[str, pl.DataFrame]
     truths: dict[str, Truth]
-    """A row's cluster is its photo's place in `items`."""
+    photos: dict[str, Integers]
     texts: dict[str, Integers]
-    """Each row's place in `items`."""
+    """Each row's places in `items`."""
     items: Items
     crops: dict[str, Crop]
     """Each photo, by its name."""
@@ -44,7 +46,7 @@ class AuditSets:
     warnings: list[str]
 
     def predict(
-        self, name: str, model: Audited
+        self, name: str, model: Audited, *, control_items: int
     ) -> tuple[dict[Scored, Floats], dict[str, NDArray[np.float32]]]:
         """The model's logits under each condition, and its spaces.
 
@@ -52,12 +54,13 @@ class AuditSets:
         can score them all at once, photo by photo.
         """
         asked: list[Integers] = []
+        budget = control_items if model.is_costly else None
 
         def record(photos: Integers, texts: Integers) -> Floats:
             asked.append(self._code(photos, texts))
             return np.zeros(len(photos))
 
-        self._conditions(name, record, model.is_costly)
+        self._conditions(name, record, budget)
         codes = np.unique(np.concatenate(asked))
         shown = np.searchsorted(codes, self._originals())
         outputs = model.run(self.items, *np.divmod(codes, len(self.items.texts)), shown)
@@ -65,14 +68,14 @@ class AuditSets:
         def answer(photos: Integers, texts: Integers) -> Floats:
             return outputs.logits[np.searchsorted(codes, self._code(photos, texts))]
 
-        return self._conditions(name, answer, model.is_costly), outputs.spaces
+        return self._conditions(name, answer, budget), outputs.spaces
 
     def blind_predictions(self) -> dict[Scored, Floats]:
         predictions = {}
         for rule, fit in RULES.items():
             for dataset, frame in self.frames.items():
                 rows = frame["caption"].to_list(), frame["foiled"].to_list()
-                logits = cross_fitted(fit, *rows, self.truths[dataset].clusters.tolist())
+                logits = cross_fitted(fit, *rows, folds_of(self.truths[dataset].clusters).tolist())
                 predictions[Scored(rule, dataset)] = np.array([logits], np.float64)
         return predictions
 
@@ -97,13 +100,14 @@ class AuditSets:
     def _code(self, photos: Integers, texts: Integers) -> Integers:
         return photos * len(self.items.texts) + texts
 
-    def _conditions(self, name: str, logits: Logits, is_costly: bool) -> dict[Scored, Floats]:
+    def _conditions(self, name: str, logits: Logits, budget: int | None) -> dict[Scored, Floats]:
         predictions = {}
         for dataset, truth in self.truths.items():
-            predictions[Scored(name, dataset)] = logits(truth.clusters, self.texts[dataset])[None]
-            rows = _sample(truth) if is_costly else np.ones(len(truth.foiled), bool)
-            own = _by_row(logits, truth.clusters[rows], self.texts[dataset][rows])
-            references = _COSTLY_REFERENCES if is_costly else _REFERENCES
+            photos, texts = self.photos[dataset], self.texts[dataset]
+            predictions[Scored(name, dataset)] = logits(photos, texts)[None]
+            rows = _sample(truth, budget) if budget else np.ones(len(truth.foiled), bool)
+            own = _by_row(logits, photos[rows], texts[rows])
+            references = COSTLY_REFERENCES if budget else _REFERENCES
             controls = controlled_logits(own, truth.subset(rows), references=references, seed=0)
             for condition, values in controls.items():
                 predictions[Scored(name, dataset, condition)] = np.full((1, len(rows)), np.nan)
@@ -112,8 +116,10 @@ class AuditSets:
 
     def _originals(self) -> Integers:
         """The codes of true captions that are each of a different photo."""
-        photos = np.concatenate([truth.clusters[~truth.foiled] for truth in self.truths.values()])
-        texts = np.concatenate([self.texts[name][~t.foiled] for name, t in self.truths.items()])
+        photos, texts = (
+            np.concatenate([side[name][~truth.foiled] for name, truth in self.truths.items()])
+            for side in (self.photos, self.texts)
+        )
         rows = one_of_each(photos, _SPACE_ITEMS, np.random.default_rng(stream("originals")))
         return self._code(photos[rows], texts[rows])
 
@@ -132,29 +138,45 @@ def read_audit_sets(
     photos = dict(sorted((sha, crops[photo]) for photo, sha in digests.items()))
     texts = sorted({caption for frame in frames.values() for caption in frame["caption"]})
     photo_rows, text_rows = ({key: row for row, key in enumerate(keys)} for keys in (photos, texts))
-    truths, rows = {}, {}
-    for name, frame in frames.items():
-        clusters = np.array([photo_rows[digests[photo]] for photo in frame["photo"]])
-        pairs = frame["pair"].fill_null(-1).to_numpy()
-        truths[name] = Truth(frame["foiled"].to_numpy(), clusters, pairs)
-        rows[name] = np.array([text_rows[caption] for caption in frame["caption"]])
-    items, warnings = Items(photos, texts), found.warnings + emptied + warnings
-    return AuditSets(frames, truths, rows, items, crops, list(found.left_out(named)), warnings)
+    twins, on_twins = mirrored_twins(frames.values(), digests)
+    # A cluster is named by the digest of one of its photos, so all sets number it alike.
+    clusters = {photo: photo_rows[sha] for photo, sha in cluster(digests, twins=twins).items()}
+    return AuditSets(
+        frames=frames,
+        truths={name: _truth(frame, clusters) for name, frame in frames.items()},
+        photos={
+            name: np.array([photo_rows[digests[photo]] for photo in frame["photo"]])
+            for name, frame in frames.items()
+        },
+        texts={
+            name: np.array([text_rows[caption] for caption in frame["caption"]])
+            for name, frame in frames.items()
+        },
+        items=Items(photos, texts),
+        crops=crops,
+        left_out=list(found.left_out(named)),
+        warnings=found.warnings + emptied + warnings + on_twins,
+    )
+
+
+def _truth(frame: pl.DataFrame, clusters: Mapping[str, int]) -> Truth:
+    own = np.array([clusters[photo] for photo in frame["photo"]])
+    return Truth(frame["foiled"].to_numpy(), own, frame["pair"].fill_null(-1).to_numpy())
 
 
 def _by_row(logits: Logits, photos: Integers, texts: Integers) -> Logits:
     return lambda of_photos, of_texts: logits(photos[of_photos], texts[of_texts])
 
 
-def _sample(truth: Truth) -> NDArray[np.bool_]:
-    """One pair from each of a few photos, or as many originals and foils if there are no pairs."""
+def _sample(truth: Truth, items: int) -> NDArray[np.bool_]:
+    """That many pairs, or as many originals and as many foils, on as many photos as can be."""
     rng = np.random.default_rng(stream("sample"))
     chosen = np.zeros(len(truth.foiled), bool)
     if truth.is_paired:
         originals, foils = truth.pairs
-        pairs = one_of_each(truth.clusters[foils], _COSTLY_PHOTOS, rng)
+        pairs = spread_over_clusters(truth.clusters[foils], items, rng)
         chosen[originals[pairs]] = chosen[foils[pairs]] = True
     else:
         for rows in map(np.flatnonzero, (truth.foiled, ~truth.foiled)):
-            chosen[rows[one_of_each(truth.clusters[rows], _COSTLY_PHOTOS, rng)]] = True
+            chosen[rows[spread_over_clusters(truth.clusters[rows], items, rng)]] = True
     return chosen

@@ -7,9 +7,14 @@ from hubspoke.files import cache_dir, digest, write_text
 from hubspoke.progress import note
 from hubspoke.runs.stored import Run
 from hubspoke.workflows.presets import coco_preset
-from hubspoke.workflows.study import run
+from hubspoke.workflows.study import run_study
+from hubspoke.workflows.study_file import read_study
 
 _SCENES = 600
+_DRAWN = (
+    f"This is the demo. Its {_SCENES} photos are drawn scenes of coloured shapes, so its findings "
+    "say nothing of real photos."
+)
 _SMALLER = {
     "spokes.vision": "resnet18.a1_in1k",
     "spokes.language": "sentence-transformers/all-MiniLM-L6-v2",
@@ -22,6 +27,9 @@ _SMALLER = {
     "hubs.product.width": 128,
     "hubs.product.learning_rate": 1e-3,
     "hubs.product.dropout": 0.2,
+    "hubs.concat.width": 128,
+    "hubs.concat.learning_rate": 1e-3,
+    "hubs.concat.dropout": 0.2,
     "analysis.emap_references": 64,
 }
 
@@ -31,4 +39,5 @@ def demo(out: Path, *, device: str) -> Run:
     note(f"Drawing {_SCENES} scenes in {world}")
     draw_scenes(world, _SCENES)
     write_text(world / "demo.toml", coco_preset(world))
-    return run(world / "demo.toml", out=out, settings=_SMALLER, device=device)
+    design = read_study(world / "demo.toml", _SMALLER)
+    return run_study(design, out, device=device, notes=[_DRAWN])

@@ -138,7 +138,10 @@ def _train_setting(
     frozen = pretrained.get(name) or [trainer.untrained() for trainer in trainers]
     if setting == "random2":
         return frozen
-    return probed(trainers, frozen, traced=inputs.study.analysis.curve_epochs, name=name)
+    runs = probed(trainers, frozen, traced=inputs.study.analysis.curve_epochs, name=name)
+    if dataset != "foil":  # No verdict rests on it.
+        return runs
+    return [own.with_converged_probe(run) for own, run in zip(trainers, runs, strict=True)]
 
 
 def _train_blind(inputs: Inputs, model: Blind, dataset: str) -> list[Trained]:

@@ -8,6 +8,7 @@ from hubspoke.analyses.controls import controlled_logits
 from hubspoke.analyses.foil import Predictions, Scored
 from hubspoke.measures.spaces import Floats
 from hubspoke.progress import progress
+from hubspoke.runs.names import RETRAINED, converged
 from hubspoke.runs.stages import Arrays, cached_arrays
 from hubspoke.scorers.blind_rules import RULES
 from hubspoke.scorers.frozen_hub import FrozenHub
@@ -15,8 +16,9 @@ from hubspoke.training.blind import blinded
 from hubspoke.training.trainer import Trained
 from hubspoke.workflows.models import Inputs, Models
 
-_VERSION = 1
+_VERSION = 2
 _PLAIN = "plain"
+_PROBES = "probe", "converged_probe"
 
 
 def predict(inputs: Inputs, trained: Models, retrained: Models) -> Predictions:
@@ -36,7 +38,7 @@ def predict(inputs: Inputs, trained: Models, retrained: Models) -> Predictions:
             predictions[Scored(name, dataset)] = np.array([[float(rule(c)) for c in captions]])
     for name, runs in retrained.items():
         logits = _logits(inputs, name, runs, "foil_unfiltered")[_PLAIN]
-        predictions[Scored(name, "foil_unfiltered", "retrained")] = logits
+        predictions[Scored(name, "foil_unfiltered", RETRAINED)] = logits
     return predictions
 
 
@@ -49,11 +51,18 @@ def _logits(inputs: Inputs, name: str, runs: list[Trained], dataset: str) -> dic
     def scored(run: Trained, seed: int) -> Arrays:
         def compute() -> Arrays:
             hub = FrozenHub(run.hub, seen.vision, seen.language)
-            logits = {_PLAIN: hub.own_logits(run.probe)}
+            # Both probes of a frozen hub read the same joint vectors, which are the costly part.
+            probes = np.stack([run.outputs[own] for own in _PROBES if own in run.outputs])
+            found: dict[str | None, Floats] = {None: hub.own_logits(probes)}
             if references:
-                scorer = partial(hub.logits, run.probe)
-                logits |= controlled_logits(scorer, test.truth, references=references, seed=seed)
-            return {**logits}
+                scorer = partial(hub.logits, probes)
+                found.update(
+                    controlled_logits(scorer, test.truth, references=references, seed=seed).items()
+                )
+            logits: Arrays = {control or _PLAIN: own[0] for control, own in found.items()}
+            if len(probes) > 1:
+                logits |= {converged(control): own[1] for control, own in found.items()}
+            return logits
 
         return cached_arrays("logits", (_VERSION, run.key, test.key, references, seed), compute)
 

@@ -53,6 +53,12 @@ def _recipe(hub: HubSettings, training: TrainingSettings) -> Recipe:
     learning_rate = hub.learning_rate or training.learning_rate
     return Recipe(
         Architecture(fusion, hub.scaling, hub.width, hub.dropout, source),
-        Schedule(learning_rate, training.batch_size, training.patience, training.max_epochs),
+        Schedule(
+            learning_rate=learning_rate,
+            batch_size=training.batch_size,
+            patience=training.patience,
+            max_epochs=training.max_epochs,
+            min_patience_steps=training.min_patience_steps,
+        ),
         Objective(hub.loss, training.cosine_margin, training.temperature, training.head_width),
     )

@@ -1,12 +1,13 @@
 """Writes what a study made into its run's folder."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 from safetensors.numpy import save
 
 from hubspoke import devices
-from hubspoke.analyses import examples
+from hubspoke.analyses import examples, training
 from hubspoke.analyses.cautions import cautions
 from hubspoke.analyses.foil import Predictions, as_table
 from hubspoke.analyses.verdicts import verdicts
@@ -81,19 +82,23 @@ def _readable(foil: pl.DataFrame) -> pl.DataFrame:
 
 
 def save_conclusions(
-    folder: Path, inputs: Inputs, spokes: Spokes, results: pl.DataFrame, seconds: dict[str, float]
+    folder: Path,
+    inputs: Inputs,
+    spokes: Spokes,
+    results: pl.DataFrame,
+    seconds: dict[str, float],
+    notes: Sequence[str],
 ) -> None:
     study, data, twins = inputs.study, inputs.data, inputs.plan.twins
     summaries = Summaries(results)
     margin, normalised = study.analysis.margin, study.data.foil.normalise_captions
     answers = verdicts(summaries, margin=margin, twins=twins, normalised=normalised)
-    found = cautions(
-        results,
-        margin=margin,
-        seeds=len(study.seeds),
-        max_epochs=study.training.max_epochs,
-        normalised=normalised,
-    )
+    found = [
+        *training.stall_warnings(summaries, _unscaled_hubs(inputs)),
+        *training.camp_warnings(summaries),
+        *cautions(summaries, margin=margin, seeds=len(study.seeds), normalised=normalised),
+        *training.cap_warnings(summaries, study.training.max_epochs),
+    ]
     files = [path for _, path in named_paths(study) if path.is_file()]
     files += foil_files(study.data.diagnostics)
     run_folder.finish(
@@ -106,10 +111,17 @@ def save_conclusions(
         hubs=[name for names in inputs.plan.models.values() for name in names],
         twins=twins,
         derived=data.derived,
-        warnings=[*found, *data.warnings],
+        warnings=[*notes, *found, *data.warnings],
         spokes=spokes.identities,
         checksums={str(path): file_digest(path) for path in files}
         | {"photos": digest(data.digests)},
         device=devices.current(),
         seconds=seconds,
     )
+
+
+def _unscaled_hubs(inputs: Inputs) -> dict[str, str]:
+    """Each hub that does not standardise its inputs, and the study's table that says so."""
+    tables = {twin: hub for hub, twin in inputs.plan.twins.items()}
+    tables |= {hub: hub for hub in inputs.study.hubs}
+    return {h: own for h, own in tables.items() if inputs.study.hubs[own].scaling != "standardise"}

@@ -1,12 +1,13 @@
 """One split of a study's photos, which all its data sets follow."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
 from hubspoke.data.splits import cluster, drawn, fixed_splits, read_split
+from hubspoke.data.twins import mirrored_twins
 from hubspoke.errors import InputError
 from hubspoke.workflows.settings import DataSettings
 
@@ -31,14 +32,17 @@ def split_study(
     *,
     foil_photos: Collection[str],
     task_photos: Collection[str],
-    held_out: Collection[str],
+    diagnostics: Collection[pl.DataFrame],
 ) -> Split:
-    """Follows the splits that the user's files name, draws the rest, and tests `held_out`."""
+    """Follows the splits that the user's files name, draws the rest, and tests `diagnostics`."""
     named, warnings = _split_table(data.split, digests) if data.split else ([], [])
     if foil is not None:
         named += foil.select("photo", "split").drop_nulls().unique(maintain_order=True).rows()
-    clusters, on_groups = _clusters(digests, foil, named)
-    warnings += on_groups
+    twins, on_twins = _twins(
+        [*diagnostics] if foil is None else [foil, *diagnostics], digests, named
+    )
+    clusters, on_groups = _clusters(digests, foil, named, twins)
+    warnings += on_twins + on_groups
     side, moved = fixed_splits(named, clusters)
     if moved:
         warnings.append(
@@ -50,6 +54,7 @@ def split_study(
         own = {clusters[photo] for photo in foil_photos}
         free = own - set(side) or {name for name in own if side[name] == "train"}
         side |= dict.fromkeys(drawn(free, data.test_share, "test", data.seed), "test")
+    held_out = {photo for own in diagnostics for photo in own["photo"]}
     added = {clusters[photo] for photo in held_out if side.get(clusters[photo]) != "test"}
     side |= dict.fromkeys(added, "test")
     if lost := sum(clusters[photo] in added for photo in {*foil_photos, *task_photos}):
@@ -95,15 +100,33 @@ def _split_table(path: Path, photos: Collection[str]) -> tuple[list[tuple[str, s
     ]
 
 
+def _twins(
+    sets: Iterable[pl.DataFrame], digests: Mapping[str, str], named: list[tuple[str, str]]
+) -> tuple[list[tuple[str, str]], list[str]]:
+    """The mirrored twins that the user's own split does not put on two sides."""
+    twins, warnings = mirrored_twins(sets, digests)
+    side = dict(named)
+    together = [(a, b) for a, b in twins if side.get(a) == side.get(b)]
+    if apart := {photo for twin in set(twins) - set(together) for photo in twin}:
+        warnings.append(
+            f'The named split parts {len(apart):,} photos, such as "{min(apart)}", from a twin '
+            "that has their captions the other way round. That pulls blind models below chance."
+        )
+    return together, warnings
+
+
 def _clusters(
-    digests: Mapping[str, str], foil: pl.DataFrame | None, named: list[tuple[str, str]]
+    digests: Mapping[str, str],
+    foil: pl.DataFrame | None,
+    named: list[tuple[str, str]],
+    twins: list[tuple[str, str]],
 ) -> tuple[dict[str, str], list[str]]:
     """A table's groups stay whole where they can: they may be scenes, or only kinds of foil."""
     groups = [] if foil is None else foil.select("photo", "group").drop_nulls().unique().rows()
-    plain = cluster(digests)
+    plain = cluster(digests, twins=twins)
     if not groups:
         return plain, []
-    whole = cluster(digests, groups)
+    whole = cluster(digests, groups, twins=twins)
     if len({whole[photo] for photo, _ in groups}) < _FEWEST_GROUPS:
         reason = f"fewer than {_FEWEST_GROUPS} of them share no photo"
     elif fixed_splits(named, whole)[1] > fixed_splits(named, plain)[1]:

@@ -2,7 +2,7 @@
 
 import importlib.util
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,6 +26,7 @@ from hubspoke.workflows.models import (
 from hubspoke.workflows.predictions import predict
 from hubspoke.workflows.recipes import plan_hubs
 from hubspoke.workflows.saving import save_conclusions, save_outputs
+from hubspoke.workflows.settings import Study
 from hubspoke.workflows.study_data import prepare
 from hubspoke.workflows.study_file import read_study
 
@@ -54,7 +55,13 @@ def run(
         InputError: the study or its data cannot be used.
     """
     folder = Path("runs", Path(study).stem) if out is None else Path(out)
-    design = read_study(Path(study), settings)
+    return run_study(read_study(Path(study), settings), folder, device=device, ray=ray)
+
+
+def run_study(
+    design: Study, folder: Path, *, device: str, ray: str | None = None, notes: Sequence[str] = ()
+) -> Run:
+    """`notes` are what the caller knows of the data. They head the warnings."""
     plan = plan_hubs(design)
     clock = Clock()
     with (
@@ -82,10 +89,10 @@ def run(
         with clock("controls"):
             predictions = predict(inputs, models | baselines, retrained)
         with clock("analyses"):
-            results = analyse(inputs, models, predictions)
+            results = analyse(inputs, models, baselines, retrained, predictions)
         run_folder.clear(folder)
         save_outputs(folder, inputs, models, predictions)
-        save_conclusions(folder, inputs, spokes, results, clock.seconds)
+        save_conclusions(folder, inputs, spokes, results, clock.seconds, notes)
         write_report(folder)
     return Run(folder)
 

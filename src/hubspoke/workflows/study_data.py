@@ -89,7 +89,6 @@ def prepare(study: Study) -> StudyData:
     photos_of = {name: [box.photo for box in boxes] for name, boxes in examples.items()}
     foil_photos, digests = sources.foil_photos(), photos.digests
     task_photos = {item.photo for items in sources.tasks.values() for item in items}
-    held_out = {photo for foil in sources.diagnostics.values() for photo in foil["photo"]}
     as_stored, turn_warnings = _annotated_as_stored(sources, photos.turned)
 
     split = split_study(
@@ -98,7 +97,7 @@ def prepare(study: Study) -> StudyData:
         sources.foil,
         foil_photos=foil_photos,
         task_photos=task_photos,
-        held_out=held_out,
+        diagnostics=sources.diagnostics.values(),
     )
     foils, kept = _foil_sets(study, sources, split)
     tasks = _retrieval_sets(study, sources, split, foils["foil"], foil_photos)

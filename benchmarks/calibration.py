@@ -1,0 +1,53 @@
+"""How often each verdict is wrong, and right, over many draws of the planted worlds."""
+
+import contextlib
+import io
+import multiprocessing
+import os
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+from scipy.stats import binom
+
+from benchmarks.timing import Line
+from benchmarks.worlds import WORLDS, answer_to, run_world, write_photos
+
+DRAWS = 40
+MOST_WRONG = int(binom.ppf(0.95, DRAWS, 0.05))
+"""A verdict that is wrong 5% of the time stays within this many, 19 times in 20."""
+_FIRST_DRAW = 100
+"""The worlds were set up, and are tested, on draws below this."""
+
+
+def error_rates(repeats: int) -> Iterator[Line]:
+    """Each draw has its own data, split and seeds, whatever `repeats` is."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict(os.environ, OMP_NUM_THREADS="1", POLARS_MAX_THREADS="1"),
+        ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool,
+    ):
+        photos = write_photos(Path(folder, "photos"))
+        for name, world in WORLDS.items():
+            draws = pool.map(
+                partial(_answers, name, photos), range(_FIRST_DRAW, _FIRST_DRAW + DRAWS)
+            )
+            for check, answers in zip(world.checks, zip(*draws, strict=True), strict=True):
+                right = sum(answer in check.right for answer in answers)
+                wrong = [a for a in answers if a not in (*check.right, "cannot tell")]
+                which = f" ({'; '.join(sorted(set(wrong)))})" if wrong else ""
+                yield Line(
+                    f'{name}: {check.question}, `{check.model}`, should be "{check.right[0]}"',
+                    f"{len(wrong) / DRAWS:.1%} wrong{which}, {right / DRAWS:.1%} right",
+                    f"at most 5% wrong: {MOST_WRONG} of {DRAWS} draws",
+                    len(wrong) <= MOST_WRONG,
+                )
+
+
+def _answers(name: str, photos: Path, draw: int) -> list[str]:
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
+        run = run_world(WORLDS[name], draw, photos, Path(folder, "world"))
+        return [answer_to(check, run) for check in WORLDS[name].checks]

@@ -1,0 +1,144 @@
+"""Turns an interval into an answer, and says what an open one is short of."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hubspoke.measures.intervals import FEWEST_CLUSTERS, Interval, Margins
+from hubspoke.runs.names import CHANCE, REVERSED
+from hubspoke.runs.results import IDENTITY, Row, Summaries
+from hubspoke.runs.verdicts import Finding, written
+
+YES, NO, WORSE = "yes", "no", "no, worse"
+CANNOT_TELL, NOT_MEASURED, DID_NOT_TRAIN = "cannot tell", "not measured", "did not train"
+QUESTIONS = {
+    "relies": "Does the hub rely on the photo?",
+    "benefits": "Does it benefit from the photo?",
+    "merges": "Does it merge photo and text?",
+    "transfers": "Does what it learned transfer?",
+    "modality": "Which modality shapes it?",
+    "architecture": "Does the fusion beat concatenation?",
+    "hubs": "Does one hub beat another?",
+}
+ONE_TEST = (
+    "On pairs this is also the test of whether it relies on the photo: whatever the photo adds by "
+    "itself is the same for both captions."
+)
+_CONTROLS = {"shuffled_image": "shuffled photos", "additive": "its additive projection"}
+
+
+class Answer(NamedTuple):
+    answer: str
+    evidence: str
+    same_as: str | None = None
+
+    def about(self, model: str, dataset: str | None = "foil") -> Finding:
+        return Finding(model=model, dataset=dataset, **self._asdict())
+
+
+def judge(difference: Row, margins: Margins) -> str:
+    """Whether a difference is a gain."""
+    if difference.low is None or difference.high is None:
+        return CANNOT_TELL
+    side = margins.side(Interval(difference.low, difference.high))
+    return {1: YES, 0: NO, -1: WORSE, None: CANNOT_TELL}[side]
+
+
+def by_answer(answers: Mapping[str, str]) -> dict[str, list[str]]:
+    """Names grouped by their answer, from "yes" to "cannot tell" and "did not train"."""
+    rank = {YES: -1, CANNOT_TELL: 1, DID_NOT_TRAIN: 2}
+    order = sorted(set(answers.values()), key=lambda own: (rank.get(own, 0), own))
+    return {own: [name for name, answer in answers.items() if answer == own] for own in order}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The paired differences on one foil set, and the questions that they answer."""
+
+    results: Summaries
+    analysis: str
+    dataset: str
+    metric: str
+    photos: float
+    margins: Margins
+
+    def merges(self, model: str) -> Answer:
+        return self.against(self.gain(model, model, "additive"))
+
+    def relies(self, model: str) -> Answer:
+        if self.metric == "pairwise_accuracy":
+            return self.merges(model)._replace(same_as="merges")
+        return self.against(self.gain(model, model, "shuffled_image"))
+
+    def benefits(self, model: str, baselines: Sequence[str]) -> Answer:
+        """The worst answer of all, and among equal answers the one over the strongest rival."""
+        control = "additive" if self.metric == "pairwise_accuracy" else "shuffled_image"
+        gains = [self.gain(model, model, control), self.gain(model, CHANCE)]
+        gains += [self.gain(model, rival, way) for rival in baselines for way in (None, REVERSED)]
+        order = [WORSE, NO, CANNOT_TELL, YES]
+        ranked = sorted(
+            filter(None, gains), key=lambda row: (order.index(judge(row, self.margins)), row.value)
+        )
+        return self.against(ranked[0], beside=ranked[1:])
+
+    def gain(
+        self, model: str, rival: str, condition: str | None = None, metric: str | None = None
+    ) -> Row | None:
+        labels = {"versus": rival, "condition": condition, "metric": metric or self.metric}
+        return self.results.one(self.analysis, model=model, dataset=self.dataset, **labels)
+
+    def against(self, gain: Row | None, *, beside: Sequence[Row] = ()) -> Answer:
+        """The answer of one difference. Those `beside` it must be settled too."""
+        if gain is None:
+            return Answer(NOT_MEASURED, "too few test photos")
+        rival = _CONTROLS.get(str(gain.condition), gain.versus)
+        evidence = f"{written(gain, signed=True)} over {rival}"
+        if gain.condition == REVERSED:
+            evidence += ", reversed"
+        answer = judge(gain, self.margins)
+        if answer == CANNOT_TELL:
+            still_open = [row for row in (gain, *beside) if judge(row, self.margins) == CANNOT_TELL]
+            evidence += f". {self.shortfall(still_open)}"
+        return Answer(answer, evidence)
+
+    def shortfall(self, differences: Sequence[Row]) -> str:
+        """What it would take to settle these open differences."""
+        if any(row.low is None for row in differences):
+            return f"Short of photos: an interval needs at least {FEWEST_CLUSTERS} unrelated ones"
+        growths = {row: self._needed("growth_needed", row) for row in differences}
+        if not all(growths.values()):
+            return "Short of photos and seeds, by more than any study could have"
+        needs = {}
+        growth = max(own * self._sampled_share(row) for row, own in growths.items())
+        if growth > 1:
+            needs["photos"] = f"{_rounded(growth * self.photos):,} test photos"
+        if sampled := [row for row in differences if self._sampled_share(row) < 1]:
+            items = max(growths[row] * self._items(row) for row in sampled)
+            needs["control items"] = f"--controls {_rounded(items)}"
+        if seeds := max(self._needed("seeds_needed", row) for row in differences):
+            needs["seeds"] = f"{seeds:.0f} seeds"
+        short, enough = " and ".join(needs), " and ".join(needs.values())
+        return f"Short of {short}: about {enough} would settle it"
+
+    def _needed(self, analysis: str, difference: Row) -> float:
+        labels = {name: getattr(difference, name) for name in IDENTITY[1:]}
+        row = self.results.one(analysis, **labels)
+        return row.value if row and row.value else 0
+
+    def _sampled_share(self, difference: Row) -> float:
+        """The share of the set's items that a difference was measured on."""
+        whole = (
+            self.gain(str(difference.model), CHANCE) if difference.condition in _CONTROLS else None
+        )
+        return difference.n / whole.n if whole and whole.n and difference.n else 1
+
+    def _items(self, difference: Row) -> float:
+        """AUROC counts captions, and a true one with a foil makes an item."""
+        return (difference.n or 0) / (1 if self.metric == "pairwise_accuracy" else 2)
+
+
+def _rounded(count: float) -> int:
+    """Up, to two significant digits."""
+    step = 10 ** max(len(str(math.ceil(count))) - 2, 0)
+    return int(math.ceil(count / step) * step)

@@ -1,0 +1,65 @@
+"""Finds mirrored twins: items whose captions are true of one photo and foils of another.
+
+What a caption's wording wins on one twin it loses on the other. So twins are not independent,
+and a blind rule that is fitted on one is sure to be wrong on the other.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+import polars as pl
+
+from hubspoke.data.splits import cluster
+
+_Captions = tuple[str | None, str | None]
+"""An item's true caption and its foil. A caption with no partner has one of the two."""
+# A cluster that is over both of these would leave too little to split or to resample.
+_MOST_PHOTOS, _LARGEST_SHARE = 20, 0.1
+
+
+def mirrored_twins(
+    sets: Iterable[pl.DataFrame], digests: Mapping[str, str]
+) -> tuple[list[tuple[str, str]], list[str]]:
+    """The photos of each two twins in the foil sets, or a warning if they cannot stay together."""
+    twins = [twin for foil in sets for twin in _twins(foil)]
+    if not twins:
+        return [], []
+    joined = cluster(digests, twins=twins)
+    sizes = Counter({digests[photo]: name for photo, name in joined.items()}.values())
+    if (largest := max(sizes.values())) <= max(_MOST_PHOTOS, _LARGEST_SHARE * sizes.total()):
+        return twins, []
+    return [], [
+        f"Items that mirror each other's captions link {largest:,} photos in one chain, so they "
+        "were not kept together. A fitted blind rule may score below chance for that reason alone."
+    ]
+
+
+def _twins(foil: pl.DataFrame) -> Iterator[tuple[str, str]]:
+    """Captions from a template mirror each other by chance, and those are no twins.
+
+    So every item that has one of the two captions must be mirrored.
+    """
+    photos = _photos_by_captions(foil)
+    unmirrored = {
+        caption
+        for captions, own in photos.items()
+        if len(own) != len(photos.get(captions[::-1], ()))
+        for caption in captions
+        if caption is not None
+    }
+    for captions, own in photos.items():
+        if unmirrored.isdisjoint(captions):
+            yield from zip(own, photos[captions[::-1]], strict=True)
+
+
+def _photos_by_captions(foil: pl.DataFrame) -> dict[_Captions, list[str]]:
+    item = pl.coalesce("pair", -1 - pl.int_range(pl.len())).alias("item")
+    items = foil.group_by(item, maintain_order=True).agg(
+        pl.first("photo"),
+        true=pl.col("caption").filter(~pl.col("foiled")).first(),
+        foil=pl.col("caption").filter("foiled").first(),
+    )
+    photos = defaultdict(list)
+    for _, photo, true, false in items.rows():
+        photos[true, false].append(photo)
+    return dict(photos)

@@ -1,0 +1,54 @@
+"""How many photos and seeds would settle a difference that is still open."""
+
+import bisect
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+from hubspoke.measures.estimates import Estimate
+from hubspoke.measures.intervals import Margins, Uncertainty
+
+_MORE_SEEDS = 3, 4, 5, 6, 8, 10, 15, 20, 30, 50, 100, 1000
+_GROWTHS = [1.1**step for step in range(120)]
+
+
+class SampleSize(NamedTuple):
+    clusters: int
+    seeds: int
+
+
+def size_that_settles(difference: Estimate, *, alpha: float, margins: Margins) -> SampleSize | None:
+    """The cheapest size that would do, if the difference and its spread stayed as they are.
+
+    Photos are harder to get than seeds, so twice the photos count as four times the seeds.
+    """
+    now = Uncertainty.of(difference)
+
+    def fewest_clusters(seeds: int) -> int | None:
+        counts = [math.ceil(now.clusters * growth) for growth in _GROWTHS]
+        first = bisect.bisect(
+            counts,
+            False,
+            key=lambda clusters: (
+                margins.side(_grown(now, clusters, seeds).interval(alpha)) is not None
+            ),
+        )
+        return counts[first] if first < len(counts) else None
+
+    # One seed says nothing of how seeds differ.
+    choices = [now.seeds, *(seeds for seeds in _MORE_SEEDS if seeds > now.seeds > 1)]
+    sizes = [SampleSize(found, seeds) for seeds in choices if (found := fewest_clusters(seeds))]
+    return min(sizes, key=lambda size: size.clusters**2 * size.seeds, default=None)
+
+
+def _grown(now: Uncertainty, clusters: int, seeds: int) -> Uncertainty:
+    shrink = now.clusters / clusters
+    return replace(
+        now,
+        clusters=clusters,
+        seeds=seeds,
+        photo_variance=shrink * now.photo_variance,
+        seed_variance=now.seed_variance - (1 - shrink) * now.luck_variance,
+        luck_variance=shrink * now.luck_variance,
+        varied=now.varied / shrink,
+    )

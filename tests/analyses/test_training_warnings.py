@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from hubspoke.analyses import training
+from hubspoke.runs.results import Row, Summaries, as_frame
+
+
+def scores(*values, reach=0.03):
+    label = Row("foil", "fully_foil", dataset="foil", metric="pairwise_accuracy")
+    rows = [
+        label._replace(seed=seed, value=value, low=value - reach, high=value + reach)
+        for seed, value in enumerate(values)
+    ]
+    return Summaries(as_frame([label._replace(value=np.mean(values)), *rows]))
+
+
+def test_seeds_in_two_camps_are_named():
+    (warning,) = training.camp_warnings(scores(0.858, 0.496, 0.509))
+    assert warning.endswith("49.6 (seed 1), 50.9 (seed 2) against 85.8 (seed 0).")
+
+
+@pytest.mark.parametrize(
+    "results",
+    [scores(0.5, 0.6, 0.7, 0.8), scores(0.80, 0.81, 0.90, reach=0.1), scores(0.8, 0.82, reach=0)],
+    ids=["an even spread", "within the photos' noise", "too near to matter"],
+)
+def test_other_spreads_are_no_camps(results):
+    assert not list(training.camp_warnings(results))
+
+
+def test_every_model_that_ran_to_the_cap_is_named_though_its_best_epoch_came_before():
+    early, late = ({"foil_epochs": np.array(own)} for own in ([5, 15], [97, 100]))
+    rows = [
+        *training.progress_rows("fully_foil", [early, early], [0, 1]),
+        *training.progress_rows("fully_foil", [early, late], [0, 1], retrained=True),
+        *training.progress_rows("blind_text", [late, early], [0, 1]),
+        *training.progress_rows("vqa", [late | {"pretraining_epochs": [95, 100]}] * 2, [0, 1]),
+    ]
+    (warning,) = training.cap_warnings(Summaries(as_frame(rows)), 100)
+    assert warning.endswith(
+        ": fully_foil on the unfiltered foils, blind_text, vqa, the paper's probe on vqa."
+    )
+
+
+def test_one_stalled_seed_is_enough_and_a_blind_model_may_learn_nothing():
+    fine, stalled = ({"foil_gain": np.array(own)} for own in ([0.3, 0], [0.001, 1]))
+    rows = [
+        *training.progress_rows("mine/fully_foil", [fine, stalled, fine], [3, 4, 5]),
+        *training.progress_rows("blind_text", [stalled] * 3, [3, 4, 5]),
+    ]
+    results = Summaries(as_frame(rows))
+    assert list(training.stalls(results)) == ["mine/fully_foil"]
+    (warning,) = training.stall_warnings(results, {})
+    assert warning.startswith("Did not train: mine/fully_foil (seed 4).")
+    assert "standardise" not in warning

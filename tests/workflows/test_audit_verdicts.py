@@ -1,0 +1,140 @@
+"""What an audit must not conclude, and what it says when it cannot conclude."""
+
+import re
+import zlib
+
+import numpy as np
+import polars as pl
+import pytest
+
+import hubspoke
+from hubspoke.cli.main import main
+from hubspoke.runs.results import Summaries
+
+import planted
+
+
+class Seeing:
+    """Right on the pairs of this share of the photos, and wrong on the others."""
+
+    def __init__(self, share=1.0):
+        self.share, self.passes = share, 0
+
+    def score(self, images, texts):
+        self.passes += len(texts)
+        return [self._score(np.asarray(i).ravel(), t) for i, t in zip(images, texts, strict=True)]
+
+    def _score(self, pixels, text):
+        sign = 1 if zlib.crc32(pixels.tobytes()) % 1000 < 1000 * self.share else -1
+        return sign * (planted.ANIMALS[pixels[:6].argmax()] in text.split())
+
+
+class Longer:
+    def score(self, images, texts):
+        return list(map(len, texts))
+
+
+def audit(folder, rows, model, **options):
+    pl.DataFrame(rows).write_csv(folder / "set.csv")
+    places = {"foils": folder / "set.csv", "images": folder, "out": folder / "run"}
+    return hubspoke.audit({"m": model}, **places, **options)
+
+
+def finding(run, question):
+    return run.verdicts.filter(question=question).select("answer", "evidence").row(0)
+
+
+def score(run, model, metric="pairwise_accuracy", condition=None):
+    return Summaries(run.results).one("foil", model=model, metric=metric, condition=condition)
+
+
+def test_a_rule_that_is_always_wrong_is_a_rival_when_reversed(tmp_path):
+    rows = [r | {"caption": r["caption"] + " today"} for r in planted.animal_rows(tmp_path, 120)]
+    assert "yes" not in audit(tmp_path, rows, Longer()).verdicts["answer"]
+    run = audit(tmp_path, rows, Seeing(0.9))
+    assert finding(run, "merges")[0] == "yes"
+    assert finding(run, "benefits")[0] == "no, worse"
+    assert finding(run, "benefits")[1].endswith("over shorter_caption, reversed")
+
+
+def test_a_blind_model_that_beats_every_rule_does_not_benefit_from_the_photo(tmp_path):
+    class Wording:
+        def score(self, images, texts):
+            return [text.startswith("one") for text in texts]
+
+    rows = [
+        row | {"caption": "one" + row["caption"][1:], "foil": "the" + row["foil"][1:]}
+        for row in planted.animal_rows(tmp_path, 220)
+    ]
+    run = audit(tmp_path, rows, Wording())
+    assert [score(run, own).value for own in ("m", "shorter_caption", "surface_form")] == [
+        1,
+        0.5,
+        0.5,
+    ]
+    assert finding(run, "benefits")[0] == "no"
+
+
+def test_a_fitted_rule_with_nothing_to_find_is_at_chance_on_average(tmp_path):
+    rows, rng = planted.animal_rows(tmp_path, 50), np.random.default_rng(0)
+    (tmp_path / "sets").mkdir()
+    for number in range(60):
+        labelled = [
+            {"image": r["image"], "caption": f"n{i}{rng.choice(['', '.', '!'])}", "label": label}
+            for i, (r, label) in enumerate(zip(rows, rng.integers(2, size=100), strict=True))
+        ]
+        pl.DataFrame(labelled).write_csv(tmp_path / f"sets/{number}.csv")
+    places = {"foils": tmp_path / "sets", "images": tmp_path, "out": tmp_path / "run"}
+    results = hubspoke.audit(planted.Constant(), **places, controls=10).results
+    aurocs = results.filter(analysis="foil", model="surface_form", metric="auroc")["value"]
+    assert aurocs.std() > 0.03
+    assert aurocs.mean() == pytest.approx(0.5, abs=0.02)
+
+
+def mirrored(folder):
+    rows = planted.animal_rows(folder, 48)[::2]
+    forms = np.random.default_rng(0).choice(["", ".", " !", ", ok"], 48)
+    texts = [f"scene {number}{form}" for number, form in enumerate(forms)]
+    return [row | {"caption": texts[n], "foil": texts[n ^ 1]} for n, row in enumerate(rows)]
+
+
+def test_mirrored_twins_share_a_fold_and_count_as_one_cluster(tmp_path):
+    rows = mirrored(tmp_path)
+    assert score(audit(tmp_path, rows, Longer()), "surface_form").value == 0.5
+    assert score(audit(tmp_path, rows[:18], Longer()), "m").low is None
+
+
+def test_augmented_copies_of_a_photo_count_as_one_cluster(tmp_path):
+    rows = planted.animal_rows(tmp_path, 18)[::2]
+    for number, row in enumerate(rows):
+        name = f"p{number // 2}_png.rf.{number:x}.png"
+        (tmp_path / "photos" / row["image"]).rename(tmp_path / "photos" / name)
+        row["image"] = name
+    run = audit(tmp_path, rows, Seeing())
+    assert score(run, "m").low is None
+    assert "Short of photos: an interval needs at least 10" in finding(run, "merges")[1]
+
+
+def test_a_budget_that_is_too_small_is_named_with_one_that_does(tmp_path):
+    rows, model = planted.animal_rows(tmp_path, 400), Seeing(0.66)
+    run = audit(tmp_path, rows, model, controls=20)
+    assert score(run, "m", condition="additive").n == 20
+    assert "at most 20 items of each set" in (run.folder / "methods.md").read_text()
+    answer, evidence = finding(run, "merges")
+    assert answer == "cannot tell"
+    assert re.search(r"Short of control items: about --controls \d+ would settle it$", evidence)
+    assert finding(audit(tmp_path, rows, model), "merges")[0] == "yes"
+
+
+def test_a_budget_past_the_sets_size_controls_every_pair(tmp_path):
+    run = audit(tmp_path, planted.animal_rows(tmp_path, 30), planted.Constant(), controls=1000)
+    assert score(run, "m", condition="additive").n == 60
+    answer, evidence = finding(run, "merges")
+    assert answer == "cannot tell"
+    # With no pair that differs, the interval reaches z^2 / (photos + z^2), which is 0.02 at 189.
+    assert 189 <= int(re.search(r"Short of photos: about (\d+) test photos", evidence)[1]) <= 220
+
+
+def test_a_budget_that_could_give_no_interval_is_refused_at_once(capsys):
+    assert main(["audit", "m", "--foils", "a", "--images", "b", "--controls", "3"]) == 2
+    assert "--controls is 3" in capsys.readouterr().err
