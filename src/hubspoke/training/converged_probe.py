@@ -12,6 +12,7 @@ from scipy import optimize, special
 
 from hubspoke.hubs.heads import Probe
 from hubspoke.measures.spaces import Floats
+from hubspoke.threads import one_blas_thread
 from hubspoke.training.probe_fit import Encoded
 from hubspoke.training.stalls import cross_entropy
 
@@ -41,7 +42,9 @@ def fit_converged_probe(train: Encoded, validation: Encoded) -> ConvergedProbe:
     weights = np.zeros(len(mean) + 1)
     best, lowest = None, np.inf
     for penalty in PENALTIES:
-        weights, converged = regression.solve(penalty, weights)
+        # numpy and scipy each have a pool of BLAS threads, and the two would spin on each other.
+        with one_blas_thread():
+            weights, converged = regression.solve(penalty, weights)
         slopes = weights[:-1] / spread
         probe = np.append(slopes, weights[-1] - slopes @ mean).astype(np.float32)
         loss = cross_entropy(_logits(validation.joint, probe), validation.foiled).mean()

@@ -42,7 +42,7 @@ def train_probes(
         {
             "probe": own[-1].best,
             "foil_epochs": own[-1].stopping.epochs,
-            "by_epoch": np.stack(own[-1].trace),
+            "by_epoch": np.array(own[-1].trace, np.float32),
             "by_size": np.stack([fit.best for fit in own]),
             "sizes": sizes,
             "bits": _online_code(seed, blocks, [fit.best for fit in own[:-1]]),

@@ -150,7 +150,11 @@ class Trainer:
 def probed(
     trainers: Sequence[Trainer], frozen: Sequence[Trained], *, traced: int, name: str
 ) -> list[Trained]:
-    """The FOIL layer on each seed's frozen hub. The trainers differ only in their seed."""
+    """The FOIL layer on each seed's frozen hub. The trainers differ only in their seed.
+
+    `traced` is the length of the learning curve. With 0, the probes on parts of the data are left
+    out too.
+    """
     schedule, splits = trainers[0].recipe.schedule, (trainers[0].train, trainers[0].validation)
     traced = min(traced, schedule.max_epochs)
 
@@ -161,7 +165,7 @@ def probed(
 
     @cache
     def trained(indices: range) -> list[Arrays]:
-        blocks = photo_blocks(splits[0].truth.clusters)
+        blocks = photo_blocks(splits[0].truth.clusters) if traced else [np.arange(len(splits[0]))]
         return train_probes(list(map(probing, indices)), blocks, schedule, traced=traced, name=name)
 
     def compute(index: int) -> Arrays:

@@ -138,9 +138,9 @@ def _train_setting(
     frozen = pretrained.get(name) or [trainer.untrained() for trainer in trainers]
     if setting == "random2":
         return frozen
+    if dataset != "foil":  # No verdict or curve rests on it.
+        return probed(trainers, frozen, traced=0, name=name)
     runs = probed(trainers, frozen, traced=inputs.study.analysis.curve_epochs, name=name)
-    if dataset != "foil":  # No verdict rests on it.
-        return runs
     return [own.with_converged_probe(run) for own, run in zip(trainers, runs, strict=True)]
 
 

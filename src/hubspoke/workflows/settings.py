@@ -116,7 +116,7 @@ class TrainingSettings(Section):
     learning_rate: Positive = 1e-4
     batch_size: Annotated[int, Field(gt=1)] = 256
     patience: Count = 10
-    min_patience_steps: Annotated[int, Field(ge=0)] = 500
+    min_patience_steps: Annotated[int, Field(ge=0)] = 200
     max_epochs: Count = 100
     head_width: Count = 1024
     cosine_margin: Annotated[float, Field(ge=-1, le=1)] = 0.0
