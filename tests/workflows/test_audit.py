@@ -30,8 +30,9 @@ class TextOnly:
 
 
 @pytest.fixture
-def world(tmp_path):
-    rows = planted.animal_rows(tmp_path, 80)
+def world(tmp_path, request):
+    """A "no" needs some hundreds of photos, so a test of one asks for more."""
+    rows = planted.animal_rows(tmp_path, getattr(request, "param", 80))
     (tmp_path / "sets").mkdir()
     pl.DataFrame(rows[:40]).write_parquet(tmp_path / "sets/fair.parquet")
     longer = [row | {"foil": row["foil"] + " today"} for row in rows[20:]]
@@ -63,8 +64,9 @@ def test_a_constant_scorer_gets_exactly_half_with_every_pair_a_tie(world):
     assert run.results.filter(model="Constant", metric="accuracy").is_empty()
 
 
+@pytest.mark.parametrize("world", [360], indirect=True)
 def test_planted_models_get_the_right_verdicts(world):
-    run = audit(world, {"oracle": Oracle(), "[red]<b>": TextOnly()})
+    run = audit(world, {"oracle": Oracle(), "[red]<b>": TextOnly()}, controls=350)
     assert answers(run, "oracle", "fair") == {"relies": "yes", "benefits": "yes", "merges": "yes"}
     assert answers(run, "oracle", "longer")["benefits"] == "no"
     assert value(run, "[red]<b>", "longer") == 1
@@ -112,6 +114,7 @@ def test_overlap_with_training_photos_is_counted_or_said_to_be_unchecked(world):
         audit(world, planted.Constant(), trained_on=world / "foils.csv")
 
 
+@pytest.mark.parametrize("world", [360], indirect=True)
 def test_a_set_with_no_pairs_is_judged_on_auroc(world):
     pairs = pl.read_csv(world / "foils.csv")
     sides = (
@@ -119,7 +122,7 @@ def test_a_set_with_no_pairs_is_judged_on_auroc(world):
         for column, label in (("caption", 1), ("foil", 0))
     )
     pl.concat(sides).write_csv(world / "lone.csv")
-    run = audit(world, [Oracle(), planted.Constant()], "lone.csv")
+    run = audit(world, [Oracle(), planted.Constant()], "lone.csv", controls=360)
     assert value(run, "Oracle", "lone", "auroc") == 1
     assert answers(run, "Oracle", "lone")["relies"] == "yes"
     assert answers(run, "Constant", "lone")["relies"] == "no"

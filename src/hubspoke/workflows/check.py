@@ -23,7 +23,7 @@ from hubspoke.workflows.study_data import StudyData, prepare
 from hubspoke.workflows.study_file import read_study
 
 _SAMPLE = 32
-_USUAL_EPOCHS = 25
+_USUAL_BEST_EPOCH = 15
 # A weight costs six operations a row in its products, and about as much again outside them.
 _OPERATIONS = 12
 
@@ -62,7 +62,6 @@ def _check(study: Study) -> Checked:
     weight_rows, weights = _training_work(study, plan, data, dims)
     square = torch.ones(1024, 1024)
     operation = min(_seconds(lambda: linear(square, square)) for _ in range(5)) / (2 * 1024**3)
-    epochs = min(_USUAL_EPOCHS, study.training.max_epochs)
     return Checked(
         counts=[*_common(data), *beside_the_paper(sizes(data.tasks, data.foils))],
         derived=data.derived,
@@ -70,7 +69,7 @@ def _check(study: Study) -> Checked:
         missing_images=images,
         missing_texts=texts,
         extraction_seconds=extraction,
-        training_seconds=weight_rows * epochs * _OPERATIONS * operation,
+        training_seconds=weight_rows * _OPERATIONS * operation,
         # Weights are kept in the cache and in the run's folder.
         disk_bytes=4 * (images * dims[0] + texts * dims[1] + 2 * weights),
     )
@@ -88,13 +87,20 @@ def _common(data: StudyData) -> list[Row]:
 def _training_work(
     study: Study, plan: Plan, data: StudyData, dims: tuple[int, int]
 ) -> tuple[int, int]:
-    """Over all trained models: weights times rows in an epoch, and weights that are stored."""
+    """Over all trained models: weights times rows over all epochs, and weights that are stored."""
 
     def size(module: torch.nn.Module) -> int:
         return sum(parameter.numel() for parameter in module.parameters())
 
+    def rows_in_all_epochs(rows: int) -> int:
+        schedule = next(iter(plan.recipes.values())).schedule
+        return rows * min(_USUAL_BEST_EPOCH + schedule.patience_on(rows), schedule.max_epochs)
+
     seeds = len(study.seeds)
-    rows = {name: len(foil.filter(split="train")) for name, foil in data.foils.items()}
+    rows = {
+        name: rows_in_all_epochs(len(foil.filter(split="train")))
+        for name, foil in data.foils.items()
+    }
     work = stored = 0
     with seeded():
         for hub, recipe in plan.recipes.items():
@@ -102,7 +108,7 @@ def _training_work(
             head = size(
                 retrieval_head(recipe.architecture.width, study.training.head_width, dims[0])
             )
-            items = sum(len(data.tasks[task].train) for task in plan.tasks[hub])
+            items = sum(rows_in_all_epochs(len(data.tasks[task].train)) for task in plan.tasks[hub])
             work += seeds * (weights * sum(rows.values()) + (weights + head) * items)
             stored += seeds * weights * (2 + len(plan.tasks[hub]))
         for recipe in blind_recipes(list(plan.recipes.values())):

@@ -16,6 +16,7 @@ _DRAWN = (
     "say nothing of real photos."
 )
 _SMALLER = {
+    "seeds": [0, 1, 2],
     "spokes.vision": "resnet18.a1_in1k",
     "spokes.language": "sentence-transformers/all-MiniLM-L6-v2",
     "training.batch_size": 128,
