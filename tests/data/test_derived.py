@@ -111,7 +111,9 @@ def test_a_dialogue_leaves_its_target_alone(boxes):
             "tiny": box.area < 0.01,
         }.get(question, bool({box.category, FAMILIES[box.category]} & set(question.split())))
 
-    for item in derive_dialogues(boxes, FAMILIES, random.Random(0)):
+    items = derive_dialogues(boxes, FAMILIES, random.Random(0))
+    assert items or len({box.category for box in boxes}) == 1
+    for item in items:
         turns = re.findall(r"Is it (.*?)\? (Yes|No)", item.text)
         left = [box for box in boxes if all(truth(q, box) == (a == "Yes") for q, a in turns)]
         assert left == [item.target]
@@ -135,7 +137,9 @@ def test_derived_questions_have_true_answers_and_never_count_a_crowd():
 
 def test_no_wrong_caption_in_matching_is_one_of_the_photos_own():
     captions = [(str(i // 3), f"caption {i % 25}") for i in range(60)]
-    for item in matching_items(captions, seed=0):
+    items = matching_items(captions, seed=0)
+    assert sorted((item.photo, item.text) for item in items) == sorted(captions)
+    for item in items:
         own = {text for photo, text in captions if photo == item.photo}
         assert [text for text in item.candidates if text in own] == [item.text] == [item.target]
         assert len(item.candidates) == 18

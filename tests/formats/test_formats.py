@@ -12,7 +12,6 @@ from hubspoke.report.page import write_report
 from hubspoke.workflows.study_file import read_study
 
 import official
-import planted
 
 FIRST = Path(__file__).parent / "1"
 
@@ -51,12 +50,21 @@ def test_a_hub_of_format_1_gives_the_vector_that_it_gave(model, joint):
     assert found == pytest.approx(joint, abs=1e-4)
 
 
-def test_a_hub_of_format_1_can_be_audited(tmp_path, plain_spokes):
+def test_a_hub_of_format_1_gives_in_an_audit_the_logits_that_it_stored(tmp_path, plain_spokes):
     shutil.copytree(FIRST / "study", tmp_path / "study")
-    planted.write_study(tmp_path, planted.animal_rows(tmp_path, 12))
-    options = {"foils": tmp_path / "foils.csv", "images": tmp_path, "out": tmp_path / "audit"}
-    run = hubspoke.audit({"old": tmp_path / "study/hubs/vqa"}, **options)
-    assert run.results.filter(analysis="foil", model="old", metric="auroc")["n"][0] == 48
+    official.write_paper_data(tmp_path / "data")
+    foils = pl.read_csv(FIRST / "study/foils.csv").filter(split="test")
+    foils.write_csv(tmp_path / "test.csv")
+    options = {"foils": tmp_path / "test.csv", "images": tmp_path / "data", "out": tmp_path / "run"}
+    hubspoke.audit({m: tmp_path / "study/hubs" / m for m in ("vqa", "product/random")}, **options)
+    found, stored = (
+        pl.read_parquet(folder / "predictions.parquet")
+        .filter(pl.col("condition").is_null(), pl.col("model").is_in(["vqa", "product/random"]))
+        .sort("model", "photo", "caption")["logit"]
+        for folder in (tmp_path / "run", FIRST / "study")
+    )
+    assert stored.n_unique() > 40
+    assert found.to_list() == pytest.approx(stored.to_list(), abs=1e-4)
 
 
 def test_a_study_file_of_format_1_keeps_its_meaning(tmp_path):

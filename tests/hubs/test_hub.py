@@ -28,6 +28,16 @@ def test_the_default_hub_is_equation_1():
     torch.testing.assert_close(hub(vision, language), torch.tanh(torch.cat([vp, lp], 1) @ w.T))
 
 
+def test_the_gated_fusion_weighs_its_two_projections_by_a_sigmoid_of_both_inputs():
+    hub = Hub(Architecture("gated", width=8), 6, 4)
+    vision, language = torch.randn(3, 6), torch.randn(3, 4)
+    see, read = hub.fusion.vision, hub.fusion.language
+    gate = torch.cat([see.weight[8:], read.weight[8:]], 1)
+    z = torch.sigmoid(torch.cat([vision, language], 1) @ gate.T + see.bias[8:] + read.bias[8:])
+    expected = z * torch.tanh(see(vision)[:, :8]) + (1 - z) * torch.tanh(read(language)[:, :8])
+    torch.testing.assert_close(hub(vision, language), expected)
+
+
 @pytest.mark.parametrize("architecture", ARCHITECTURES, ids=lambda a: a.fusion)
 def test_only_the_additive_fusion_cannot_merge(architecture):
     hub = Hub(architecture, 6, 4).eval()
