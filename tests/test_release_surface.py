@@ -26,7 +26,7 @@ SIGNATURES = {
     "audit": "(models, *, foils, images, out=None, trained_on=None, trust_remote_code=False, "
     "skip_missing=False, device='auto', half=False)",
     "cka": "(a, b, *, unbiased=True)",
-    "density": "(space)",
+    "density": "(a)",
     "load": "(folder)",
     "neighbour_overlap": "(a, b, *, k=10)",
     "rsa": "(a, b)",

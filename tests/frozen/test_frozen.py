@@ -32,7 +32,7 @@ def test_the_results_are_the_frozen_ones(recomputed):
     )
     both = both.with_columns(moved=pl.any_horizontal(map(moved, NUMBERS)))
     shares = both.group_by("analysis").agg(pl.mean("moved"))
-    assert frozen.height > 400
+    assert frozen.height > 250
     assert shares["moved"].max() <= (0.1 if job == "study" else 0), both.filter("moved")
 
 

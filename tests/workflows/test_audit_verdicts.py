@@ -50,7 +50,8 @@ def score(run, model, metric="pairwise_accuracy", condition=None):
 
 def test_a_rule_that_is_always_wrong_is_a_rival_when_reversed(tmp_path):
     rows = [r | {"caption": r["caption"] + " today"} for r in planted.animal_rows(tmp_path, 120)]
-    assert "yes" not in audit(tmp_path, rows, Longer()).verdicts["answer"]
+    answer, evidence = finding(audit(tmp_path, rows, Longer()), "benefits")
+    assert (answer, evidence[:4]) == ("cannot tell", "+0.0")
     run = audit(tmp_path, rows, Seeing(0.9))
     assert finding(run, "merges")[0] == "yes"
     assert finding(run, "benefits")[0] == "no, worse"
