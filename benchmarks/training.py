@@ -16,7 +16,7 @@ from hubspoke.hubs.linear import prefers_onednn
 from hubspoke.measures.foil_scores import Truth
 from hubspoke.scorers.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
-from hubspoke.training.examples import FoilExamples
+from hubspoke.training.arrays import FoilExamples
 from hubspoke.training.loop import Schedule, adam, epoch
 from hubspoke.training.probe_kernel import probe_epoch, probe_losses
 from hubspoke.training.trainer import foil_loss

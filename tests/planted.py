@@ -14,7 +14,7 @@ from PIL import Image
 from hubspoke.measures.foil_scores import Truth
 from hubspoke.spokes import catalogue
 from hubspoke.spokes.features import Lookup
-from hubspoke.training.examples import FoilExamples, RetrievalExamples
+from hubspoke.training.arrays import FoilExamples, RetrievalExamples
 
 ANIMALS = ["cat", "dog", "cow", "hen", "fox", "owl"]
 PLACES = ["by a wall", "in a field", "on a road", "at night", "under a tree"]

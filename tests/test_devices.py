@@ -21,7 +21,7 @@ from hubspoke.training import loop, probes
 from hubspoke.training import trainer as trainer_module
 from hubspoke.training.loop import Schedule
 from hubspoke.training.retrieval import Objective
-from hubspoke.training.trainer import Recipe, Trainer, probed
+from hubspoke.training.trainer import Recipe, Trainer, train_frozen
 
 import planted
 import tiny
@@ -77,7 +77,7 @@ def test_hubs_train_and_score_as_on_the_cpu(on_both):
 
 def all_probes(recipe):
     trainers = [Trainer(recipe, TRAIN, VALIDATION, seed) for seed in (0, 1)]
-    return probed(trainers, [trainer.untrained() for trainer in trainers], traced=6, name="")
+    return train_frozen(trainers, [trainer.untrained() for trainer in trainers], traced=6, name="")
 
 
 def assert_same_probes(expected, found):

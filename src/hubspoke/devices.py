@@ -59,14 +59,14 @@ def inference() -> Iterator[None]:
         yield
 
 
-def placed(array: NDArray[Any]) -> "Tensor":
+def to_device(array: NDArray[Any]) -> "Tensor":
     """An array as a tensor on the current device."""
     import torch
 
     return torch.from_numpy(np.require(array, requirements="W")).to(current())
 
 
-def fetched(tensor: "Tensor") -> NDArray[Any]:
+def to_numpy(tensor: "Tensor") -> NDArray[Any]:
     return tensor.detach().cpu().numpy()
 
 
@@ -86,4 +86,7 @@ def _gpus() -> list[str]:
     import torch
 
     cuda = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
-    return [f"cuda:{index}" for index in cuda] + ["mps"] * torch.backends.mps.is_available()
+    gpus = [f"cuda:{index}" for index in cuda]
+    if torch.backends.mps.is_available():
+        gpus.append("mps")
+    return gpus

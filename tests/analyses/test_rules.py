@@ -4,7 +4,7 @@ import pytest
 from hubspoke.analyses.answers import judge
 from hubspoke.analyses.learning import Curve, curves
 from hubspoke.analyses.retrieval import retrieval
-from hubspoke.analyses.rows import summarised
+from hubspoke.analyses.rows import score_rows
 from hubspoke.data.records import Box, RetrievalItem, RetrievalSet
 from hubspoke.measures.estimates import over_seeds
 from hubspoke.measures.foil_scores import Truth
@@ -55,5 +55,5 @@ def test_the_epoch_needed_is_the_first_within_a_point_of_the_best():
 
 
 def test_a_correlations_interval_ends_at_one_however_far_apart_the_seeds_are():
-    (row,) = summarised(Row("rsa"), over_seeds(np.array([0.3, 0.6, 0.9]), 100))
+    (row,) = score_rows(Row("rsa"), over_seeds(np.array([0.3, 0.6, 0.9]), 100))
     assert (row.low, row.high) == (pytest.approx(0.6 - 4.3027 * 0.3 / 3**0.5, abs=1e-4), 1)

@@ -6,8 +6,8 @@ from hubspoke.measures.foil_scores import Truth
 from hubspoke.measures.interventions import (
     additive_projection,
     one_of_each,
+    rows_of_other_photos,
     spread_over_clusters,
-    strangers,
     variance_parts,
 )
 from hubspoke.measures.ranking import hits_and_ranks
@@ -55,7 +55,7 @@ def test_tied_candidates_share_the_credit_and_padding_gets_none():
 def test_a_stranger_is_of_any_other_photo_and_never_of_its_own():
     clusters = np.array([3, 1, 3, 3, 2, 1])
     rng = np.random.default_rng(0)
-    drawn = np.stack([strangers(clusters, rng) for _ in range(200)])
+    drawn = np.stack([rows_of_other_photos(clusters, rng) for _ in range(200)])
     for row, own in enumerate(clusters):
         assert set(drawn[:, row]) == set(np.flatnonzero(clusters != own))
 

@@ -4,29 +4,29 @@ import pytest
 
 import hubspoke
 from hubspoke.errors import InputError
-from hubspoke.runs.folder import claimed
+from hubspoke.runs.folder import lock_run_folder
 from hubspoke.runs.results import Row, as_frame, read_results, write_csv
 from hubspoke.runs.stages import cached_frame
 
 
 def test_a_folder_that_is_not_ours_is_left_alone(tmp_path):
     (tmp_path / "thesis.tex").write_text("mine")
-    with pytest.raises(InputError, match="not a run's"), claimed(tmp_path, job="study"):
+    with pytest.raises(InputError, match="not a run's"), lock_run_folder(tmp_path, job="study"):
         pass
     assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
 
 
 def test_a_second_run_into_a_folder_is_refused(tmp_path):
     with (
-        claimed(tmp_path, job="study"),
+        lock_run_folder(tmp_path, job="study"),
         pytest.raises(InputError, match="Another run"),
-        claimed(tmp_path, job="study"),
+        lock_run_folder(tmp_path, job="study"),
     ):
         pass
 
 
 def test_an_unfinished_run_and_a_newer_format_do_not_open(tmp_path):
-    with claimed(tmp_path, job="study"), pytest.raises(InputError, match="did not finish"):
+    with lock_run_folder(tmp_path, job="study"), pytest.raises(InputError, match="did not finish"):
         hubspoke.load(tmp_path)
     (tmp_path / "manifest.json").write_text(json.dumps({"kind": "hubspoke run", "format": 99}))
     with pytest.raises(InputError, match="Upgrade hubspoke"):

@@ -18,7 +18,7 @@ from hubspoke.training.probe_kernel import probe_epoch, probe_losses
 from hubspoke.training.probes import photo_blocks, train_probes
 from hubspoke.training.retrieval import Objective, Retriever, cosine_losses, infonce_losses
 from hubspoke.training.stalls import against_constant
-from hubspoke.training.trainer import Recipe, Trainer, probed
+from hubspoke.training.trainer import Recipe, Trainer, train_frozen
 
 from planted import pointing, random_examples
 
@@ -74,7 +74,7 @@ def test_the_best_epoch_is_restored_and_patience_ends_training():
 
 def test_a_probe_is_chosen_on_validation_loss_though_its_curve_goes_on():
     trainer = Trainer(RECIPE, TRAIN, VALIDATION, 0)
-    (model,) = probed([trainer], [trainer.untrained()], traced=50, name="")
+    (model,) = train_frozen([trainer], [trainer.untrained()], traced=50, name="")
     best, last = model.outputs["foil_epochs"]
     curve = model.outputs["by_epoch"]
     losses = [validation_loss(replace(model, outputs={"probe": probe})) for probe in curve]
@@ -86,7 +86,7 @@ def test_frozen_weights_do_not_move_and_fully_trained_ones_do():
     trainer = Trainer(RECIPE, TRAIN, VALIDATION, 1)
     pretrained = trainer.pretrained("vqa", pointing(64, 0), pointing(32, 1), name="")
     before = weights_of(pretrained.hub)
-    (model,) = probed([trainer], [pretrained], traced=2, name="")
+    (model,) = train_frozen([trainer], [pretrained], traced=2, name="")
     assert same_weights(before, weights_of(model.hub))
     assert not np.array_equal(model.probe, pretrained.probe)
     start, trained = (

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from hubspoke.measures.intervals import FEWEST_CLUSTERS, Interval, Margins
 from hubspoke.runs.names import CHANCE, REVERSED
 from hubspoke.runs.results import IDENTITY, Row, Summaries
-from hubspoke.runs.verdicts import Finding, written
+from hubspoke.runs.verdicts import Finding, format_interval
 
 YES, NO, WORSE = "yes", "no", "no, worse"
 CANNOT_TELL, NOT_MEASURED, DID_NOT_TRAIN = "cannot tell", "not measured", "did not train"
@@ -93,7 +93,7 @@ class Evidence:
         if gain is None:
             return Answer(NOT_MEASURED, "too few test photos")
         rival = _CONTROLS.get(str(gain.condition), gain.versus)
-        evidence = f"{written(gain, signed=True)} over {rival}"
+        evidence = f"{format_interval(gain, signed=True)} over {rival}"
         if gain.condition == REVERSED:
             evidence += ", reversed"
         answer = judge(gain, self.margins)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hubspoke.analyses.foil import Predictions, Scored
-from hubspoke.analyses.rows import compared, summarised
+from hubspoke.analyses.rows import difference_rows, score_rows
 from hubspoke.measures.estimates import SHARE, Estimate, by_cluster
 from hubspoke.measures.foil_scores import Truth
 from hubspoke.measures.intervals import Margins
@@ -35,10 +35,10 @@ class AuditScores:
             for metric, score in truth.scores(logits[:, rows]).items():
                 if metric in _NO_THRESHOLD or key.model in self.thresholded:
                     label = Row("foil", key.model, None, key.dataset, key.condition, metric)
-                    yield from summarised(label, score)
+                    yield from score_rows(label, score)
         for model in (*self.models, *RULES):
             for name, average in self._averages(model).items():
-                yield from summarised(
+                yield from score_rows(
                     Row("foil", model, None, name, None, "pairwise_accuracy"), average
                 )
 
@@ -48,21 +48,21 @@ class AuditScores:
         for control in ("shuffled_image", "additive"):
             controlled = [case for case in cases if Scored(*case, control) in self.predictions]
             gains = [self._gain(model, model, dataset, control) for model, dataset in controlled]
-            yield from compared(gains, margins=Margins(self.margin))
+            yield from difference_rows(gains, margins=Margins(self.margin))
         for rival in (CHANCE, *RULES):
             gains = [self._gain(model, rival, dataset) for model, dataset in cases]
-            yield from compared(gains, margins=Margins(self.margin))
+            yield from difference_rows(gains, margins=Margins(self.margin))
         for rule in RULES:
             wrong = [name for name in self.truths if self._score(rule, name).value < 0.5]
             gains = [self._gain(m, rule, name, REVERSED) for m, name in cases if name in wrong]
-            yield from compared(gains, margins=Margins(self.margin))
+            yield from difference_rows(gains, margins=Margins(self.margin))
         rivals = list(itertools.combinations(self.models, 2))
         family = [self._gain(a, b, dataset) for a, b in rivals for dataset in self.truths]
         for a, b in rivals:
             for name, average in self._averages(a).items():
                 label = Row("difference", a, b, name, None, "pairwise_accuracy")
                 family.append((label, average - self._averages(b)[name]))
-        yield from compared(family)
+        yield from difference_rows(family)
 
     def _gain(
         self, model: str, rival: str, dataset: str, condition: str | None = None

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from hubspoke.analyses.rows import summarised
+from hubspoke.analyses.rows import score_rows
 from hubspoke.measures.cka import cka_jackknife
 from hubspoke.measures.estimates import from_jackknife
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
@@ -33,7 +33,7 @@ def between_spaces(spaces: Mapping[tuple[str, str], NDArray[np.float32]]) -> Ite
         labels = model, versus, None, f"{part}/{other}"
         for (analysis, metric), values in matrices.items():
             estimate = from_jackknife(values[None, :, i, j], n)
-            yield from summarised(Row(analysis, *labels, metric), estimate)
+            yield from score_rows(Row(analysis, *labels, metric), estimate)
         for k in useful_ks(n):
             shared = overlap_estimate([arrays[i]], arrays[j], k=k)
-            yield from summarised(Row("overlap", *labels, f"overlap@{k}"), shared)
+            yield from score_rows(Row("overlap", *labels, f"overlap@{k}"), shared)

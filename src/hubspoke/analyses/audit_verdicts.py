@@ -6,7 +6,7 @@ from hubspoke.analyses.answers import NOT_MEASURED, ONE_TEST, QUESTIONS, Answer,
 from hubspoke.analyses.cautions import CUES
 from hubspoke.measures.intervals import Margins
 from hubspoke.runs.results import Summaries
-from hubspoke.runs.verdicts import Finding, Verdict, written
+from hubspoke.runs.verdicts import Finding, Verdict, format_interval
 from hubspoke.scorers.blind_rules import RULES
 
 _SOLVED = 0.9
@@ -88,7 +88,7 @@ def audit_cautions(results: Summaries, sets: Sequence[str], *, margin: float) ->
                 continue
             if 0.5 + reach >= _SOLVED:
                 yield (
-                    f"{row.dataset} is solved without the photo: {rule} scores {written(row)}%"
+                    f"{row.dataset} is solved without the photo: {rule} scores {format_interval(row)}%"
                     f"{turned}. A score on it says little about a model's sight."
                 )
             else:

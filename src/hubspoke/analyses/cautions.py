@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
 from hubspoke.runs.names import BASELINES, CHANCE
 from hubspoke.runs.results import Summaries
-from hubspoke.runs.verdicts import written
+from hubspoke.runs.verdicts import format_interval
 
 CUES = {
     "blind_text": "The text alone",
@@ -25,7 +25,7 @@ def cautions(results: Summaries, *, margin: float, seeds: int, normalised: bool)
         if row.value is None or row.low is None or row.high is None:
             yield f"Fewer than {FEWEST_CLUSTERS} test photos give no interval, and so no verdict."
             break
-        score = f"{baseline} scores {written(row)}%"
+        score = f"{baseline} scores {format_interval(row)}%"
         if row.low > 0.5 and row.value > 0.5 + margin:
             hidden = baseline == "surface_form" and normalised
             yield (
@@ -38,5 +38,5 @@ def cautions(results: Summaries, *, margin: float, seeds: int, normalised: bool)
         if row.low is not None and row.low <= 0:
             yield (
                 f"{row.model} is not shown to beat chance on its own task "
-                f"(P@1 {written(row, signed=True)} points), so it may have learned nothing."
+                f"(P@1 {format_interval(row, signed=True)} points), so it may have learned nothing."
             )

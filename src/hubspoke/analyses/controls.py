@@ -4,7 +4,12 @@ import numpy as np
 
 from hubspoke.files import stream
 from hubspoke.measures.foil_scores import Truth
-from hubspoke.measures.interventions import Logits, additive_projection, one_of_each, strangers
+from hubspoke.measures.interventions import (
+    Logits,
+    additive_projection,
+    one_of_each,
+    rows_of_other_photos,
+)
 from hubspoke.measures.spaces import Floats
 
 _FEWEST_PHOTOS = 3
@@ -18,7 +23,10 @@ def controlled_logits(
         return {}
     rng = np.random.default_rng(stream("controls", seed))
     rows = np.arange(len(truth.foiled))
-    photos, texts = strangers(truth.clusters, rng), strangers(truth.clusters, rng)
+    photos, texts = (
+        rows_of_other_photos(truth.clusters, rng),
+        rows_of_other_photos(truth.clusters, rng),
+    )
     originals, foils = truth.pairs
     photos[foils] = photos[originals]
     chosen = one_of_each(truth.clusters, references, rng)

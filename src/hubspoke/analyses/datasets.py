@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from hubspoke.analyses.rows import summarised
+from hubspoke.analyses.rows import score_rows
 from hubspoke.data.records import Box, RetrievalItem, RetrievalSet
 from hubspoke.data.splits import SPLITS
 from hubspoke.files import stream
@@ -63,7 +63,7 @@ def densities(
         }
         for (spoke, role), density in spaces.items():
             if density:
-                yield from summarised(Row("density", spoke, None, name, role, "cosine"), density)
+                yield from score_rows(Row("density", spoke, None, name, role, "cosine"), density)
 
 
 def _density(

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 
 from hubspoke.analyses.foil import Predictions, Scored
-from hubspoke.analyses.rows import compared
+from hubspoke.analyses.rows import difference_rows
 from hubspoke.measures.estimates import Estimate
 from hubspoke.measures.foil_scores import Truth
 from hubspoke.measures.intervals import Margins
@@ -66,7 +66,7 @@ def _differences(
     def family(pairs: Iterable[tuple[str, str]], condition: str | None = None) -> Iterator[Row]:
         pairs = list(pairs)
         for metric in [*ranking_metrics, "accuracy"]:
-            yield from compared(
+            yield from difference_rows(
                 [
                     (
                         Row(analysis, model, rival, "foil", condition, metric),

@@ -14,7 +14,7 @@ from hubspoke.measures.foil_scores import Truth
 from hubspoke.measures.interventions import one_of_each
 from hubspoke.measures.neighbours import nearest, useful_ks
 from hubspoke.measures.spaces import Floats
-from hubspoke.runs.examples import Edges, FoilExample, Judged, Neighbours, RetrievalExample
+from hubspoke.runs.examples_file import Edges, FoilExample, Judged, Neighbours, RetrievalExample
 from hubspoke.scorers.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.special import logit
 
-from hubspoke.analyses.rows import summarised
+from hubspoke.analyses.rows import score_rows
 from hubspoke.measures.estimates import mean_of
 from hubspoke.measures.foil_scores import Truth
 from hubspoke.measures.spaces import Floats
@@ -34,7 +34,7 @@ def table(
     for (model, dataset, condition), logits in predictions.items():
         for metric, score in truths[dataset].scores(logits).items():
             label = Row("foil", model, None, dataset, condition, metric)
-            yield from summarised(label, score, () if model in RULES else seeds)
+            yield from score_rows(label, score, () if model in RULES else seeds)
 
 
 def confidence(predictions: Predictions, truth: Truth, seeds: Sequence[int]) -> Iterator[Row]:
@@ -47,9 +47,9 @@ def confidence(predictions: Predictions, truth: Truth, seeds: Sequence[int]) -> 
         for threshold in _THRESHOLDS:
             shifted = logits - logit(threshold)
             total += truth.correct(shifted)
-            yield from summarised(label._replace(step=threshold), truth.accuracy(shifted), seeds)
+            yield from score_rows(label._replace(step=threshold), truth.accuracy(shifted), seeds)
         mean = mean_of(total / len(_THRESHOLDS), truth.clusters, is_share=True)
-        yield from summarised(label._replace(metric="mean_accuracy"), mean, seeds)
+        yield from score_rows(label._replace(metric="mean_accuracy"), mean, seeds)
 
 
 def breakdown(predictions: Predictions, truth: Truth, test: pl.DataFrame) -> Iterator[Row]:
@@ -63,7 +63,7 @@ def breakdown(predictions: Predictions, truth: Truth, test: pl.DataFrame) -> Ite
             for model, logits in _plain(predictions):
                 score = (own.pairwise_accuracy if own.is_paired else own.accuracy)(logits[:, rows])
                 label = Row(f"foil_by_{column}", model, None, "foil", part, metric)
-                yield from summarised(label, score)
+                yield from score_rows(label, score)
 
 
 def as_table(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hubspoke.analyses.rows import compared, summarised
+from hubspoke.analyses.rows import difference_rows, score_rows
 from hubspoke.measures.estimates import mean_of, over_seeds
 from hubspoke.measures.foil_scores import Truth
 from hubspoke.measures.spaces import Floats, Integers
@@ -33,11 +33,11 @@ def curves(
         label = Row(analysis, model, dataset="foil", metric="accuracy")
         scores = [truth.accuracy(logits) for logits in curve.logits]
         for step, score in zip(curve.steps, scores, strict=True):
-            yield from summarised(label._replace(step=float(step)), score, seeds)
+            yield from score_rows(label._replace(step=float(step)), score, seeds)
         accuracy = np.stack([score.values for score in scores])
         first = curve.steps[(accuracy >= accuracy.max(axis=0) - _NEAR_BEST).argmax(axis=0)]
         label = Row("transfer", model, dataset="foil", metric=needed)
-        for row in summarised(label, over_seeds(first, len(truth.foiled)), seeds):
+        for row in score_rows(label, over_seeds(first, len(truth.foiled)), seeds):
             yield _within(row, float(curve.steps[0]), float(curve.steps[-1]))
 
 
@@ -49,14 +49,14 @@ def description_length(
     families: dict[str, list[str]] = {}
     for model, cost in costs.items():
         label = Row("transfer", model, dataset="foil")
-        yield from summarised(label._replace(metric="bits"), cost.times(cost.n), seeds)
-        yield from summarised(label._replace(metric="compression"), cost.inverse(), seeds)
+        yield from score_rows(label._replace(metric="bits"), cost.times(cost.n), seeds)
+        yield from score_rows(label._replace(metric="compression"), cost.inverse(), seeds)
         if model != (random := model_name(hub_of(model), "random")):
             families.setdefault(random, []).append(model)
     for random, models in families.items():
         label = Row("difference", versus=random, dataset="foil", metric="compression")
         baseline = costs[random].inverse()
-        yield from compared(
+        yield from difference_rows(
             [(label._replace(model=model), costs[model].inverse() - baseline) for model in models]
         )
 

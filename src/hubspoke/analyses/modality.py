@@ -19,15 +19,15 @@ from hubspoke.analyses.answers import (
     Evidence,
     judge,
 )
-from hubspoke.analyses.rows import compared, summarised
-from hubspoke.hubs.hub import Hub, restored, weights_of
+from hubspoke.analyses.rows import difference_rows, score_rows
+from hubspoke.hubs.hub import Hub, hub_from_weights, weights_of
 from hubspoke.measures.estimates import shares_of
 from hubspoke.measures.intervals import FEWEST_CLUSTERS, Margins
 from hubspoke.measures.interventions import variance_parts
 from hubspoke.measures.neighbours import overlap_estimate, useful_ks
 from hubspoke.runs.names import CHANCE, hub_of, model_name, setting_of
 from hubspoke.runs.results import Row
-from hubspoke.runs.verdicts import written
+from hubspoke.runs.verdicts import format_interval
 from hubspoke.scorers.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
 
@@ -81,10 +81,10 @@ def overlap(
                     for spoke, space in spokes.items():
                         shares[spoke] = overlap_estimate(joints, space, k=k)
                         own_label = label._replace(model=model, metric=f"{spoke}@{k}")
-                        yield from summarised(own_label, shares[spoke], seeds)
+                        yield from score_rows(own_label, shares[spoke], seeds)
                 lead = Row("vision_lead", model, None, "categories", condition, f"overlap@{ks[-1]}")
                 leads.append((lead, shares["vision"] - shares["language"]))
-            yield from compared(leads)
+            yield from difference_rows(leads)
 
 
 def variance_shares(
@@ -173,10 +173,10 @@ def _variance_shares(
         shares = shares_of(parts, n)
         label = Row("variance", model, None, "foil", condition)
         for source, share in zip(("vision", "language", "interaction"), shares, strict=True):
-            yield from summarised(label._replace(metric=source), share, seeds)
+            yield from score_rows(label._replace(metric=source), share, seeds)
         lead = label._replace(analysis="vision_lead", metric="variance")
         leads.append((lead, shares[0] - shares[1]))
-    yield from compared(leads, margins=_MARGINS)
+    yield from difference_rows(leads, margins=_MARGINS)
 
 
 def _is_untrained(model: str) -> bool:
@@ -184,8 +184,8 @@ def _is_untrained(model: str) -> bool:
 
 
 def _without_scaling(hub: Hub) -> Hub:
-    return restored(replace(hub.architecture, scaling="none"), weights_of(hub))
+    return hub_from_weights(replace(hub.architecture, scaling="none"), weights_of(hub))
 
 
 def _points(lead: Row) -> str:
-    return written(lead, digits=0, signed=True)
+    return format_interval(lead, digits=0, signed=True)

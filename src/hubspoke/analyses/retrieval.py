@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from hubspoke.analyses.rows import compared, summarised
+from hubspoke.analyses.rows import difference_rows, score_rows
 from hubspoke.data.records import Box, RetrievalSet
 from hubspoke.measures.estimates import Estimate, mean_of
 from hubspoke.measures.ranking import hits_and_ranks
@@ -30,11 +30,11 @@ def retrieval(
         hits, ranks = zip(*(hits_and_ranks(run, answers) for run in runs), strict=True)
         precision[model] = mean_of(hits, photos, is_share=True)
         label, own = Row("retrieval", model, dataset=task.name), seeds if model in scores else ()
-        yield from summarised(label._replace(metric="p@1"), precision[model], own)
-        yield from summarised(label._replace(metric="mean_rank"), mean_of(ranks, photos), own)
+        yield from score_rows(label._replace(metric="p@1"), precision[model], own)
+        yield from score_rows(label._replace(metric="mean_rank"), mean_of(ranks, photos), own)
     for rival in baselines:
         label = Row("difference", versus=rival, dataset=task.name, metric="p@1")
-        yield from compared(
+        yield from difference_rows(
             [(label._replace(model=model), precision[model] - precision[rival]) for model in scores]
         )
 

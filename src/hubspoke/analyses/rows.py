@@ -12,7 +12,7 @@ from hubspoke.runs.results import Row
 _RANGES = {"rsa": (-1, 1), "cka": (-1, 1), "variance": (0, 1), "vision_lead": (-1, 1)}
 
 
-def summarised(label: Row, estimate: Estimate, seeds: Sequence[int] = ()) -> Iterator[Row]:
+def score_rows(label: Row, estimate: Estimate, seeds: Sequence[int] = ()) -> Iterator[Row]:
     """The row over photos and seeds, then one over photos for each of `seeds`."""
     yield _filled(label, estimate, interval(estimate))
     for index, seed in enumerate(seeds):
@@ -20,7 +20,7 @@ def summarised(label: Row, estimate: Estimate, seeds: Sequence[int] = ()) -> Ite
         yield _filled(label._replace(seed=seed), own, interval(own))
 
 
-def compared(
+def difference_rows(
     family: Sequence[tuple[Row, Estimate]], *, margins: Margins | None = None
 ) -> Iterator[Row]:
     """A row for each difference of a family, corrected for their number.

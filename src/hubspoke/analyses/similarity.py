@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from hubspoke.analyses.rows import summarised
+from hubspoke.analyses.rows import score_rows
 from hubspoke.hubs.hub import Hub
 from hubspoke.measures.cka import cka_jackknife
 from hubspoke.measures.estimates import from_jackknife
@@ -40,4 +40,4 @@ def similarity(
                 estimate = from_jackknife(stacked[:, :, i, j], len(vision))
                 if model != "vision" or number == 0:
                     pair = label._replace(model=model, versus=versus)
-                    yield from summarised(pair, estimate, seeds if model in hubs else ())
+                    yield from score_rows(pair, estimate, seeds if model in hubs else ())

@@ -28,7 +28,7 @@ from hubspoke.runs.names import (
     setting_of,
 )
 from hubspoke.runs.results import Summaries
-from hubspoke.runs.verdicts import Verdict, written
+from hubspoke.runs.verdicts import Verdict, format_interval
 
 _IN_DOMAIN = " (matching is in-domain: it is close to the FOIL task)"
 _METRICS = {"pairwise_accuracy": "pairwise accuracy", "auroc": "AUROC"}
@@ -141,7 +141,9 @@ class _Rules:
     def transfers(self, model: str) -> Answer:
         evidence, random = self.evidence, model_name(hub_of(model), "random")
         gains = [g for m in self.transfer_metrics if (g := evidence.gain(model, random, metric=m))]
-        numbers = (f"{_METRICS[str(gain.metric)]} {written(gain, signed=True)}" for gain in gains)
+        numbers = (
+            f"{_METRICS[str(gain.metric)]} {format_interval(gain, signed=True)}" for gain in gains
+        )
         why = f"{', '.join(numbers)} over {random}" + ("; in-domain" if _is_matching(model) else "")
         answers = {judge(gain, evidence.margins) for gain in gains}
         if still_open := [gain for gain in gains if judge(gain, evidence.margins) == CANNOT_TELL]:

@@ -23,7 +23,7 @@ class Inspection(NamedTuple):
 
 
 def open_photo(path: Path, *, upright: bool = True) -> Image.Image:
-    """What is transparent becomes white, and 16 bits are scaled to 8."""
+    """The photo in RGB. What is transparent becomes white, and 16 bits are scaled to 8."""
     with _opened(path) as stored:
         photo = ImageOps.exif_transpose(stored) if upright else stored
         if photo.mode.startswith("I;16"):

@@ -19,7 +19,7 @@ _FIRST_BYTES = {".zip": b"PK", ".gz": b"\x1f\x8b", ".json": b"{"}
 
 
 def download(name: str, folder: Path, urls: Mapping[str, str]) -> None:
-    """`urls` replaces the address of a file, by its name. What is there already is kept."""
+    """Fetches the files that the folder lacks. `urls` has other addresses, by file name."""
     if name not in DATA_SETS:
         raise InputError(f'"{name}" is not a data set. {suggest(name, DATA_SETS)}')
     remotes = {remote.name: remote for remote in DATA_SETS[name]}
@@ -50,12 +50,12 @@ def _state_size(addresses: Mapping[Remote, str]) -> None:
     zips = any(remote.name.endswith(".zip") for remote in addresses)
     note(
         f"{len(sizes)} files to fetch: {sum(filter(None, sizes)) / 1e6:,.1f} MB{unknown}."
-        + " Unpacking needs at least as much again." * zips
+        + (" Unpacking needs at least as much again." if zips else "")
     )
 
 
 def _obtain(remote: Remote, url: str, folder: Path) -> str | None:
-    """Gives what went wrong, if anything did."""
+    """Fetches and unpacks one file. Gives what went wrong, if anything did."""
     place = _place(remote, folder)
     by_hand = (
         f"Fetch {remote.name} by hand, put it at {place}, and run this again; "
@@ -98,7 +98,7 @@ def _fault(remote: Remote, path: Path) -> str | None:
 
 
 def _unpack(archive: Path, target: Path) -> Sequence[str]:
-    """Gives the names of its files. Links are unpacked as plain files."""
+    """Unpacks a zip, with links as plain files, and gives the names of its files."""
     with zipfile.ZipFile(archive) as zipped:
         members = [member for member in zipped.infolist() if not member.is_dir()]
         root = target.resolve()

@@ -21,7 +21,7 @@ class TransferError(Exception):
 
 
 def remote_size(url: str) -> int | None:
-    """What the server says, if it answers."""
+    """The file's size in bytes, if the server tells it."""
     try:
         with _open(url, {}, "HEAD") as response:
             return int(response.headers["Content-Length"] or 0) or None

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import nn
 
-from hubspoke.devices import fetched
+from hubspoke.devices import to_numpy
 from hubspoke.hubs.hub import seeded
 from hubspoke.hubs.linear import Linear
 
@@ -24,6 +24,6 @@ def foil_layer(width: int, seed: int) -> nn.Linear:
 
 
 def as_probe(layer: nn.Linear) -> Probe:
-    """A softmax over two outputs depends on their difference alone."""
-    weight, bias = fetched(layer.weight), fetched(layer.bias)
+    """The layer as one logit: its second output minus its first, which is all that softmax uses."""
+    weight, bias = to_numpy(layer.weight), to_numpy(layer.bias)
     return np.append(weight[1] - weight[0], bias[1] - bias[0])

@@ -103,7 +103,7 @@ def weights_of(module: nn.Module) -> dict[str, Tensor]:
     }
 
 
-def restored(architecture: Architecture, weights: Mapping[str, Tensor]) -> Hub:
+def hub_from_weights(architecture: Architecture, weights: Mapping[str, Tensor]) -> Hub:
     dims = len(weights["scale_vision.mean"]), len(weights["scale_language.mean"])
     with seeded():
         hub = Hub(architecture, *dims)
@@ -124,4 +124,4 @@ def load_hub(path: Path, *, trust_code: bool) -> Hub:
             f"{path} holds Python code, for the fusion {architecture.fusion}. "
             "Pass trust_code=True to run it."
         )
-    return restored(architecture, load_file(path))
+    return hub_from_weights(architecture, load_file(path))

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from hubspoke.measures.spaces import Floats, Integers
 
 Logits = Callable[[Integers, Integers], Floats]
-"""The logits for each of these rows' photos with the text of the matching row of those.
+"""Takes rows for the photos and rows for the texts, and gives the logit of each pairing.
 
-They are on the last axis. An axis before it holds several read-outs of one model.
+The pairings are on the last axis. An axis before it holds several read-outs of one model.
 """
 
 
-def strangers(clusters: Integers, rng: np.random.Generator) -> Integers:
+def rows_of_other_photos(clusters: Integers, rng: np.random.Generator) -> Integers:
     """For each row, a row of another cluster, drawn across the whole set."""
     order = np.argsort(clusters, kind="stable")
     start = np.searchsorted(clusters[order], clusters, "left")
@@ -41,8 +41,8 @@ def spread_over_clusters(clusters: Integers, limit: int, rng: np.random.Generato
 def additive_projection(logits: Logits, clusters: Integers, references: Integers) -> Floats:
     """EMAP (Hessel and Lee 2020): each row's text mean + photo mean - grand mean.
 
-    The means run over the reference rows, each of a different cluster, less the one of the
-    row's own cluster: its own photo would leak the answer into so small a sample. The grand
+    The means run over the reference rows, each of a different cluster, but for the one of
+    the row's own cluster: its own photo would leak the answer into so small a sample. The grand
     mean leaves out the same, so that an additive model is reproduced exactly.
     """
     rows = np.arange(len(clusters))

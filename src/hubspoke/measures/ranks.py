@@ -29,7 +29,7 @@ _FINE_BINS = CELLS // 2 - 2
 
 
 def centred_ranks(spaces: Sequence[Reals], blocks: Sequence[slice]) -> PairValues:
-    """Each space's mid-ranks less their mean, for the tiles of these blocks."""
+    """Each space's mid-ranks minus their mean, for the tiles of these blocks."""
     items = len(spaces[0])
     if items <= _MOST_SORTED:
         squares = [_sorted_ranks(space) for space in spaces]
@@ -63,7 +63,7 @@ def _mid_ranks(counts: NDArray[np.int64]) -> Floats:
 
 
 class _Histogram:
-    """Bins cos - 1 = a.b - |a|^2/2 - |b|^2/2, with a and b the unit vectors less their mean.
+    """Bins cos - 1 = a.b - |a|^2/2 - |b|^2/2, with a and b the unit vectors minus their mean.
 
     In that form the rounding error shrinks with the space, however tight it is.
     """

@@ -45,7 +45,7 @@ def checked(spaces: Sequence[Space], *, fewest: int) -> list[Reals]:
 
 
 def unit_rows(space: Reals) -> Floats:
-    """A new array, in float64. Each row is first scaled to its peak, so no square overflows."""
+    """The rows at unit length, in float64. Each row is first scaled, so no square overflows."""
     peaks = np.maximum(space.max(axis=1), -space.min(axis=1))
     if not peaks.all():
         raise InputError(f"Row {peaks.argmin()} is all zeros, so it has no cosine. Remove it.")
@@ -55,7 +55,7 @@ def unit_rows(space: Reals) -> Floats:
 
 
 def directions(space: Reals) -> Floats:
-    """The unit rows of a space in which they differ."""
+    """The space's rows at unit length. It is an error if they all point the same way."""
     units = unit_rows(space)
     if cosines(units[:1], units).min() == 1:
         raise InputError("All rows of a space point the same way, so it has no structure.")

@@ -21,11 +21,11 @@ class Products:
     def __init__(self, matrix: NDArray[np.floating]) -> None:
         lacks_type = devices.current() == "mps" and matrix.dtype == np.float64
         self._on_gpu = devices.on_gpu() and not lacks_type
-        self._matrix: Any = devices.placed(matrix) if self._on_gpu else matrix
+        self._matrix: Any = devices.to_device(matrix) if self._on_gpu else matrix
 
     def __call__(self, rows: slice, columns: slice) -> NDArray[np.floating]:
         tile = self._matrix[rows] @ self._matrix[columns].T
-        return devices.fetched(tile) if self._on_gpu else np.asarray(tile)
+        return devices.to_numpy(tile) if self._on_gpu else np.asarray(tile)
 
 
 def blocks_of(items: int, count: int | None = None) -> list[slice]:

@@ -52,7 +52,7 @@ def study_methods(results: Summaries, manifest: Mapping[str, Any], study: Mappin
         ),
         f"We trained with Adam in batches of {training['batch_size']} for at most "
         f"{training['max_epochs']} epochs, with a patience of {_patience(training)}, and kept the "
-        f"epoch of lowest validation loss, for {seeds} seed{'s' * (seeds > 1)}.",
+        f"epoch of lowest validation loss, for {seeds} {'seeds' if seeds > 1 else 'seed'}.",
         "Each hub was frozen under a linear FOIL layer, and also trained with it.",
         _JUDGING if manifest["format"] > 1 else "",
         f"Verdicts rest on {_METRICS[results.main_metric]}, against a trained text-only model, "
@@ -81,9 +81,12 @@ def audit_methods(results: Summaries, manifest: Mapping[str, Any]) -> str:
 
 def _hub(name: str, hub: Mapping[str, Any], training: Mapping[str, Any]) -> str:
     title, tasks = hub_title(name), [task for task in hub["tasks"] if task != "matching"]
-    objectives = [f"on {_listed(tasks)} with {_LOSSES[hub['loss']]}"] * bool(tasks)
-    objectives += ["to match captions to photos with InfoNCE"] * ("matching" in hub["tasks"])
-    apart = ", one task at a time" * (len(hub["tasks"]) > 1)
+    objectives = []
+    if tasks:
+        objectives.append(f"on {_listed(tasks)} with {_LOSSES[hub['loss']]}")
+    if "matching" in hub["tasks"]:
+        objectives.append("to match captions to photos with InfoNCE")
+    apart = ", one task at a time" if len(hub["tasks"]) > 1 else ""
     return (
         f"T{title[1:]} has the fusion {hub['fusion'].rpartition(':')[2]}, a width of "
         f"{hub['width']}, {_SCALING[hub['scaling']]} inputs"

@@ -11,7 +11,7 @@ from hubspoke.report.drawing import Drawing, house_style
 from hubspoke.report.outline import audit_outline, study_outline
 from hubspoke.report.styles import model_styles
 from hubspoke.report.table import Table
-from hubspoke.runs.examples import read_examples
+from hubspoke.runs.examples_file import read_examples
 from hubspoke.runs.folder import read_manifest
 from hubspoke.runs.results import Summaries
 from hubspoke.runs.stored import load, read_verdicts

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from hubspoke.runs.results import Row
-from hubspoke.runs.verdicts import written
+from hubspoke.runs.verdicts import format_interval
 
 
 class Number(NamedTuple):
@@ -42,7 +42,9 @@ class Table:
 
 def number(row: Row, *, scale: float = 100, digits: int = 1, signed: bool = False) -> Number:
     """A value, its interval, and the paper's value if it has one."""
-    value, _, interval = written(row, scale=scale, digits=digits, signed=signed).partition(" ")
+    value, _, interval = format_interval(row, scale=scale, digits=digits, signed=signed).partition(
+        " "
+    )
     return Number(value, interval, "" if row.paper is None else f"{row.paper * scale:,.{digits}f}")
 
 

@@ -41,7 +41,7 @@ _PACKAGES = (
 
 
 @contextmanager
-def claimed(folder: Path, *, job: str) -> Iterator[None]:
+def lock_run_folder(folder: Path, *, job: str) -> Iterator[None]:
     """Holds the folder for one run. An earlier run's results stay until `clear` is called."""
     if (folder / MANIFEST).exists():
         if (other := read_manifest(folder).get("job", job)) != job:
@@ -67,7 +67,7 @@ def claimed(folder: Path, *, job: str) -> Iterator[None]:
 
 
 def _is_foreign(path: Path) -> bool:
-    """Our own lock, and what a run that was killed at its very start left, are not."""
+    """Whether a file is someone else's: neither our lock nor a half-written file of ours."""
     return path.name != _LOCK and not TEMPORARY.fullmatch(path.name)
 
 

@@ -29,7 +29,7 @@ def cached_arrays(stage: str, key: object, compute: Callable[[], Arrays]) -> Arr
 
 
 def as_parquet(frame: pl.DataFrame | pl.LazyFrame) -> bytes:
-    """In memory, since polars would report a full disk as a fault in the format."""
+    """The frame as Parquet bytes. Writing a file, polars would blame a full disk on the format."""
     file = io.BytesIO()
     frame.lazy().sink_parquet(file)
     return file.getvalue()

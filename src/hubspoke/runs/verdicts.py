@@ -31,7 +31,7 @@ class Verdict(BaseModel, frozen=True):
         return " ".join(f"{answer.capitalize()}: {whom}." for answer, whom in self.summary)
 
 
-def written(row: Row, *, scale: float = 100, digits: int = 1, signed: bool = False) -> str:
+def format_interval(row: Row, *, scale: float = 100, digits: int = 1, signed: bool = False) -> str:
     """A value and its interval, such as "+4.2 [+1.0, +7.4]"."""
 
     def number(value: float | None) -> str:

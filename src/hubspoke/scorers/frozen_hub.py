@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hubspoke import devices
-from hubspoke.devices import fetched, placed
+from hubspoke.devices import to_device, to_numpy
 from hubspoke.hubs.heads import Probe
 from hubspoke.hubs.hub import Hub
 from hubspoke.measures.spaces import Floats, Integers
@@ -35,7 +35,7 @@ class FrozenHub:
         joint = np.empty((len(photos), self._hub.architecture.width), np.float32)
         # A text is seldom there twice, so keeping the projections would only double the memory.
         for rows, chunk in self._chunks(photos, lambda rows: self._read(texts[rows])):
-            joint[rows] = fetched(chunk)
+            joint[rows] = to_numpy(chunk)
         return joint
 
     def logits(self, probe: Probe, photos: Integers, texts: Integers) -> Floats:
@@ -49,10 +49,10 @@ class FrozenHub:
         photos, texts = np.divmod(distinct, count)
         logits, weights = (
             np.empty((*probe.shape[:-1], len(distinct))),
-            placed(probe[..., None, :-1]),
+            to_device(probe[..., None, :-1]),
         )
         for rows, chunk in self._chunks(photos, lambda rows: _take(self._all_read, texts[rows])):
-            logits[..., rows] = fetched((chunk * weights).sum(dim=-1))
+            logits[..., rows] = to_numpy((chunk * weights).sum(dim=-1))
         return logits[..., back] + probe[..., -1:]
 
     def own_logits(self, probe: Probe) -> Floats:
@@ -76,15 +76,15 @@ class FrozenHub:
 
     @torch.no_grad()
     def _see(self, rows: slice) -> Tensor:
-        return self._hub.see(placed(self._vision.matrix[rows]))
+        return self._hub.see(to_device(self._vision.matrix[rows]))
 
     @torch.no_grad()
     def _read(self, rows: Integers | slice) -> Tensor:
-        return self._hub.read(placed(self._language.matrix[rows]))
+        return self._hub.read(to_device(self._language.matrix[rows]))
 
 
 def _take(matrix: Tensor, rows: Integers) -> Tensor:
-    return matrix.index_select(0, placed(rows))
+    return matrix.index_select(0, to_device(rows))
 
 
 def _slices(count: int, size: int = _LARGE_CHUNK) -> Iterator[slice]:

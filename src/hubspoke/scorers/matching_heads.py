@@ -42,7 +42,7 @@ class MatchingHead:
             for texts in in_batches((text for _, text in pairs), _BATCH):
                 repeated = {name: p.expand(len(texts), *p.shape[1:]) for name, p in pixels.items()}
                 parts.append(self._forward(repeated | self._source.tokens(texts)))
-        return devices.fetched(torch.cat(parts))
+        return devices.to_numpy(torch.cat(parts))
 
     def _forward(self, inputs: dict[str, Tensor]) -> Tensor:
         model, (head, output) = self._source.model, _HEADS[self._source.kind]

@@ -36,7 +36,7 @@ def torch_engine(module: nn.Module) -> Engine:
 
     def run(inputs: Sequence[Tensor]) -> NDArray[np.float32]:
         with devices.inference():
-            return devices.fetched(module(*(tensor.to(device) for tensor in inputs)).float())
+            return devices.to_numpy(module(*(tensor.to(device) for tensor in inputs)).float())
 
     return run
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from hubspoke.hubs.hub import Architecture
 from hubspoke.scorers.frozen_hub import FrozenHub
-from hubspoke.training.examples import FoilExamples
+from hubspoke.training.arrays import FoilExamples
 from hubspoke.training.trainer import Recipe, Trained, Trainer
 
 Blind = Literal["blind_text", "blind_image"]

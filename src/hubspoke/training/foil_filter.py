@@ -56,7 +56,7 @@ def _contrasts(swaps: pl.DataFrame) -> sparse.csr_array:
 
 
 def _cues(before: list[str], after: list[str], number: str) -> dict[str, float]:
-    """What a reader could go by. A cue with a larger value is held back less by the penalty."""
+    """The features of the words around the noun. The penalty shrinks a larger one less."""
     return {
         "": 3.0,
         f"({number})": 2.0,

@@ -65,12 +65,12 @@ class EarlyStopping:
 
 
 def batches(rows: Integers, size: int) -> list[Integers]:
-    """A lone last row joins the batch before it: it has no negatives and no batch statistics."""
+    """The rows in batches. A lone last row joins the batch before, since it has no negatives."""
     return np.split(rows, range(size, len(rows) - 1, size))
 
 
 def adam(model: nn.Module, schedule: Schedule) -> torch.optim.Adam:
-    """Moves the model to the current device first."""
+    """Moves the model to the current device, and gives its optimiser."""
     parameters = model.to(devices.current()).parameters()
     return torch.optim.Adam(parameters, schedule.learning_rate, fused=True)
 

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hubspoke.devices import fetched, placed
+from hubspoke.devices import to_device, to_numpy
 from hubspoke.hubs.heads import retrieval_head
 from hubspoke.hubs.hub import Hub
 from hubspoke.measures.spaces import Integers
 from hubspoke.runs.stages import Arrays
-from hubspoke.training.examples import RetrievalExamples
+from hubspoke.training.arrays import RetrievalExamples
 from hubspoke.training.loop import Schedule, batches, fit
 from hubspoke.training.stalls import against_constant
 
@@ -71,16 +71,18 @@ class Retriever(nn.Module):
         return [torch.full_like(usual, self.objective.margin), usual]
 
     def _guess(self, data: RetrievalExamples, rows: Integers) -> Tensor:
-        joint = self.hub(placed(data.vision[rows]), placed(data.language[rows]))
+        joint = self.hub(to_device(data.vision[rows]), to_device(data.language[rows]))
         return F.normalize(self.head(joint))
 
     def _cosines(self, guess: Tensor, data: RetrievalExamples, rows: Integers) -> Tensor:
         # Only listed candidates are gathered: most lists are far shorter than the longest.
         listed = data.listed[rows]
-        candidates = F.normalize(placed(data.candidates.matrix[data.candidates.rows[rows][listed]]))
-        owners = placed(np.nonzero(listed)[0])
+        candidates = F.normalize(
+            to_device(data.candidates.matrix[data.candidates.rows[rows][listed]])
+        )
+        owners = to_device(np.nonzero(listed)[0])
         cosines = (guess.index_select(0, owners) * candidates).sum(dim=1)
-        places = placed(np.flatnonzero(listed))
+        places = to_device(np.flatnonzero(listed))
         return cosines.new_zeros(listed.size).scatter(0, places, cosines).reshape(listed.shape)
 
 
@@ -107,12 +109,12 @@ class Matcher(nn.Module):
         photos, texts = data.clusters[rows], data.language.rows[rows]
         wrong = (photos[lists] != photos[:, None]) & (texts[lists] != texts[:, None])
         scores = self._scores(data.vision[rows], data.language[rows], lists)
-        first = placed(np.zeros(len(rows), np.int64))
-        return infonce_losses(scores, placed(wrong | (offsets == 0)), first).mean()
+        first = to_device(np.zeros(len(rows), np.int64))
+        return infonce_losses(scores, to_device(wrong | (offsets == 0)), first).mean()
 
     def constant_scores(self, data: RetrievalExamples, parts: list[Integers]) -> list[Tensor]:
         """The scores of a predictor that sees no input."""
-        return [placed(np.zeros(data.listed.shape, np.float32))]
+        return [to_device(np.zeros(data.listed.shape, np.float32))]
 
     def _scores(
         self,
@@ -120,9 +122,9 @@ class Matcher(nn.Module):
         texts: NDArray[np.float32],
         lists: Integers,
     ) -> Tensor:
-        seen, read = self.hub.see(placed(images)), self.hub.read(placed(texts))
+        seen, read = self.hub.see(to_device(images)), self.hub.read(to_device(texts))
         # A column at a time stays in the CPU's cache, where the whole block would not.
-        columns = (read.index_select(0, column) for column in map(placed, lists.T))
+        columns = (read.index_select(0, column) for column in map(to_device, lists.T))
         return torch.cat([self.head(self.hub.fusion.join(seen, text)) for text in columns], dim=1)
 
 
@@ -151,15 +153,15 @@ def pretrain(
     with torch.no_grad():
         scores = torch.cat([model(validation, rows) for rows in parts])
         own, *constants = (
-            fetched(model.losses(these, validation, items)).astype(np.float64)
+            to_numpy(model.losses(these, validation, items)).astype(np.float64)
             for these in (scores, *model.constant_scores(validation, parts))
         )
     return {
-        "retrieval": np.where(validation.listed, fetched(scores).astype(np.float64), -np.inf),
+        "retrieval": np.where(validation.listed, to_numpy(scores).astype(np.float64), -np.inf),
         "pretraining_epochs": stopping.epochs,
         "pretraining_gain": against_constant(own, min(constants, key=np.sum), validation.clusters),
     }
 
 
 def _lists(data: RetrievalExamples, rows: Integers) -> tuple[Tensor, Tensor]:
-    return placed(data.listed[rows]), placed(data.answers[rows])
+    return to_device(data.listed[rows]), to_device(data.answers[rows])

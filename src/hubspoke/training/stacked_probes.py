@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from hubspoke.devices import fetched, placed
+from hubspoke.devices import to_device, to_numpy
 from hubspoke.training.loop import Schedule
 from hubspoke.training.probe_fit import ProbeFit
 from hubspoke.training.probe_kernel import BETA1, BETA2, EPSILON
@@ -19,10 +19,10 @@ from hubspoke.training.probe_kernel import BETA1, BETA2, EPSILON
 def fit_stacked(fits: Sequence[ProbeFit], schedule: Schedule) -> None:
     """The fits come largest first, so those with a batch left in an epoch are always the first."""
     seeds = list(dict.fromkeys(fit.probing for fit in fits))
-    joint = torch.cat([placed(seed.train.joint) for seed in seeds])
-    foiled = torch.cat([placed(seed.train.foiled) for seed in seeds]).float()
-    held_out = {s: (placed(s.validation.joint), placed(s.validation.foiled)) for s in seeds}
-    probes = placed(np.stack([fit.probing.start for fit in fits]))
+    joint = torch.cat([to_device(seed.train.joint) for seed in seeds])
+    foiled = torch.cat([to_device(seed.train.foiled) for seed in seeds]).float()
+    held_out = {s: (to_device(s.validation.joint), to_device(s.validation.foiled)) for s in seeds}
+    probes = to_device(np.stack([fit.probing.start for fit in fits]))
     # A probe, Adam's two moments, and its number of steps.
     state = [probes, *(torch.zeros_like(own) for own in (probes, probes, probes[:, :1]))]
     size = schedule.batch_size
@@ -32,7 +32,7 @@ def fit_stacked(fits: Sequence[ProbeFit], schedule: Schedule) -> None:
         for order, fit in zip(orders, fits, strict=True):
             offset = seeds.index(fit.probing) * len(fit.probing.train.joint)
             order[: len(fit.rows)] = offset + fit.shuffled()
-        all_rows = placed(orders)
+        all_rows = to_device(orders)
         for step in range(batches[0]):
             active = int((batches > step).sum())
             rows = all_rows[:active, step * size : (step + 1) * size]
@@ -42,11 +42,11 @@ def fit_stacked(fits: Sequence[ProbeFit], schedule: Schedule) -> None:
             probe, (vectors, labels) = state[0][index], held_out[fit.probing]
             logits = vectors @ probe[:-1] + probe[-1]
             fit.record(
-                fetched(probe), float(F.softplus(torch.where(labels, -logits, logits)).mean())
+                to_numpy(probe), float(F.softplus(torch.where(labels, -logits, logits)).mean())
             )
         running = [index for index, fit in enumerate(fits) if fit.running]
         fits = [fits[index] for index in running]
-        state = [part.index_select(0, placed(np.array(running, np.int64))) for part in state]
+        state = [part.index_select(0, to_device(np.array(running, np.int64))) for part in state]
 
 
 def _gradient(probes: Tensor, joint: Tensor, foiled: Tensor, rows: Tensor) -> Tensor:

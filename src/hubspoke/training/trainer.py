@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hubspoke.devices import on_gpu, placed
+from hubspoke.devices import on_gpu, to_device
 from hubspoke.files import digest
 from hubspoke.hubs.heads import Probe, as_probe, foil_layer
-from hubspoke.hubs.hub import Architecture, Hub, restored, seeded, weights_of
+from hubspoke.hubs.hub import Architecture, Hub, hub_from_weights, seeded, weights_of
 from hubspoke.measures.spaces import Integers
 from hubspoke.runs.stages import Arrays, cached_arrays
 from hubspoke.scorers.frozen_hub import FrozenHub
+from hubspoke.training.arrays import FoilExamples, RetrievalExamples
 from hubspoke.training.converged_probe import fit_converged_probe
-from hubspoke.training.examples import FoilExamples, RetrievalExamples
 from hubspoke.training.loop import Schedule, fit
 from hubspoke.training.probe_fit import Encoded, Probing
 from hubspoke.training.probes import photo_blocks, train_probes
@@ -79,7 +79,7 @@ class Trainer:
     def pretrained(
         self, task: str, train: RetrievalExamples, validation: RetrievalExamples, *, name: str
     ) -> Trained:
-        """Gives `retrieval`, the scores of the validation candidates."""
+        """The hub after pre-training. Its output `retrieval` scores the validation candidates."""
 
         def compute(hub: Hub) -> Arrays:
             with seeded("pretraining", task, self.seed):
@@ -141,13 +141,15 @@ class Trainer:
         arrays = cached_arrays(stage, key, with_weights)
         names = [name for name in arrays if name.startswith("hub.")]
         weights = {name.removeprefix("hub."): torch.from_numpy(arrays.pop(name)) for name in names}
-        return Trained(restored(self.recipe.architecture, weights), key, start.outputs | arrays)
+        return Trained(
+            hub_from_weights(self.recipe.architecture, weights), key, start.outputs | arrays
+        )
 
     def _label(self, name: str) -> str:
         return f"{name}, seed {self.seed}"
 
 
-def probed(
+def train_frozen(
     trainers: Sequence[Trainer], frozen: Sequence[Trained], *, traced: int, name: str
 ) -> list[Trained]:
     """The FOIL layer on each seed's frozen hub. The trainers differ only in their seed.
@@ -188,5 +190,5 @@ def _encoded(hub: Hub, data: FoilExamples) -> Encoded:
 def foil_loss(hub: Hub, layer: nn.Module, data: FoilExamples, rows: Integers) -> Tensor:
     # A text-only model's one blank photo is projected once, and broadcast.
     vision = data.vision[rows[:1] if data.vision.is_blank else rows]
-    joint = hub(placed(vision), placed(data.language[rows]))
-    return F.cross_entropy(layer(joint), placed(data.truth.foiled[rows]).long())
+    joint = hub(to_device(vision), to_device(data.language[rows]))
+    return F.cross_entropy(layer(joint), to_device(data.truth.foiled[rows]).long())

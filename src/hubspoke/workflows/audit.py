@@ -23,7 +23,7 @@ from hubspoke.measures.spaces import Floats
 from hubspoke.progress import Clock
 from hubspoke.report.page import write_report
 from hubspoke.runs import folder as run_folder
-from hubspoke.runs.examples import save_examples
+from hubspoke.runs.examples_file import save_examples
 from hubspoke.runs.results import Summaries, as_frame
 from hubspoke.runs.stored import Run
 from hubspoke.scorers.protocols import DualEncoder, Scorer
@@ -70,7 +70,7 @@ def audit(
     folder = Path("runs/audit" if out is None else out)
     control_items = _control_items(controls)
     named, files, clock = named_models(models), _paths(foils, "foils"), Clock()
-    with devices.using(device, half=half), run_folder.claimed(folder, job="audit"):
+    with devices.using(device, half=half), run_folder.lock_run_folder(folder, job="audit"):
         with clock("data"):
             sets = read_audit_sets(files, _paths(images, "images"), skip_missing=skip_missing)
             seen = None if trained_on is None else read_photo_names(Path(trained_on))

@@ -58,7 +58,8 @@ def open_model(name: str, model: object, *, trust_code: bool) -> Audited:
             path == folder or folder / "hubs" in (path, *path.parents)
         ):
             return _from_run(folder, path, trust_code)
-    if not path.is_dir() or (path / MANIFEST).exists() > (path / "config.json").exists():
+    is_other_run = (path / MANIFEST).exists() and not (path / "config.json").exists()
+    if not path.is_dir() or is_other_run:
         raise InputError(f"{place} is not a model's folder. Name the folder that has config.json.")
     return _ready_made(str(path), trust_code)
 

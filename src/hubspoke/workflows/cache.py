@@ -32,7 +32,7 @@ def clear_cache() -> None:
 
 
 def _files(part: str) -> list[Path]:
-    """Only what a digest names is ours, in case HUBSPOKE_CACHE is a folder with other things."""
+    """The files of a part that are named for a digest. Any others there are not ours."""
     folder = cache_dir() / part
     return [
         path

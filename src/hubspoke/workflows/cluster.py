@@ -77,7 +77,7 @@ class _Encoder:
 
 
 def _attempt(worker: _Worker, work: Callable[..., object], *arguments: object) -> str:
-    """A mistake in the input comes back as its message, so that it is not tried again."""
+    """Runs the work. Gives an InputError's message, and not the error, which Ray would retry."""
     try:
         with worker.working():
             work(*arguments)

@@ -11,7 +11,7 @@ from hubspoke.spokes.catalogue import language_store, vision_store, with_resolve
 from hubspoke.spokes.crops import Crop
 from hubspoke.spokes.features import Features, crop_inputs, extract, text_inputs
 from hubspoke.spokes.precomputed import save_vectors
-from hubspoke.workflows.survey import tried
+from hubspoke.workflows.survey import decode_photos
 
 
 def embed(
@@ -37,7 +37,7 @@ def _photos(spoke: str, folder: Path, skip_missing: bool) -> tuple[list[str], Fe
     paths = {path.relative_to(folder).as_posix(): path for path in PhotoFolders([folder])}
     if not paths:
         raise InputError(f"{folder} holds no photo. Name a folder of photos or a file of texts.")
-    store, photos = vision_store(spoke), tried(paths, {}, skip_missing=skip_missing)
+    store, photos = vision_store(spoke), decode_photos(paths, {}, skip_missing=skip_missing)
     for warning in photos.warnings:
         note(warning)
     crops = {name: Crop(path) for name, path in photos.paths.items()}

@@ -10,9 +10,9 @@ import numpy as np
 from hubspoke.data.records import Box
 from hubspoke.runs.names import model_name, settings_of
 from hubspoke.spokes.features import Features, Lookup
+from hubspoke.training.arrays import FoilExamples, foil_examples, retrieval_examples
 from hubspoke.training.blind import Blind, blind_recipes, train_blind
-from hubspoke.training.examples import FoilExamples, foil_examples, retrieval_examples
-from hubspoke.training.trainer import Trained, Trainer, probed
+from hubspoke.training.trainer import Trained, Trainer, train_frozen
 from hubspoke.workflows.recipes import Plan
 from hubspoke.workflows.settings import Study
 from hubspoke.workflows.study_data import StudyData
@@ -139,8 +139,8 @@ def _train_setting(
     if setting == "random2":
         return frozen
     if dataset != "foil":  # No verdict or curve rests on it.
-        return probed(trainers, frozen, traced=0, name=name)
-    runs = probed(trainers, frozen, traced=inputs.study.analysis.curve_epochs, name=name)
+        return train_frozen(trainers, frozen, traced=0, name=name)
+    runs = train_frozen(trainers, frozen, traced=inputs.study.analysis.curve_epochs, name=name)
     return [own.with_converged_probe(run) for own, run in zip(trainers, runs, strict=True)]
 
 

@@ -19,7 +19,7 @@ _Files = Mapping[str, Path | list[Path]]
 
 
 def paper_preset(folder: Path) -> str:
-    """Each official file where it is found under the folder, and else where it should go."""
+    """The paper's study file. It names each official file where it is, or where it should go."""
 
     def official(place: str) -> Path:
         return next(iter(_find(folder, Path(place).name)), folder / place)
@@ -43,7 +43,7 @@ def paper_preset(folder: Path) -> str:
 
 
 def coco_preset(folder: Path | None) -> str:
-    """Human annotations wherever they are about the folder's photos, and else derived tasks."""
+    """A study file for a COCO folder. A task is derived unless people annotated its photos."""
     if folder is None:
         folder = Path("data")
         instances = [folder / "annotations" / "instances.json"]

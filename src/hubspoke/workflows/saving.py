@@ -15,7 +15,7 @@ from hubspoke.data.foil_sets import foil_files
 from hubspoke.files import digest, file_digest, write_bytes, write_text
 from hubspoke.hubs.hub import save_hub
 from hubspoke.runs import folder as run_folder
-from hubspoke.runs.examples import RetrievalExample, save_examples
+from hubspoke.runs.examples_file import RetrievalExample, save_examples
 from hubspoke.runs.names import setting_of
 from hubspoke.runs.results import Summaries, write_csv
 from hubspoke.workflows.extraction import Spokes

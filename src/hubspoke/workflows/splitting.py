@@ -121,7 +121,7 @@ def _clusters(
     named: list[tuple[str, str]],
     twins: list[tuple[str, str]],
 ) -> tuple[dict[str, str], list[str]]:
-    """A table's groups stay whole where they can: they may be scenes, or only kinds of foil."""
+    """Each photo's cluster. Groups count only if they can be scenes, and not kinds of foil."""
     groups = [] if foil is None else foil.select("photo", "group").drop_nulls().unique().rows()
     plain = cluster(digests, twins=twins)
     if not groups:

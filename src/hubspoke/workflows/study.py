@@ -67,7 +67,7 @@ def run_study(
     with (
         devices.using(device, half=design.spokes.half),
         _cluster(ray, device) as cluster,
-        run_folder.claimed(folder, job="study"),
+        run_folder.lock_run_folder(folder, job="study"),
     ):
         with clock("spokes"):
             spokes = open_spokes(design.spokes)

@@ -149,7 +149,7 @@ def _annotated_as_stored(sources: Sources, turned: dict[str, float]) -> tuple[se
         "drawn on the upright photo, as Label Studio does, they are misplaced: save those photos "
         "upright and export again."
     )
-    return photos, [warning] * bool(photos)
+    return photos, [warning] if photos else []
 
 
 def _foil_sets(
@@ -157,7 +157,7 @@ def _foil_sets(
 ) -> tuple[dict[str, pl.DataFrame], list[tuple[str, int, int]]]:
     seed = study.data.seed
     counts = []
-    placed = {
+    columns = {
         "split": pl.col("photo").replace_strict(split.side, return_dtype=pl.String),
         "cluster": pl.col("photo").replace_strict(split.clusters, return_dtype=pl.String),
     }
@@ -165,7 +165,7 @@ def _foil_sets(
         assert sources.foil is not None
         sets = {"foil": sources.foil}
     else:
-        swaps = sources.swaps.with_columns(**placed)
+        swaps = sources.swaps.with_columns(**columns)
         sets = {"foil": as_foil_set(one_for_each_caption(swaps, seed=seed))}
         if study.data.foil.filter:
             key = foil_filter.VERSION, frame_digest(swaps), seed
@@ -175,7 +175,7 @@ def _foil_sets(
             counts = [(word, before[word], after[word]) for word in sorted(before)]
     return {
         name: foil.with_columns(
-            **placed, text=pl.Series([_text(study, c) for c in foil["caption"]], dtype=pl.String)
+            **columns, text=pl.Series([_text(study, c) for c in foil["caption"]], dtype=pl.String)
         )
         for name, foil in (sets | sources.diagnostics).items()
     }, counts

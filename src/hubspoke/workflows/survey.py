@@ -47,7 +47,7 @@ class Survey:
 def survey(
     folders: PhotoFolders, named: Mapping[str, Collection[str]], *, skip_missing: bool
 ) -> Survey:
-    """`named` has the photos of each source, such as a file."""
+    """Finds and decodes the photos. `named` has the photos of each source, such as a file."""
     paths: dict[str, Path] = {}
     unusable: dict[str, str] = {}
     for source, photos in named.items():
@@ -59,10 +59,12 @@ def survey(
     if unusable and not (skip_missing and paths):
         mend = f"Add the photos, or add their folder to {folders.setting}"
         raise _refusal(list(unusable.values()), "missing", mend, can_skip=bool(paths))
-    return tried(paths, unusable, skip_missing=skip_missing)
+    return decode_photos(paths, unusable, skip_missing=skip_missing)
 
 
-def tried(paths: Mapping[str, Path], missing: Mapping[str, str], *, skip_missing: bool) -> Survey:
+def decode_photos(
+    paths: Mapping[str, Path], missing: Mapping[str, str], *, skip_missing: bool
+) -> Survey:
     """Decodes each photo, unless these very files were tried before."""
     digests = dict(zip(paths, in_threads(_digest, paths.values()), strict=True))
     key = _VERSION, [(str(paths[photo]), digest) for photo, digest in digests.items()]
@@ -81,7 +83,7 @@ def tried(paths: Mapping[str, Path], missing: Mapping[str, str], *, skip_missing
 
 
 def _digest(path: Path) -> str:
-    """A file that does not open has none, and its inspection says why."""
+    """The file's SHA-256, or "" if it does not open. Its inspection then says why."""
     try:
         return file_digest(path)
     except OSError:
@@ -102,4 +104,6 @@ def _refusal(problems: list[str], fault: str, mend: str, *, can_skip: bool) -> I
     more = ""
     if len(problems) > 1:
         more = f" {len(problems) - 1:,} more are {fault}: see {write_listing(problems)}."
-    return InputError(f"{problems[0]}{more} {mend}{', or pass --skip-missing' * can_skip}.")
+    if can_skip:
+        mend += ", or pass --skip-missing"
+    return InputError(f"{problems[0]}{more} {mend}.")

@@ -86,7 +86,7 @@ def as_foil_set(swaps: pl.DataFrame) -> pl.DataFrame:
 
 
 def _relatives(names: list[str], supercategories: Mapping[str, str]) -> dict[str, list[str]]:
-    """The categories that each may be swapped for. All, if supercategories group nothing."""
+    """The categories that each may be swapped for: those of its supercategory, or else all."""
     relatives = {
         name: [n for n in names if n != name and supercategories[n] == supercategories[name]]
         for name in names
@@ -117,7 +117,7 @@ def _with_article(before: str, wanted: str) -> str:
 
 
 def _without_article(before: str) -> str:
-    """ "a" for "an", since the article would tell what the noun starts with."""
+    """The text with "an" turned to "a", which would else tell what the noun starts with."""
     return _ARTICLE.sub(r"\g<1>\g<2>", before)
 
 

@@ -62,7 +62,7 @@ _MANY = {"two", "three", "four", "five", "six", "some", "several", "many", "few"
 
 
 def is_plural_only(name: str) -> bool:
-    """Such as "skis" and "scissors"."""
+    """Whether the noun has no singular, as "skis" and "scissors" have none."""
     return (name.endswith("s") and not name.endswith(("ss", "us", "is"))) or name == "skis"
 
 

@@ -32,7 +32,7 @@ def candidate_boxes(boxes: Sequence[Box], min_pixels: float) -> tuple[Box, ...]:
 
 
 def derive_expressions(boxes: tuple[Box, ...], rng: random.Random) -> list[RetrievalItem]:
-    """An expression for each box that one fits, and fits alone."""
+    """A referring expression for each box, where one is true of that box and of no other."""
     return [
         RetrievalItem(target.photo, rng.choice(fitting), boxes, answer)
         for answer, target in enumerate(boxes)
