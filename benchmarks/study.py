@@ -58,8 +58,8 @@ def _run(folder: Path) -> float:
 def _write_data(folder: Path, share: float) -> None:
     """Tiny photos, a table of foils, boxes to derive the three tasks from, and all the vectors."""
     from hubspoke.spokes.precomputed import box_suffix, save_vectors
-    from hubspoke.workflows.study_data import prepare
-    from hubspoke.workflows.study_file import read_study
+    from hubspoke.studies.study_data import prepare
+    from hubspoke.studies.study_file import read_study
 
     rng = np.random.default_rng(0)
     names = [f"{number}.bmp" for number in range(round(share * PHOTOS))]

@@ -14,7 +14,7 @@ from hubspoke.hubs.heads import as_probe, foil_layer
 from hubspoke.hubs.hub import Architecture, Hub
 from hubspoke.hubs.linear import prefers_onednn
 from hubspoke.measures.foil_scores import Truth
-from hubspoke.scorers.frozen_hub import FrozenHub
+from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
 from hubspoke.training.arrays import FoilExamples
 from hubspoke.training.loop import Schedule, adam, epoch

@@ -7,7 +7,7 @@ import pickle
 import numpy as np
 from PIL import Image
 
-from hubspoke.workflows.presets import paper_preset
+from hubspoke.studies.presets import paper_preset
 
 CATEGORIES = {1: "person", 17: "cat", 18: "dog", 19: "horse", 22: "elephant", 90: "toothbrush"}
 FAMILIES = {1: "person", 90: "indoor"}

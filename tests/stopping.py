@@ -10,7 +10,7 @@ from hubspoke.cli.main import main
 import planted
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["hubspoke.workflows.study", "torch._dynamo", "pytest"])
+_CONTEXT.set_forkserver_preload(["hubspoke.studies.study", "torch._dynamo", "pytest"])
 
 
 def started(arguments, cache, stop=None):

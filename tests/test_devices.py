@@ -14,7 +14,7 @@ from PIL import Image
 import hubspoke
 from hubspoke import devices
 from hubspoke.hubs.hub import Architecture
-from hubspoke.scorers.frozen_hub import FrozenHub
+from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.spokes.crops import Crop
 from hubspoke.spokes.timm_spoke import TimmSpoke
 from hubspoke.training import loop, probes

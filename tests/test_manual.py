@@ -11,7 +11,7 @@ from pydantic import BaseModel
 import hubspoke
 from hubspoke.cli.main import _parser
 from hubspoke.data.foil_table import read_foil_table
-from hubspoke.workflows import settings
+from hubspoke.studies import settings
 
 import planted
 

@@ -7,15 +7,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hubspoke.audits.audit import audit
     from hubspoke.errors import InputError
     from hubspoke.measures.cka import cka
     from hubspoke.measures.neighbours import neighbour_overlap
     from hubspoke.measures.rsa import rsa, rsa_matrix
     from hubspoke.measures.spaces import density
+    from hubspoke.models.protocols import DualEncoder, Scorer
     from hubspoke.runs.stored import Run, load
-    from hubspoke.scorers.protocols import DualEncoder, Scorer
-    from hubspoke.workflows.audit import audit
-    from hubspoke.workflows.study import run
+    from hubspoke.studies.study import run
 
 __version__ = "0.1.0"
 __all__ = [
@@ -35,18 +35,18 @@ __all__ = [
 
 # Imported on first use, so that `import hubspoke` does not wait for torch.
 _HOMES = {
-    "DualEncoder": "scorers.protocols",
+    "DualEncoder": "models.protocols",
     "InputError": "errors",
     "Run": "runs.stored",
-    "Scorer": "scorers.protocols",
-    "audit": "workflows.audit",
+    "Scorer": "models.protocols",
+    "audit": "audits.audit",
     "cka": "measures.cka",
     "density": "measures.spaces",
     "load": "runs.stored",
     "neighbour_overlap": "measures.neighbours",
     "rsa": "measures.rsa",
     "rsa_matrix": "measures.rsa",
-    "run": "workflows.study",
+    "run": "studies.study",
 }
 
 if not TYPE_CHECKING:

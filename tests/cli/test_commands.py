@@ -7,8 +7,8 @@ import pytest
 
 from hubspoke.cli.main import main
 from hubspoke.spokes.store import FeatureStore
-from hubspoke.workflows import demo
-from hubspoke.workflows.presets import paper_preset
+from hubspoke.studies import demo
+from hubspoke.studies.presets import paper_preset
 
 import official
 import planted

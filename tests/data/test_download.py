@@ -11,7 +11,7 @@ import pytest
 
 from hubspoke.cli.main import main
 from hubspoke.data.official import DATA_SETS, Remote
-from hubspoke.workflows.presets import paper_preset
+from hubspoke.studies.presets import paper_preset
 
 PHOTO = np.random.default_rng(0).bytes(3_000_000)
 

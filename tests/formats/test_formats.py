@@ -9,7 +9,7 @@ import torch
 
 import hubspoke
 from hubspoke.report.page import write_report
-from hubspoke.workflows.study_file import read_study
+from hubspoke.studies.study_file import read_study
 
 import official
 

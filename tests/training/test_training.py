@@ -8,7 +8,7 @@ from torch.nn import functional as F
 from hubspoke.errors import InputError
 from hubspoke.hubs.heads import as_probe, foil_layer
 from hubspoke.hubs.hub import Architecture, Hub, weights_of
-from hubspoke.scorers.frozen_hub import FrozenHub
+from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
 from hubspoke.training import trainer as trainer_module
 from hubspoke.training.blind import blind_recipes, train_blind

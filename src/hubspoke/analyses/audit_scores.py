@@ -11,9 +11,9 @@ from hubspoke.analyses.rows import difference_rows, score_rows
 from hubspoke.measures.estimates import SHARE, Estimate, by_cluster
 from hubspoke.measures.foil_scores import Truth
 from hubspoke.measures.intervals import Margins
+from hubspoke.models.blind_rules import RULES, folds_of
 from hubspoke.runs.names import CHANCE, MEAN_OVER_PAIRS, MEAN_OVER_SETS, REVERSED
 from hubspoke.runs.results import Row
-from hubspoke.scorers.blind_rules import RULES, folds_of
 
 _NO_THRESHOLD = "pairwise_accuracy", "ties", "auroc"
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from hubspoke.analyses.answers import NOT_MEASURED, ONE_TEST, QUESTIONS, Answer, Evidence, by_answer
 from hubspoke.analyses.cautions import CUES
 from hubspoke.measures.intervals import Margins
+from hubspoke.models.blind_rules import RULES
 from hubspoke.runs.results import Summaries
 from hubspoke.runs.verdicts import Finding, Verdict, format_interval
-from hubspoke.scorers.blind_rules import RULES
 
 _SOLVED = 0.9
 

@@ -14,8 +14,8 @@ from hubspoke.measures.foil_scores import Truth
 from hubspoke.measures.interventions import one_of_each
 from hubspoke.measures.neighbours import nearest, useful_ks
 from hubspoke.measures.spaces import Floats
+from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.runs.examples_file import Edges, FoilExample, Judged, Neighbours, RetrievalExample
-from hubspoke.scorers.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
 
 # These keep a report under 10 MB.

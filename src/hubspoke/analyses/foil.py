@@ -11,8 +11,8 @@ from hubspoke.analyses.rows import score_rows
 from hubspoke.measures.estimates import mean_of
 from hubspoke.measures.foil_scores import Truth
 from hubspoke.measures.spaces import Floats
+from hubspoke.models.blind_rules import RULES
 from hubspoke.runs.results import Row
-from hubspoke.scorers.blind_rules import RULES
 
 _THRESHOLDS = [step / 100 for step in range(50, 71)]
 _MOST_PARTS = 100

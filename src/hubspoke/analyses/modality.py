@@ -25,10 +25,10 @@ from hubspoke.measures.estimates import shares_of
 from hubspoke.measures.intervals import FEWEST_CLUSTERS, Margins
 from hubspoke.measures.interventions import variance_parts
 from hubspoke.measures.neighbours import overlap_estimate, useful_ks
+from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.runs.names import CHANCE, hub_of, model_name, setting_of
 from hubspoke.runs.results import Row
 from hubspoke.runs.verdicts import format_interval
-from hubspoke.scorers.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
 
 Families = Sequence[Mapping[str, Sequence[Hub]]]

@@ -10,9 +10,9 @@ from hubspoke.hubs.hub import Hub
 from hubspoke.measures.cka import cka_jackknife
 from hubspoke.measures.estimates import from_jackknife
 from hubspoke.measures.rsa import rsa_jackknife
+from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.runs.names import CHANCE
 from hubspoke.runs.results import Row
-from hubspoke.scorers.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
 
 _MEASURES = {("rsa", "spearman"): rsa_jackknife, ("cka", "unbiased"): cka_jackknife}

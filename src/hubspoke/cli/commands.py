@@ -9,14 +9,14 @@ from pathlib import Path
 def demo(options: argparse.Namespace) -> None:
     """Draw labelled scenes and run a whole small study on them."""
     from hubspoke.cli.printing import print_run
-    from hubspoke.workflows.demo import demo
+    from hubspoke.studies.demo import demo
 
     print_run(demo(options.out, device=options.device))
 
 
 def init(options: argparse.Namespace) -> None:
     """Print a commented study file."""
-    from hubspoke.workflows.presets import coco_preset, paper_preset
+    from hubspoke.studies.presets import coco_preset, paper_preset
 
     folder = options.data and options.data.resolve()
     text = coco_preset(folder) if options.preset == "coco" else paper_preset(folder or Path("data"))
@@ -27,7 +27,7 @@ def init(options: argparse.Namespace) -> None:
 def check(options: argparse.Namespace) -> None:
     """Validate a study and its data, and estimate time and disk."""
     from hubspoke.cli.printing import print_check
-    from hubspoke.workflows.check import check
+    from hubspoke.studies.check import check
 
     print_check(check(options.study, _settings(options), device=options.device))
 
@@ -35,7 +35,7 @@ def check(options: argparse.Namespace) -> None:
 def run(options: argparse.Namespace) -> None:
     """Run a study. The same command again reuses what is done."""
     from hubspoke.cli.printing import print_run
-    from hubspoke.workflows.study import run
+    from hubspoke.studies.study import run
 
     where = {"out": options.out, "device": options.device, "ray": options.ray}
     print_run(run(options.study, settings=_settings(options), **where))
@@ -43,8 +43,8 @@ def run(options: argparse.Namespace) -> None:
 
 def audit(options: argparse.Namespace) -> None:
     """Score ready-made models on foil sets, with no training."""
+    from hubspoke.audits.audit import audit
     from hubspoke.cli.printing import print_run
-    from hubspoke.workflows.audit import audit
 
     run = audit(
         options.models,
@@ -64,7 +64,7 @@ def audit(options: argparse.Namespace) -> None:
 def compare(options: argparse.Namespace) -> None:
     """RSA, CKA, neighbour overlap and density for your own vectors."""
     from hubspoke.cli.printing import print_comparison
-    from hubspoke.workflows.compare import compare
+    from hubspoke.tools.compare import compare
 
     comparison = compare(options.files, device=options.device)
     if options.json:
@@ -75,7 +75,7 @@ def compare(options: argparse.Namespace) -> None:
 
 def embed(options: argparse.Namespace) -> None:
     """Export a spoke's vectors for photos or texts."""
-    from hubspoke.workflows.embed import embed
+    from hubspoke.tools.embed import embed
 
     rows, dims = embed(
         options.spoke,
@@ -106,7 +106,7 @@ def download(options: argparse.Namespace) -> None:
 def cache(options: argparse.Namespace) -> None:
     """Show the cache's size, or empty it."""
     from hubspoke.files import cache_dir
-    from hubspoke.workflows.cache import cache_sizes, clear_cache
+    from hubspoke.tools.cache import cache_sizes, clear_cache
 
     sizes = cache_sizes()
     total = f"{sum(sizes.values()) / 1e6:,.1f} MB"
@@ -120,7 +120,7 @@ def cache(options: argparse.Namespace) -> None:
 
 
 def _settings(options: argparse.Namespace) -> dict[str, object]:
-    from hubspoke.workflows.study_file import parse_override
+    from hubspoke.studies.study_file import parse_override
 
     skip = {"data.skip_missing": True} if options.skip_missing else {}
     return {**dict(map(parse_override, options.set)), **skip}

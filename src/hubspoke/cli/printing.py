@@ -14,8 +14,8 @@ from hubspoke.runs.results import Summaries
 from hubspoke.runs.stored import Run, read_verdicts
 
 if TYPE_CHECKING:
-    from hubspoke.workflows.check import Checked
-    from hubspoke.workflows.compare import Comparison
+    from hubspoke.studies.check import Checked
+    from hubspoke.tools.compare import Comparison
 
 
 def print_run(run: Run) -> None:

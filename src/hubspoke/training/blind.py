@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from hubspoke.hubs.hub import Architecture
-from hubspoke.scorers.frozen_hub import FrozenHub
+from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.training.arrays import FoilExamples
 from hubspoke.training.trainer import Recipe, Trained, Trainer
 

@@ -1,0 +1,1 @@
+"""An audit: from its arguments to ready-made models and their benchmarks."""

@@ -1,0 +1,80 @@
+"""The user's own object as an audited model. It has no revision, so nothing of it is cached."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from hubspoke.errors import InputError
+from hubspoke.models.audited import Audited, Pair, PairScorer, Towers
+from hubspoke.models.protocols import DualEncoder, Scorer
+from hubspoke.progress import progress
+from hubspoke.spokes.crops import Crop, images
+from hubspoke.spokes.spoke import in_batches
+from hubspoke.spokes.store import Store
+
+Input = TypeVar("Input")
+_BATCH = 16
+
+
+def own_model(name: str, model: object) -> Audited:
+    if isinstance(model, torch.nn.Module) and model.training:
+        raise InputError(f"{name} is in training mode, so its scores may be random. Call .eval().")
+    threshold = getattr(model, "threshold", None)
+    if isinstance(model, DualEncoder):
+
+        def see(crops: list[Crop]) -> Any:
+            return model.encode_images(_copies(crops))
+
+        vision = _Method(name, "encode_images", see)
+        return Towers(
+            Store(vision), Store(_Method(name, "encode_texts", model.encode_texts)), threshold
+        )
+    if isinstance(model, Scorer):
+
+        def score(pairs: list[Pair]) -> Any:
+            return model.score(_copies(crop for crop, _ in pairs), [text for _, text in pairs])
+
+        return PairScorer(Store(_Method(name, "score", score)), threshold)
+    raise InputError(
+        f"{name} is a {type(model).__name__}, which has neither score(images, texts) nor both "
+        "encode_images(images) and encode_texts(texts). Wrap it as in docs/audit.md."
+    )
+
+
+def _copies(crops: Iterable[Crop]) -> list[Any]:
+    """A model that resizes in place must not change the image of the next pair."""
+    return [image.copy() for image in images(crops)]
+
+
+class _Method(Generic[Input]):
+    """One of the object's methods as a spoke, with the shape of what it gives checked."""
+
+    def __init__(self, name: str, method: str, call: Callable[[list[Input]], Any]) -> None:
+        self.identity = {"model": name}
+        self._method, self._call = method, call
+
+    def encode(self, inputs: Sequence[Input]) -> NDArray[np.float32]:
+        parts = []
+        with progress(f"{self.identity['model']}.{self._method}", len(inputs)) as advance:
+            for batch in in_batches(inputs, _BATCH):
+                with torch.no_grad():
+                    parts.append(self._checked(self._call(batch), len(batch)))
+                advance(len(batch))
+        return np.concatenate(parts)
+
+    def _checked(self, output: Any, count: int) -> NDArray[np.float32]:
+        if isinstance(output, torch.Tensor):
+            output = output.cpu().double().numpy()
+        # Scores stay in float64: in float32, two probabilities near 1 would tie.
+        array: NDArray[Any] = np.asarray(output, np.float64)
+        scores = self._method == "score"
+        fits = array.shape in ((count,), (count, 1)) if scores else array.ndim == 2
+        if not fits or len(array) != count:
+            raise InputError(
+                f"{self.identity['model']}.{self._method} gave the shape {array.shape} for {count} "
+                f"inputs. It must give one {'number' if scores else 'vector'} for each."
+            )
+        return array.reshape(count, -1) if scores else array.astype(np.float32)

@@ -1,0 +1,122 @@
+"""Validates a study and its data, and estimates what a run would cost, without training a hub."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from hubspoke import devices
+from hubspoke.analyses.datasets import sizes
+from hubspoke.analyses.paper import COMMON_IMAGES, COMMON_ITEMS, beside_the_paper
+from hubspoke.hubs.heads import retrieval_head
+from hubspoke.hubs.hub import Hub, seeded
+from hubspoke.hubs.linear import linear
+from hubspoke.runs.results import Row
+from hubspoke.spokes.crops import Crop
+from hubspoke.studies.extraction import open_spokes
+from hubspoke.studies.recipes import Plan, plan_hubs
+from hubspoke.studies.settings import Study
+from hubspoke.studies.study_data import StudyData, prepare
+from hubspoke.studies.study_file import read_study
+from hubspoke.training.blind import blind_recipes
+
+_SAMPLE = 32
+_USUAL_BEST_EPOCH = 15
+# A weight costs six operations a row in its products, and about as much again outside them.
+_OPERATIONS = 12
+
+
+@dataclass(frozen=True)
+class Checked:
+    counts: list[Row]
+    derived: list[str]
+    warnings: list[str]
+    missing_images: int
+    missing_texts: int
+    extraction_seconds: float
+    training_seconds: float
+    disk_bytes: int
+
+
+def check(path: Path, settings: Mapping[str, object], *, device: str) -> Checked:
+    study = read_study(path, settings)
+    with devices.using(device, half=study.spokes.half):
+        return _check(study)
+
+
+def _check(study: Study) -> Checked:
+    plan = plan_hubs(study)
+    spokes = open_spokes(study.spokes)
+    data = prepare(study)
+    images, texts = spokes.missing(data)
+
+    crops = [Crop(photo) for photo in list(data.paths.values())[:_SAMPLE]]
+    captions = data.foils["foil"]["text"].head(4 * _SAMPLE).to_list()
+    vision, language = spokes.vision.spoke, spokes.language.spoke
+    dims = vision.encode(crops[:1]).shape[1], language.encode(captions[:1]).shape[1]
+    extraction = images * _seconds(lambda: vision.encode(crops)) / len(crops)
+    extraction += texts * _seconds(lambda: language.encode(captions)) / len(captions)
+
+    weight_rows, weights = _training_work(study, plan, data, dims)
+    square = torch.ones(1024, 1024)
+    operation = min(_seconds(lambda: linear(square, square)) for _ in range(5)) / (2 * 1024**3)
+    return Checked(
+        counts=[*_common(data), *beside_the_paper(sizes(data.tasks, data.foils))],
+        derived=data.derived,
+        warnings=data.warnings,
+        missing_images=images,
+        missing_texts=texts,
+        extraction_seconds=extraction,
+        training_seconds=weight_rows * _OPERATIONS * operation,
+        # Weights are kept in the cache and in the run's folder.
+        disk_bytes=4 * (images * dims[0] + texts * dims[1] + 2 * weights),
+    )
+
+
+def _common(data: StudyData) -> list[Row]:
+    rows = []
+    for task, (photos, items) in data.before_matching.items():
+        label = Row("datasets", dataset=task, condition="on common images")
+        rows.append(label._replace(metric="photos", value=photos, paper=COMMON_IMAGES))
+        rows.append(label._replace(metric="items", value=items, paper=COMMON_ITEMS[task]))
+    return rows
+
+
+def _training_work(
+    study: Study, plan: Plan, data: StudyData, dims: tuple[int, int]
+) -> tuple[int, int]:
+    """Over all trained models: weights times rows over all epochs, and weights that are stored."""
+
+    def size(module: torch.nn.Module) -> int:
+        return sum(parameter.numel() for parameter in module.parameters())
+
+    def rows_in_all_epochs(rows: int) -> int:
+        schedule = next(iter(plan.recipes.values())).schedule
+        return rows * min(_USUAL_BEST_EPOCH + schedule.patience_on(rows), schedule.max_epochs)
+
+    seeds = len(study.seeds)
+    rows = {
+        name: rows_in_all_epochs(len(foil.filter(split="train")))
+        for name, foil in data.foils.items()
+    }
+    work = stored = 0
+    with seeded():
+        for hub, recipe in plan.recipes.items():
+            weights = size(Hub(recipe.architecture, *dims))
+            head = size(
+                retrieval_head(recipe.architecture.width, study.training.head_width, dims[0])
+            )
+            items = sum(rows_in_all_epochs(len(data.tasks[task].train)) for task in plan.tasks[hub])
+            work += seeds * (weights * sum(rows.values()) + (weights + head) * items)
+            stored += seeds * weights * (2 + len(plan.tasks[hub]))
+        for recipe in blind_recipes(list(plan.recipes.values())):
+            work += size(Hub(recipe.architecture, 1, dims[1])) * rows["foil"]
+    return work, stored
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start

@@ -1,0 +1,64 @@
+"""A study's hubs as recipes to train, each with its concatenating twin."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hubspoke.hubs.fusions import FUSIONS
+from hubspoke.hubs.hub import Architecture
+from hubspoke.hubs.own_fusion import read_own_fusion
+from hubspoke.runs.names import model_name, settings_of
+from hubspoke.studies.settings import HubSettings, Study, TrainingSettings
+from hubspoke.training.loop import Schedule
+from hubspoke.training.retrieval import Objective
+from hubspoke.training.trainer import Recipe
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipes: dict[str, Recipe]
+    tasks: dict[str, list[str]]
+    twins: dict[str, str]
+
+    @property
+    def models(self) -> dict[str, list[str]]:
+        """The names of each hub's models."""
+        return {
+            hub: [model_name(hub, setting) for setting in settings_of(tasks)]
+            for hub, tasks in self.tasks.items()
+        }
+
+
+def plan_hubs(study: Study) -> Plan:
+    recipes = {name: _recipe(hub, study.training) for name, hub in study.hubs.items()}
+    tasks = {name: list(map(str, hub.tasks)) for name, hub in study.hubs.items()}
+    twins = {}
+    for name, hub in study.hubs.items():
+        if hub.fusion == "concat" or not hub.twin:
+            continue
+        architecture = replace(recipes[name].architecture, fusion="concat", source=None)
+        recipe = replace(recipes[name], architecture=architecture)
+        same = (other for other in recipes if recipes[other] == recipe)
+        twin = next(same, f"concat.{name}" if "concat" in recipes else "concat")
+        recipes[twin] = recipe
+        tasks[twin] = list(dict.fromkeys(tasks.get(twin, []) + tasks[name]))
+        twins[name] = twin
+    return Plan(recipes, tasks, twins)
+
+
+def _recipe(hub: HubSettings, training: TrainingSettings) -> Recipe:
+    fusion, source = hub.fusion, None
+    if fusion not in FUSIONS:
+        path, _, fusion = fusion.rpartition(":")
+        source = read_own_fusion(Path(path), fusion, hub.width)
+    learning_rate = hub.learning_rate or training.learning_rate
+    return Recipe(
+        Architecture(fusion, hub.scaling, hub.width, hub.dropout, source),
+        Schedule(
+            learning_rate=learning_rate,
+            batch_size=training.batch_size,
+            patience=training.patience,
+            max_epochs=training.max_epochs,
+            min_patience_steps=training.min_patience_steps,
+        ),
+        Objective(hub.loss, training.cosine_margin, training.temperature, training.head_width),
+    )

@@ -1,0 +1,145 @@
+"""A study's annotations before the split: read where people made them, and else derived."""
+
+import random
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from hubspoke.data import common_images
+from hubspoke.data.coco import Coco, read_coco
+from hubspoke.data.derived.foils import captions_from_boxes, possible_swaps
+from hubspoke.data.derived.questions import derive_questions
+from hubspoke.data.derived.references import candidate_boxes, derive_dialogues, derive_expressions
+from hubspoke.data.foil_coco import read_foil_coco
+from hubspoke.data.foil_sets import read_foil_sets, without_photos
+from hubspoke.data.foil_table import read_foil_table
+from hubspoke.data.guesswhat import read_guesswhat
+from hubspoke.data.records import RetrievalItem
+from hubspoke.data.refcoco import read_refcoco
+from hubspoke.data.vqa import read_vqa, with_candidates
+from hubspoke.errors import InputError
+from hubspoke.files import stream
+from hubspoke.runs.names import TASKS
+from hubspoke.studies.settings import DataSettings
+
+
+@dataclass
+class Sources:
+    coco: Coco
+    tasks: dict[str, list[RetrievalItem]] = field(default_factory=dict)
+    foil: pl.DataFrame | None = None
+    """The foil set, where the study names one."""
+    swaps: pl.DataFrame | None = None
+    """The foils that could be derived, where it names none."""
+    diagnostics: dict[str, pl.DataFrame] = field(default_factory=dict)
+    derived: list[str] = field(default_factory=list)
+    before_matching: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """Each task's photos and items among the common images, before their numbers are evened."""
+    warnings: list[str] = field(default_factory=list)
+
+    def foil_photos(self) -> set[str]:
+        """The photos that have foils, or have captions to derive them from."""
+        if self.foil is None:
+            return {photo for photo, scene in self.coco.scenes.items() if scene.captions}
+        return set(self.foil["photo"])
+
+    def item_photos(self) -> dict[str, list[str]]:
+        """The photo of each item, by data set. A derived foil's item is a possible swap."""
+        frames = {"foil": self.swaps if self.foil is None else self.foil, **self.diagnostics}
+        photos = {name: own["photo"].to_list() for name, own in frames.items() if own is not None}
+        return photos | {task: [item.photo for item in own] for task, own in self.tasks.items()}
+
+    def drop(self, photos: Collection[str]) -> None:
+        """Whole photos go, so pairs stay whole and the matched tasks stay matched."""
+        kept = ~pl.col("photo").is_in(list(photos))
+        self.foil, self.swaps = (
+            f if f is None else f.filter(kept) for f in (self.foil, self.swaps)
+        )
+        self.diagnostics, emptied = without_photos(self.diagnostics, photos)
+        self.warnings += emptied
+        self.coco.scenes = {p: scene for p, scene in self.coco.scenes.items() if p not in photos}
+        for task, items in self.tasks.items():
+            self.tasks[task] = [item for item in items if item.photo not in photos]
+
+
+def read_sources(data: DataSettings, tasks: list[str]) -> Sources:
+    sources = Sources(read_coco(data.instances, data.captions))
+    _add_foils(sources, data)
+    taken = "foil", "foil_unfiltered", "categories", *TASKS
+    sources.diagnostics, warnings = read_foil_sets(data.diagnostics, reserved=taken)
+    sources.warnings += warnings
+    for task in tasks:
+        if task != "matching":
+            _add_task(sources, data, task)
+    if {"referit", "guesswhat"} <= set(sources.tasks):
+        lists = sources.tasks["referit"], sources.tasks["guesswhat"]
+        sources.tasks["referit"] = common_images.take_candidates(*lists)
+    if data.common_images and sources.tasks:
+        photos = {task: [item.photo for item in items] for task, items in sources.tasks.items()}
+        common = common_images.common_photos(photos)
+        for task, own in photos.items():
+            sources.before_matching[task] = len(common), sum(photo in common for photo in own)
+        sources.tasks = common_images.match(sources.tasks, seed=data.seed)
+    return sources
+
+
+def _add_foils(sources: Sources, data: DataSettings) -> None:
+    if data.foil.table:
+        sources.foil = read_foil_table(data.foil.table)
+        return
+    if data.foil.train and data.foil.test:
+        sources.foil, warnings = read_foil_coco(data.foil.train, data.foil.test)
+        sources.warnings += warnings
+        return
+    scenes = sources.coco.scenes
+    if not data.instances:
+        raise InputError(
+            "The study has no foils. Name a table of them in data.foil.table, "
+            "or a COCO instances file in data.instances to derive them from."
+        )
+    if not any(scene.captions for scene in scenes.values()):
+        sources.derived.append("captions")
+        for photo, scene in scenes.items():
+            scene.captions = captions_from_boxes(photo, scene, seed=data.seed)
+    sources.derived.append("foil")
+    sources.swaps = possible_swaps(scenes, sources.coco.supercategories, seed=data.seed)
+    if sources.swaps.is_empty():
+        raise InputError(
+            "No foil can be derived: no caption names a boxed category that could be swapped for "
+            "one absent from its photo. Name your own foils in data.foil.table."
+        )
+
+
+def _add_task(sources: Sources, data: DataSettings, task: str) -> None:
+    if task == "vqa" and data.vqa:
+        questions = read_vqa(data.vqa.questions, data.vqa.annotations, sources.coco.photo)
+        items = with_candidates(questions, seed=data.seed)
+    elif task == "referit" and data.referit:
+        items = read_refcoco(data.referit.refs, data.referit.instances)
+    elif task == "guesswhat" and data.guesswhat:
+        items = read_guesswhat(data.guesswhat.games)
+    else:
+        items = _derive(sources.coco, data, task)
+        sources.derived.append(task)
+    if not items:
+        raise InputError(
+            f"The task {task} has no items. Name its files under [data.{task}], name boxes to "
+            "derive it from in data.instances, or remove it from each hub's tasks (tasks = [])."
+        )
+    sources.tasks[task] = items
+
+
+def _derive(coco: Coco, data: DataSettings, task: str) -> list[RetrievalItem]:
+    categories = sorted({name for scene in coco.scenes.values() for name in scene.categories})
+    questions, items = [], []
+    for photo, scene in sorted(coco.scenes.items()):
+        rng = random.Random(stream(task, data.seed, photo))
+        boxes = candidate_boxes(scene.boxes, data.min_box_pixels)
+        if task == "vqa":
+            questions += derive_questions(photo, scene, categories, rng)
+        elif task == "referit":
+            items += derive_expressions(boxes, rng)
+        else:
+            items += derive_dialogues(boxes, coco.supercategories, rng)
+    return items + with_candidates(questions, seed=data.seed)

@@ -1,0 +1,138 @@
+"""One split of a study's photos, which all its data sets follow."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from hubspoke.data.splits import cluster, drawn, fixed_splits, read_split
+from hubspoke.data.twins import mirrored_twins
+from hubspoke.errors import InputError
+from hubspoke.studies.settings import DataSettings
+
+_FEWEST_GROUPS = 20
+
+
+@dataclass(frozen=True)
+class Split:
+    side: dict[str, str]
+    """Train, validation or test, for each photo."""
+    clusters: dict[str, str]
+    """For each photo, the unit that is split, and resampled, whole."""
+    pretraining: set[str]
+    """The photos that the retrieval tasks may use."""
+    warnings: list[str]
+
+
+def split_study(
+    data: DataSettings,
+    digests: Mapping[str, str],
+    foil: pl.DataFrame | None,
+    *,
+    foil_photos: Collection[str],
+    task_photos: Collection[str],
+    diagnostics: Collection[pl.DataFrame],
+) -> Split:
+    """Follows the splits that the user's files name, draws the rest, and tests `diagnostics`."""
+    named, warnings = _split_table(data.split, digests) if data.split else ([], [])
+    if foil is not None:
+        named += foil.select("photo", "split").drop_nulls().unique(maintain_order=True).rows()
+    twins, on_twins = _twins(
+        [*diagnostics] if foil is None else [foil, *diagnostics], digests, named
+    )
+    clusters, on_groups = _clusters(digests, foil, named, twins)
+    warnings += on_twins + on_groups
+    side, moved = fixed_splits(named, clusters)
+    if moved:
+        warnings.append(
+            f"{moved:,} photos have the same bytes as a photo in a more held-out split, "
+            "and were moved to that split."
+        )
+
+    if "test" not in side.values():
+        own = {clusters[photo] for photo in foil_photos}
+        free = own - set(side) or {name for name in own if side[name] == "train"}
+        side |= dict.fromkeys(drawn(free, data.test_share, "test", data.seed), "test")
+    held_out = {photo for own in diagnostics for photo in own["photo"]}
+    added = {clusters[photo] for photo in held_out if side.get(clusters[photo]) != "test"}
+    side |= dict.fromkeys(added, "test")
+    if lost := sum(clusters[photo] in added for photo in {*foil_photos, *task_photos}):
+        warnings.append(f"{lost:,} photos are in a diagnostic set, and moved to the test split.")
+
+    pretraining = {clusters[photo] for photo in task_photos if side.get(clusters[photo]) != "test"}
+    if data.max_pretraining_photos and len(pretraining) > data.max_pretraining_photos:
+        warnings.append(
+            f"Pre-training on the retrieval tasks is capped at {data.max_pretraining_photos:,} of "
+            f"{len(pretraining):,} photos by data.max_pretraining_photos."
+        )
+        share = data.max_pretraining_photos / len(pretraining)
+        pretraining = drawn(pretraining, share, "cap", data.seed)
+
+    # Photos named "train" give up a validation share only if none is named "validation".
+    taken = set(side) if "validation" in side.values() else {c for c in side if side[c] == "test"}
+    rest = {clusters[photo] for photo in foil_photos} - pretraining
+    for part in (pretraining - taken, rest - taken):
+        validation = drawn(part, data.validation_share, "validation", data.seed)
+        side |= dict.fromkeys(validation, "validation")
+    return Split(
+        {photo: side.get(name, "train") for photo, name in clusters.items()},
+        clusters,
+        {photo for photo in task_photos if clusters[photo] in pretraining},
+        warnings,
+    )
+
+
+def _split_table(path: Path, photos: Collection[str]) -> tuple[list[tuple[str, str]], list[str]]:
+    """Its rows, and a warning of those that miss: their photos' sides would be drawn by lot."""
+    named = read_split(path)
+    unknown = [photo for photo, _ in named if photo not in photos]
+    if len(unknown) == len(named):
+        raise InputError(
+            f"{path} names no photo of the study. Name them as its other files do, "
+            f'such as "{min(photos)}".'
+        )
+    if not unknown:
+        return named, []
+    return named, [
+        f'{len(unknown):,} of the {len(named):,} photos in {path.name}, such as "{unknown[0]}", '
+        "are not in the study under that name."
+    ]
+
+
+def _twins(
+    sets: Iterable[pl.DataFrame], digests: Mapping[str, str], named: list[tuple[str, str]]
+) -> tuple[list[tuple[str, str]], list[str]]:
+    """The mirrored twins that the user's own split does not put on two sides."""
+    twins, warnings = mirrored_twins(sets, digests)
+    side = dict(named)
+    together = [(a, b) for a, b in twins if side.get(a) == side.get(b)]
+    if apart := {photo for twin in set(twins) - set(together) for photo in twin}:
+        warnings.append(
+            f'The named split parts {len(apart):,} photos, such as "{min(apart)}", from a twin '
+            "that has their captions the other way round. That pulls blind models below chance."
+        )
+    return together, warnings
+
+
+def _clusters(
+    digests: Mapping[str, str],
+    foil: pl.DataFrame | None,
+    named: list[tuple[str, str]],
+    twins: list[tuple[str, str]],
+) -> tuple[dict[str, str], list[str]]:
+    """Each photo's cluster. Groups count only if they can be scenes, and not kinds of foil."""
+    groups = [] if foil is None else foil.select("photo", "group").drop_nulls().unique().rows()
+    plain = cluster(digests, twins=twins)
+    if not groups:
+        return plain, []
+    whole = cluster(digests, groups, twins=twins)
+    if len({whole[photo] for photo, _ in groups}) < _FEWEST_GROUPS:
+        reason = f"fewer than {_FEWEST_GROUPS} of them share no photo"
+    elif fixed_splits(named, whole)[1] > fixed_splits(named, plain)[1]:
+        reason = "the named split cuts through them"
+    else:
+        return whole, []
+    return plain, [
+        f"The table's groups are reported apart but not kept to one side of the split, as {reason}."
+    ]

@@ -1,0 +1,1 @@
+"""The commands that make no run: compare, embed and cache."""

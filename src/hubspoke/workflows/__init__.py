@@ -1,1 +1,0 @@
-"""Whole jobs: their settings, and their stages in order."""

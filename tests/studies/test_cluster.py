@@ -1,0 +1,110 @@
+"""A real Ray cluster of two nodes, on loopback."""
+
+import os
+import pickle
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import hubspoke
+from hubspoke.files import digest
+from hubspoke.spokes import catalogue, store
+from hubspoke.training import trainer
+
+import official
+import planted
+
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # This keeps Ray to 127.0.0.1.
+ray = pytest.importorskip("ray")
+
+FUSION = """
+import os, signal
+from pathlib import Path
+import torch
+
+class Mortal(torch.nn.Bilinear):
+    steps = 0
+
+    def forward(self, vision, language):
+        self.steps += self.training
+        killed = Path(__MARK__)
+        if self.steps == 3 and os.getpid() != __DRIVER__ and not killed.exists():
+            killed.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return torch.tanh(super().forward(vision, language))
+"""
+
+
+@pytest.fixture(scope="module")
+def address():
+    from ray.cluster_utils import Cluster
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path(planted.__file__).parent), prepend=os.pathsep)
+        # Even with the dashboard and statistics off, that server asks which cloud it is in.
+        patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
+        cluster = Cluster(enable_token_auth=False)
+        try:
+            for _ in range(2):
+                cluster.add_node(num_cpus=1, node_ip_address="127.0.0.1", include_dashboard=False)
+            yield cluster.address
+        finally:
+            cluster.shutdown()
+
+
+@pytest.mark.usefixtures("plain_spokes")
+def test_a_cluster_whose_workers_are_killed_gives_the_local_results(address, tmp_path, monkeypatch):
+    official.write_paper_data(tmp_path)
+    source = FUSION.replace("__MARK__", repr(str(tmp_path / "killed in training")))
+    (tmp_path / "mortal.py").write_text(source.replace("__DRIVER__", str(os.getpid())))
+    study = official.write_study(tmp_path)
+    settings = {"seeds": [0, 1], "training.max_epochs": 4, "training.head_width": 8}
+    settings["hubs.paper"] = {"fusion": "mortal.py:Mortal", "width": 8, "tasks": ["vqa"]}
+    settings["hubs.paper.twin"] = False
+    monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / "local cache"))
+    local = hubspoke.run(study, out=tmp_path / "local", settings=settings, device="cpu")
+
+    monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / "shared cache"))
+    monkeypatch.setattr(store, "_SHARD", 16)
+    spoke = planted.MortalSpoke(tmp_path / "killed in extraction")
+    monkeypatch.setattr(catalogue, "_vision_spoke", lambda name: spoke)
+    # The driver is left with nothing to encode or train.
+    for name in ("fit", "pretrain", "train_probes"):
+        monkeypatch.setattr(trainer, name, pytest.fail)
+    monkeypatch.setattr(store.FeatureStore, "fill", pytest.fail)
+    spread = hubspoke.run(study, out=tmp_path / "ray", settings=settings, device="cpu", ray=address)
+
+    assert len(list(tmp_path.glob("killed in *"))) == 2
+    assert spread.results.filter(pl.col("analysis") == "retrieval").height
+    # A worker has other threads, so its float32 sums may differ in their last bits.
+    assert_frame_equal(spread.results, local.results, abs_tol=1e-4, rel_tol=1e-4)
+    assert not ray.is_initialized()
+
+
+def test_retries_are_capped_and_a_cache_that_is_not_shared_is_named(address, tmp_path, monkeypatch):
+    from hubspoke.studies.cluster import connected
+
+    died = pytest.raises(hubspoke.InputError, match="A worker died")
+    with died, connected(address, "cpu") as cluster:
+        cluster.worker.marker.rename(tmp_path / "marker")
+        with pytest.raises(hubspoke.InputError, match="does not see"):
+            cluster.run([print], None)
+        (tmp_path / "marker").rename(cluster.worker.marker)
+        # Two deaths on this shard are on record already, which saves starting two workers.
+        (cluster.worker.marker / digest(["00"])).write_text("..")
+        with pytest.raises(hubspoke.InputError, match="died 4 times"):
+            cluster.fill(store.FeatureStore(planted.DoomedSpoke(tmp_path / "a")), {"00": None}, "")
+        monkeypatch.setattr("hubspoke.studies.cluster._RETRIES", 1)
+        cluster.run([planted.die], tmp_path / "b")
+    assert [(tmp_path / log).read_text() for log in "ab"] == ["xx"] * 2
+
+
+def test_real_spokes_can_be_sent_to_a_worker():
+    for own in (
+        catalogue.vision_store("resnet18.a1_in1k"),
+        catalogue.language_store("all-MiniLM-L6-v2"),
+    ):
+        assert pickle.loads(pickle.dumps(own)).spoke.identity == own.spoke.identity

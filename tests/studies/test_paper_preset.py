@@ -1,0 +1,85 @@
+import json
+
+import polars as pl
+import pytest
+import timm
+import torch
+from timm.models._hub import save_for_hf
+
+import hubspoke
+from hubspoke.studies.presets import paper_preset
+from hubspoke.studies.study_file import read_study
+
+import official
+
+
+def save_resnet152(folder):
+    """Random weights, and a small input so that the test is quick."""
+    model = timm.create_model(
+        "resnet152.tv_in1k", pretrained_cfg_overlay={"input_size": (3, 32, 32)}
+    )
+    folder.mkdir()
+    save_for_hf(model, folder, safe_serialization=True)
+
+
+def save_sentence_encoder(folder):
+    """A SavedModel that is called as USE is: strings in, (batch, 512) out."""
+    tf = pytest.importorskip("tensorflow")
+
+    class Encoder(tf.Module):
+        def __init__(self):
+            self.table = tf.Variable(tf.random.stateless_normal([97, 512], seed=[0, 0]))
+
+        @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
+        def __call__(self, texts):
+            words = tf.strings.to_hash_bucket_fast(tf.strings.split(texts), 97)
+            return tf.math.l2_normalize(tf.reduce_sum(tf.gather(self.table, words), axis=1), axis=1)
+
+    tf.saved_model.save(Encoder(), str(folder))
+
+
+def test_the_paper_preset_runs_from_the_official_layouts_to_a_report(tmp_path, no_export):
+    save_sentence_encoder(tmp_path / "use")
+    save_resnet152(tmp_path / "resnet")
+    official.write_paper_data(tmp_path / "data")
+    study = tmp_path / "paper.toml"
+    study.write_text(paper_preset(tmp_path / "data"))
+    spokes = read_study(study).spokes
+    assert spokes.vision == "resnet152.tv_in1k"
+    assert spokes.language.startswith("use:google/universal-sentence-encoder")
+
+    settings = {
+        "spokes.vision": "resnet",
+        "spokes.language": "use:use",
+        "training.max_epochs": 2,
+        "data.validation_share": 0.25,
+        "seeds": [0, 1],
+    }
+    run = hubspoke.run(study, out=tmp_path / "run", settings=settings)
+
+    summary = run.results.filter(pl.col("seed").is_null())
+    paper = [
+        "datasets",
+        "density",
+        "retrieval",
+        "foil",
+        "learning_curve",
+        "data_size",
+        "confidence",
+    ]
+    assert {*paper, "rsa", "overlap"} <= set(summary["analysis"])
+    for task in ("vqa", "referit", "guesswhat"):
+        assert summary.filter(analysis="datasets", dataset=task)["value"].to_list() == [9, 18, 3, 6]
+    table_2 = summary.filter(analysis="foil", metric="accuracy").drop_nulls("paper")
+    assert table_2["model"].to_list() == [
+        "random2",
+        "random",
+        "vqa",
+        "referit",
+        "guesswhat",
+        "fully_foil",
+    ]
+    assert run.hub("vqa", seed=1)(torch.ones(2, 2048), torch.ones(2, 512)).shape == (2, 1024)
+    manifest = json.loads((run.folder / "manifest.json").read_text())
+    assert (manifest["derived"], manifest["spokes"]["vision"]["model"]) == ([], "resnet152.tv_in1k")
+    assert "(paper 67.6)" in (run.folder / "report.html").read_text()
