@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 import hubspoke
 from hubspoke.cli.main import _parser
-from hubspoke.data.foil_table import read_foil_table
+from hubspoke.data.sets.table import read_foil_table
 from hubspoke.studies import settings
 
 import planted

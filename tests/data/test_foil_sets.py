@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from hubspoke.data.foil_sets import read_foil_sets
+from hubspoke.data.sets.catalogue import read_foil_sets
 from hubspoke.errors import InputError
 
 import official

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hubspoke.data.captions import normalise
-from hubspoke.data.foil_table import read_foil_table
+from hubspoke.data.sets.table import read_foil_table
 from hubspoke.errors import InputError
 
 CLEAN = 'image,caption,foil,split\na.jpg,a 12" pizza,a 12" cake,train\nb.jpg,NA,a café,test\n'

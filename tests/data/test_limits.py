@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from hubspoke.data import foil_table
 from hubspoke.data.coco import read_coco
 from hubspoke.data.guesswhat import read_guesswhat
 from hubspoke.data.reading import MOST_BYTES
+from hubspoke.data.sets import table as foil_table
 from hubspoke.errors import InputError
 from hubspoke.spokes.precomputed import load_vectors
 

@@ -3,10 +3,10 @@ import pickle
 import pytest
 
 from hubspoke.data.coco import read_coco
-from hubspoke.data.foil_coco import read_foil_coco
 from hubspoke.data.guesswhat import read_guesswhat
 from hubspoke.data.photos import PhotoFolders, coco_key, photo_key
 from hubspoke.data.refcoco import read_refcoco
+from hubspoke.data.sets.foil_coco import read_foil_coco
 from hubspoke.data.vqa import read_vqa, with_candidates
 from hubspoke.errors import InputError
 

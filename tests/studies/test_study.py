@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import hubspoke
-from hubspoke.data.foil_table import read_foil_table
 from hubspoke.data.scenes import draw_scenes
+from hubspoke.data.sets.table import read_foil_table
 from hubspoke.report.page import write_report
 from hubspoke.studies.presets import coco_preset, paper_preset
 from hubspoke.studies.recipes import plan_hubs

@@ -16,8 +16,8 @@ from hubspoke.analyses.foil import Scored, as_table
 from hubspoke.analyses.rows import where_defined
 from hubspoke.audits.audit_models import named_models, open_model
 from hubspoke.audits.audit_sets import CONTROL_ITEMS, COSTLY_REFERENCES, read_audit_sets
-from hubspoke.data.foil_sets import foil_files
 from hubspoke.data.lists import read_photo_names
+from hubspoke.data.sets.catalogue import foil_files
 from hubspoke.errors import InputError
 from hubspoke.files import digest, file_digest
 from hubspoke.measures.intervals import FEWEST_CLUSTERS

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from hubspoke.analyses.controls import controlled_logits
 from hubspoke.analyses.foil import Scored
-from hubspoke.data.foil_sets import read_foil_sets, without_photos
 from hubspoke.data.photos import PhotoFolders
+from hubspoke.data.sets.catalogue import read_foil_sets, without_photos
 from hubspoke.data.splits import cluster
 from hubspoke.data.twins import mirrored_twins
 from hubspoke.errors import InputError

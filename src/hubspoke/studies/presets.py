@@ -7,10 +7,10 @@ from pathlib import Path
 from string import Template
 
 from hubspoke.data.coco import read_coco
-from hubspoke.data.foil_coco import read_foil_coco
 from hubspoke.data.guesswhat import read_guesswhat
 from hubspoke.data.photos import PhotoFolders
 from hubspoke.data.refcoco import read_refcoco
+from hubspoke.data.sets.foil_coco import read_foil_coco
 from hubspoke.data.vqa import read_vqa
 from hubspoke.errors import InputError
 

@@ -11,7 +11,7 @@ from hubspoke.analyses import examples, training
 from hubspoke.analyses.cautions import cautions
 from hubspoke.analyses.foil import Predictions, as_table
 from hubspoke.analyses.verdicts import verdicts
-from hubspoke.data.foil_sets import foil_files
+from hubspoke.data.sets.catalogue import foil_files
 from hubspoke.files import digest, file_digest, write_bytes, write_text
 from hubspoke.hubs.hub import save_hub
 from hubspoke.runs import folder as run_folder

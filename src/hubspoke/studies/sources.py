@@ -11,12 +11,12 @@ from hubspoke.data.coco import Coco, read_coco
 from hubspoke.data.derived.foils import captions_from_boxes, possible_swaps
 from hubspoke.data.derived.questions import derive_questions
 from hubspoke.data.derived.references import candidate_boxes, derive_dialogues, derive_expressions
-from hubspoke.data.foil_coco import read_foil_coco
-from hubspoke.data.foil_sets import read_foil_sets, without_photos
-from hubspoke.data.foil_table import read_foil_table
 from hubspoke.data.guesswhat import read_guesswhat
 from hubspoke.data.records import RetrievalItem
 from hubspoke.data.refcoco import read_refcoco
+from hubspoke.data.sets.catalogue import read_foil_sets, without_photos
+from hubspoke.data.sets.foil_coco import read_foil_coco
+from hubspoke.data.sets.table import read_foil_table
 from hubspoke.data.vqa import read_vqa, with_candidates
 from hubspoke.errors import InputError
 from hubspoke.files import stream

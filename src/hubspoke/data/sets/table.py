@@ -10,6 +10,7 @@ from hubspoke.data.captions import foiled_word
 from hubspoke.data.photos import photo_key
 from hubspoke.data.reading import json_lines, load_table, reading
 from hubspoke.data.records import Caption, foil_set, paired
+from hubspoke.data.sets.format import Contents, Format
 from hubspoke.data.splits import split_named
 from hubspoke.errors import InputError
 
@@ -101,3 +102,8 @@ def _labelled(rows: _Rows) -> Iterator[list[Caption]]:
             )
         own.append(caption)
     yield from together.values()
+
+
+FORMAT = Format(
+    None, lambda file: not file.is_json, lambda file: Contents(read_foil_table(file.path))
+)

@@ -9,6 +9,7 @@ import polars as pl
 from hubspoke.data.photos import photo_key
 from hubspoke.data.reading import load_json, reading
 from hubspoke.data.records import Caption, foil_set, paired
+from hubspoke.data.sets.format import Contents, Format, SetFile
 
 
 def read_foil_coco(train: Path, test: Path) -> tuple[pl.DataFrame, list[str]]:
@@ -18,12 +19,12 @@ def read_foil_coco(train: Path, test: Path) -> tuple[pl.DataFrame, list[str]]:
     for path, split in ((train, None), (test, "test")):
         with reading(path, "a FOIL-COCO file"):
             content = load_json(path)
-            together += by_caption_id(content, split)
-            warnings += release_warnings(content, path)
+            together += _by_caption_id(content, split)
+            warnings += _release_warnings(content, path)
     return foil_set(paired(together)), warnings
 
 
-def by_caption_id(content: Any, split: str | None = None) -> Iterable[list[Caption]]:
+def _by_caption_id(content: Any, split: str | None = None) -> Iterable[list[Caption]]:
     """Each original with its foils. The release of July 2017 does not link them."""
     photos = {image["id"]: photo_key(image["file_name"]) for image in content["images"]}
     shared: dict[tuple[int, int], list[Caption]] = {}
@@ -35,7 +36,7 @@ def by_caption_id(content: Any, split: str | None = None) -> Iterable[list[Capti
     return shared.values()
 
 
-def release_warnings(content: Any, path: Path) -> list[str]:
+def _release_warnings(content: Any, path: Path) -> list[str]:
     if all("foil" in row for row in content["annotations"]):
         return []
     return [
@@ -50,3 +51,16 @@ def _is_foil(row: dict[str, Any]) -> bool:
     if row["foil"] not in (True, False):
         raise ValueError(f'"foil" is {row["foil"]!r} where true or false belongs')
     return bool(row["foil"])
+
+
+def _recognises(file: SetFile) -> bool:
+    rows = file.json.get("annotations") if isinstance(file.json, dict) else None
+    return isinstance(rows, list) and bool(rows) and "foil_id" in rows[0]
+
+
+def _read(file: SetFile) -> Contents:
+    rows = foil_set(paired(_by_caption_id(file.json)))
+    return Contents(rows, _release_warnings(file.json, file.path))
+
+
+FORMAT = Format("FOIL-COCO", _recognises, _read)

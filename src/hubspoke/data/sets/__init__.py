@@ -1,0 +1,1 @@
+"""The formats of benchmark files, a module each. `catalogue.py` lists them."""
