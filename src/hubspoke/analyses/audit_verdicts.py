@@ -88,8 +88,9 @@ def audit_cautions(results: Summaries, sets: Sequence[str], *, margin: float) ->
                 continue
             if 0.5 + reach >= _SOLVED:
                 yield (
-                    f"{row.dataset} is solved without the photo: {rule} scores {format_interval(row)}%"
-                    f"{turned}. A score on it says little about a model's sight."
+                    f"{row.dataset} is solved without the photo: {rule} scores "
+                    f"{format_interval(row)}%{turned}. "
+                    "A score on it says little about a model's sight."
                 )
             else:
                 hinted.append(f"{row.dataset} ({100 * row.value:.0f}%{turned})")

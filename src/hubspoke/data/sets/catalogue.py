@@ -68,7 +68,7 @@ def without_photos(
 
 def _read(path: Path) -> Contents | None:
     file = SetFile(path)
-    with reading(path, f"a file of {_titles()}"):
+    with reading(path, f"a file of {_titles()}" if file.is_json else "a table of foils"):
         known = next((own for own in FORMATS if own.recognises(file)), None)
         return None if known is None else known.read(file)
 
