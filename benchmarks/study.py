@@ -57,6 +57,7 @@ def _run(folder: Path) -> float:
 
 def _write_data(folder: Path, share: float) -> None:
     """Tiny photos, a table of foils, boxes to derive the three tasks from, and all the vectors."""
+    from hubspoke.data.photo import uncropped
     from hubspoke.spokes.precomputed import box_suffix, save_vectors
     from hubspoke.studies.study_data import prepare
     from hubspoke.studies.study_file import read_study
@@ -87,7 +88,7 @@ def _write_data(folder: Path, share: float) -> None:
         (folder / name).touch()
 
     data = prepare(read_study(folder / "study.toml"))
-    images = [crop.path.name + box_suffix(crop) for crop in map(data.crop, data.images())]
+    images = [uncropped(p).path.name + box_suffix(p) for p in data.photos_and_crops().values()]
     for name, inputs, dims in (("images", images, 2048), ("texts", list(data.texts()), 512)):
         vectors = rng.standard_normal((len(inputs), dims), np.float32)
         save_vectors(folder / f"{name}.npy", vectors, sorted(inputs))

@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 from PIL import Image
 
+from hubspoke.data.photo import Crop, PhotoFile, uncropped
 from hubspoke.measures.foil_scores import Truth
 from hubspoke.spokes import catalogue
 from hubspoke.spokes.features import Lookup
@@ -32,6 +33,11 @@ emap_references = 48
 """
 
 
+def photo(path, edges=None):
+    whole = PhotoFile(path, checksum=path.name)
+    return Crop(whole, edges) if edges else whole
+
+
 class PixelSpoke:
     def __init__(self):
         self.identity = {"model": "pixels"}
@@ -40,9 +46,9 @@ class PixelSpoke:
         return np.stack([self._pixels(crop) for crop in crops])
 
     def _pixels(self, crop):
-        with Image.open(crop.path) as photo:
-            box = crop.edges and tuple(np.multiply(crop.edges, photo.size * 2))
-            small = photo.convert("RGB").resize((2, 2), Image.Resampling.BOX, box)
+        with Image.open(uncropped(crop).path) as image:
+            box = tuple(np.multiply(crop.edges, image.size * 2)) if isinstance(crop, Crop) else None
+            small = image.convert("RGB").resize((2, 2), Image.Resampling.BOX, box)
         return np.asarray(small, np.float32).ravel() / 255 + 0.01
 
 

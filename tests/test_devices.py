@@ -15,7 +15,6 @@ import hubspoke
 from hubspoke import devices
 from hubspoke.hubs.hub import Architecture
 from hubspoke.models.frozen_hub import FrozenHub
-from hubspoke.spokes.crops import Crop
 from hubspoke.spokes.timm_spoke import TimmSpoke
 from hubspoke.training import loop, probes
 from hubspoke.training import trainer as trainer_module
@@ -133,7 +132,7 @@ def test_an_audit_scores_as_on_the_cpu(device, tmp_path, kind, monkeypatch, no_e
 @pytest.mark.parametrize(("half", "cosine"), [(False, 0.99999), (True, 0.999)])
 def test_resnet_on_a_gpu_agrees_with_the_cpu(tmp_path, half, cosine):
     Image.effect_mandelbrot((90, 60), (-2, -1, 1, 1), 50).save(tmp_path / "a.png")
-    crops = [Crop(tmp_path / "a.png")]
+    crops = [planted.photo(tmp_path / "a.png")]
     expected = TimmSpoke("resnet18.a1_in1k").encode(crops)
     with devices.using("auto", half=half):
         found = TimmSpoke("resnet18.a1_in1k").encode(crops)

@@ -5,11 +5,11 @@ import pytest
 from PIL import ExifTags, Image
 
 from hubspoke.data.decoding import inspect_photo, open_photo
+from hubspoke.data.photo import open_all
 from hubspoke.data.photos import PhotoFolders, photo_key
 from hubspoke.errors import InputError
-from hubspoke.spokes import crops
-from hubspoke.spokes.crops import Crop
-from hubspoke.spokes.features import crop_inputs
+
+import planted
 
 RED, WHITE = (255, 0, 0), (255, 255, 255)
 
@@ -40,7 +40,9 @@ def test_a_photo_of_any_mode_named_jpg_has_the_colour_that_a_person_sees(
 ):
     image.save(tmp_path / "a.jpg", kind, **options)
     assert inspect_photo(tmp_path / "a.jpg").problem is None
-    whole, corner = crops.images([Crop(tmp_path / "a.jpg", e) for e in (None, (0.99, 0.99, 1, 1))])
+    whole, corner = open_all(
+        [planted.photo(tmp_path / "a.jpg", e) for e in (None, (0.99, 0.99, 1, 1))]
+    )
     assert (whole.mode, whole.size, corner.size) == ("RGB", image.size, (1, 1))
     assert corner.getpixel((0, 0)) == colour
 
@@ -85,10 +87,8 @@ def test_a_photo_is_decoded_once_for_all_its_boxes(monkeypatch, tmp_path):
         opened.append(path.name)
         return Image.new("RGB", (8, 8))
 
-    monkeypatch.setattr(crops, "open_photo", record)
-    mixed = [
-        Crop(tmp_path / name, e) for e in ((0, 0, 1, 1), None, (0, 0, 0.5, 1)) for name in "ba"
-    ]
-    inputs = crop_inputs(dict(enumerate(mixed)), {crop.path: crop.path.name for crop in mixed})
-    assert len(list(crops.images(crop for _, crop in inputs.values()))) == 6
+    monkeypatch.setattr("hubspoke.data.photo.open_photo", record)
+    edges = (0, 0, 1, 1), None, (0, 0, 0.5, 1)
+    photos = [planted.photo(tmp_path / name, own) for name in "ab" for own in edges]
+    assert [image.width for image in open_all(photos)] == [8, 8, 4] * 2
     assert opened == ["a", "b"]

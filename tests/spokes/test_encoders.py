@@ -4,10 +4,11 @@ import torch
 from PIL import Image
 
 from hubspoke.errors import InputError
-from hubspoke.spokes.crops import Crop
 from hubspoke.spokes.engine import fast_engine
 from hubspoke.spokes.sentence_spoke import SentenceSpoke
 from hubspoke.spokes.timm_spoke import TimmSpoke
+
+import planted
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +20,7 @@ def test_resnet_exports_and_agrees_with_eager_timm(resnet, tmp_path, capsys):
     pixels = np.random.default_rng(0).integers(0, 256, (60, 90, 3), dtype=np.uint8)
     Image.fromarray(pixels).save(tmp_path / "a.png")
     crops = [
-        Crop(tmp_path / "a.png", edges)
+        planted.photo(tmp_path / "a.png", edges)
         for edges in [None, *((0, 0, i / 4, 1) for i in (1, 2, 3, 4))]
     ]
     with torch.no_grad():
@@ -33,7 +34,7 @@ def test_a_box_is_resized_whole_and_holds_nothing_outside_it(resnet, tmp_path):
     photo.paste("black", (20, 10, 180, 30))
     photo.paste("red", (20, 10, 26, 30))
     photo.save(tmp_path / "a.png")
-    (pixels,) = resnet.pixels([Crop(tmp_path / "a.png", (0.1, 0.25, 0.9, 0.75))])
+    (pixels,) = resnet.pixels([planted.photo(tmp_path / "a.png", (0.1, 0.25, 0.9, 0.75))])
     red, green, _ = pixels
     assert red[:, 0].min() > 2
     assert green.max() == green.min()
@@ -42,7 +43,7 @@ def test_a_box_is_resized_whole_and_holds_nothing_outside_it(resnet, tmp_path):
 def test_a_damaged_photo_is_named(resnet, tmp_path):
     (tmp_path / "a.jpg").write_text("not a photo")
     with pytest.raises(InputError, match=r"a\.jpg is not a readable photo"):
-        resnet.encode([Crop(tmp_path / "a.jpg")])
+        resnet.encode([planted.photo(tmp_path / "a.jpg")])
 
 
 def test_the_sentence_spoke_exports_and_agrees_with_its_library(capsys):

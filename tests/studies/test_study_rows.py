@@ -9,7 +9,6 @@ from scipy.special import expit
 
 import hubspoke
 from hubspoke.data.captions import normalise
-from hubspoke.spokes.crops import Crop
 
 import official
 import planted
@@ -62,7 +61,7 @@ def test_the_score_for_a_word_is_that_of_the_pairs_whose_foil_has_it(run):
 
 def test_rsa_and_cka_are_those_of_the_stored_hubs_on_the_true_test_captions(run):
     originals = predictions(run, "random").filter(seed=0, foiled=False)
-    photos = [Crop(run.folder.parent / "photos" / name) for name in originals["photo"]]
+    photos = [planted.photo(run.folder.parent / "photos" / name) for name in originals["photo"]]
     spaces = {
         "vision": planted.PixelSpoke().encode(photos),
         "language": planted.WordSpoke().encode(list(map(normalise, originals["caption"]))),
@@ -98,7 +97,7 @@ def test_density_is_the_mean_cosine_over_a_tasks_distinct_inputs(tmp_path):
     settings = {"seeds": [0], "training.max_epochs": 1, "training.head_width": 8}
     settings |= {"hubs.paper.width": 8, "hubs.paper.tasks": ["vqa"]}
     run = hubspoke.run(official.write_study(tmp_path), out=tmp_path / "run", settings=settings)
-    photos = [Crop(path) for path in (tmp_path / "train2014").iterdir()]
+    photos = [planted.photo(path) for path in (tmp_path / "train2014").iterdir()]
     answers = [*official.CATEGORIES.values(), *map(str, range(12))]
     for spoke, role, vectors in (
         ("vision", "input", planted.PixelSpoke().encode(photos)),

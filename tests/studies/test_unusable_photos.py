@@ -59,5 +59,5 @@ def test_boxes_are_cut_from_the_photo_in_the_shape_that_was_annotated(study):
     for number, shape in ((1, (48, 64)), (2, (64, 48))):
         Image.fromarray(np.full(shape, number, np.uint8)).save(photo(study, number), exif=exif)
     data = prepare(read_study(study))
-    assert [data.crop(f"{number:012d}.jpg").upright for number in (1, 2)] == [False, True]
+    assert [data.photos[f"{number:012d}.jpg"].upright for number in (1, 2)] == [False, True]
     assert any(warning.startswith('1 photos, such as "000000000001') for warning in data.warnings)

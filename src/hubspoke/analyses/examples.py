@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from hubspoke.analyses.foil import Predictions, Scored
+from hubspoke.data.photo import Edges
 from hubspoke.data.records import Box, RetrievalSet, by_photo
 from hubspoke.errors import InputError
 from hubspoke.files import stream
@@ -15,7 +16,7 @@ from hubspoke.measures.interventions import one_of_each
 from hubspoke.measures.neighbours import nearest, useful_ks
 from hubspoke.measures.spaces import Floats
 from hubspoke.models.frozen_hub import FrozenHub
-from hubspoke.runs.examples_file import Edges, FoilExample, Judged, Neighbours, RetrievalExample
+from hubspoke.runs.examples_file import FoilExample, Judged, Neighbours, RetrievalExample
 from hubspoke.spokes.features import Lookup
 
 # These keep a report under 10 MB.

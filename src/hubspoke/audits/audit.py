@@ -99,7 +99,7 @@ def audit(
         run_folder.save_predictions(folder, as_table(predictions, sets.frames, seeds=()))
         shown = {name: name in thresholded for name in named}
         examples = foil_examples(predictions, sets.frames, sets.truths, shown)
-        save_examples(folder, sets.crops.__getitem__, list(examples))
+        save_examples(folder, sets.crops, list(examples))
         run_folder.finish(
             folder,
             results,

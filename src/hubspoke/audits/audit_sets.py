@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from hubspoke.analyses.controls import controlled_logits
 from hubspoke.analyses.foil import Scored
+from hubspoke.data.photo import Photo
 from hubspoke.data.photos import PhotoFolders
 from hubspoke.data.sets.catalogue import read_foil_sets, without_photos
 from hubspoke.data.splits import cluster
@@ -24,7 +25,6 @@ from hubspoke.models.audited import Audited, Items
 from hubspoke.models.blind_rules import RULES, cross_fitted, folds_of
 from hubspoke.runs.names import MEAN_OVER_PAIRS, MEAN_OVER_SETS
 from hubspoke.runs.results import Row
-from hubspoke.spokes.crops import Crop
 
 CONTROL_ITEMS, COSTLY_REFERENCES = 200, 8
 """The default budget of a model that needs a whole pass for each pairing of photo and text."""
@@ -40,7 +40,7 @@ class AuditSets:
     texts: dict[str, Integers]
     """Each row's places in `items`."""
     items: Items
-    crops: dict[str, Crop]
+    crops: Mapping[str, Photo]
     """Each photo, by its name."""
     left_out: list[Row]
     warnings: list[str]
@@ -134,8 +134,8 @@ def read_audit_sets(
     if not frames:
         raise InputError(f"{emptied[0]} Add the photos, or add their folder to --images.")
     digests = {photo: found.digests[photo] for own in frames.values() for photo in own["photo"]}
-    crops = {photo: Crop(found.paths[photo]) for photo in digests}
-    photos = dict(sorted((sha, crops[photo]) for photo, sha in digests.items()))
+    crops = found.files()
+    photos = {sha: crops[photo] for photo, sha in sorted(digests.items(), key=lambda own: own[1])}
     texts = sorted({caption for frame in frames.values() for caption in frame["caption"]})
     photo_rows, text_rows = ({key: row for row, key in enumerate(keys)} for keys in (photos, texts))
     twins, on_twins = mirrored_twins(frames.values(), digests)

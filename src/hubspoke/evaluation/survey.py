@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from hubspoke.data.decoding import inspect_photo
+from hubspoke.data.photo import PhotoFile
 from hubspoke.data.photos import PhotoFolders
 from hubspoke.errors import InputError
 from hubspoke.files import file_digest, write_listing
@@ -28,6 +29,13 @@ class Survey:
     turned: dict[str, float]
     """The stored width over height of those that EXIF turns on their side."""
     unusable: dict[str, str]
+
+    def files(self, *, as_stored: Collection[str] = ()) -> dict[str, PhotoFile]:
+        """The usable photos. Those named `as_stored` are not turned by their EXIF."""
+        return {
+            name: PhotoFile(path, self.digests[name], upright=name not in as_stored)
+            for name, path in self.paths.items()
+        }
 
     @property
     def warnings(self) -> list[str]:

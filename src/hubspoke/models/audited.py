@@ -7,17 +7,17 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from hubspoke.data.photo import Photo
 from hubspoke.errors import InputError
 from hubspoke.files import digest
 from hubspoke.hubs.heads import Probe
 from hubspoke.hubs.hub import Hub
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.models.frozen_hub import FrozenHub
-from hubspoke.spokes.crops import Crop
-from hubspoke.spokes.features import Lookup, crop_digest, extract, text_inputs
+from hubspoke.spokes.features import Lookup, extract, photo_inputs, text_inputs
 from hubspoke.spokes.store import Store
 
-Pair = tuple[Crop, str]
+Pair = tuple[Photo, str]
 _CHUNK = 512
 
 
@@ -25,7 +25,7 @@ _CHUNK = 512
 class Items:
     """An audit's distinct photos, by the digest of their bytes, and its distinct texts."""
 
-    photos: Mapping[str, Crop]
+    photos: Mapping[str, Photo]
     texts: Sequence[str]
 
 
@@ -57,7 +57,7 @@ class Audited(Protocol):
 
 @dataclass(frozen=True)
 class _TwoSpokes:
-    vision: Store[Crop]
+    vision: Store[Photo]
     language: Store[str]
 
     is_costly = False
@@ -69,10 +69,9 @@ class _TwoSpokes:
     def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_] | None:
         return _too_long(self.language.spoke, texts)
 
-    def _vectors(self, photos: Mapping[str, Crop], texts: Sequence[str]) -> tuple[Lookup, Lookup]:
+    def _vectors(self, photos: Mapping[str, Photo], texts: Sequence[str]) -> tuple[Lookup, Lookup]:
         language = extract(self.language, text_inputs(texts), description="Encoding texts")
-        inputs = {sha: (crop_digest(crop, sha), crop) for sha, crop in photos.items()}
-        vision = extract(self.vision, inputs, description="Encoding photos")
+        vision = extract(self.vision, photo_inputs(photos), description="Encoding photos")
         return vision.lookup(photos), language.lookup(texts)
 
 

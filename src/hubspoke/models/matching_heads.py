@@ -11,7 +11,6 @@ from torch import Tensor
 from hubspoke import devices
 from hubspoke.hubs.hub import seeded
 from hubspoke.models.audited import Pair
-from hubspoke.spokes.crops import images
 from hubspoke.spokes.ready_made import ReadyMade
 from hubspoke.spokes.spoke import in_batches
 
@@ -37,8 +36,8 @@ class MatchingHead:
     def encode(self, inputs: Sequence[Pair]) -> NDArray[np.float32]:
         parts = []
         # A batch has one photo, since padding photos to one size would change their scores.
-        for crop, pairs in itertools.groupby(inputs, key=lambda pair: pair[0]):
-            pixels = self._source.pixels(list(images([crop])))
+        for photo, pairs in itertools.groupby(inputs, key=lambda pair: pair[0]):
+            pixels = self._source.pixels([photo.open()])
             for texts in in_batches((text for _, text in pairs), _BATCH):
                 repeated = {name: p.expand(len(texts), *p.shape[1:]) for name, p in pixels.items()}
                 parts.append(self._forward(repeated | self._source.tokens(texts)))

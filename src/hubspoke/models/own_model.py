@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from hubspoke.data.photo import Photo, open_all
 from hubspoke.errors import InputError
 from hubspoke.models.audited import Audited, Pair, PairScorer, Towers
 from hubspoke.models.protocols import DualEncoder, Scorer
 from hubspoke.progress import progress
-from hubspoke.spokes.crops import Crop, images
 from hubspoke.spokes.spoke import in_batches
 from hubspoke.spokes.store import Store
 
@@ -25,8 +25,8 @@ def own_model(name: str, model: object) -> Audited:
     threshold = getattr(model, "threshold", None)
     if isinstance(model, DualEncoder):
 
-        def see(crops: list[Crop]) -> Any:
-            return model.encode_images(_copies(crops))
+        def see(photos: list[Photo]) -> Any:
+            return model.encode_images(_copies(photos))
 
         vision = _Method(name, "encode_images", see)
         return Towers(
@@ -35,7 +35,7 @@ def own_model(name: str, model: object) -> Audited:
     if isinstance(model, Scorer):
 
         def score(pairs: list[Pair]) -> Any:
-            return model.score(_copies(crop for crop, _ in pairs), [text for _, text in pairs])
+            return model.score(_copies(photo for photo, _ in pairs), [text for _, text in pairs])
 
         return PairScorer(Store(_Method(name, "score", score)), threshold)
     raise InputError(
@@ -44,9 +44,9 @@ def own_model(name: str, model: object) -> Audited:
     )
 
 
-def _copies(crops: Iterable[Crop]) -> list[Any]:
+def _copies(photos: Iterable[Photo]) -> list[Any]:
     """A model that resizes in place must not change the image of the next pair."""
-    return [image.copy() for image in images(crops)]
+    return [image.copy() for image in open_all(photos)]
 
 
 class _Method(Generic[Input]):

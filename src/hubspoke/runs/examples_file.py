@@ -2,21 +2,20 @@
 
 import base64
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
 from PIL import Image
 from pydantic import BaseModel
 
+from hubspoke.data.photo import Edges, Photo
 from hubspoke.data.reading import reading
 from hubspoke.files import write_text
-from hubspoke.spokes.crops import Crop, images
 from hubspoke.threads import in_threads
 
 _FILE = "examples.json"
 _SIDE, _QUALITY = 256, 60
-Edges = tuple[float, float, float, float]
 
 
 class Judged(BaseModel, frozen=True):
@@ -62,18 +61,18 @@ class Examples(BaseModel, frozen=True):
 
 def save_examples(
     folder: Path,
-    crop: Callable[[str], Crop],
+    photos: Mapping[str, Photo],
     foils: Sequence[FoilExample],
     retrieval: Sequence[RetrievalExample] = (),
     neighbours: Neighbours | None = None,
 ) -> None:
-    photos = sorted({example.photo for own in (foils, retrieval) for example in own})
-    thumbnails = in_threads(lambda photo: _thumbnail(*images([crop(photo)])), photos)
+    names = sorted({example.photo for own in (foils, retrieval) for example in own})
+    thumbnails = in_threads(lambda name: _thumbnail(photos[name].open()), names)
     examples = Examples(
         foils=list(foils),
         retrieval=list(retrieval),
         neighbours=neighbours or Neighbours(),
-        thumbnails=dict(zip(photos, thumbnails, strict=True)),
+        thumbnails=dict(zip(names, thumbnails, strict=True)),
     )
     write_text(folder / _FILE, examples.model_dump_json())
 

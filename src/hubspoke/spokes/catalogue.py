@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from hubspoke.data.photo import Photo
 from hubspoke.errors import InputError
-from hubspoke.spokes.crops import Crop
 from hubspoke.spokes.precomputed import PrecomputedImages, PrecomputedTexts
 from hubspoke.spokes.spoke import Spoke
 from hubspoke.spokes.store import FeatureStore, Store
@@ -24,7 +24,7 @@ def with_resolved_path(name: str, base: Path) -> str:
     return name
 
 
-def vision_store(name: str) -> Store[Crop]:
+def vision_store(name: str) -> Store[Photo]:
     if name.startswith(_VECTORS):
         return Store(PrecomputedImages(Path(name.removeprefix(_VECTORS))))
     return FeatureStore(_vision_spoke(name))
@@ -36,7 +36,7 @@ def language_store(name: str) -> Store[str]:
     return FeatureStore(_language_spoke(name))
 
 
-def _vision_spoke(name: str) -> Spoke[Crop]:
+def _vision_spoke(name: str) -> Spoke[Photo]:
     if name.startswith(_TOWER):
         from hubspoke.spokes.towers import ImageTower, dual_encoder
 

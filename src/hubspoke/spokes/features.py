@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hubspoke.data.photo import Crop, Photo
 from hubspoke.files import digest
-from hubspoke.spokes.crops import Crop
 from hubspoke.spokes.store import Store
 
 Name = TypeVar("Name")
@@ -68,16 +67,14 @@ def text_inputs(texts: Iterable[str]) -> dict[str, tuple[str, str]]:
     return {text: (digest(text), text) for text in sorted(set(texts), key=lambda t: (len(t), t))}
 
 
-def crop_inputs(
-    crops: Mapping[Name, Crop], file_digests: Mapping[Path, str]
-) -> dict[Name, tuple[str, Crop]]:
-    """Each crop's digest and input, photo by photo, so that a photo is decoded once."""
-    ordered = sorted(crops.items(), key=lambda item: (item[1].path, item[1].edges or ()))
-    return {name: (crop_digest(crop, file_digests[crop.path]), crop) for name, crop in ordered}
+def photo_inputs(photos: Mapping[Name, Photo]) -> dict[Name, tuple[str, Photo]]:
+    """Each photo's digest in the store, and its input. List the crops of one photo in a row."""
+    return {name: (_store_digest(photo), photo) for name, photo in photos.items()}
 
 
-def crop_digest(crop: Crop, file_digest: str) -> str:
-    return digest(file_digest if crop.upright else f"{file_digest} as stored", crop.edges)
+def _store_digest(photo: Photo) -> str:
+    """A whole photo is stored as a crop with no edges."""
+    return photo.digest if isinstance(photo, Crop) else digest(photo.digest, None)
 
 
 def extract(

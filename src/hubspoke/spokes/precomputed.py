@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hubspoke.data.lists import read_lines
+from hubspoke.data.photo import Crop, Photo, PhotoFile, uncropped
 from hubspoke.data.photos import photo_key
 from hubspoke.data.reading import reading
 from hubspoke.errors import InputError
 from hubspoke.files import atomic, digest, file_digest, write_listing, write_text
-from hubspoke.spokes.crops import Crop
 
 
 def names_file(path: Path) -> Path:
@@ -36,8 +36,10 @@ def save_vectors(path: Path, vectors: NDArray[np.float32], names: Sequence[str])
         np.save(file, vectors)
 
 
-def box_suffix(crop: Crop) -> str:
-    return "#" + ",".join(f"{abs(edge):.6f}" for edge in crop.edges) if crop.edges else ""
+def box_suffix(photo: Photo) -> str:
+    if not isinstance(photo, Crop):
+        return ""
+    return "#" + ",".join(f"{abs(edge):.6f}" for edge in photo.edges)
 
 
 class _Precomputed:
@@ -78,16 +80,18 @@ class PrecomputedTexts(_Precomputed):
 class PrecomputedImages(_Precomputed):
     """A row's name is the end of a photo's path, and for a box then #left,top,right,bottom."""
 
-    def encode(self, inputs: Sequence[Crop]) -> NDArray[np.float32]:
-        return self._gather([self._name(crop) for crop in inputs])
+    def encode(self, inputs: Sequence[Photo]) -> NDArray[np.float32]:
+        return self._gather([self._name(photo) for photo in inputs])
 
     def _key(self, name: str) -> str:
         photo, mark, edges = name.rpartition("#")
         return photo_key(photo) + mark + edges if edges.count(",") == 3 else photo_key(name)
 
-    def _name(self, crop: Crop) -> str:
+    def _name(self, photo: Photo) -> str:
         """The longest ending of the path that has a row, or else the file's name."""
-        parts, box = crop.path.parts, box_suffix(crop)
+        file = uncropped(photo)
+        assert isinstance(file, PhotoFile)
+        parts, box = file.path.parts, box_suffix(photo)
         endings = [photo_key("/".join(parts[start:])) + box for start in range(1, len(parts))]
-        endings = [photo_key(str(crop.path)) + box, *endings]
+        endings = [photo_key(str(file.path)) + box, *endings]
         return next((name for name in endings if name in self._rows), endings[-1])

@@ -14,8 +14,8 @@ from timm.data import create_transform, resolve_model_data_config
 from torch import Tensor, nn
 
 from hubspoke import devices
+from hubspoke.data.photo import Crop, Photo, open_all
 from hubspoke.errors import InputError, suggest
-from hubspoke.spokes.crops import Crop, images
 from hubspoke.spokes.engine import Engine, batch_size, fast_engine
 from hubspoke.spokes.spoke import in_batches
 
@@ -40,13 +40,13 @@ class TimmSpoke:
             "precision": devices.precision(),
         }
 
-    def encode(self, inputs: Sequence[Crop]) -> NDArray[np.float32]:
+    def encode(self, inputs: Sequence[Photo]) -> NDArray[np.float32]:
         batches = in_batches(self.pixels(inputs), batch_size(_BATCH))
         return np.concatenate([self._engine([torch.stack(batch)]) for batch in batches])
 
-    def pixels(self, crops: Sequence[Crop]) -> Iterator[Tensor]:
-        for crop, image in zip(crops, images(crops), strict=True):
-            yield self._box(image) if crop.edges else self._whole(image)
+    def pixels(self, photos: Sequence[Photo]) -> Iterator[Tensor]:
+        for photo, image in zip(photos, open_all(photos), strict=True):
+            yield self._box(image) if isinstance(photo, Crop) else self._whole(image)
 
     @cached_property
     def _engine(self) -> Engine:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
+from hubspoke.data.photo import Crop, Photo, open_all
 from hubspoke.errors import InputError
-from hubspoke.spokes.crops import Crop, images
 from hubspoke.spokes.engine import (
     EXAMPLE_TEXTS,
     PROBE_TEXTS,
@@ -36,11 +36,11 @@ class ImageTower:
         self._source = source
         self.identity = source.identity | {"tower": "vision"}
 
-    def encode(self, inputs: Sequence[Crop]) -> NDArray[np.float32]:
+    def encode(self, inputs: Sequence[Photo]) -> NDArray[np.float32]:
         # A box is made square first, so that a centre crop loses none of it.
         whole = (
-            image.resize((max(image.size),) * 2) if crop.edges else image
-            for crop, image in zip(inputs, images(inputs), strict=True)
+            image.resize((max(image.size),) * 2) if isinstance(photo, Crop) else image
+            for photo, image in zip(inputs, open_all(inputs), strict=True)
         )
         batches = map(self._source.pixels, in_batches(whole, batch_size(_IMAGES)))
         return np.concatenate([self._engine(batch) for batch in batches])

@@ -14,7 +14,6 @@ from hubspoke.hubs.heads import retrieval_head
 from hubspoke.hubs.hub import Hub, seeded
 from hubspoke.hubs.linear import linear
 from hubspoke.runs.results import Row
-from hubspoke.spokes.crops import Crop
 from hubspoke.studies.extraction import open_spokes
 from hubspoke.studies.recipes import Plan, plan_hubs
 from hubspoke.studies.settings import Study
@@ -52,11 +51,11 @@ def _check(study: Study) -> Checked:
     data = prepare(study)
     images, texts = spokes.missing(data)
 
-    crops = [Crop(photo) for photo in list(data.paths.values())[:_SAMPLE]]
+    photos = list(data.photos.values())[:_SAMPLE]
     captions = data.foils["foil"]["text"].head(4 * _SAMPLE).to_list()
     vision, language = spokes.vision.spoke, spokes.language.spoke
-    dims = vision.encode(crops[:1]).shape[1], language.encode(captions[:1]).shape[1]
-    extraction = images * _seconds(lambda: vision.encode(crops)) / len(crops)
+    dims = vision.encode(photos[:1]).shape[1], language.encode(captions[:1]).shape[1]
+    extraction = images * _seconds(lambda: vision.encode(photos)) / len(photos)
     extraction += texts * _seconds(lambda: language.encode(captions)) / len(captions)
 
     weight_rows, weights = _training_work(study, plan, data, dims)

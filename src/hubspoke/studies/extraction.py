@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from hubspoke.data.photo import Photo
 from hubspoke.data.records import Box
 from hubspoke.errors import InputError
 from hubspoke.spokes.catalogue import language_store, vision_store
-from hubspoke.spokes.crops import Crop
 from hubspoke.spokes.features import (
     Features,
     Input,
     Name,
-    crop_inputs,
     extract,
+    photo_inputs,
     text_inputs,
 )
 from hubspoke.spokes.store import Store
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Spokes:
-    vision: Store[Crop]
+    vision: Store[Photo]
     language: Store[str]
 
     @property
@@ -36,7 +36,7 @@ class Spokes:
     def missing(self, data: StudyData) -> tuple[int, int]:
         """How many images and texts the store still lacks."""
         return (
-            len(self.vision.missing(dict(_crops(data).values()))),
+            len(self.vision.missing(dict(photo_inputs(data.photos_and_crops()).values()))),
             len(self.language.missing(dict(text_inputs(data.texts()).values()))),
         )
 
@@ -52,7 +52,9 @@ class Spokes:
 
         # Text goes first: its model loads lazily, and should fail before the long part.
         language = encoded(self.language, text_inputs(data.texts()), "Encoding texts")
-        return encoded(self.vision, _crops(data), "Encoding photos and boxes"), language
+        return encoded(
+            self.vision, photo_inputs(data.photos_and_crops()), "Encoding photos and boxes"
+        ), language
 
 
 def open_spokes(settings: SpokeSettings) -> Spokes:
@@ -65,8 +67,3 @@ def open_spokes(settings: SpokeSettings) -> Spokes:
         return Spokes(vision_store(settings.vision), language)
     except InputError as error:
         raise InputError(f"spokes.vision: {error}") from error
-
-
-def _crops(data: StudyData) -> dict[str | Box, tuple[str, Crop]]:
-    crops = {image: data.crop(image) for image in data.images()}
-    return crop_inputs(crops, {data.paths[photo]: sha for photo, sha in data.digests.items()})

@@ -60,7 +60,7 @@ def _save_examples(folder: Path, inputs: Inputs, models: Models, predictions: Pr
     if data.categories:
         hubs = {name: run.hub for name, run in first.items()}
         neighbours = examples.neighbours(list(data.categories), hubs, *inputs.category_vectors())
-    save_examples(folder, data.crop, list(foils), retrieval, neighbours)
+    save_examples(folder, data.photos, list(foils), retrieval, neighbours)
 
 
 def _readable(foil: pl.DataFrame) -> pl.DataFrame:

@@ -11,6 +11,7 @@ from hubspoke.data.captions import normalise
 from hubspoke.data.categories import category_examples
 from hubspoke.data.derived.foils import as_foil_set, one_for_each_caption
 from hubspoke.data.matching import matching_items
+from hubspoke.data.photo import Crop, Photo, PhotoFile
 from hubspoke.data.photos import PhotoFolders
 from hubspoke.data.records import Box, RetrievalSet
 from hubspoke.data.splits import SPLITS, check_no_leak
@@ -18,7 +19,6 @@ from hubspoke.errors import InputError
 from hubspoke.evaluation.survey import Survey, survey
 from hubspoke.runs.results import Row
 from hubspoke.runs.stages import cached_frame, frame_digest
-from hubspoke.spokes.crops import Crop
 from hubspoke.studies.settings import Study
 from hubspoke.studies.sources import Sources, read_sources
 from hubspoke.studies.splitting import Split, split_study
@@ -29,9 +29,7 @@ _FEWEST_PHOTOS = 2
 
 @dataclass(frozen=True)
 class StudyData:
-    paths: dict[str, Path]
-    as_stored: set[str]
-    """The photos whose boxes were drawn with their EXIF rotation ignored."""
+    photos: dict[str, PhotoFile]
     left_out: list[Row]
     digests: dict[str, str]
     clusters: dict[str, str]
@@ -54,10 +52,20 @@ class StudyData:
         images.update(box for box in self._candidates() if isinstance(box, Box))
         return images.union(*self.categories.values())
 
-    def crop(self, image: str | Box) -> Crop:
-        if isinstance(image, str):
-            return Crop(self.paths[image], upright=image not in self.as_stored)
-        return self.crop(image.photo)._replace(edges=image.edges)
+    def photos_and_crops(self) -> dict[str | Box, Photo]:
+        """`images` in the order of their files, so that each file is decoded once."""
+
+        def place(image: str | Box) -> tuple[Path, tuple[float, ...]]:
+            if isinstance(image, str):
+                return self.photos[image].path, ()
+            return self.photos[image.photo].path, image.edges
+
+        return {
+            image: self.photos[image]
+            if isinstance(image, str)
+            else Crop(self.photos[image.photo], image.edges)
+            for image in sorted(self.images(), key=place)
+        }
 
     def texts(self) -> set[str]:
         """Every text that needs a vector."""
@@ -103,8 +111,7 @@ def prepare(study: Study) -> StudyData:
     tasks = _retrieval_sets(study, sources, split, foils["foil"], foil_photos)
     _check(foils, tasks, digests, diagnostics=set(sources.diagnostics))
     return StudyData(
-        paths=photos.paths,
-        as_stored=as_stored,
+        photos=photos.files(as_stored=as_stored),
         left_out=left_out,
         digests=digests,
         clusters=split.clusters,

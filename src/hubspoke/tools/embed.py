@@ -9,8 +9,7 @@ from hubspoke.errors import InputError
 from hubspoke.evaluation.survey import decode_photos
 from hubspoke.progress import note
 from hubspoke.spokes.catalogue import language_store, vision_store, with_resolved_path
-from hubspoke.spokes.crops import Crop
-from hubspoke.spokes.features import Features, crop_inputs, extract, text_inputs
+from hubspoke.spokes.features import Features, extract, photo_inputs, text_inputs
 from hubspoke.spokes.precomputed import save_vectors
 
 
@@ -40,6 +39,6 @@ def _photos(spoke: str, folder: Path, skip_missing: bool) -> tuple[list[str], Fe
     store, photos = vision_store(spoke), decode_photos(paths, {}, skip_missing=skip_missing)
     for warning in photos.warnings:
         note(warning)
-    crops = {name: Crop(path) for name, path in photos.paths.items()}
-    inputs = crop_inputs(crops, {paths[name]: sha for name, sha in photos.digests.items()})
-    return list(crops), extract(store, inputs, description="Encoding photos")
+    files = photos.files()
+    inputs = photo_inputs(dict(sorted(files.items(), key=lambda named: named[1].path)))
+    return list(files), extract(store, inputs, description="Encoding photos")
