@@ -10,14 +10,15 @@ from functools import partial
 import numpy as np
 
 from benchmarks.timing import Line
-from hubspoke.analyses.datasets import density_estimate
+from hubspoke.analyses.density import density_estimate
 from hubspoke.measures.cka import cka_jackknife
 from hubspoke.measures.estimates import Estimate, from_jackknife, mean_of, over_seeds, shares_of
-from hubspoke.measures.foil_scores import Truth
 from hubspoke.measures.intervals import interval
 from hubspoke.measures.interventions import variance_parts
 from hubspoke.measures.neighbours import overlap_estimate
 from hubspoke.measures.rsa import rsa_jackknife
+from hubspoke.measures.shapes.foils import shape_of
+from hubspoke.measures.shapes.shape import Shape
 
 Random = np.random.Generator
 DRAWS = 2000
@@ -37,10 +38,10 @@ def covered(draw: Callable[[Random], Estimate], draws: int) -> float:
     return float(np.mean([low <= truth <= high for low, high in map(interval, estimates)]))
 
 
-def _logits(rng: Random, photos: int, pairs: int, seeds: int) -> tuple[Truth, np.ndarray]:
+def _logits(rng: Random, photos: int, pairs: int, seeds: int) -> tuple[Shape, np.ndarray]:
     """(2 models, seeds, rows). Some photos and captions are hard for all, and some seeds lucky."""
     rows = np.arange(2 * photos * pairs)
-    truth = Truth(rows % 2 == 1, rows // (2 * pairs), rows // 2)
+    truth = shape_of(rows % 2 == 1, rows // (2 * pairs), rows // 2)
     skill = 1 + 0.7 * rng.normal(size=photos)[truth.clusters] + np.array([0.2, 0])[:, None, None]
     skill = skill + (0.15 * rng.normal(size=(2, seeds, 1)) if seeds > 1 else 0)
     noise = 0.7 * rng.normal(size=len(rows)) + 0.7 * rng.normal(size=(2, seeds, len(rows)))

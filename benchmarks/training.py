@@ -13,7 +13,7 @@ from benchmarks.timing import Line, agree, side_by_side
 from hubspoke.hubs.heads import as_probe, foil_layer
 from hubspoke.hubs.hub import Architecture, Hub
 from hubspoke.hubs.linear import prefers_onednn
-from hubspoke.measures.foil_scores import Truth
+from hubspoke.measures.shapes.foils import shape_of
 from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
 from hubspoke.training.arrays import FoilExamples
@@ -44,7 +44,7 @@ def examples() -> FoilExamples:
     vision = Lookup(rng.random((PHOTOS, 2048), np.float32), np.arange(ROWS) * PHOTOS // ROWS)
     language = Lookup(rng.standard_normal((ROWS, 512), np.float32), np.arange(ROWS))
     foiled = language.matrix[:, 0] + rng.standard_normal(ROWS) > 0
-    return FoilExamples(vision, language, Truth(foiled, vision.rows, np.full(ROWS, -1)))
+    return FoilExamples(vision, language, shape_of(foiled, vision.rows, np.full(ROWS, -1)))
 
 
 def new_hub() -> Hub:

@@ -11,8 +11,12 @@ import polars as pl
 import pytest
 from PIL import Image
 
+from hubspoke.analyses.lists import LABELS
+from hubspoke.analyses.record import Record
 from hubspoke.data.photo import Crop, PhotoFile, uncropped
-from hubspoke.measures.foil_scores import Truth
+from hubspoke.measures.shapes.foils import shape_of
+from hubspoke.runs.cards import Cards, SetCard
+from hubspoke.runs.results import Summaries, as_frame
 from hubspoke.spokes import catalogue
 from hubspoke.spokes.features import Lookup
 from hubspoke.training.arrays import FoilExamples, RetrievalExamples
@@ -145,7 +149,7 @@ def random_examples(rows, seed):
     vision, language = (rng.normal(size=(rows, dim)).astype(np.float32) for dim in (12, 8))
     foiled = language[:, 0] + 2 * rng.normal(size=rows) > 0
     order = np.arange(rows)
-    truth = Truth(foiled, order // 2, np.full(rows, -1))
+    truth = shape_of(foiled, order // 2, np.full(rows, -1))
     return FoilExamples(Lookup(vision, order), Lookup(language, order), truth)
 
 
@@ -161,6 +165,17 @@ def pointing(rows, seed):
     return RetrievalExamples(
         vision, Lookup(things, right), Lookup(things, lists), listed, answers, np.arange(rows)
     )
+
+
+def summaries(results):
+    return Summaries(results, LABELS)
+
+
+def record(rows, models, **settings):
+    """A study's record with only these rows."""
+    test = SetCard(name="foil", role="judged", metric="pairwise_accuracy", chance=0.5, photos=400)
+    cards, manifest = Cards(models=models, sets=[test]), {"job": "study", "margin": 0.02}
+    return Record(summaries(as_frame(rows)), cards, manifest, settings)
 
 
 def logits(run):

@@ -1,25 +1,36 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from hubspoke.analyses import modality
-from hubspoke.analyses.answers import Evidence
+from hubspoke.analyses.answers import Gains
+from hubspoke.analyses.modality_measures import overlap, variance_shares
 from hubspoke.hubs.hub import Architecture, Hub, seeded
-from hubspoke.measures.intervals import Margins
-from hubspoke.runs.results import Row, Summaries, as_frame
+from hubspoke.models.frozen_hub import HubWeights
+from hubspoke.runs.cards import hub_cards
+from hubspoke.runs.results import Row, as_frame
 from hubspoke.spokes.features import Lookup
+
+import planted
 
 VISION, LANGUAGE = np.random.default_rng(0).normal(size=(2, 400, 24)).astype(np.float32)
 SEEDS = [0, 1, 2]
+CARDS = hub_cards("paper", ["vqa"], SEEDS)
 
 
 def measured(vision, language=LANGUAGE, fusion="concat", scaling="none", models=("random",)):
     spokes = [Lookup(own, np.arange(len(own))) for own in (vision, language)]
-    dims = vision.shape[1], language.shape[1]
+    architecture, dims = Architecture(fusion, scaling, 256), (vision.shape[1], language.shape[1])
     with seeded(0):
-        hubs = {m: [Hub(Architecture(fusion, scaling, 256), *dims) for _ in SEEDS] for m in models}
-    arguments = [hubs], *spokes, SEEDS
-    rows = [*modality.overlap(*arguments), *modality.variance_shares(*arguments)]
-    return Summaries(as_frame(rows))
+        hubs = {
+            card: [HubWeights(Hub(architecture, *dims)) for _ in SEEDS]
+            for card in CARDS
+            if card.name in models
+        }
+    return planted.summaries(
+        as_frame([*overlap([hubs], *spokes), *variance_shares([hubs], *spokes)])
+    )
 
 
 def leads(results, condition):
@@ -27,8 +38,8 @@ def leads(results, condition):
 
 
 def leader(results, model):
-    evidence = Evidence(results, "", "foil", "pairwise_accuracy", 400, Margins(0.02))
-    return modality.leader(evidence, model).answer
+    record = replace(planted.record([], CARDS), results=results)
+    return modality.leader(Gains(record, *record.cards.sets), record.cards.model(model)).answer
 
 
 @pytest.mark.parametrize("scaling", ["none", "unit"])
@@ -101,4 +112,4 @@ def test_a_lead_counts_unless_the_untrained_hub_has_it_from_scale(
         lead("random", "equalised", equalised),
         lead("vqa", "raw", overlap, "categories", "overlap@10"),
     ]
-    assert leader(Summaries(as_frame(rows)), "vqa") == answer
+    assert leader(planted.summaries(as_frame(rows)), "vqa") == answer

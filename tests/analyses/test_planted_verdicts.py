@@ -4,7 +4,6 @@ import polars as pl
 import pytest
 
 import hubspoke
-from hubspoke.runs.results import Summaries
 from hubspoke.runs.stored import read_verdicts
 
 import planted
@@ -48,7 +47,7 @@ def answers(run, model):
 
 def score(run, model, metric="pairwise_accuracy", condition=None):
     labels = {"dataset": "foil", "condition": condition, "metric": metric}
-    return Summaries(run.results).one("foil", model=model, **labels).value
+    return planted.summaries(run.results).one("foil", model=model, **labels).value
 
 
 @pytest.fixture(scope="module")

@@ -7,9 +7,11 @@ from hubspoke.analyses.retrieval import retrieval
 from hubspoke.analyses.rows import score_rows
 from hubspoke.data.records import Box, RetrievalItem, RetrievalSet
 from hubspoke.measures.estimates import over_seeds
-from hubspoke.measures.foil_scores import Truth
 from hubspoke.measures.intervals import Margins
-from hubspoke.runs.results import Row, Summaries, as_frame
+from hubspoke.measures.shapes.foils import shape_of
+from hubspoke.runs.results import Row, as_frame
+
+import planted
 
 
 @pytest.mark.parametrize(
@@ -31,7 +33,7 @@ def test_no_needs_an_interval_inside_the_margin(low, high, answer):
 def test_chance_is_the_mean_of_one_over_the_candidates_and_the_largest_box_is_a_baseline():
     boxes = tuple(Box("p", 0, 0, side, side, "dog") for side in (0.2, 0.9, 0.5, 0.1))
     items = [RetrievalItem("p", "", boxes[:2], 1), RetrievalItem("p", "", boxes, 2)]
-    results = Summaries(
+    results = planted.summaries(
         as_frame(retrieval(RetrievalSet("referit", items, items), {}, {"p": "p"}, []))
     )
     assert [(row.model, row.metric, row.value) for row in results.all("retrieval")] == [
@@ -44,13 +46,13 @@ def test_chance_is_the_mean_of_one_over_the_candidates_and_the_largest_box_is_a_
 
 def test_the_epoch_needed_is_the_first_within_a_point_of_the_best():
     rows = np.arange(1000)
-    truth = Truth(rows % 2 == 1, rows, np.full(1000, -1))
+    truth = shape_of(rows % 2 == 1, rows, np.full(1000, -1))
     sign = np.where(truth.foiled, 1.0, -1.0)
     logits = np.stack(
         [[np.where(rows < right, sign, -sign)] for right in (600, 785, 795, 800, 700)]
     )
     curve = Curve(np.arange(1, 6), logits)
-    results = Summaries(as_frame(curves("vqa", curve, curve, truth, [0])))
+    results = planted.summaries(as_frame(curves("vqa", curve, curve, truth, [0])))
     assert results.one("transfer", metric="epochs_needed").value == 3
 
 

@@ -2,7 +2,15 @@ import numpy as np
 import pytest
 
 from hubspoke.analyses import training
-from hubspoke.runs.results import Row, Summaries, as_frame
+from hubspoke.runs.cards import ModelCard, hub_cards
+from hubspoke.runs.results import Row
+
+import planted
+
+
+def cards(hub, seeds):
+    blind = ModelCard(name="blind_text", role="blind_model", seeds=seeds)
+    return [*hub_cards(hub, ["vqa"], seeds)[2:], blind]
 
 
 def scores(*values, reach=0.03):
@@ -11,7 +19,7 @@ def scores(*values, reach=0.03):
         label._replace(seed=seed, value=value, low=value - reach, high=value + reach)
         for seed, value in enumerate(values)
     ]
-    return Summaries(as_frame([label._replace(value=np.mean(values)), *rows]))
+    return planted.record([label._replace(value=np.mean(values)), *rows], cards("paper", ()))
 
 
 def test_seeds_in_two_camps_are_named():
@@ -30,13 +38,14 @@ def test_other_spreads_are_no_camps(results):
 
 def test_every_model_that_ran_to_the_cap_is_named_though_its_best_epoch_came_before():
     early, late = ({"foil_epochs": np.array(own)} for own in ([5, 15], [97, 100]))
+    vqa, full, blind = models = cards("paper", (0, 1))
     rows = [
-        *training.progress_rows("fully_foil", [early, early], [0, 1]),
-        *training.progress_rows("fully_foil", [early, late], [0, 1], retrained=True),
-        *training.progress_rows("blind_text", [late, early], [0, 1]),
-        *training.progress_rows("vqa", [late | {"pretraining_epochs": [95, 100]}] * 2, [0, 1]),
+        *training.progress_rows(full, [early, early]),
+        *training.progress_rows(full, [early, late], retrained=True),
+        *training.progress_rows(blind, [late, early]),
+        *training.progress_rows(vqa, [late | {"pretraining_epochs": [95, 100]}] * 2),
     ]
-    (warning,) = training.cap_warnings(Summaries(as_frame(rows)), 100)
+    (warning,) = training.cap_warnings(planted.record(rows, models, training={"max_epochs": 100}))
     assert warning.endswith(
         ": fully_foil on the unfiltered foils, blind_text, vqa, the paper's probe on vqa."
     )
@@ -44,12 +53,13 @@ def test_every_model_that_ran_to_the_cap_is_named_though_its_best_epoch_came_bef
 
 def test_one_stalled_seed_is_enough_and_a_blind_model_may_learn_nothing():
     fine, stalled = ({"foil_gain": np.array(own)} for own in ([0.3, 0], [0.001, 1]))
+    _, full, blind = models = cards("mine", (3, 4, 5))
     rows = [
-        *training.progress_rows("mine/fully_foil", [fine, stalled, fine], [3, 4, 5]),
-        *training.progress_rows("blind_text", [stalled] * 3, [3, 4, 5]),
+        *training.progress_rows(full, [fine, stalled, fine]),
+        *training.progress_rows(blind, [stalled] * 3),
     ]
-    results = Summaries(as_frame(rows))
-    assert list(training.stalls(results)) == ["mine/fully_foil"]
-    (warning,) = training.stall_warnings(results, {})
+    record = planted.record(rows, models, hubs={"mine": {"scaling": "standardise"}})
+    assert list(training.stalls(record)) == ["mine/fully_foil"]
+    (warning,) = training.stall_warnings(record)
     assert warning.startswith("Did not train: mine/fully_foil (seed 4).")
     assert "standardise" not in warning

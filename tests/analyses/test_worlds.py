@@ -6,7 +6,8 @@ import pytest
 
 from benchmarks.worlds import WORLDS, answer_to, run_world, write_photos
 from hubspoke.report.page import write_report
-from hubspoke.runs.results import Summaries
+
+import planted
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +24,7 @@ def test_each_world_gets_its_planted_verdicts(run_of, name):
 
 
 def test_mere_scale_fools_the_papers_probe_and_not_the_converged_one(run_of):
-    results = Summaries(run_of("scaled but unlearned").results)
+    results = planted.summaries(run_of("scaled but unlearned").results)
     papers, converged = (
         results.one(analysis, model="vqa", versus="random", metric="auroc")
         for analysis in ("difference", "converged_difference")

@@ -9,7 +9,6 @@ from PIL import Image
 
 import hubspoke
 from hubspoke.cli.main import main
-from hubspoke.runs.results import Summaries
 
 import planted
 
@@ -47,7 +46,7 @@ def audit(world, models, foils="sets", **options):
 
 def value(run, model, dataset, metric="pairwise_accuracy"):
     labels = {"dataset": dataset, "metric": metric, "condition": None}
-    return Summaries(run.results).one("foil", model=model, **labels).value
+    return planted.summaries(run.results).one("foil", model=model, **labels).value
 
 
 def answers(run, model, dataset):
@@ -96,7 +95,7 @@ def test_a_set_given_twice_does_not_narrow_the_average(world):
 
     (world / "sets/longer.jsonl").unlink()
     (world / "sets/again.parquet").write_bytes((world / "sets/fair.parquet").read_bytes())
-    rows = Summaries(audit(world, Noise()).results).all(
+    rows = planted.summaries(audit(world, Noise()).results).all(
         "foil", model="Noise", metric="pairwise_accuracy", condition=None
     )
     assert len(rows) == 4

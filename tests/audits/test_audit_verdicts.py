@@ -9,7 +9,6 @@ import pytest
 
 import hubspoke
 from hubspoke.cli.main import main
-from hubspoke.runs.results import Summaries
 
 import planted
 
@@ -45,7 +44,9 @@ def finding(run, question):
 
 
 def score(run, model, metric="pairwise_accuracy", condition=None):
-    return Summaries(run.results).one("foil", model=model, metric=metric, condition=condition)
+    return planted.summaries(run.results).one(
+        "foil", model=model, metric=metric, condition=condition
+    )
 
 
 def test_a_rule_that_is_always_wrong_is_a_rival_when_reversed(tmp_path):

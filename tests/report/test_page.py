@@ -10,9 +10,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import hubspoke
-from hubspoke.cli.printing import print_run
+from hubspoke.cli.run_summary import print_run
+from hubspoke.display.table import Number, Table
 from hubspoke.report.page import write_report
-from hubspoke.report.table import Number, Table
 from hubspoke.report.table_files import latex, markdown
 
 import official

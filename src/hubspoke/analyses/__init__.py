@@ -1,1 +1,1 @@
-"""Predictions and vectors to result rows: scores, controls, comparisons and verdicts."""
+"""A module for each question, with its rows, its verdict and its tables. See `lists.py`."""

@@ -5,36 +5,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from hubspoke.analyses.differences import judged_differences
+from hubspoke.analyses.record import Record
 from hubspoke.measures.intervals import FEWEST_CLUSTERS, Interval, Margins
-from hubspoke.runs.names import CHANCE, REVERSED
-from hubspoke.runs.results import IDENTITY, Row, Summaries
-from hubspoke.runs.verdicts import Finding, format_interval
+from hubspoke.measures.shapes.foils import Pairs
+from hubspoke.runs.cards import SetCard
+from hubspoke.runs.names import ADDITIVE, CHANCE, REVERSED, SHUFFLED_IMAGE
+from hubspoke.runs.results import IDENTITY, Row
+from hubspoke.runs.verdicts import format_interval
 
 YES, NO, WORSE = "yes", "no", "no, worse"
 CANNOT_TELL, NOT_MEASURED, DID_NOT_TRAIN = "cannot tell", "not measured", "did not train"
-QUESTIONS = {
-    "relies": "Does the hub rely on the photo?",
-    "benefits": "Does it benefit from the photo?",
-    "merges": "Does it merge photo and text?",
-    "transfers": "Does what it learned transfer?",
-    "modality": "Which modality shapes it?",
-    "architecture": "Does the fusion beat concatenation?",
-    "hubs": "Does one hub beat another?",
-}
-ONE_TEST = (
-    "On pairs this is also the test of whether it relies on the photo: whatever the photo adds by "
-    "itself is the same for both captions."
-)
-_CONTROLS = {"shuffled_image": "shuffled photos", "additive": "its additive projection"}
+_CONTROLS = {SHUFFLED_IMAGE: "shuffled photos", ADDITIVE: "its additive projection"}
 
 
 class Answer(NamedTuple):
     answer: str
     evidence: str
     same_as: str | None = None
-
-    def about(self, model: str, dataset: str | None = "foil") -> Finding:
-        return Finding(model=model, dataset=dataset, **self._asdict())
+    """The question whose test this is too."""
 
 
 def judge(difference: Row, margins: Margins) -> str:
@@ -53,40 +42,31 @@ def by_answer(answers: Mapping[str, str]) -> dict[str, list[str]]:
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """The paired differences on one foil set, and the questions that they answer."""
+class Gains:
+    """The paired differences on one benchmark, and the answers that they give."""
 
-    results: Summaries
-    analysis: str
-    dataset: str
-    metric: str
-    photos: float
-    margins: Margins
+    record: Record
+    benchmark: SetCard
 
-    def merges(self, model: str) -> Answer:
-        return self.against(self.gain(model, model, "additive"))
+    @property
+    def margins(self) -> Margins:
+        return Margins(self.record.margin)
 
-    def relies(self, model: str) -> Answer:
-        if self.metric == "pairwise_accuracy":
-            return self.merges(model)._replace(same_as="merges")
-        return self.against(self.gain(model, model, "shuffled_image"))
-
-    def benefits(self, model: str, baselines: Sequence[str]) -> Answer:
-        """The worst answer of all, and among equal answers the one over the strongest rival."""
-        control = "additive" if self.metric == "pairwise_accuracy" else "shuffled_image"
-        gains = [self.gain(model, model, control), self.gain(model, CHANCE)]
-        gains += [self.gain(model, rival, way) for rival in baselines for way in (None, REVERSED)]
-        order = [WORSE, NO, CANNOT_TELL, YES]
-        ranked = sorted(
-            filter(None, gains), key=lambda row: (order.index(judge(row, self.margins)), row.value)
-        )
-        return self.against(ranked[0], beside=ranked[1:])
+    @property
+    def is_paired(self) -> bool:
+        return self.benchmark.metric == Pairs.main_metric
 
     def gain(
         self, model: str, rival: str, condition: str | None = None, metric: str | None = None
     ) -> Row | None:
-        labels = {"versus": rival, "condition": condition, "metric": metric or self.metric}
-        return self.results.one(self.analysis, model=model, dataset=self.dataset, **labels)
+        return self.record.results.one(
+            judged_differences(self.record.cards),
+            model=model,
+            versus=rival,
+            dataset=self.benchmark.name,
+            condition=condition,
+            metric=metric or self.benchmark.metric,
+        )
 
     def against(self, gain: Row | None, *, beside: Sequence[Row] = ()) -> Answer:
         """The answer of one difference. Those `beside` it must be settled too."""
@@ -112,7 +92,7 @@ class Evidence:
         needs = {}
         growth = max(own * self._sampled_share(row) for row, own in growths.items())
         if growth > 1:
-            needs["photos"] = f"{_rounded(growth * self.photos):,} test photos"
+            needs["photos"] = f"{_rounded(growth * self.benchmark.photos):,} test photos"
         if sampled := [row for row in differences if self._sampled_share(row) < 1]:
             items = max(growths[row] * self._items(row) for row in sampled)
             needs["control items"] = f"--controls {_rounded(items)}"
@@ -123,7 +103,7 @@ class Evidence:
 
     def _needed(self, analysis: str, difference: Row) -> float:
         labels = {name: getattr(difference, name) for name in IDENTITY[1:]}
-        row = self.results.one(analysis, **labels)
+        row = self.record.results.one(analysis, **labels)
         return row.value if row and row.value else 0
 
     def _sampled_share(self, difference: Row) -> float:
@@ -135,7 +115,7 @@ class Evidence:
 
     def _items(self, difference: Row) -> float:
         """AUROC counts captions, and a true one with a foil makes an item."""
-        return (difference.n or 0) / (1 if self.metric == "pairwise_accuracy" else 2)
+        return (difference.n or 0) / (1 if self.is_paired else 2)
 
 
 def _rounded(count: float) -> int:

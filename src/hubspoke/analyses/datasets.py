@@ -1,21 +1,16 @@
-"""Table 1, and the densities of the paper's section 4.1."""
+"""Table 1: how large each data set is, and what was left out of it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TypeVar
 
-import numpy as np
 import polars as pl
 
-from hubspoke.analyses.rows import score_rows
-from hubspoke.data.records import Box, RetrievalItem, RetrievalSet
+from hubspoke.analyses.analysis import Analysis, Part
+from hubspoke.analyses.record import Record
+from hubspoke.data.records import RetrievalSet
 from hubspoke.data.splits import SPLITS
-from hubspoke.files import stream
-from hubspoke.measures.estimates import Estimate, mean_of
-from hubspoke.measures.spaces import Floats, Integers, mean_cosines
-from hubspoke.runs.results import Row
-from hubspoke.spokes.features import Features
-
-Name = TypeVar("Name")
+from hubspoke.display.table import Cell, Number, Table, count, metrics, whole
+from hubspoke.runs.names import FOIL, UNFILTERED
+from hubspoke.runs.results import Labels, Row
 
 
 def sizes(tasks: Mapping[str, RetrievalSet], foils: Mapping[str, pl.DataFrame]) -> Iterator[Row]:
@@ -36,51 +31,90 @@ def sizes(tasks: Mapping[str, RetrievalSet], foils: Mapping[str, pl.DataFrame]) 
 
 def kept_swaps(kept: Sequence[tuple[str, int, int]]) -> Iterator[Row]:
     """What the filter kept of each category's possible swaps."""
-    for word, possible, count in kept:
-        yield Row("foil_filter", None, None, "foil", word, "kept", value=count, n=possible)
+    for word, possible, left in kept:
+        yield Row(
+            "foil_filter", dataset=FOIL, condition=word, metric="kept", value=left, n=possible
+        )
 
 
-def densities(
-    tasks: Mapping[str, RetrievalSet],
-    vision: Features[str | Box],
-    language: Features[str],
-    *,
-    limit: int,
-) -> Iterator[Row]:
-    """Of each task's inputs and candidates, on the same photos as far as the tasks share them."""
-    for name, task in tasks.items():
-        if name == "matching":
-            continue
-        items = sorted(task.items, key=lambda item: stream("density", item.photo))[:limit]
-        listed = [(candidate, item) for item in items for candidate in item.candidates]
-        boxes = [(box, item) for box, item in listed if isinstance(box, Box)]
-        answers = [(text, item) for text, item in listed if isinstance(text, str)]
-        spaces = {
-            ("vision", "input"): _density(vision, [(i.photo, i) for i in items], limit),
-            ("language", "input"): _density(language, [(i.text, i) for i in items], limit),
-            ("vision", "candidates"): _density(vision, boxes, limit),
-            ("language", "candidates"): _density(language, answers, limit),
-        }
-        for (spoke, role), density in spaces.items():
-            if density:
-                yield from score_rows(Row("density", spoke, None, name, role, "cosine"), density)
+def _show(record: Record) -> Iterator[Part]:
+    yield _sizes_table(record) if record.is_study else _sets_table(record)
+    yield _left_out_table(record)
+    yield _kept_table(record)
 
 
-def _density(
-    features: Features[Name], inputs: Sequence[tuple[Name, RetrievalItem]], limit: int
-) -> Estimate | None:
-    """Each distinct input counts once."""
-    first: dict[int, str] = {}
-    for name, item in inputs:
-        first.setdefault(features.row[name], item.photo)
-    rows, photos = list(first)[:limit], list(first.values())[:limit]
-    if len(rows) < 2:
-        return None
-    clusters = np.unique(photos, return_inverse=True)[1]
-    return density_estimate(features.matrix[rows].astype(np.float64), clusters)
+def _sizes_table(record: Record) -> Table:
+    derived = record.manifest["derived"]
+    header, rows = record.pivot(
+        record.results.all("datasets"),
+        ("dataset", "condition"),
+        metrics(whole, photos="photos", items="items"),
+    )
+    for row in rows:
+        source = "derived" if (FOIL if row[0] == UNFILTERED else row[0]) in derived else "given"
+        if row[0] == "matching":
+            source = "derived captions" if "captions" in derived else "given captions"
+        row.append(source)
+    return Table(
+        "table1",
+        "Table 1. The data sets",
+        "Derived items are made by rule from boxes and captions, and are plainer than people's. "
+        "The paper's FOIL training and validation splits seem to share photos, and its test set "
+        "is smaller than the published file, so those counts differ even on the official data.",
+        ["data set", "split", *header[2:], "source"],
+        rows,
+    )
 
 
-def density_estimate(space: Floats, clusters: Integers) -> Estimate:
-    mean = mean_of(mean_cosines(space), clusters)
-    # An item is one end or the other of each of its pairs, so it has twice a mean's influence.
-    return Estimate(mean.values, 2 * mean.influence, mean.n)
+def _kept_table(record: Record) -> Table:
+    rows: list[list[Cell]] = [
+        [str(row.condition), count(row), whole(row), Number(f"{100 * row.value / row.n:.0f}")]
+        for row in record.results.all("foil_filter")
+        if row.value is not None and row.n
+    ]
+    reading = "A swap is dropped where the words around the noun give it away."
+    header = ["true word", "possible swaps", "kept", "%"]
+    return Table(
+        "kept", "What the filter kept of each category", reading, header, rows, folded=True
+    )
+
+
+def _sets_table(record: Record) -> Table:
+    columns = metrics(
+        whole, photos="photos", items="captions", pairs="pairs", seen_photos="trained on"
+    )
+    for row in record.results.all("datasets", metric="cut_captions"):
+        columns[f"cut by {row.model}"] = {"model": row.model}, whole
+    reading = "A caption is cut where it is longer than a model's limit."
+    return Table(
+        "sets",
+        "The sets",
+        reading,
+        *record.pivot(record.results.all("datasets"), ("dataset",), columns),
+    )
+
+
+def _left_out_table(record: Record) -> Table:
+    return Table(
+        "left_out",
+        "Left out, as their photos are missing or damaged",
+        "A photo goes with all its items, so pairs and matched sets stay whole. Where foils are "
+        "derived, an item is a possible swap.",
+        *record.pivot(
+            record.results.all("left_out"),
+            ("dataset",),
+            metrics(whole, photos="photos", items="items"),
+        ),
+    )
+
+
+ANALYSIS = Analysis(
+    "datasets",
+    labels=Labels(
+        ("datasets", "left_out", "foil_filter"),
+        metrics=("photos", "items", "pairs", "seen_photos", "cut_captions", "kept"),
+        conditions=SPLITS,
+    ),
+    measure=lambda evidence: evidence.counts,
+    show=_show,
+)

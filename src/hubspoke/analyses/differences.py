@@ -1,100 +1,77 @@
-"""A study's paired differences.
+"""Paired differences between two models, or between a model and itself under a control."""
 
-A family, within which Holm's correction applies, is one comparison made for each model of a hub.
-"""
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
-
-from hubspoke.analyses.foil import Predictions, Scored
+from hubspoke.analyses.evidence import Evidence, Scored
 from hubspoke.analyses.rows import difference_rows
 from hubspoke.measures.estimates import Estimate
-from hubspoke.measures.foil_scores import Truth
 from hubspoke.measures.intervals import Margins
-from hubspoke.runs.names import (
-    BASELINES,
-    CHANCE,
-    REVERSED,
-    TASKS,
-    converged,
-    model_name,
-    setting_of,
+from hubspoke.measures.shapes.shape import Shape
+from hubspoke.runs.cards import Cards
+from hubspoke.runs.names import CHANCE, REVERSED, converged
+from hubspoke.runs.results import Labels, Row
+
+PAPERS_PROBE, CONVERGED_PROBE = "difference", "converged_difference"
+DIFFERENCES = Labels(
+    (PAPERS_PROBE, CONVERGED_PROBE, "growth_needed", "seeds_needed"), conditions=(REVERSED,)
 )
-from hubspoke.runs.results import Row
+# The paper reports accuracy, and transfer must show in AUROC too.
+_ALSO_IN_A_STUDY = "auroc", "accuracy"
 
 
-def differences(
-    predictions: Predictions,
-    truth: Truth,
-    hubs: Mapping[str, Sequence[str]],
-    twins: Mapping[str, str],
-    *,
-    margin: float,
-) -> Iterator[Row]:
-    """With the paper's probe on each frozen hub, and then with the converged one, for the verdicts.
+class Comparison(NamedTuple):
+    model: str
+    rival: str
+    dataset: str
+    condition: str | None = None
+    """That of the rival."""
 
-    `hubs` has each hub's models, and `twins` the concatenating twin of each that has one.
+
+def judged_differences(cards: Cards) -> str:
+    """The `analysis` of the rows that verdicts rest on."""
+    return CONVERGED_PROBE if cards.hubs else PAPERS_PROBE
+
+
+def family_rows(evidence: Evidence, family: Iterable[Comparison]) -> Iterator[Row]:
+    """The rows of comparisons that are corrected together, by Holm's method.
+
+    A study has them with the paper's probe on each frozen hub, and again with the converged one.
     """
-    yield from _differences("difference", predictions, truth, hubs, twins, margins=None)
-    under_converged_probes = {
-        key: predictions.get(key._replace(condition=converged(key.condition)), logits)
-        for key, logits in predictions.items()
-    }
-    yield from _differences(
-        "converged_difference", under_converged_probes, truth, hubs, twins, margins=Margins(margin)
-    )
-
-
-def _differences(
-    analysis: str,
-    predictions: Predictions,
-    truth: Truth,
-    hubs: Mapping[str, Sequence[str]],
-    twins: Mapping[str, str],
-    *,
-    margins: Margins | None,
-) -> Iterator[Row]:
-    ranking_metrics = dict.fromkeys([truth.main_metric, "auroc"])
-
-    @cache
-    def scores(model: str, condition: str | None = None) -> dict[str, Estimate]:
-        if condition == REVERSED:
-            return truth.scores(-predictions[Scored(model)])
-        return truth.scores(predictions[Scored(model, "foil", condition)])
-
-    def family(pairs: Iterable[tuple[str, str]], condition: str | None = None) -> Iterator[Row]:
-        pairs = list(pairs)
-        for metric in [*ranking_metrics, "accuracy"]:
+    family, judged = list(family), judged_differences(evidence.cards)
+    main = {evidence.shape(own.dataset).main_metric for own in family}
+    others = [metric for metric in _ALSO_IN_A_STUDY if evidence.study and metric not in main]
+    for analysis in dict.fromkeys([PAPERS_PROBE, judged]):
+        for metric in (None, *others):
+            is_judged = analysis == judged and metric not in Shape.thresholded
             yield from difference_rows(
-                [
-                    (
-                        Row(analysis, model, rival, "foil", condition, metric),
-                        scores(model)[metric]
-                        - (0.5 if rival == CHANCE else scores(rival, condition)[metric]),
-                    )
-                    for model, rival in pairs
-                ],
-                margins=margins if metric in ranking_metrics else None,
+                [difference(evidence, own, analysis=analysis, metric=metric) for own in family],
+                margins=Margins(evidence.margin) if is_judged else None,
             )
 
-    models = {hub: [m for m in names if setting_of(m) != "random2"] for hub, names in hubs.items()}
-    for hub, own in models.items():
-        pretrained = [name for name in own if setting_of(name) in TASKS]
-        for control in ("shuffled_image", "additive"):
-            if Scored(own[0], "foil", control) in predictions:
-                yield from family(zip(own, own, strict=True), control)
-        for rival in (CHANCE, *BASELINES):
-            yield from family((model, rival) for model in own)
-            if rival != CHANCE and scores(rival)[truth.main_metric].value < 0.5:
-                yield from family(((model, rival) for model in own), REVERSED)
-        random = model_name(hub, "random")
-        yield from family((model, random) for model in pretrained)
-        yield from family(itertools.combinations(pretrained, 2))
-        yield from family(
-            (model_name(hub, "fully_foil"), frozen) for frozen in (random, *pretrained)
-        )
-    for earlier, later in itertools.combinations(models, 2):
-        hub, other = (earlier, later) if twins.get(earlier) == later else (later, earlier)
-        pairs = ((model, model_name(other, setting_of(model))) for model in models[hub])
-        yield from family((model, rival) for model, rival in pairs if rival in models[other])
+
+def difference(
+    evidence: Evidence,
+    comparison: Comparison,
+    *,
+    analysis: str = PAPERS_PROBE,
+    metric: str | None = None,
+) -> tuple[Row, Estimate]:
+    """Its row's labels and its estimate, by default in the benchmark's main metric."""
+    model, rival, dataset, condition = comparison
+    shape = evidence.shape(dataset)
+    metric = metric or shape.main_metric
+    label = Row(
+        analysis, model=model, versus=rival, dataset=dataset, condition=condition, metric=metric
+    )
+
+    def scored(name: str, control: str | None) -> Scored:
+        if analysis == CONVERGED_PROBE and evidence.cards.model(name).is_frozen:
+            return Scored(name, dataset, converged(control))
+        return Scored(name, dataset, control)
+
+    own = scored(model, None)
+    if rival == CHANCE:
+        return label, evidence.scores(own)[metric] - shape.chance[metric]
+    other = scored(rival, condition)
+    return label, evidence.scores(own, beside=other)[metric] - evidence.scores(other)[metric]

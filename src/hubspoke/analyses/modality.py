@@ -1,14 +1,9 @@
-"""Which modality shapes a hub: the shares of its variance, and Table 3's neighbour overlap.
+"""Which modality shapes a hub? Its lead as it is used, beside its lead before training."""
 
-Rows marked `raw` are of a hub as it is used. Rows marked `equalised` show what is left of a lead
-once the spokes' scale, mean and width play no part.
-"""
+from collections.abc import Iterator
+from functools import partial
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-
-import numpy as np
-
+from hubspoke.analyses.analysis import Analysis, Part
 from hubspoke.analyses.answers import (
     CANNOT_TELL,
     NO,
@@ -16,98 +11,52 @@ from hubspoke.analyses.answers import (
     WORSE,
     YES,
     Answer,
-    Evidence,
+    Gains,
     judge,
 )
-from hubspoke.analyses.rows import difference_rows, score_rows
-from hubspoke.hubs.hub import Hub, hub_from_weights, weights_of
-from hubspoke.measures.estimates import shares_of
-from hubspoke.measures.intervals import FEWEST_CLUSTERS, Margins
-from hubspoke.measures.interventions import variance_parts
-from hubspoke.measures.neighbours import overlap_estimate, useful_ks
-from hubspoke.models.frozen_hub import FrozenHub
-from hubspoke.runs.names import CHANCE, hub_of, model_name, setting_of
-from hubspoke.runs.results import Row
-from hubspoke.runs.verdicts import format_interval
-from hubspoke.spokes.features import Lookup
+from hubspoke.analyses.differences import DIFFERENCES
+from hubspoke.analyses.evidence import Evidence
+from hubspoke.analyses.modality_measures import MARGINS, overlap, variance_shares
+from hubspoke.analyses.record import Record
+from hubspoke.analyses.rows import where_defined
+from hubspoke.analyses.verdicts import Question, verdict
+from hubspoke.display.table import Columns, Table, metrics, number, three_places
+from hubspoke.measures.intervals import FEWEST_CLUSTERS
+from hubspoke.runs.cards import ModelCard
+from hubspoke.runs.results import Labels, Row
+from hubspoke.runs.verdicts import Verdict, format_interval
 
-Families = Sequence[Mapping[str, Sequence[Hub]]]
-"""For each hub, each model's weights for each seed."""
-
-# A lead of five points is a split of 52.5 to 47.5, which is too little to name a leader.
-_MARGINS = Margins(within=0.1, beyond=0.05)
-RULE = (
-    f"One must lead by over {100 * _MARGINS.beyond:g} points in the share of the hub's variance, "
+MODALITY = Question("modality", "Which modality shapes it?")
+_RULE = (
+    f"One must lead by over {100 * MARGINS.beyond:g} points in the share of the hub's variance, "
     "and not trail in neighbour overlap. Where the spokes' scale gives the untrained hub that lead "
-    f'already, it depends on scale. "Neither" needs a lead within {100 * _MARGINS.within:g} points '
+    f'already, it depends on scale. "Neither" needs a lead within {100 * MARGINS.within:g} points '
     "of zero."
 )
 _DEPENDS = "depends on scale"
 _LEADERS = {YES: "vision", WORSE: "language", NO: "neither"}
-_SMALLEST_SPREAD = 0.05
+_EQUALISED = (
+    "Equalised inputs are standardised, so that a spoke's scale, mean and width play no part. A "
+    "trained hub is never given them unless it was trained on them."
+)
+_OLD_EQUALISED = (
+    "The equalised rows follow the old definition: both inputs at one norm, which favours the "
+    "spoke with fewer dimensions. Do not quote them."
+)
 
 
-def equalised(spoke: Lookup) -> Lookup:
-    """Vectors whose dimensions are standardised, and have a variance of 1 on average.
-
-    Initial weights have a variance of 1 / fan-in, so it is the variance for each dimension, and
-    not the vector's norm, that must be equal for two spokes to weigh the same.
-    """
-    mean, spread = spoke.moments
-    scaled = (spoke.matrix - mean) / np.maximum(spread, _SMALLEST_SPREAD * spread.mean() or 1)
-    scaled /= np.sqrt(np.square(scaled).mean()) or 1
-    return Lookup(scaled.astype(np.float32), spoke.rows)
+def _measure(evidence: Evidence) -> Iterator[Row]:
+    study = evidence.of_study
+    families = [{card: study.hubs[card.name] for card in own} for own in evidence.cards.families]
+    if study.categories:
+        yield from where_defined("Neighbour overlap", overlap(families, *study.categories))
+    yield from variance_shares(families, *study.originals)
 
 
-def overlap(
-    families: Families, vision: Lookup, language: Lookup, seeds: Sequence[int]
-) -> Iterator[Row]:
-    """The inputs are each category's mean image vector and its name's vector."""
-    n = len(vision)
-    if not (ks := useful_ks(n)):
-        return
-    for condition, hubs_by_family, inputs in _conditions(families, vision, language):
-        spokes = {"vision": inputs[0][:], "language": inputs[1][:]}
-        label = Row("overlap", dataset="categories", condition=condition)
-        for k in ks:
-            for spoke in spokes:
-                yield label._replace(model=CHANCE, metric=f"{spoke}@{k}", value=k / (n - 1), n=n)
-        for hubs in hubs_by_family:
-            leads = []
-            for model, own in hubs.items():
-                joints = [FrozenHub(hub, *inputs).joint() for hub in own]
-                shares = {}
-                for k in ks:
-                    for spoke, space in spokes.items():
-                        shares[spoke] = overlap_estimate(joints, space, k=k)
-                        own_label = label._replace(model=model, metric=f"{spoke}@{k}")
-                        yield from score_rows(own_label, shares[spoke], seeds)
-                lead = Row("vision_lead", model, None, "categories", condition, f"overlap@{ks[-1]}")
-                leads.append((lead, shares["vision"] - shares["language"]))
-            yield from difference_rows(leads)
-
-
-def variance_shares(
-    families: Families, vision: Lookup, language: Lookup, seeds: Sequence[int]
-) -> Iterator[Row]:
-    """How much of h varies with the photo, with the text, and only with the two together."""
-    for condition, hubs_by_family, inputs in _conditions(families, vision, language):
-        for hubs in hubs_by_family:
-            rows = list(_variance_shares(hubs, *inputs, condition, seeds))
-            yield from rows
-            if condition == "raw":
-                # A hub that standardises its inputs is equalised as it is used.
-                yield from (
-                    row._replace(condition="equalised")
-                    for row in rows
-                    if not _is_untrained(str(row.model))
-                    and hubs[str(row.model)][0].architecture.scaling == "standardise"
-                )
-
-
-def leader(evidence: Evidence, model: str) -> Answer:
-    """From the model's lead as it is used, and its hub's leads before training."""
-    results, untrained = evidence.results, model_name(hub_of(model), "random")
+def leader(gains: Gains, card: ModelCard) -> Answer:
+    """The modality that leads, from the model's lead as used and before training."""
+    results, model = gains.record.results, card.name
+    untrained = gains.record.cards.random_hub(card).name
     lead, before, before_equalised = (
         results.one("vision_lead", model=name, condition=condition, metric="variance")
         for name, condition in ((model, "raw"), (untrained, "raw"), (untrained, "equalised"))
@@ -126,66 +75,102 @@ def leader(evidence: Evidence, model: str) -> Answer:
             CANNOT_TELL, f"{why}. Short of photos: it needs at least {4 * FEWEST_CLUSTERS}"
         )
 
-    side = judge(lead, _MARGINS)
+    side = judge(lead, MARGINS)
     if side == CANNOT_TELL:
-        return Answer(CANNOT_TELL, f"{why}. {evidence.shortfall([lead])}")
-    if overlap_lead and {side, judge(overlap_lead, _MARGINS)} == {YES, WORSE}:
+        return Answer(CANNOT_TELL, f"{why}. {gains.shortfall([lead])}")
+    if overlap_lead and {side, judge(overlap_lead, MARGINS)} == {YES, WORSE}:
         return Answer("the measures disagree", why)
-    if model == untrained and judge(before_equalised, _MARGINS) == side:
+    if model == untrained and judge(before_equalised, MARGINS) == side:
         return Answer(_LEADERS[side], why)
     from_scale = (before.value or 0) - (before_equalised.value or 0)
     may_be_scale = {
-        YES: from_scale > min(lead.low, _MARGINS.within),
-        WORSE: from_scale < max(lead.high, -_MARGINS.within),
-        NO: abs(from_scale) > _MARGINS.within,
+        YES: from_scale > min(lead.low, MARGINS.within),
+        WORSE: from_scale < max(lead.high, -MARGINS.within),
+        NO: abs(from_scale) > MARGINS.within,
     }
     return Answer(_DEPENDS if may_be_scale[side] else _LEADERS[side], why)
 
 
-def _conditions(
-    families: Families, vision: Lookup, language: Lookup
-) -> Iterator[tuple[str, Families, tuple[Lookup, Lookup]]]:
-    """Only untrained hubs get equalised inputs, which a trained one has never seen."""
-    yield "raw", families, (vision, language)
-    untrained = [
-        {
-            name: list(map(_without_scaling, own))
-            for name, own in hubs.items()
-            if _is_untrained(name)
-        }
-        for hubs in families
-    ]
-    yield "equalised", untrained, (equalised(vision), equalised(language))
-
-
-def _variance_shares(
-    hubs: Mapping[str, Sequence[Hub]],
-    vision: Lookup,
-    language: Lookup,
-    condition: str,
-    seeds: Sequence[int],
-) -> Iterator[Row]:
-    n, leads = len(vision), []
-    for model, own in hubs.items():
-        parts = np.stack([variance_parts(FrozenHub(h, vision, language).joint, n) for h in own], 1)
-        if not parts.any(axis=(0, 2)).all():  # A constant has no variance to share out.
-            continue
-        shares = shares_of(parts, n)
-        label = Row("variance", model, None, "foil", condition)
-        for source, share in zip(("vision", "language", "interaction"), shares, strict=True):
-            yield from score_rows(label._replace(metric=source), share, seeds)
-        lead = label._replace(analysis="vision_lead", metric="variance")
-        leads.append((lead, shares[0] - shares[1]))
-    yield from difference_rows(leads, margins=_MARGINS)
-
-
-def _is_untrained(model: str) -> bool:
-    return setting_of(model) == "random"
-
-
-def _without_scaling(hub: Hub) -> Hub:
-    return hub_from_weights(replace(hub.architecture, scaling="none"), weights_of(hub))
-
-
 def _points(lead: Row) -> str:
     return format_interval(lead, digits=0, signed=True)
+
+
+def _judge(record: Record) -> Iterator[Verdict]:
+    yield verdict(record, MODALITY, rule=_RULE, ask=leader, models=record.cards.judged)
+
+
+def _show(record: Record) -> Iterator[Part]:
+    is_old = record.manifest["format"] == 1
+    yield _leads_table(record, is_old=is_old)
+    yield _variance_table(record, is_old=is_old)
+    yield from (_overlap_table(record, own, is_old=is_old) for own in ("raw", "equalised"))
+
+
+def _leads_table(record: Record, *, is_old: bool) -> Table:
+    rows = []
+    for lead in record.results.all("vision_lead", condition="raw"):
+        rows.append(lead._replace(step=0))
+        untrained = record.cards.random_hub(record.cards.model(lead.model)).name
+        for before in record.results.all("vision_lead", model=untrained, metric=lead.metric):
+            rows.append(before._replace(model=lead.model, step=1))
+    points = partial(number, digits=0, signed=True)
+    columns: Columns = {
+        "as used": ({"step": 0}, points),
+        "before training": ({"step": 1, "condition": "raw"}, points),
+        "before training, equalised": ({"step": 1, "condition": "equalised"}, points),
+    }
+    rows.sort(key=lambda row: row.metric != "variance")
+    return Table(
+        "leads",
+        "Vision's lead over language, in points",
+        "A lead that is there before training was not learned, and one that equalising removes "
+        "comes from the spokes' scale. Intervals are widened for the number of a hub's models. "
+        + (_OLD_EQUALISED if is_old else _EQUALISED),
+        *record.pivot(rows, ("metric", "model"), columns),
+    )
+
+
+def _variance_table(record: Record, *, is_old: bool) -> Table:
+    columns = metrics(vision="vision", language="language", interaction="interaction")
+    return Table(
+        "variance",
+        "Shares of the hub's variance, %",
+        "With photos and captions paired at random. Interaction is what no sum explains. "
+        + (_OLD_EQUALISED if is_old else "Raw is the hub as it is used, with its own scaling."),
+        *record.pivot(record.results.all("variance"), ("model", "condition"), columns),
+    )
+
+
+def _overlap_table(record: Record, condition: str, *, is_old: bool) -> Table:
+    titles = {metric: metric for metric in record.results.distinct("metric", "overlap")}
+    reading = {
+        "raw": "The share of a category's k nearest neighbours in the hub that a spoke agrees on. "
+        "random shows what the inputs give with no training.",
+        "equalised": _OLD_EQUALISED
+        if is_old
+        else "The same for the untrained hubs, with both spokes' vectors standardised.",
+    }
+    grid = record.pivot(
+        record.results.all("overlap", condition=condition),
+        ("model",),
+        metrics(three_places, **titles),
+    )
+    title = f"Table 3. Neighbour overlap, {condition} inputs"
+    return Table(f"table3_{condition}", title, reading[condition], *grid)
+
+
+ANALYSIS = Analysis(
+    "modality",
+    labels=DIFFERENCES
+    | Labels(
+        ("overlap", "variance", "vision_lead"),
+        metrics=(
+            *("vision", "language", "interaction", "variance"),
+            *(f"{space}@{k}" for space in ("vision", "language", "overlap") for k in (1, 10)),
+        ),
+        conditions=("raw", "equalised"),
+    ),
+    measure=_measure,
+    judge=_judge,
+    show=_show,
+)

@@ -60,9 +60,9 @@ def beside_the_paper(rows: Iterable[Row]) -> Iterator[Row]:
 def _published() -> Iterator[tuple[Row, float]]:
     for (dataset, split), counts in _TABLE_1.items():
         for metric, count in zip(("photos", "items"), counts, strict=True):
-            yield Row("datasets", None, None, dataset, split, metric), count
+            yield Row("datasets", dataset=dataset, condition=split, metric=metric), count
     for (spoke, task, role), density in _DENSITY.items():
-        yield Row("density", spoke, None, task, role, "cosine"), density
+        yield Row("density", model=spoke, dataset=task, condition=role, metric="cosine"), density
     for task, (precision, rank, chance) in _RETRIEVAL.items():
         yield Row("retrieval", task, dataset=task, metric="p@1"), precision
         yield Row("retrieval", task, dataset=task, metric="mean_rank"), rank
@@ -72,4 +72,5 @@ def _published() -> Iterator[tuple[Row, float]]:
             yield Row("foil", model, dataset="foil", metric=metric), value
     for model, overlaps in _TABLE_3.items():
         for metric, value in zip(_TABLE_3_METRICS, overlaps, strict=True):
-            yield Row("overlap", model, None, "categories", "raw", metric), value
+            label = Row("overlap", model=model, dataset="categories", condition="raw")
+            yield label._replace(metric=metric), value

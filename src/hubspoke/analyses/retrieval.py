@@ -5,13 +5,30 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from hubspoke.analyses.analysis import Analysis
+from hubspoke.analyses.differences import DIFFERENCES
+from hubspoke.analyses.evidence import Evidence
+from hubspoke.analyses.record import Record
 from hubspoke.analyses.rows import difference_rows, score_rows
 from hubspoke.data.records import Box, RetrievalSet
+from hubspoke.display.table import Table, metrics, number, two_places
 from hubspoke.measures.estimates import Estimate, mean_of
 from hubspoke.measures.ranking import hits_and_ranks
 from hubspoke.measures.spaces import Floats
 from hubspoke.runs.names import CHANCE
-from hubspoke.runs.results import Row
+from hubspoke.runs.results import Labels, Row
+from hubspoke.runs.verdicts import format_interval
+
+
+def _measure(evidence: Evidence) -> Iterator[Row]:
+    study = evidence.of_study
+    for name, task in study.tasks.items():
+        scores = {
+            card.name: [own["retrieval"].astype(np.float64) for own in study.outputs[card.name]]
+            for card in evidence.cards.models
+            if card.task == name
+        }
+        yield from retrieval(task, scores, study.clusters, study.seeds)
 
 
 def retrieval(
@@ -48,3 +65,32 @@ def _candidates_only(task: RetrievalSet) -> Floats:
         own = [c.area if isinstance(c, Box) else counts[c] for c in item.candidates]
         scores[row, : len(own)] = own
     return scores
+
+
+def _warn(record: Record) -> Iterator[str]:
+    for row in record.results.all("difference", versus=CHANCE, metric="p@1"):
+        if row.low is not None and row.low <= 0:
+            yield (
+                f"{row.model} is not shown to beat chance on its own task "
+                f"(P@1 {format_interval(row, signed=True)} points), so it may have learned nothing."
+            )
+
+
+def _retrieval_table(record: Record) -> Table:
+    columns = metrics(number, **{"p@1": "P@1, %"}) | metrics(two_places, mean_rank="mean rank")
+    return Table(
+        "retrieval",
+        "The pre-training tasks, on the validation split",
+        "candidates_only picks the most frequent answer or the largest box, and sees neither "
+        "input. A hub below it has learned less than that rule.",
+        *record.pivot(record.results.all("retrieval"), ("dataset", "model"), columns),
+    )
+
+
+ANALYSIS = Analysis(
+    "retrieval",
+    labels=Labels(("retrieval",), metrics=("p@1", "mean_rank")) | DIFFERENCES,
+    measure=_measure,
+    warn=_warn,
+    show=lambda record: [_retrieval_table(record)],
+)

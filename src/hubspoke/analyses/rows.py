@@ -40,7 +40,7 @@ def difference_rows(
 
 
 def where_defined(name: str, rows: Iterator[Row]) -> Iterator[Row]:
-    """A space with no structure costs a run one analysis, and not all its others."""
+    """The rows, or none and a note if a space has no structure. The run goes on."""
     try:
         yield from list(rows)
     except InputError as error:

@@ -1,26 +1,39 @@
 """How each model's training went: its epochs, and the seeds that stalled or fell apart."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hubspoke.runs.names import BASELINES, CONVERGED, RETRAINED, TASKS, hub_of, setting_of
-from hubspoke.runs.results import Row, Summaries
+from hubspoke.analyses.analysis import Analysis
+from hubspoke.analyses.evidence import Evidence
+from hubspoke.analyses.record import Record
+from hubspoke.analyses.seeds_table import seeds_table
+from hubspoke.runs.cards import ModelCard
+from hubspoke.runs.names import CONVERGED, FOIL, RETRAINED, TASKS, UNFILTERED
+from hubspoke.runs.results import Labels, Row
 from hubspoke.runs.stages import Arrays
 
 # Two camps of seeds are at least this far apart.
 _SMALLEST_GAP = 0.05
 
 
+def _measure(evidence: Evidence) -> Iterator[Row]:
+    study = evidence.of_study
+    for name, outputs in study.outputs.items():
+        yield from progress_rows(evidence.cards.model(name), outputs)
+    for name, outputs in study.retrained_outputs.items():
+        yield from progress_rows(evidence.cards.model(name), outputs, retrained=True)
+
+
 def progress_rows(
-    model: str, outputs: Sequence[Arrays], seeds: Sequence[int], *, retrained: bool = False
+    card: ModelCard, outputs: Sequence[Arrays], *, retrained: bool = False
 ) -> Iterator[Row]:
-    """From what each seed's stages gave. `retrained` says that they ran on the unfiltered foils."""
-    pretraining = Row("training", model, dataset=setting_of(model))
-    foil = Row("training", model, dataset="foil")
+    """The rows for what each seed's stages gave. `retrained` ones ran on the unfiltered foils."""
+    pretraining = Row("training", model=card.name, dataset=card.task)
+    foil = Row("training", model=card.name, dataset=FOIL)
     if retrained:
-        foil = foil._replace(dataset="foil_unfiltered", condition=RETRAINED)
+        foil = foil._replace(dataset=UNFILTERED, condition=RETRAINED)
     stages = {
         "pretraining_epochs": (pretraining, "best_epoch", "last_epoch"),
         "pretraining_gain": (pretraining, "loss_saved", "stalled"),
@@ -34,29 +47,29 @@ def progress_rows(
         values = np.array([own[output] for own in outputs], np.float64)
         for metric, by_seed in zip(metrics, values.T.tolist(), strict=True):
             yield label._replace(metric=metric, value=float(np.mean(by_seed)))
-            for seed, value in zip(seeds, by_seed, strict=True):
+            for seed, value in zip(card.seeds, by_seed, strict=True):
                 yield label._replace(metric=metric, seed=seed, value=value)
 
 
-def stalls(results: Summaries) -> dict[str, str]:
+def stalls(record: Record) -> dict[str, str]:
     """The models that get no verdict, and why."""
     return {
-        str(stage.model): f"{stage.model} {_how_it_stalled(results, stage)}"
-        for stage in _stalled_stages(results)
+        str(stage.model): f"{stage.model} {_how_it_stalled(record, stage)}"
+        for stage in _stalled_stages(record)
         if stage.condition != RETRAINED
     }
 
 
-def stall_warnings(results: Summaries, unscaled: Mapping[str, str]) -> Iterator[str]:
-    """`unscaled` has each hub whose inputs are not standardised, and its table in the study."""
+def stall_warnings(record: Record) -> Iterator[str]:
+    unscaled = _unscaled_hubs(record)
     by_hub: dict[str, list[Row]] = {}
-    for stage in _stalled_stages(results):
+    for stage in _stalled_stages(record):
         if stage.condition == CONVERGED:
-            yield f"{stage.model} {_how_it_stalled(results, stage)}. Try a narrower hub."
+            yield f"{stage.model} {_how_it_stalled(record, stage)}. Try a narrower hub."
         else:
-            by_hub.setdefault(hub_of(str(stage.model)), []).append(stage)
+            by_hub.setdefault(str(record.cards.model(stage.model).hub), []).append(stage)
     for hub, stages in by_hub.items():
-        named = ", ".join(f"{_stage_name(own)} ({_seeds(results, own)})" for own in stages)
+        named = ", ".join(f"{_stage_name(record, own)} ({_seeds(record, own)})" for own in stages)
         mend = (
             f'The likely mend is hubs.{unscaled[hub]}.scaling = "standardise", and failing that'
             if hub in unscaled
@@ -70,11 +83,12 @@ def stall_warnings(results: Summaries, unscaled: Mapping[str, str]) -> Iterator[
         )
 
 
-def cap_warnings(results: Summaries, max_epochs: int) -> Iterator[str]:
+def cap_warnings(record: Record) -> Iterator[str]:
+    max_epochs = record.settings["training"]["max_epochs"]
     capped = [
-        _stage_name(stage)
-        for stage in results.all("training", metric="last_epoch")
-        if any(row.value == max_epochs for row in results.by_seed(stage))
+        _stage_name(record, stage)
+        for stage in record.results.all("training", metric="last_epoch")
+        if any(row.value == max_epochs for row in record.results.by_seed(stage))
     ]
     if capped:
         yield (
@@ -83,14 +97,14 @@ def cap_warnings(results: Summaries, max_epochs: int) -> Iterator[str]:
         )
 
 
-def camp_warnings(results: Summaries) -> Iterator[str]:
-    for score in results.all("foil", metric=results.main_metric):
-        if setting_of(str(score.model)) == "random2":
+def camp_warnings(record: Record) -> Iterator[str]:
+    for score in record.results.all("foil", metric=record.main_metric):
+        if record.cards.model(score.model).role == "untrained":
             continue
         # The study's own test split, and the unfiltered one for the models that trained on it.
-        is_own = score.dataset == "foil" and score.condition in (None, CONVERGED)
+        is_own = score.dataset == FOIL and score.condition in (None, CONVERGED)
         if (is_own or score.condition == RETRAINED) and (
-            camps := two_camps(results.by_seed(score))
+            camps := two_camps(record.results.by_seed(score))
         ):
             low, high = (
                 ", ".join(f"{100 * (row.value or 0):.1f} (seed {row.seed})" for row in camp)
@@ -116,28 +130,56 @@ def two_camps(seeds: Sequence[Row]) -> tuple[list[Row], list[Row]] | None:
     return None
 
 
-def _stalled_stages(results: Summaries) -> list[Row]:
-    """A blind baseline is left out: where the foils are fair, it has nothing to learn."""
-    stages = results.all("training", metric="stalled")
-    return [stage for stage in stages if stage.value and stage.model not in BASELINES]
+def _stalled_stages(record: Record) -> list[Row]:
+    """The stages with a stalled seed, but for blind ones: fair foils give those nothing."""
+    stages = record.results.all("training", metric="stalled")
+    return [
+        stage for stage in stages if stage.value and not record.cards.model(stage.model).is_blind
+    ]
 
 
-def _how_it_stalled(results: Summaries, stage: Row) -> str:
+def _how_it_stalled(record: Record, stage: Row) -> str:
     if stage.condition == CONVERGED:
-        return f"has a probe that did not converge in {_seeds(results, stage)}"
-    return f"never clearly beat a constant predictor on validation in {_seeds(results, stage)}"
+        return f"has a probe that did not converge in {_seeds(record, stage)}"
+    return f"never clearly beat a constant predictor on validation in {_seeds(record, stage)}"
 
 
-def _seeds(results: Summaries, stage: Row) -> str:
-    rows = results.by_seed(stage)
+def _seeds(record: Record, stage: Row) -> str:
+    rows = record.results.by_seed(stage)
     stalled = [str(row.seed) for row in rows if row.value]
     if len(stalled) == len(rows) > 1:
         return f"all {len(rows)} seeds"
     return f"{'seeds' if len(stalled) > 1 else 'seed'} {', '.join(stalled)}"
 
 
-def _stage_name(stage: Row) -> str:
+def _stage_name(record: Record, stage: Row) -> str:
     name = str(stage.model)
-    if stage.dataset not in TASKS and setting_of(name) in ("random", *TASKS):
+    if stage.dataset not in TASKS and record.cards.model(name).is_frozen:
         name = f"the paper's probe on {name}"
     return f"{name} on the unfiltered foils" if stage.condition == RETRAINED else name
+
+
+def _unscaled_hubs(record: Record) -> dict[str, str]:
+    """Each hub that does not standardise its inputs, and the study's table that says so."""
+    hubs = record.settings["hubs"]
+    tables = {twin: hub for hub, twin in record.cards.twins.items()} | {hub: hub for hub in hubs}
+    return {hub: own for hub, own in tables.items() if hubs[own]["scaling"] != "standardise"}
+
+
+def _warn(record: Record) -> Iterator[str]:
+    yield from stall_warnings(record)
+    yield from camp_warnings(record)
+    if len(record.manifest["seeds"]) == 1:
+        yield "There is one seed, so intervals leave out the chance of training and are too narrow."
+    yield from cap_warnings(record)
+
+
+ANALYSIS = Analysis(
+    "training",
+    labels=Labels(
+        ("training",), metrics=("best_epoch", "last_epoch", "loss_saved", "stalled", "penalty")
+    ),
+    measure=_measure,
+    warn=_warn,
+    show=lambda record: [seeds_table(record)],
+)

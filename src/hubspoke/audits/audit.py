@@ -1,42 +1,41 @@
 """The questions for ready-made models, with no training."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hubspoke import devices
-from hubspoke.analyses.audit_scores import AuditScores
-from hubspoke.analyses.audit_spaces import between_spaces
-from hubspoke.analyses.audit_verdicts import audit_cautions, audit_verdicts
-from hubspoke.analyses.examples import foil_examples
-from hubspoke.analyses.foil import Scored, as_table
-from hubspoke.analyses.rows import where_defined
-from hubspoke.audits.audit_models import named_models, open_model
-from hubspoke.audits.audit_sets import CONTROL_ITEMS, COSTLY_REFERENCES, read_audit_sets
+from hubspoke.audits.naming import named_models
+from hubspoke.audits.sets import count_rows, count_warnings, read_sets
 from hubspoke.data.lists import read_photo_names
 from hubspoke.data.sets.catalogue import foil_files
 from hubspoke.errors import InputError
+from hubspoke.evaluation.controls import Budget
+from hubspoke.evaluation.evaluate import Job, evaluate
+from hubspoke.evaluation.predicting import Entrant
 from hubspoke.files import digest, file_digest
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
-from hubspoke.measures.spaces import Floats
+from hubspoke.models.blind_rules import RULES, BlindRule
+from hubspoke.models.kinds import open_model
+from hubspoke.models.model import Model
 from hubspoke.models.protocols import DualEncoder, Scorer
+from hubspoke.models.request import Request
 from hubspoke.progress import Clock
-from hubspoke.report.page import write_report
-from hubspoke.runs import folder as run_folder
-from hubspoke.runs.examples_file import save_examples
-from hubspoke.runs.results import Summaries, as_frame
+from hubspoke.runs.cards import ModelCard
+from hubspoke.runs.folder import lock_run_folder
 from hubspoke.runs.stored import Run
 
 Place = str | os.PathLike[str]
-Model = Place | Scorer | DualEncoder
+Audited = Place | Scorer | DualEncoder
 _MARGIN = 0.02
+_BUDGET = Budget(references=64)
+_COSTLY_REFERENCES, _COSTLY_ITEMS = 8, 200
 
 
 def audit(
-    models: Model | Sequence[Model] | Mapping[str, Model],
+    models: Audited | Sequence[Audited] | Mapping[str, Audited],
     *,
     foils: Place | Iterable[Place],
     images: Place | Iterable[Place],
@@ -68,59 +67,48 @@ def audit(
         InputError: a model, a set or a photo cannot be used.
     """
     folder = Path("runs/audit" if out is None else out)
-    control_items = _control_items(controls)
+    costly = Budget(_COSTLY_REFERENCES, _control_items(controls))
     named, files, clock = named_models(models), _paths(foils, "foils"), Clock()
-    with devices.using(device, half=half), run_folder.lock_run_folder(folder, job="audit"):
+    with devices.using(device, half=half), lock_run_folder(folder, job="audit"):
         with clock("data"):
-            sets = read_audit_sets(files, _paths(images, "images"), skip_missing=skip_missing)
+            sets = read_sets(files, _paths(images, "images"), skip_missing=skip_missing)
             seen = None if trained_on is None else read_photo_names(Path(trained_on))
         with clock("models"):
-            opened = {n: open_model(n, m, trust_code=trust_remote_code) for n, m in named.items()}
-            counts = list(sets.counts(opened, seen))
-        identities = {name: model.identity for name, model in opened.items()}
-        thresholded = [name for name, model in opened.items() if model.has_threshold]
-
-        predictions: dict[Scored, Floats] = {}
-        spaces: dict[tuple[str, str], NDArray[np.float32]] = {}
-        with clock("scoring"):
-            for name in named:
-                # Each model is dropped once it is done, so only one is in memory at a time.
-                logits, vectors = sets.predict(name, opened.pop(name), control_items=control_items)
-                predictions |= logits
-                spaces |= {(name, part): space for part, space in vectors.items()}
-            predictions |= sets.blind_predictions()
-        with clock("analyses"):
-            scores = AuditScores(predictions, sets.truths, list(named), thresholded, _MARGIN)
-            similarity = where_defined("Similarity of the spaces", between_spaces(spaces))
-            results = as_frame([*counts, *scores.table(), *scores.differences(), *similarity])
-
-        summaries, names = Summaries(results), list(sets.frames)
-        run_folder.clear(folder)
-        run_folder.save_predictions(folder, as_table(predictions, sets.frames, seeds=()))
-        shown = {name: name in thresholded for name in named}
-        examples = foil_examples(predictions, sets.frames, sets.truths, shown)
-        save_examples(folder, sets.crops, list(examples))
-        run_folder.finish(
-            folder,
-            results,
-            audit_verdicts(summaries, list(named), names, margin=_MARGIN),
-            job="audit",
+            opened = {n: open_model(Request(n, m, trust_remote_code)) for n, m in named.items()}
+            counts = list(count_rows(sets.items, opened, seen))
+        checksums = {str(path.resolve()): file_digest(path) for path in foil_files(files)}
+        job = Job(
+            name="audit",
+            items=sets.items,
+            entrants=_entrants(opened, costly),
             margin=_MARGIN,
-            models=identities,
-            controls={"items": control_items, "references": COSTLY_REFERENCES},
-            warnings=[*audit_cautions(summaries, names, margin=_MARGIN), *sets.warnings],
-            checksums={str(path.resolve()): file_digest(path) for path in foil_files(files)}
-            | {"photos": digest(list(sets.items.photos))},
-            device=devices.current(),
-            seconds=clock.seconds,
+            counts=[*sets.left_out, *counts],
+            facts={
+                "models": {name: model.identity for name, model in opened.items()},
+                "controls": {"items": costly.items, "references": costly.references},
+                "checksums": checksums | {"photos": digest([p.digest for p in sets.items.photos])},
+            },
+            warnings=[*count_warnings(counts), *sets.warnings],
         )
-        write_report(folder)
-    return Run(folder)
+        return evaluate(job, folder, clock)
+
+
+def _entrants(opened: dict[str, Model], costly: Budget) -> Iterator[Entrant]:
+    """Empties `opened` as it goes, so that each model's weights are freed once it is scored."""
+    for name in list(opened):
+        model = opened.pop(name)
+        card = ModelCard(name=name, role="ready_made", has_threshold=model.has_threshold)
+        yield Entrant(card, [model], costly if model.is_costly else _BUDGET)
+    for name, fit in RULES.items():
+        card = ModelCard(
+            name=name, role="blind_rule", has_threshold=False, is_cross_fitted=True, is_rival=True
+        )
+        yield Entrant(card, [BlindRule(fit)])
 
 
 def _control_items(controls: int | None) -> int:
     if controls is None:
-        return CONTROL_ITEMS
+        return _COSTLY_ITEMS
     if not isinstance(controls, int | np.integer) or controls < FEWEST_CLUSTERS:
         raise InputError(
             f"--controls is {controls!r}. It must be a whole number of at least {FEWEST_CLUSTERS}, "

@@ -8,7 +8,7 @@ from pathlib import Path
 
 def demo(options: argparse.Namespace) -> None:
     """Draw labelled scenes and run a whole small study on them."""
-    from hubspoke.cli.printing import print_run
+    from hubspoke.cli.run_summary import print_run
     from hubspoke.studies.demo import demo
 
     print_run(demo(options.out, device=options.device))
@@ -34,7 +34,7 @@ def check(options: argparse.Namespace) -> None:
 
 def run(options: argparse.Namespace) -> None:
     """Run a study. The same command again reuses what is done."""
-    from hubspoke.cli.printing import print_run
+    from hubspoke.cli.run_summary import print_run
     from hubspoke.studies.study import run
 
     where = {"out": options.out, "device": options.device, "ray": options.ray}
@@ -44,7 +44,7 @@ def run(options: argparse.Namespace) -> None:
 def audit(options: argparse.Namespace) -> None:
     """Score ready-made models on foil sets, with no training."""
     from hubspoke.audits.audit import audit
-    from hubspoke.cli.printing import print_run
+    from hubspoke.cli.run_summary import print_run
 
     run = audit(
         options.models,

@@ -1,1 +1,1 @@
-"""Photos and texts to scores: trained hubs, ready-made and own models, and blind rules."""
+"""Photos and texts to scores. `model.py` says what a model is, and `kinds.py` opens one."""

@@ -7,11 +7,16 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import polars as pl
 
-from hubspoke.measures.spaces import Integers
+from hubspoke.data.benchmark import Benchmark, Items
+from hubspoke.measures.spaces import Floats, Integers
+from hubspoke.models.model import Bound, Model
 
 Rule = Callable[[str], float]
 """A caption as written -> a logit for "foil"."""
+Fit = Callable[[Sequence[str], Sequence[bool]], Rule]
+"""Training captions, and which of them are foils -> a rule."""
 
 _FOLDS = 5
 _FORMS = [
@@ -46,7 +51,7 @@ def surface_form(captions: Sequence[str], foiled: Sequence[bool]) -> Rule:
     return rule
 
 
-RULES = {"shorter_caption": shorter_caption, "surface_form": surface_form}
+RULES: dict[str, Fit] = {"shorter_caption": shorter_caption, "surface_form": surface_form}
 
 
 def folds_of(clusters: Integers) -> Integers:
@@ -54,18 +59,36 @@ def folds_of(clusters: Integers) -> Integers:
     return np.unique(clusters, return_inverse=True)[1] % _FOLDS
 
 
-def cross_fitted(
-    fit: Callable[[Sequence[str], Sequence[bool]], Rule],
-    captions: Sequence[str],
-    foiled: Sequence[bool],
-    folds: Sequence[int],
-) -> list[float]:
-    """For a set with no training split: each caption's logit from a rule fitted on other folds."""
-    rules = {}
-    for fold in set(folds):
-        others = [row for row, own in enumerate(folds) if own != fold]
-        rules[fold] = fit([captions[row] for row in others], [foiled[row] for row in others])
-    return [rules[fold](caption) for fold, caption in zip(folds, captions, strict=True)]
+class BlindRule(Model):
+    """A rule that is fitted on `training` rows. With none, it is cross-fitted on each benchmark."""
+
+    def __init__(self, fit: Fit, training: pl.DataFrame | None = None) -> None:
+        self._fit, self._training = fit, training
+
+    def on(self, items: Items) -> Bound:
+        if self._training is None:
+            by_set = map(self._cross_fitted, items.benchmarks.values())
+            return _ByCaption(np.concatenate(list(by_set)))
+        rule = self._fitted(self._training)
+        return _ByCaption(np.array([rule(text) for text in items.texts], np.float64)[items.text_of])
+
+    def _cross_fitted(self, benchmark: Benchmark) -> Floats:
+        """Each caption's logit, from the rule as fitted on the other folds."""
+        rows, folds = benchmark.rows, folds_of(benchmark.shape.clusters)
+        rules = {fold: self._fitted(rows.filter(folds != fold)) for fold in np.unique(folds)}
+        captions = zip(folds, rows["caption"], strict=True)
+        return np.array([rules[fold](caption) for fold, caption in captions], np.float64)
+
+    def _fitted(self, rows: pl.DataFrame) -> Rule:
+        return self._fit(rows["caption"].to_list(), rows["foiled"].to_list())
+
+
+class _ByCaption(Bound):
+    def __init__(self, by_row: Floats) -> None:
+        self._by_row = by_row
+
+    def logits(self, photos: Integers, texts: Integers) -> Floats:
+        return self._by_row[None, texts]
 
 
 def _length(caption: str) -> int:

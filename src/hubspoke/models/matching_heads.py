@@ -10,7 +10,7 @@ from torch import Tensor
 
 from hubspoke import devices
 from hubspoke.hubs.hub import seeded
-from hubspoke.models.audited import Pair
+from hubspoke.models.pair_scorer import Pair
 from hubspoke.spokes.ready_made import ReadyMade
 from hubspoke.spokes.spoke import in_batches
 

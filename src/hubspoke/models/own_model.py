@@ -9,9 +9,13 @@ from numpy.typing import NDArray
 
 from hubspoke.data.photo import Photo, open_all
 from hubspoke.errors import InputError
-from hubspoke.models.audited import Audited, Pair, PairScorer, Towers
+from hubspoke.models.model import Model
+from hubspoke.models.pair_scorer import Pair, PairScorer
 from hubspoke.models.protocols import DualEncoder, Scorer
+from hubspoke.models.request import Request
+from hubspoke.models.towers import Towers
 from hubspoke.progress import progress
+from hubspoke.spokes.pair import Spokes
 from hubspoke.spokes.spoke import in_batches
 from hubspoke.spokes.store import Store
 
@@ -19,7 +23,10 @@ Input = TypeVar("Input")
 _BATCH = 16
 
 
-def own_model(name: str, model: object) -> Audited:
+def open_model(request: Request) -> Model | None:
+    if request.place is not None:
+        return None
+    name, model = request.name, request.model
     if isinstance(model, torch.nn.Module) and model.training:
         raise InputError(f"{name} is in training mode, so its scores may be random. Call .eval().")
     threshold = getattr(model, "threshold", None)
@@ -29,15 +36,15 @@ def own_model(name: str, model: object) -> Audited:
             return model.encode_images(_copies(photos))
 
         vision = _Method(name, "encode_images", see)
-        return Towers(
-            Store(vision), Store(_Method(name, "encode_texts", model.encode_texts)), threshold
-        )
+        language = _Method(name, "encode_texts", model.encode_texts)
+        return Towers(Spokes(Store(vision), Store(language)), threshold=threshold, key=None)
     if isinstance(model, Scorer):
 
         def score(pairs: list[Pair]) -> Any:
             return model.score(_copies(photo for photo, _ in pairs), [text for _, text in pairs])
 
-        return PairScorer(Store(_Method(name, "score", score)), threshold)
+        store = Store(_Method(name, "score", score))
+        return PairScorer(store, threshold=threshold, key=None, has_joint=False)
     raise InputError(
         f"{name} is a {type(model).__name__}, which has neither score(images, texts) nor both "
         "encode_images(images) and encode_texts(texts). Wrap it as in docs/audit.md."

@@ -1,1 +1,1 @@
-"""A run folder to figures, tables and HTML. Reads nothing else."""
+"""A run's folder to its page and the files of its figures and tables. Reads nothing else."""

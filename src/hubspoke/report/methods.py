@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from hubspoke.analyses.record import Record
 from hubspoke.runs.names import hub_title
-from hubspoke.runs.results import Summaries
 
 _DERIVED = {
     "captions": "captions",
@@ -24,7 +24,8 @@ _LOSSES = {"cosine": "the cosine loss", "infonce": "InfoNCE"}
 _METRICS = {"pairwise_accuracy": "pairwise accuracy, with a tie as half", "auroc": "AUROC"}
 
 
-def study_methods(results: Summaries, manifest: Mapping[str, Any], study: Mapping[str, Any]) -> str:
+def study_methods(record: Record) -> str:
+    results, manifest, study = record.results, record.manifest, record.settings
     vision, language = (spoke["model"] for spoke in manifest["spokes"].values())
     training, seeds = study["training"], len(manifest["seeds"])
     captions, photos = (
@@ -55,17 +56,18 @@ def study_methods(results: Summaries, manifest: Mapping[str, Any], study: Mappin
         f"epoch of lowest validation loss, for {seeds} {'seeds' if seeds > 1 else 'seed'}.",
         "Each hub was frozen under a linear FOIL layer, and also trained with it.",
         _JUDGING if manifest["format"] > 1 else "",
-        f"Verdicts rest on {_METRICS[results.main_metric]}, against a trained text-only model, "
+        f"Verdicts rest on {_METRICS[record.main_metric]}, against a trained text-only model, "
         f"rules that see no photo, {_CONTROLS}.",
         _intervals("photos and seeds" if seeds > 1 else "photos", manifest),
     ]
     return " ".join(filter(None, sentences))
 
 
-def audit_methods(results: Summaries, manifest: Mapping[str, Any]) -> str:
+def audit_methods(record: Record) -> str:
+    results, manifest = record.results, record.manifest
     sizes = results.all("datasets", metric="items")
     sets = _listed(f"{row.dataset} ({row.value:,.0f} captions)" for row in sizes)
-    metrics = dict.fromkeys(_METRICS[str(row.metric)] for row in results.main_scores())
+    metrics = dict.fromkeys(_METRICS[own.metric] for own in record.cards.judged_sets)
     checked = results.all("datasets", metric="seen_photos")
     budget = manifest["controls"]
     return (

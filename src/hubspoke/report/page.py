@@ -5,46 +5,55 @@ from pathlib import Path
 
 import jinja2
 
+from hubspoke.analyses.lists import LABELS, SECTIONS
+from hubspoke.analyses.record import Record
+from hubspoke.data.reading import read_toml
+from hubspoke.display.drawing import Drawing, house_style
+from hubspoke.display.table import Table
 from hubspoke.files import write_bytes, write_text
 from hubspoke.report import table_files
-from hubspoke.report.drawing import Drawing, house_style
-from hubspoke.report.outline import audit_outline, study_outline
-from hubspoke.report.styles import model_styles
-from hubspoke.report.table import Table
+from hubspoke.report.outline import outline_of
 from hubspoke.runs.examples_file import read_examples
 from hubspoke.runs.folder import read_manifest
 from hubspoke.runs.results import Summaries
-from hubspoke.runs.stored import load, read_verdicts
+from hubspoke.runs.stored import Run, load, read_cards, read_verdicts
+
+
+def read_record(run: Run) -> Record:
+    manifest = read_manifest(run.folder)
+    settings = read_toml(run.folder / "study.toml") if manifest["job"] == "study" else {}
+    return Record(Summaries(run.results, LABELS), read_cards(run), manifest, settings)
 
 
 def write_report(folder: Path) -> Path:
-    results, manifest = Summaries(load(folder).results), read_manifest(folder)
-    styles = model_styles(manifest)
-    with house_style():
-        if manifest["job"] == "audit":
-            outline = audit_outline(results, manifest, styles)
-        else:
-            outline = study_outline(results, manifest, styles, folder)
-    sections = {
-        title: shown
-        for title, parts in outline.sections.items()
-        if (shown := [p for p in parts if isinstance(p, Drawing) or (p is not None and p.rows)])
-    }
+    record = read_record(load(folder))
+    outline, sections = outline_of(record), _sections(record)
     for parts in sections.values():
         for part in parts:
             _write_files(folder, part, outline.paper_note)
     write_text(folder / "methods.md", table_files.markdown_text(outline.methods) + "\n")
 
     page = _template().render(
-        manifest=manifest,
+        manifest=record.manifest,
         outline=outline,
         sections=sections,
-        styles=styles,
+        styles=record.styles,
         verdicts={verdict.name: verdict for verdict in read_verdicts(folder)},
         examples=read_examples(folder).model_dump(),
     )
     write_text(folder / "report.html", page)
     return folder / "report.html"
+
+
+def _sections(record: Record) -> dict[str, list[Table | Drawing]]:
+    """What each analysis shows, by section, without what is empty."""
+    sections = {}
+    for title, analyses in SECTIONS[record.manifest["job"]].items():
+        with house_style():
+            parts = [part for analysis in analyses for part in analysis.show(record) if part]
+        if shown := [part for part in parts if isinstance(part, Drawing) or part.rows]:
+            sections[title] = shown
+    return sections
 
 
 def _write_files(folder: Path, part: Table | Drawing, paper_note: str) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from hubspoke.report.table import Cell, Number, Table
+from hubspoke.display.table import Cell, Number, Table
 
 _MOST_FLOATING_ROWS = 40
 _FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"

@@ -13,19 +13,15 @@ import polars as pl
 
 from hubspoke.errors import InputError
 from hubspoke.files import TEMPORARY, write_bytes, write_text
+from hubspoke.runs.cards import ModelCard
+from hubspoke.runs.format_1 import completed_manifest
+from hubspoke.runs.names import model_name
 from hubspoke.runs.results import write_csv
 from hubspoke.runs.stages import as_parquet
 from hubspoke.runs.verdicts import Verdict
 
 FORMAT = 2
 MANIFEST = "manifest.json"
-# What format 1 did not record, as it was then.
-_FORMAT_1_CONTROLS = {"items": 48, "references": 16}
-_FORMAT_1_WARNING = (
-    "This run is of format 1. Its equalised rows follow the old definition, which gave both inputs "
-    "the same norm and so favours the spoke with fewer dimensions. Its verdicts do not check that "
-    "training worked, and rest on the paper's probe. Run the study again before you quote either."
-)
 _LOCK = ".lock"
 _OUR_FOLDERS = ("hubs", "figures", "tables")
 _PACKAGES = (
@@ -116,19 +112,13 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise InputError(
             f"{folder} has format {manifest['format']}, and this is {FORMAT}. Upgrade hubspoke."
         )
-    return _from_format_1(manifest) if manifest["format"] == 1 else manifest
+    return completed_manifest(manifest) if manifest["format"] == 1 else manifest
 
 
-def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
-    """`notices` are for the report. The run's own warnings stay as they were stored."""
-    if manifest.get("job") == "audit":
-        return manifest | {"controls": _FORMAT_1_CONTROLS}
-    return manifest | {"notices": [_FORMAT_1_WARNING]}
-
-
-def hub_path(folder: Path, model: str, seed: int) -> Path:
-    """The random hub stands for `random2` too, which differs only in its FOIL layer."""
-    return folder / "hubs" / model.removesuffix("2") / f"seed{seed}.safetensors"
+def hub_path(folder: Path, card: ModelCard, seed: int) -> Path:
+    """An untrained model has the file of the random one, from which only its FOIL layer differs."""
+    name = model_name(str(card.hub), "random") if card.role == "untrained" else card.name
+    return folder / "hubs" / name / f"seed{seed}.safetensors"
 
 
 def probes_path(folder: Path) -> Path:

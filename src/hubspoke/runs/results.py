@@ -1,12 +1,14 @@
 """`results.csv`: one tidy table with every number that the report shows."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
+from hubspoke.errors import suggest
 from hubspoke.files import write_text
 
 
@@ -47,25 +49,57 @@ _FORMULA = r"('*[=+\-@\t\r])"
 
 def as_frame(rows: Iterable[Row]) -> pl.DataFrame:
     frame = pl.DataFrame([tuple(row) for row in rows], schema=_SCHEMA, orient="row")
+    check_results(frame)
+    return frame
+
+
+def check_results(frame: pl.DataFrame) -> None:
     broken = frame.select(IDENTITY).is_duplicated() | frame.select(
         pl.any_horizontal(~pl.col("value", "low", "high").is_finite())
     ).to_series().fill_null(False)
     if broken.any():
         raise RuntimeError(f"A result is repeated or not finite: {frame.filter(broken).row(0)}")
-    return frame
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The fixed words in the cells of some rows."""
+
+    analyses: tuple[str, ...] = ()
+    metrics: tuple[str, ...] = ()
+    conditions: tuple[str, ...] = ()
+    """But for those that come from the data, such as a word or a group."""
+
+    def __or__(self, other: "Labels") -> "Labels":
+        return Labels(
+            self.analyses + other.analyses,
+            self.metrics + other.metrics,
+            self.conditions + other.conditions,
+        )
+
+    def check(self, **labels: object) -> None:
+        """Raises on a misspelt label, which would else match no row and leave a table empty."""
+        known = {"analysis": self.analyses, "metric": self.metrics, "condition": self.conditions}
+        for column, label in labels.items():
+            if column not in IDENTITY:
+                raise LookupError(f"{column} is no column of labels. {suggest(column, IDENTITY)}")
+            if column in known and label is not None and label not in known[column]:
+                hint = suggest(str(label), known[column])
+                raise LookupError(f'No analysis declares the {column} "{label}". {hint}')
 
 
 class Summaries:
-    """The rows over seeds, to look up by their labels."""
+    """The rows over seeds, to look up by their labels. Each must be among `known`."""
 
-    def __init__(self, results: pl.DataFrame) -> None:
-        self._table = results
+    def __init__(self, results: pl.DataFrame, known: Labels) -> None:
+        self._table, self.known = results, known
         self._rows: dict[str, list[Row]] = {}
         for row in results.filter(pl.col("seed").is_null()).select(Row._fields).rows():
             self._rows.setdefault(row[0], []).append(Row(*row))
 
     def all(self, analysis: str, **labels: object) -> list[Row]:
         """The rows with these labels, in the table's order. None asks for an empty cell."""
+        self.known.check(analysis=analysis, **labels)
         return [
             row
             for row in self._rows.get(analysis, [])
@@ -80,6 +114,7 @@ class Summaries:
 
     def by_seed(self, summary: Row) -> list[Row]:
         """The row of each seed behind a summary."""
+        self.known.check(analysis=summary.analysis, metric=summary.metric)
         return self._seed_rows.get(summary[:_LABELS], [])
 
     @cached_property
@@ -91,19 +126,6 @@ class Summaries:
 
     def distinct(self, column: str, analysis: str, **labels: object) -> list[str]:
         return list(dict.fromkeys(getattr(row, column) for row in self.all(analysis, **labels)))
-
-    def main_scores(self) -> list[Row]:
-        """Each model's plain pairwise accuracy on each set, or its AUROC on one with no pairs."""
-        rows = self.all("foil", condition=None, metric="pairwise_accuracy")
-        paired = {row.dataset for row in rows}
-        aurocs = self.all("foil", condition=None, metric="auroc")
-        return rows + [row for row in aurocs if row.dataset not in paired]
-
-    @property
-    def main_metric(self) -> str:
-        """The foil score that the verdicts rest on."""
-        paired = self.all("foil", dataset="foil", metric="pairwise_accuracy")
-        return "pairwise_accuracy" if paired else "auroc"
 
 
 def write_csv(frame: pl.DataFrame, path: Path) -> None:

@@ -9,7 +9,9 @@ import polars as pl
 
 from hubspoke.data.reading import reading
 from hubspoke.errors import InputError, suggest
-from hubspoke.runs.folder import hub_path, read_manifest
+from hubspoke.runs import format_1
+from hubspoke.runs.cards import Cards
+from hubspoke.runs.folder import MANIFEST, hub_path, read_manifest
 from hubspoke.runs.results import read_results
 from hubspoke.runs.verdicts import Verdict
 
@@ -61,7 +63,7 @@ class Run:
             raise InputError(f'{self.folder} has no hub "{model}". {suggest(model, models)}')
         if seed not in seeds:
             raise InputError(f"{self.folder} has no seed {seed}. Its seeds are {seeds}.")
-        path = hub_path(self.folder, model, seed)
+        path = hub_path(self.folder, read_cards(self).model(model), seed)
         with reading(path, "a hub's weights"):
             return load_hub(path, trust_code=trust_code)
 
@@ -72,6 +74,14 @@ class Run:
 def load(folder: str | os.PathLike[str]) -> Run:
     """Opens the run in a folder. No code in it is run."""
     return Run(Path(folder))
+
+
+def read_cards(run: Run) -> Cards:
+    manifest = read_manifest(run.folder)
+    if manifest["format"] == 1:
+        return format_1.cards_of(manifest, run.results)
+    with reading(run.folder / MANIFEST, "a run's manifest"):
+        return Cards.model_validate(manifest["cards"])
 
 
 def read_verdicts(folder: Path) -> list[Verdict]:

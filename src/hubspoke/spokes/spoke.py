@@ -22,6 +22,11 @@ class Spoke(Protocol[Input_contra]):
         """(inputs, dims)."""
 
 
+def too_long_for(spoke: object, texts: Sequence[str]) -> NDArray[np.bool_] | None:
+    """Which texts the spoke cuts short, if it can tell."""
+    return np.asarray(spoke.too_long(texts)) if hasattr(spoke, "too_long") else None
+
+
 def in_batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     iterator = iter(items)
     while batch := list(itertools.islice(iterator, size)):

@@ -25,6 +25,11 @@ class Store(Generic[Input]):
     def __init__(self, spoke: Spoke[Input]) -> None:
         self.spoke = spoke
 
+    @property
+    def key(self) -> str:
+        """Identifies how its vectors are made."""
+        return digest("features", _VERSION, self.spoke.identity)
+
     def missing(self, digests: Mapping[str, Input]) -> list[str]:
         """The digests that have no vector yet."""
         return list(digests)
@@ -48,7 +53,7 @@ class FeatureStore(Store[Input]):
 
     def __init__(self, spoke: Spoke[Input]) -> None:
         super().__init__(spoke)
-        self._folder = cache_dir() / "features" / digest("features", _VERSION, spoke.identity)
+        self._folder = cache_dir() / "features" / self.key
 
     def missing(self, digests: Mapping[str, Input]) -> list[str]:
         stored = {name for _, names in self._shards() for name in names}

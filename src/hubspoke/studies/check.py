@@ -14,7 +14,8 @@ from hubspoke.hubs.heads import retrieval_head
 from hubspoke.hubs.hub import Hub, seeded
 from hubspoke.hubs.linear import linear
 from hubspoke.runs.results import Row
-from hubspoke.studies.extraction import open_spokes
+from hubspoke.spokes.pair import open_spokes
+from hubspoke.studies.extraction import count_missing
 from hubspoke.studies.recipes import Plan, plan_hubs
 from hubspoke.studies.settings import Study
 from hubspoke.studies.study_data import StudyData, prepare
@@ -47,9 +48,9 @@ def check(path: Path, settings: Mapping[str, object], *, device: str) -> Checked
 
 def _check(study: Study) -> Checked:
     plan = plan_hubs(study)
-    spokes = open_spokes(study.spokes)
+    spokes = open_spokes(study.spokes.vision, study.spokes.language)
     data = prepare(study)
-    images, texts = spokes.missing(data)
+    images, texts = count_missing(spokes, data)
 
     photos = list(data.photos.values())[:_SAMPLE]
     captions = data.foils["foil"]["text"].head(4 * _SAMPLE).to_list()

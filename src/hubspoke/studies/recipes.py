@@ -6,7 +6,7 @@ from pathlib import Path
 from hubspoke.hubs.fusions import FUSIONS
 from hubspoke.hubs.hub import Architecture
 from hubspoke.hubs.own_fusion import read_own_fusion
-from hubspoke.runs.names import model_name, settings_of
+from hubspoke.runs.cards import ModelCard, hub_cards
 from hubspoke.studies.settings import HubSettings, Study, TrainingSettings
 from hubspoke.training.loop import Schedule
 from hubspoke.training.retrieval import Objective
@@ -18,14 +18,8 @@ class Plan:
     recipes: dict[str, Recipe]
     tasks: dict[str, list[str]]
     twins: dict[str, str]
-
-    @property
-    def models(self) -> dict[str, list[str]]:
-        """The names of each hub's models."""
-        return {
-            hub: [model_name(hub, setting) for setting in settings_of(tasks)]
-            for hub, tasks in self.tasks.items()
-        }
+    cards: list[ModelCard]
+    """Of every hub's models."""
 
 
 def plan_hubs(study: Study) -> Plan:
@@ -42,7 +36,8 @@ def plan_hubs(study: Study) -> Plan:
         recipes[twin] = recipe
         tasks[twin] = list(dict.fromkeys(tasks.get(twin, []) + tasks[name]))
         twins[name] = twin
-    return Plan(recipes, tasks, twins)
+    cards = [card for hub, own in tasks.items() for card in hub_cards(hub, own, study.seeds)]
+    return Plan(recipes, tasks, twins, cards)
 
 
 def _recipe(hub: HubSettings, training: TrainingSettings) -> Recipe:

@@ -4,18 +4,27 @@ import importlib.util
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hubspoke import devices
+from hubspoke.data.benchmark import Items
 from hubspoke.errors import InputError
+from hubspoke.evaluation.evaluate import Job, evaluate
 from hubspoke.progress import Clock
-from hubspoke.report.page import write_report
-from hubspoke.runs import folder as run_folder
+from hubspoke.runs.folder import lock_run_folder
 from hubspoke.runs.stored import Run
-from hubspoke.studies.analysis import analyse
-from hubspoke.studies.extraction import open_spokes
-from hubspoke.studies.models import (
+from hubspoke.spokes.pair import open_spokes
+from hubspoke.studies.entrants import entrants
+from hubspoke.studies.evidence import count_rows, study_evidence
+from hubspoke.studies.extraction import extract_all
+from hubspoke.studies.recipes import plan_hubs
+from hubspoke.studies.saving import manifest_facts, save_study
+from hubspoke.studies.settings import Study
+from hubspoke.studies.study_data import prepare
+from hubspoke.studies.study_file import read_study
+from hubspoke.studies.training import (
     gather,
     independent_jobs,
     pretrain,
@@ -23,12 +32,6 @@ from hubspoke.studies.models import (
     train_baselines,
     train_on_foils,
 )
-from hubspoke.studies.predictions import predict
-from hubspoke.studies.recipes import plan_hubs
-from hubspoke.studies.saving import save_conclusions, save_outputs
-from hubspoke.studies.settings import Study
-from hubspoke.studies.study_data import prepare
-from hubspoke.studies.study_file import read_study
 
 if TYPE_CHECKING:
     from hubspoke.studies.cluster import Cluster
@@ -67,34 +70,40 @@ def run_study(
     with (
         devices.using(device, half=design.spokes.half),
         _cluster(ray, device) as cluster,
-        run_folder.lock_run_folder(folder, job="study"),
+        lock_run_folder(folder, job="study"),
     ):
         with clock("spokes"):
-            spokes = open_spokes(design.spokes)
+            spokes = open_spokes(design.spokes.vision, design.spokes.language)
         with clock("data"):
             data = prepare(design)
         with clock("extraction"):
-            inputs = gather(design, plan, data, *spokes.extract(data, cluster))
+            inputs = gather(design, plan, data, *extract_all(spokes, data, cluster))
         if cluster:
             with clock("training on Ray"):
                 cluster.run(independent_jobs(inputs), inputs)
         with clock("pretraining"):
             pretrained = pretrain(inputs)
         with clock("foil training"):
-            models = train_on_foils(inputs, pretrained)
+            trained = train_on_foils(inputs, pretrained)
         with clock("baselines"):
-            baselines = train_baselines(inputs)
+            trained |= train_baselines(inputs)
         with clock("unfiltered foils"):
             retrained = retrain_unfiltered(inputs, pretrained)
-        with clock("controls"):
-            predictions = predict(inputs, models | baselines, retrained)
-        with clock("analyses"):
-            results = analyse(inputs, models, baselines, retrained, predictions)
-        run_folder.clear(folder)
-        save_outputs(folder, inputs, models, predictions)
-        save_conclusions(folder, inputs, spokes, results, clock.seconds, notes)
-        write_report(folder)
-    return Run(folder)
+        job = Job(
+            name="study",
+            items=Items(inputs.benchmarks),
+            entrants=entrants(inputs, trained, retrained),
+            margin=design.analysis.margin,
+            counts=count_rows(data),
+            facts=manifest_facts(inputs, spokes),
+            warnings=data.warnings,
+            notes=notes,
+            twins=plan.twins,
+            settings=design.model_dump(mode="json"),
+            study=study_evidence(inputs, trained, retrained),
+            save=partial(save_study, inputs, trained),
+        )
+        return evaluate(job, folder, clock)
 
 
 def _cluster(address: str | None, device: str) -> "AbstractContextManager[Cluster | None]":

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from hubspoke.data.benchmark import shape_of_rows
 from hubspoke.data.records import Box, RetrievalItem
-from hubspoke.measures.foil_scores import Truth
+from hubspoke.measures.shapes.shape import Shape
 from hubspoke.measures.spaces import Integers
 from hubspoke.runs.stages import array_digest
 from hubspoke.spokes.features import Features, Lookup
@@ -19,7 +20,7 @@ from hubspoke.spokes.features import Features, Lookup
 class FoilExamples:
     vision: Lookup
     language: Lookup
-    truth: Truth
+    truth: Shape
 
     def __len__(self) -> int:
         return len(self.vision)
@@ -53,9 +54,9 @@ class RetrievalExamples:
 def foil_examples(
     foil: pl.DataFrame, vision: Features[str | Box], language: Features[str]
 ) -> FoilExamples:
-    pair = foil["pair"].fill_null(-1).to_numpy()
-    truth = Truth(foil["foiled"].to_numpy(), _numbered(foil["cluster"].to_list()), pair)
-    return FoilExamples(vision.lookup(foil["photo"]), language.lookup(foil["text"]), truth)
+    return FoilExamples(
+        vision.lookup(foil["photo"]), language.lookup(foil["text"]), shape_of_rows(foil)
+    )
 
 
 def retrieval_examples(

@@ -6,6 +6,7 @@ from typing import Literal
 
 from hubspoke.hubs.hub import Architecture
 from hubspoke.models.frozen_hub import FrozenHub
+from hubspoke.spokes.features import Lookup
 from hubspoke.training.arrays import FoilExamples
 from hubspoke.training.trainer import Recipe, Trained, Trainer
 
@@ -13,13 +14,9 @@ Blind = Literal["blind_text", "blind_image"]
 _FASTER = 10
 
 
-def blinded(data: FoilExamples, model: str) -> FoilExamples:
-    """What the named model gets of the examples."""
-    if model == "blind_text":
-        return replace(data, vision=data.vision.blank())
-    if model == "blind_image":
-        return replace(data, language=data.language.blank())
-    return data
+def blinded(vision: Lookup, language: Lookup, model: Blind) -> tuple[Lookup, Lookup]:
+    """What a blind model gets of the spokes' vectors."""
+    return (vision.blank(), language) if model == "blind_text" else (vision, language.blank())
 
 
 def blind_recipes(hubs: Sequence[Recipe]) -> list[Recipe]:
@@ -42,7 +39,10 @@ def train_blind(
     seeds: Sequence[int],
 ) -> list[Trained]:
     """The recipe that does best on validation with the first seed, trained with every seed."""
-    train, validation = blinded(train, model), blinded(validation, model)
+    train, validation = (
+        FoilExamples(*blinded(own.vision, own.language, model), own.truth)
+        for own in (train, validation)
+    )
 
     def trained(recipe: Recipe, seed: int) -> Trained:
         return Trainer(recipe, train, validation, seed).fully_trained(name=model)

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hubspoke.measures.estimates import mean_of
-from hubspoke.measures.foil_scores import Truth
 from hubspoke.measures.intervals import interval
+from hubspoke.measures.shapes.shape import Shape
 from hubspoke.measures.spaces import Floats, Integers
 
 # With many validation photos, even a model that is still on its first plateau is a hair ahead.
@@ -25,7 +25,7 @@ def against_constant(losses: Floats, constant: Floats, clusters: Integers) -> Fl
     return np.array([gain, not is_clear], np.float64)
 
 
-def foil_gain(logits: Floats, truth: Truth) -> Floats:
+def foil_gain(logits: Floats, truth: Shape) -> Floats:
     """`against_constant` for FOIL logits. The constant is the share of captions that are foils."""
     rate = truth.foiled.mean()
     constant = -np.log(np.where(truth.foiled, rate, 1 - rate))

@@ -1,0 +1,112 @@
+"""Does a model benefit from the photo, or could a blind one do as well?"""
+
+import itertools
+from collections.abc import Iterator
+
+from hubspoke.analyses.analysis import Analysis
+from hubspoke.analyses.answers import CANNOT_TELL, NO, WORSE, YES, Answer, Gains, judge
+from hubspoke.analyses.differences import DIFFERENCES, Comparison, family_rows
+from hubspoke.analyses.evidence import Evidence, Scored
+from hubspoke.analyses.merging import reliance
+from hubspoke.analyses.record import Record
+from hubspoke.analyses.verdicts import Question, verdict
+from hubspoke.measures.intervals import FEWEST_CLUSTERS
+from hubspoke.runs.cards import ModelCard, SetCard
+from hubspoke.runs.names import CHANCE, REVERSED
+from hubspoke.runs.results import Row
+from hubspoke.runs.verdicts import Verdict, format_interval
+
+BENEFITS = Question("benefits", "Does it benefit from the photo?")
+_CUES = {
+    "blind_text": "The text alone",
+    "blind_image": "The photo alone",
+    "shorter_caption": "A caption's length",
+    "surface_form": "Letter case, spacing or punctuation",
+}
+_SOLVED = 0.9
+
+
+def _measure(evidence: Evidence) -> Iterator[Row]:
+    """A blind baseline that is below chance on a benchmark is a rival there reversed, too."""
+    sets = evidence.cards.judged_sets
+    rivals: list[tuple[str, str | None, list[SetCard]]] = [(CHANCE, None, sets)]
+    for blind in evidence.cards.blind:
+        wrong = [
+            s
+            for s in sets
+            if evidence.scores(Scored(blind.name, s.name))[s.metric].value < s.chance
+        ]
+        rivals += [(blind.name, None, sets), (blind.name, REVERSED, wrong)]
+    for family, (rival, condition, own) in itertools.product(evidence.cards.families, rivals):
+        cases = itertools.product(family, own)
+        yield from family_rows(
+            evidence, (Comparison(card.name, rival, s.name, condition) for card, s in cases)
+        )
+
+
+def _benefits(gains: Gains, model: ModelCard) -> Answer:
+    """The worst answer of all, and among equal answers the one over the strongest rival."""
+    rows = [reliance(gains, model), gains.gain(model.name, CHANCE)]
+    for rival in gains.record.cards.blind:
+        if rival.is_rival:
+            rows += [gains.gain(model.name, rival.name, way) for way in (None, REVERSED)]
+    order = [WORSE, NO, CANNOT_TELL, YES]
+    ranked = sorted(
+        filter(None, rows), key=lambda row: (order.index(judge(row, gains.margins)), row.value)
+    )
+    return gains.against(ranked[0], beside=ranked[1:])
+
+
+def _judge(record: Record) -> Iterator[Verdict]:
+    rule = (
+        f"It must rely on the photo, and its {record.score_title} must beat chance and every blind "
+        "baseline, either way round."
+    )
+    if not record.cards.with_role("blind_model"):
+        rule += " A trained text-only model, which may be stronger than the rules, is not measured."
+    yield verdict(record, BENEFITS, rule=rule, ask=_benefits, models=record.cards.judged)
+
+
+def _warn(record: Record) -> Iterator[str]:
+    """Names each blind baseline that is clearly off chance. One line covers an audit's sets."""
+    chance = {own.name: own.chance for own in record.cards.judged_sets}
+    scores = [row for row in record.main_scores() if row.dataset in chance]
+    if record.is_study and any(row.low is None for row in scores):
+        yield f"Fewer than {FEWEST_CLUSTERS} test photos give no interval, and so no verdict."
+    for blind in record.cards.blind:
+        hinted = []
+        for row in scores:
+            level = chance[str(row.dataset)]
+            if row.model != blind.name or not _is_off(row, level, record.margin):
+                continue
+            value = row.value or 0
+            turned = ", reversed" if value < level else ""
+            if record.is_study:
+                yield _given_away(blind, row, level)
+            elif max(value, 1 - value) >= _SOLVED:
+                yield (
+                    f"{row.dataset} is solved without the photo: {blind.name} scores "
+                    f"{format_interval(row)}%{turned}. A score on it says little about a model's "
+                    "sight."
+                )
+            else:
+                hinted.append(f"{row.dataset} ({100 * value:.0f}%{turned})")
+        if hinted:
+            yield f"{_CUES[blind.name]} partly gives foils away, in {', '.join(hinted)}."
+
+
+def _is_off(score: Row, chance: float, margin: float) -> bool:
+    if score.value is None or score.low is None or score.high is None:
+        return False
+    return not score.low <= chance <= score.high and abs(score.value - chance) > margin
+
+
+def _given_away(blind: ModelCard, row: Row, chance: float) -> str:
+    score = f"{blind.name} scores {format_interval(row)}%"
+    if (row.value or 0) < chance:
+        return f"{score}, below chance. Reversed, it would beat chance, so the foils are biased."
+    warning = f"{_CUES[blind.name]} gives foils away: {score}, where chance is {chance:.0%}."
+    return warning if blind.is_rival else f"{warning} The models were given normalised captions."
+
+
+ANALYSIS = Analysis("benefit", labels=DIFFERENCES, measure=_measure, judge=_judge, warn=_warn)

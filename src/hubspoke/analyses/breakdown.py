@@ -1,0 +1,55 @@
+"""The score for each foiled word, and for each group of a user's table."""
+
+import itertools
+from collections.abc import Iterator
+from functools import partial
+
+from hubspoke.analyses.analysis import Analysis
+from hubspoke.analyses.evidence import Evidence, Scored
+from hubspoke.analyses.record import Record
+from hubspoke.analyses.rows import score_rows
+from hubspoke.display.table import Columns, Table, count, number
+from hubspoke.measures.shapes.foils import Pairs, shape_of
+from hubspoke.runs.results import Labels, Row
+
+_PARTS = {"word": "foiled word", "group": "group"}
+_MOST_PARTS = 100
+
+
+def _measure(evidence: Evidence) -> Iterator[Row]:
+    for benchmark, column in itertools.product(evidence.items.judged, _PARTS):
+        cells = benchmark.rows[column]
+        counts = cells.drop_nulls().value_counts(name="rows")
+        for part in counts.sort("rows", column, descending=[True, False])[column][:_MOST_PARTS]:
+            rows = (cells == part).fill_null(False).to_numpy()
+            subset = benchmark.shape.subset(rows)
+            shape = shape_of(subset.foiled, subset.clusters, subset.pair)
+            label = Row(f"foil_by_{column}", dataset=benchmark.name, condition=part)
+            for card in evidence.cards.models:
+                logits = evidence.predictions[Scored(card.name, benchmark.name)][:, rows]
+                if isinstance(shape, Pairs):
+                    own = label._replace(model=card.name, metric="pairwise_accuracy")
+                    yield from score_rows(own, shape.pairwise_accuracy(logits))
+                elif card.has_threshold:
+                    own = label._replace(model=card.name, metric="accuracy")
+                    yield from score_rows(own, shape.accuracy(logits))
+
+
+def _table(record: Record, part: str) -> Table:
+    columns: Columns = {"n": ({}, count)}
+    for card in record.cards.models:
+        if card.role != "untrained":
+            columns[card.name] = {"model": card.name}, partial(number, digits=0)
+    keys = ("condition", "metric") if record.is_study else ("dataset", "condition", "metric")
+    header, body = record.pivot(record.results.all(f"foil_by_{part}"), keys, columns)
+    header[keys.index("condition")] = part
+    reading = "Up to 100, the most frequent first. Intervals are not corrected for their number."
+    return Table(f"by_{part}", f"Scores by {_PARTS[part]}, %", reading, header, body, folded=True)
+
+
+ANALYSIS = Analysis(
+    "breakdown",
+    labels=Labels(("foil_by_word", "foil_by_group")),
+    measure=_measure,
+    show=lambda record: [_table(record, part) for part in _PARTS],
+)

@@ -1,0 +1,59 @@
+"""The analyses of each job, by the section of the report that shows them."""
+
+import operator
+from collections.abc import Mapping
+from functools import reduce
+
+from hubspoke.analyses import (
+    benefit,
+    between_models,
+    breakdown,
+    comparisons,
+    confidence,
+    datasets,
+    density,
+    further_tests,
+    learning,
+    merging,
+    modality,
+    retrieval,
+    scores,
+    similarity,
+    table2,
+    training,
+    transfer,
+    unmeasured,
+)
+from hubspoke.analyses.analysis import Analysis
+
+Sections = Mapping[str, tuple[Analysis, ...]]
+
+STUDY: Sections = {
+    "Data": (datasets.ANALYSIS, density.ANALYSIS),
+    "Pre-training": (retrieval.ANALYSIS,),
+    "FOIL": (table2.ANALYSIS, training.ANALYSIS),
+    "Learning": (learning.ANALYSIS, transfer.ANALYSIS, confidence.ANALYSIS),
+    "Spaces": (similarity.ANALYSIS, modality.ANALYSIS),
+    "Controls": (
+        merging.ANALYSIS,
+        benefit.ANALYSIS,
+        further_tests.ANALYSIS,
+        breakdown.ANALYSIS,
+        comparisons.ANALYSIS,
+    ),
+}
+AUDIT: Sections = {
+    "Data": (datasets.ANALYSIS,),
+    "Scores": (scores.ANALYSIS,),
+    "Spaces": (between_models.ANALYSIS,),
+    "Controls": (merging.ANALYSIS, benefit.ANALYSIS, comparisons.ANALYSIS, unmeasured.ANALYSIS),
+}
+SECTIONS = {"study": STUDY, "audit": AUDIT}
+
+
+def analyses_of(job: str) -> list[Analysis]:
+    return [analysis for section in SECTIONS[job].values() for analysis in section]
+
+
+LABELS = reduce(operator.or_, (own.labels for job in SECTIONS for own in analyses_of(job)))
+"""Those of every row that a run can have."""

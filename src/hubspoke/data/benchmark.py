@@ -1,0 +1,75 @@
+"""A benchmark, and the rows of several benchmarks as a model gets them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from hubspoke.data.photo import Photo
+from hubspoke.measures.shapes.foils import shape_of
+from hubspoke.measures.shapes.shape import Shape
+from hubspoke.measures.spaces import Integers
+
+SetRole = Literal["judged", "unfiltered", "diagnostic"]
+"""Only a judged benchmark gets controls and verdicts. The others are a study's further tests."""
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    name: str
+    rows: pl.DataFrame
+    """The columns of `records.Caption`, and the `cluster` of each row's photo."""
+    photos: Mapping[str, Photo]
+    """By the names in `rows`."""
+    role: SetRole = "judged"
+
+    @cached_property
+    def shape(self) -> Shape:
+        return shape_of_rows(self.rows)
+
+
+def shape_of_rows(rows: pl.DataFrame) -> Shape:
+    clusters = np.unique(rows["cluster"].to_list(), return_inverse=True)[1]
+    return shape_of(rows["foiled"].to_numpy(), clusters, rows["pair"].fill_null(-1).to_numpy())
+
+
+class Items:
+    """The rows of some benchmarks, end to end, so that what they share is encoded once.
+
+    Attributes:
+        benchmarks: by name.
+        photos: the distinct photos, in the order of their digests.
+        texts: the distinct captions.
+        photo_of: for each row, its place in `photos`.
+        text_of: for each row, its place in `texts`.
+    """
+
+    def __init__(self, benchmarks: Iterable[Benchmark]) -> None:
+        self.benchmarks = {benchmark.name: benchmark for benchmark in benchmarks}
+        photos: list[Photo] = []
+        captions: list[str] = []
+        self._rows: dict[str, Integers] = {}
+        for name, benchmark in self.benchmarks.items():
+            self._rows[name] = len(photos) + np.arange(len(benchmark.rows))
+            photos += [benchmark.photos[photo] for photo in benchmark.rows["photo"]]
+            captions += benchmark.rows["caption"].to_list()
+        by_digest = {photo.digest: photo for photo in photos}
+        digests, self.photo_of = _numbered([photo.digest for photo in photos])
+        self.photos = [by_digest[digest] for digest in digests]
+        self.texts, self.text_of = _numbered(captions)
+
+    def rows_of(self, benchmark: str) -> Integers:
+        return self._rows[benchmark]
+
+    @property
+    def judged(self) -> list[Benchmark]:
+        return [benchmark for benchmark in self.benchmarks.values() if benchmark.role == "judged"]
+
+
+def _numbered(names: list[str]) -> tuple[list[str], Integers]:
+    """The distinct names in order, and each name's place among them."""
+    places = {name: place for place, name in enumerate(sorted(set(names)))}
+    return list(places), np.array([places[name] for name in names], np.int64)

@@ -1,0 +1,134 @@
+"""From models and benchmarks to a finished run. A study and an audit both end here."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import polars as pl
+
+from hubspoke import devices
+from hubspoke.analyses.analysis import Analysis
+from hubspoke.analyses.evidence import Evidence, Scored, StudyEvidence
+from hubspoke.analyses.lists import LABELS, analyses_of
+from hubspoke.analyses.paper import beside_the_paper
+from hubspoke.analyses.record import Record
+from hubspoke.data.benchmark import Items
+from hubspoke.evaluation.predicting import Entrant, as_table, items_key, predict
+from hubspoke.evaluation.shown_items import save_shown_items
+from hubspoke.files import digest
+from hubspoke.measures.spaces import Floats
+from hubspoke.progress import Clock, progress
+from hubspoke.report.page import write_report
+from hubspoke.runs import folder as run_folder
+from hubspoke.runs.cards import Cards, SetCard
+from hubspoke.runs.results import Row, Summaries, as_frame, check_results
+from hubspoke.runs.stages import array_digest, cached_frame
+from hubspoke.runs.stored import Run
+
+# Raise it with a change that moves the rows of many analyses, such as one to the intervals.
+_VERSION = 6
+_FIRST_VERDICTS = "relies", "benefits", "merges", "transfers", "modality"
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a study or an audit has made."""
+
+    name: Literal["study", "audit"]
+    items: Items
+    entrants: Iterable[Entrant]
+    """Taken one at a time, so that only one ready-made model's weights are in memory."""
+    margin: float
+    counts: Sequence[Row]
+    """Rows on its data, such as sizes."""
+    facts: Mapping[str, object]
+    """For the manifest."""
+    warnings: Sequence[str]
+    """About its data. They follow those of the analyses."""
+    notes: Sequence[str] = ()
+    """They head the warnings."""
+    twins: dict[str, str] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    study: StudyEvidence | None = None
+    save: Callable[[Path], None] = lambda folder: None
+    """Writes the job's own files into the run's folder."""
+
+
+def evaluate(job: Job, folder: Path, clock: Clock) -> Run:
+    """The caller holds the folder's lock. Its old results stay until the new ones are measured."""
+    with clock("scoring"):
+        evidence, key = _gather_evidence(job)
+    with clock("analyses"):
+        results = _measure(analyses_of(job.name), evidence, key)
+    facts = {"job": job.name, "margin": job.margin, **job.facts}
+    record = Record(Summaries(results, LABELS), evidence.cards, facts, job.settings)
+    verdicts = [own for analysis in analyses_of(job.name) for own in analysis.judge(record)]
+    verdicts.sort(key=lambda own: (*_FIRST_VERDICTS, own.name).index(own.name))
+    warnings = [own for analysis in analyses_of(job.name) for own in analysis.warn(record)]
+
+    run_folder.clear(folder)
+    job.save(folder)
+    run_folder.save_predictions(folder, as_table(evidence.predictions, job.items, evidence.cards))
+    save_shown_items(folder, evidence)
+    run_folder.finish(
+        folder,
+        results,
+        verdicts,
+        **facts,
+        warnings=[*job.notes, *warnings, *job.warnings],
+        device=devices.current(),
+        seconds=clock.seconds,
+        cards=evidence.cards.model_dump(),
+    )
+    write_report(folder)
+    return Run(folder)
+
+
+def _gather_evidence(job: Job) -> tuple[Evidence, str | None]:
+    """Scores every model. The key identifies all the evidence, if every judged model has one."""
+    predictions: dict[Scored, Floats] = {}
+    of_items, models, bound, keys = items_key(job.items), [], {}, []
+    for entrant in job.entrants:
+        logits, on_items = predict(entrant, job.items, of_items)
+        predictions.update(logits)
+        if not entrant.retrained_on:
+            models.append(entrant.card)
+            bound[entrant.card.name] = on_items
+        if entrant.card.is_judged:
+            keys += [model.key for model in entrant.models]
+    sets = list(map(SetCard.of, job.items.benchmarks.values()))
+    evidence = Evidence(
+        cards=Cards(models=models, sets=sets, twins=job.twins),
+        items=job.items,
+        models=bound,
+        predictions=predictions,
+        counts=job.counts,
+        margin=job.margin,
+        study=job.study,
+    )
+    if not all(keys):
+        return evidence, None
+    scored = list(predictions), array_digest(*predictions.values())
+    known = evidence.cards.model_dump(), job.counts, job.margin, job.study and job.study.key
+    return evidence, digest(_VERSION, of_items, keys, scored, known)
+
+
+def _measure(analyses: Sequence[Analysis], evidence: Evidence, key: str | None) -> pl.DataFrame:
+    frames = []
+    with progress("Analyses", len(analyses)) as advance:
+        for analysis in analyses:
+            rows, entry = partial(_rows, analysis, evidence), (analysis.name, analysis.version, key)
+            frames.append(cached_frame("analyses", entry, rows) if key else rows())
+            advance(1)
+    results = pl.concat(frames)
+    check_results(results)
+    return results
+
+
+def _rows(analysis: Analysis, evidence: Evidence) -> pl.DataFrame:
+    rows = list(analysis.measure(evidence))
+    for name, metric in {(row.analysis, row.metric) for row in rows}:
+        LABELS.check(analysis=name, metric=metric)
+    return as_frame(beside_the_paper(rows) if evidence.study else rows)

@@ -1,0 +1,118 @@
+"""Scores a model on every benchmark, plain and under the controls."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from hubspoke.analyses.evidence import Predictions, Scored
+from hubspoke.data.benchmark import Items
+from hubspoke.evaluation.controls import Budget, controlled_logits
+from hubspoke.files import digest
+from hubspoke.measures.interventions import Logits
+from hubspoke.measures.spaces import Floats, Integers
+from hubspoke.models.model import Bound, Model
+from hubspoke.runs.cards import Cards, ModelCard
+from hubspoke.runs.names import RETRAINED, converged
+from hubspoke.runs.stages import Arrays, cached_arrays, frame_digest
+
+_VERSION = 3
+_PLAIN = ""
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A model to evaluate."""
+
+    card: ModelCard
+    models: Sequence[Model]
+    """One for each of its seeds, or one if it has none."""
+    budget: Budget | None = None
+    """With none, it gets no controls."""
+    retrained_on: str | None = None
+    """Set for a second training of a model, which is scored only on the benchmark of that name."""
+
+
+def items_key(items: Items) -> str:
+    """Identifies the benchmarks' rows and photos."""
+    sets = [(own.name, own.role, frame_digest(own.rows)) for own in items.benchmarks.values()]
+    return digest(sets, [photo.digest for photo in items.photos], items.photo_of.tolist())
+
+
+def predict(entrant: Entrant, items: Items, key: str) -> tuple[Predictions, list[Bound]]:
+    """Its predictions, and its models on the items. `key` is that of the items."""
+    by_seed, bound = [], []
+    budget = entrant.budget and asdict(entrant.budget)
+    for model, seed in zip(entrant.models, entrant.card.seeds or [0], strict=True):
+        bound.append(model.on(items))
+        ask = partial(_ask, entrant, items, seed)
+        run = partial(_all_at_once if model.is_costly else _one_by_one, ask, bound[-1])
+        entry = _VERSION, model.key, key, budget, entrant.retrained_on, seed
+        by_seed.append(cached_arrays("logits", entry, run) if model.key else run())
+        bound[-1].release()
+    predictions = {}
+    for dataset in items.benchmarks:
+        # The cache keeps no order, so the conditions are put in that of their names.
+        for name in sorted(by_seed[0]):
+            condition, _, own = name.partition("/")
+            if own == dataset:
+                scored = Scored(entrant.card.name, dataset, condition or None)
+                predictions[scored] = np.stack([seed[name] for seed in by_seed], dtype=np.float64)
+    return predictions, bound
+
+
+def _ask(entrant: Entrant, items: Items, seed: int, logits: Logits) -> Arrays:
+    """The logits for each "CONDITION/BENCHMARK"."""
+    if dataset := entrant.retrained_on:
+        rows = items.rows_of(dataset)
+        return {f"{RETRAINED}/{dataset}": logits(rows, rows)[0]}
+    found: Arrays = {}
+    for dataset, benchmark in items.benchmarks.items():
+        rows = items.rows_of(dataset)
+        conditions = {_PLAIN: logits(rows, rows)}
+        if entrant.budget and benchmark.role == "judged":
+            conditions |= controlled_logits(
+                logits, benchmark.shape, rows, entrant.budget, seed=seed
+            )
+        for condition, read_outs in conditions.items():
+            found[f"{condition}/{dataset}"] = read_outs[0]
+            if entrant.card.is_frozen:
+                found[f"{converged(condition)}/{dataset}"] = read_outs[1]
+    return found
+
+
+def _one_by_one(ask: Callable[[Logits], Arrays], model: Bound) -> Arrays:
+    return ask(model.logits)
+
+
+def _all_at_once(ask: Callable[[Logits], Arrays], model: Bound) -> Arrays:
+    """Asks twice: first to learn the pairings, so that the model gets each once, photo by photo."""
+    asked = []
+
+    def note(photos: Integers, texts: Integers) -> Floats:
+        asked.append(np.stack([photos, texts]))
+        return np.zeros((1, len(photos)))
+
+    ask(note)
+    logits = model.logits(*np.hstack(asked))
+    answers = iter(np.split(logits, np.cumsum([own.shape[1] for own in asked]), axis=1))
+    return ask(lambda photos, texts: next(answers))
+
+
+def as_table(predictions: Predictions, items: Items, cards: Cards) -> pl.LazyFrame:
+    """A row for each model, seed, condition and caption that has a logit."""
+    parts = []
+    for key, logits in predictions.items():
+        labels = [pl.lit(label, pl.String).alias(name) for name, label in key._asdict().items()]
+        rows = items.benchmarks[key.dataset].rows.lazy()
+        for seed, own in zip(cards.model(key.model).seeds or [None], logits, strict=True):
+            part = rows.select(
+                *labels,
+                pl.lit(seed, pl.Int64).alias("seed"),
+                *("photo", "pair", "caption", "foiled"),
+                logit=pl.Series(own),
+            )
+            parts.append(part.drop_nans("logit"))
+    return pl.concat(parts)

@@ -1,0 +1,112 @@
+"""Draws the items that a report shows. The draw is blind to the scores, which are one seed's."""
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from hubspoke.analyses.evidence import Evidence, Scored, StudyEvidence
+from hubspoke.data.photo import Edges
+from hubspoke.data.records import Box, RetrievalSet, by_photo
+from hubspoke.errors import InputError
+from hubspoke.files import stream
+from hubspoke.measures.interventions import one_of_each
+from hubspoke.measures.neighbours import nearest, useful_ks
+from hubspoke.measures.spaces import Floats
+from hubspoke.runs.examples_file import (
+    FoilExample,
+    Judged,
+    Neighbours,
+    RetrievalExample,
+    save_examples,
+)
+from hubspoke.runs.names import BLIND_TEXT
+
+# These keep a report under 10 MB.
+_FOILS, _RETRIEVALS, _MOST_CATEGORIES = 240, 4, 2000
+
+
+def save_shown_items(folder: Path, evidence: Evidence) -> None:
+    retrieval: list[RetrievalExample] = []
+    if study := evidence.study:
+        for name, task in study.tasks.items():
+            scores = {
+                card.name: study.outputs[card.name][0]["retrieval"].astype(np.float64)
+                for card in evidence.cards.models
+                if card.task == name
+            }
+            retrieval += _retrieval_examples(task, scores)
+    photos = {name: photo for own in evidence.items.judged for name, photo in own.photos.items()}
+    neighbours = _neighbours(study) if study else None
+    save_examples(folder, photos, list(_foil_examples(evidence)), retrieval, neighbours)
+
+
+def _foil_examples(evidence: Evidence) -> Iterator[FoilExample]:
+    """Items of each judged benchmark, each of another cluster."""
+    rng, benchmarks = np.random.default_rng(stream("examples")), evidence.items.judged
+    shown = [card for card in evidence.cards.models if card.is_judged or card.name == BLIND_TEXT]
+    for benchmark in benchmarks:
+        shape, items = benchmark.shape, benchmark.shape.items
+        drawn = one_of_each(shape.clusters[items[:, 0]], math.ceil(_FOILS / len(benchmarks)), rng)
+        logits = {
+            card: evidence.predictions[Scored(card.name, benchmark.name)][0] for card in shown
+        }
+        for rows in items[drawn]:
+            own, foiled = benchmark.rows[rows], shape.foiled[rows].tolist()
+            yield FoilExample(
+                dataset=benchmark.name,
+                photo=own["photo"][0],
+                word=own["word"][-1],
+                captions=own["caption"].to_list(),
+                foiled=foiled,
+                models={
+                    card.name: _judged(logits[card][rows], foiled, card.has_threshold)
+                    for card in shown
+                },
+            )
+
+
+def _judged(logits: Floats, foiled: list[bool], has_threshold: bool) -> Judged:
+    scores = [float(f"{-logit:.4g}") for logit in logits]
+    if len(logits) == 1 and not has_threshold:
+        return Judged(scores=scores, outcome=None)
+    lead = logits @ np.where(foiled, 1, -1)
+    return Judged(scores=scores, outcome="right" if lead > 0 else "wrong" if lead < 0 else "tie")
+
+
+def _retrieval_examples(
+    task: RetrievalSet, scores: Mapping[str, Floats]
+) -> Iterator[RetrievalExample]:
+    """`scores` has each model's (validation items, candidates)."""
+    grouped = by_photo(task.validation)
+    for photo in sorted(grouped, key=lambda name: stream(task.name, name))[:_RETRIEVALS]:
+        item = grouped[photo][0]
+        row = task.validation.index(item)
+        yield RetrievalExample(
+            task=task.name,
+            photo=photo,
+            text=None if task.name == "matching" else item.text,
+            answer=_shown(item.target),
+            chosen={m: _shown(item.candidates[own[row].argmax()]) for m, own in scores.items()},
+            candidates=len(item.candidates),
+        )
+
+
+def _shown(candidate: str | Box) -> str | Edges:
+    return candidate if isinstance(candidate, str) else candidate.edges
+
+
+def _neighbours(study: StudyEvidence) -> Neighbours | None:
+    """The neighbours behind Table 3, on raw inputs."""
+    categories, ks = study.category_names, useful_ks(len(study.category_names))
+    if not (study.categories and ks) or len(categories) > _MOST_CATEGORIES:
+        return None
+    vision, language = study.categories
+    spaces = {"vision": vision[:], "language": language[:]}
+    spaces |= {name: hubs[0].on(vision, language).joint() for name, hubs in study.hubs.items()}
+    try:
+        found = {name: nearest(space, ks[-1]).tolist() for name, space in spaces.items()}
+    except InputError:  # A space has no structure, which Table 3's analysis has said.
+        return None
+    return Neighbours(categories=list(categories), nearest=found)

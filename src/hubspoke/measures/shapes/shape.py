@@ -1,0 +1,116 @@
+"""What every shape has: rows that are true or foiled, in clusters. A logit over 0 says "foil"."""
+
+import abc
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+
+from hubspoke.measures.estimates import SHARE, Estimate, by_cluster, mean_of
+from hubspoke.measures.spaces import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Shape(abc.ABC):
+    """The labels of a benchmark's rows. Scores take (seeds, rows) logits, and a tie counts half."""
+
+    main_metric: ClassVar[str]
+    """The score that verdicts rest on. It depends on no threshold."""
+    chance: ClassVar[Mapping[str, float]] = {"accuracy": 0.5, "auroc": 0.5}
+    """What guessing gets, by metric."""
+    thresholded: ClassVar[tuple[str, ...]] = (
+        "accuracy",
+        "original_accuracy",
+        "foiled_accuracy",
+        "foil_rate",
+    )
+    """The metrics that mean something only for a model with a threshold."""
+
+    foiled: NDArray[np.bool_]
+    clusters: Integers
+    pair: Integers
+    """Shared by an original and its foil, and -1 for a row that has no partner."""
+    folds: Integers | None = None
+    """Given for logits that come from another fitted rule in each fold."""
+
+    @property
+    @abc.abstractmethod
+    def items(self) -> Integers:
+        """(items, rows of an item): the rows that are judged together."""
+
+    @abc.abstractmethod
+    def main_score(self, logits: Floats) -> Estimate: ...
+
+    @abc.abstractmethod
+    def sample(self, items: int, rng: np.random.Generator) -> NDArray[np.bool_]:
+        """Marks the rows of that many items, on as many clusters as can be."""
+
+    @cached_property
+    def pairs(self) -> tuple[Integers, Integers]:
+        """The rows of each pair's original, and of its foil."""
+        rows = np.flatnonzero(self.pair >= 0)
+        rows = rows[np.lexsort((self.foiled[rows], self.pair[rows]))]
+        return rows[0::2], rows[1::2]
+
+    def subset(self, rows: NDArray[np.bool_]) -> Self:
+        """The marked rows. One whose partner is not among them is left with none."""
+        pair = np.where(np.isin(self.pair, self.pair[~rows]), -1, self.pair)
+        return replace(
+            self,
+            foiled=self.foiled[rows],
+            clusters=self.clusters[rows],
+            pair=pair[rows],
+            folds=None if self.folds is None else self.folds[rows],
+        )
+
+    def scores(self, logits: Floats) -> dict[str, Estimate]:
+        """Every metric of the shape."""
+        right = self.correct(logits)
+        return {
+            "accuracy": self.accuracy(logits),
+            "original_accuracy": self._share(right, ~self.foiled),
+            "foiled_accuracy": self._share(right, self.foiled),
+            "foil_rate": mean_of(above(logits, 0), self.clusters, is_share=True),
+            "auroc": self.auroc(logits),
+        }
+
+    def correct(self, logits: Floats) -> Floats:
+        says_foil = above(logits, 0)
+        return np.where(self.foiled, says_foil, 1 - says_foil)
+
+    def accuracy(self, logits: Floats) -> Estimate:
+        return mean_of(self.correct(logits), self.clusters, is_share=True)
+
+    def auroc(self, logits: Floats) -> Estimate:
+        """How often a foil's logit is above an original's, with the influences of DeLong et al.
+
+        Where there are folds, rows meet only those of their own. Across folds, each row's label
+        has helped to fit the other's rule, which would pull the score below chance.
+        """
+        folds = np.zeros_like(self.clusters) if self.folds is None else self.folds
+        # For each row: how many rows of the other class it meets, and against how many it is right.
+        met, right = np.zeros(len(folds)), np.zeros(logits.shape)
+        for fold in np.unique(folds):
+            rows = np.flatnonzero(folds == fold)
+            ranks = rankdata(logits[:, rows], axis=1)
+            for is_foil in (True, False):
+                side = self.foiled[rows] == is_foil
+                below = ranks[:, side] - rankdata(logits[:, rows[side]], axis=1)
+                met[rows[side]] = (~side).sum()
+                right[:, rows[side]] = below if is_foil else (~side).sum() - below
+        meetings = met.sum() / 2
+        values = right.sum(axis=1) / met.sum() if meetings else np.full(len(logits), 0.5)
+        influence = by_cluster((right - values[:, None] * met) / max(meetings, 1), self.clusters)
+        return Estimate(values, influence, len(self.foiled), SHARE)
+
+    def _share(self, right: Floats, rows: NDArray[np.bool_]) -> Estimate:
+        return mean_of(right[:, rows], self.clusters[rows], is_share=True)
+
+
+def above(a: Floats, b: Floats | float) -> Floats:
+    """1 where a is above b, a half where they tie, and else 0."""
+    return np.asarray((a > b) + 0.5 * (a == b), np.float64)

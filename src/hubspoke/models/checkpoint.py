@@ -1,0 +1,69 @@
+"""A checkpoint of transformers: a dual encoder, or a fusion model with a matching head."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hubspoke.errors import InputError
+from hubspoke.files import digest
+from hubspoke.models.model import Model
+from hubspoke.models.pair_scorer import PairScorer
+from hubspoke.models.request import Request
+from hubspoke.models.towers import Towers
+from hubspoke.runs.folder import MANIFEST
+from hubspoke.runs.stages import Arrays, cached_arrays
+from hubspoke.spokes.pair import Spokes
+from hubspoke.spokes.store import FeatureStore
+
+if TYPE_CHECKING:
+    from hubspoke.spokes.ready_made import ReadyMade
+
+
+def open_model(request: Request) -> Model:
+    # Importing transformers takes seconds, which an audit of other models does not need.
+    from hubspoke.models.matching_heads import MatchingHead
+    from hubspoke.spokes.ready_made import MATCHING_CLASSES, ReadyMade
+    from hubspoke.spokes.towers import ImageTower, TextTower
+
+    source = ReadyMade(_name_or_folder(request), trust_remote_code=request.trust_code)
+    inspected = cached_arrays("inspection", (1, source.identity), lambda: _inspect(source))
+    if source.kind in MATCHING_CLASSES:
+        head = MatchingHead(source)
+        store = FeatureStore(head)
+        return PairScorer(
+            store,
+            threshold=head.threshold,
+            key=store.key,
+            has_joint=True,
+            free_weights=source.release,
+        )
+    vision, language = FeatureStore(ImageTower(source)), FeatureStore(TextTower(source))
+    threshold = next(iter(inspected["threshold"].tolist()), None)
+    key = digest(vision.key, language.key, threshold)
+    return Towers(Spokes(vision, language), threshold=threshold, key=key)
+
+
+def _name_or_folder(request: Request) -> str:
+    place, path = str(request.place), request.path
+    if path is None:
+        is_path = isinstance(request.model, Path) or place.startswith((".", "/", "~"))
+        if is_path or place.count("/") > 1:
+            raise InputError(f"{place} does not exist. Correct the path to the model.")
+        return place
+    is_a_run = (path / MANIFEST).exists() and not (path / "config.json").exists()
+    if not path.is_dir() or is_a_run:
+        raise InputError(f"{place} is not a model's folder. Name the folder that has config.json.")
+    return str(path)
+
+
+def _inspect(source: "ReadyMade") -> Arrays:
+    """Loads it, which shows that no weight is missing, and gives its threshold if it has one."""
+    source.tokens(["a"])
+    model, threshold = source.model, []
+    if getattr(model, "logit_bias", None) is not None:
+        # SigLIP's sigmoid is one half at this cosine.
+        threshold.append(-model.logit_bias.item() / math.exp(model.logit_scale.item()))
+    source.release()
+    return {"threshold": np.array(threshold, np.float64)}

@@ -1,0 +1,45 @@
+"""What the evaluation needs of a model, whatever its kind."""
+
+import abc
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hubspoke.data.benchmark import Items
+from hubspoke.measures.spaces import Floats, Integers
+
+
+class Bound(abc.ABC):
+    """A model on some items. It pairs the photo of any row with the text of any other."""
+
+    @abc.abstractmethod
+    def logits(self, photos: Integers, texts: Integers) -> Floats:
+        """(read-outs, pairings). Higher says "foil", and 0 is the threshold if there is one.
+
+        A frozen hub has two read-outs: the paper's probe, and the converged one.
+        """
+
+    def vectors(self, photos: Integers, texts: Integers) -> dict[str, NDArray[np.float32]]:
+        """(pairings, dims) in each space that it has: `joint`, or `vision` and `language`."""
+        return {}
+
+    def release(self) -> None:  # noqa: B027
+        """Frees what can be made again, such as weights. It can still be used after."""
+
+
+class Model(abc.ABC):
+    identity: dict[str, str]
+    """What the manifest records of it."""
+    key: str | None = None
+    """Identifies all that its outputs depend on. With none, nothing made from them is cached."""
+    has_threshold: bool = True
+    is_costly: bool = False
+    """Whether each new pairing of a photo and a text needs a pass of the whole model."""
+
+    @abc.abstractmethod
+    def on(self, items: Items) -> Bound: ...
+
+    def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_] | None:
+        """Which texts it cuts short, if that is known."""
+        return None

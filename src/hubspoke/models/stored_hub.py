@@ -1,0 +1,85 @@
+"""A hub in a study's folder, with its FOIL layer and its spokes."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file
+
+from hubspoke.data.captions import normalise
+from hubspoke.data.reading import read_toml, reading
+from hubspoke.errors import InputError
+from hubspoke.files import digest, file_digest
+from hubspoke.hubs.hub import load_hub
+from hubspoke.models.model import Model
+from hubspoke.models.request import Request
+from hubspoke.models.trained_hub import TrainedHub
+from hubspoke.runs.folder import hub_path, probes_path, read_manifest
+from hubspoke.runs.stored import load, read_cards
+from hubspoke.spokes.catalogue import with_resolved_path
+from hubspoke.spokes.pair import Spokes, open_spokes
+from hubspoke.spokes.spoke import too_long_for
+
+
+def open_model(request: Request) -> Model | None:
+    """The request names a hub's folder, for its first seed, or one seed's file."""
+    if (path := request.path) is None:
+        return None
+    for folder in (path, *path.parents[:4]):
+        is_inside = path == folder or path.is_relative_to(folder / "hubs")
+        if is_inside and probes_path(folder).is_file():
+            return _StoredHub(folder, path, trust_code=request.trust_code)
+    return None
+
+
+class _StoredHub(TrainedHub):
+    def __init__(self, folder: Path, path: Path, *, trust_code: bool) -> None:
+        file, name = _weights_file(folder, path)
+        study = read_toml(folder / "study.toml")
+        self._spokes = _spokes_as_trained(folder, study["spokes"])
+        with reading(file, "a hub's weights"):
+            hub, probe = load_hub(file, trust_code=trust_code), load_file(probes_path(folder))[name]
+        normalised = study["data"]["foil"]["normalise_captions"]
+        self.identity = {"model": name, "weights": digest(file_digest(file), probe.tolist())}
+        super().__init__(
+            hub,
+            probe[None],
+            partial(self._spokes.encode, prepare=normalise if normalised else str),
+            key=digest(
+                self.identity, self._spokes.vision.key, self._spokes.language.key, normalised
+            ),
+        )
+
+    def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_] | None:
+        return too_long_for(self._spokes.language.spoke, texts)
+
+
+def _weights_file(folder: Path, path: Path) -> tuple[Path, str]:
+    """The file that `path` means, and the name of its FOIL layer."""
+    files = {
+        hub_path(folder, card, seed): f"{card.name}/seed{seed}"
+        for card in read_cards(load(folder)).judged
+        for seed in card.seeds
+    }
+    for file, name in files.items():
+        if path in (file, file.parent):
+            return file, name
+    example = list(files)[-1].parent
+    raise InputError(f"{path} is not one hub of the run. Name one, such as {example}.")
+
+
+def _spokes_as_trained(folder: Path, names: Mapping[str, str]) -> Spokes:
+    spokes = open_spokes(
+        *(with_resolved_path(names[own], Path()) for own in ("vision", "language"))
+    )
+    trained_on = read_manifest(folder)["spokes"]
+    for side, identity in spokes.identities.items():
+        if identity | {"precision": ""} != trained_on[side] | {"precision": ""}:
+            raise InputError(
+                f"The spokes of {folder} have changed since it was trained. Restore them as they "
+                f"were ({json.dumps(trained_on)}), or run its study again."
+            )
+    return spokes

@@ -1,0 +1,58 @@
+"""A dual encoder: its score is the cosine of a photo's vector and a text's."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hubspoke.data.benchmark import Items
+from hubspoke.errors import InputError
+from hubspoke.measures.spaces import Floats, Integers
+from hubspoke.models.model import Bound, Model
+from hubspoke.spokes.features import Lookup
+from hubspoke.spokes.pair import Spokes
+from hubspoke.spokes.spoke import too_long_for
+
+_CHUNK = 512
+
+
+class Towers(Model):
+    def __init__(self, spokes: Spokes, *, threshold: float | None, key: str | None) -> None:
+        """`threshold` is the cosine above which a photo and a text match."""
+        self._spokes, self._threshold = spokes, threshold or 0
+        self.identity, self.key = spokes.vision.spoke.identity, key
+        self.has_threshold = threshold is not None
+
+    def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_] | None:
+        return too_long_for(self._spokes.language.spoke, texts)
+
+    def on(self, items: Items) -> Bound:
+        vision, language = self._spokes.encode(items)
+        if vision.matrix.shape[1] != language.matrix.shape[1]:
+            raise InputError(
+                f"{self.identity['model']} gives photos {vision.matrix.shape[1]} dimensions and "
+                f"texts {language.matrix.shape[1]}. Project both into its shared space."
+            )
+        return _Cosines(_unit_length(vision), _unit_length(language), self._threshold)
+
+
+class _Cosines(Bound):
+    def __init__(self, vision: Lookup, language: Lookup, threshold: float) -> None:
+        self._vision, self._language, self._threshold = vision, language, threshold
+
+    def logits(self, photos: Integers, texts: Integers) -> Floats:
+        cosines = np.empty((1, len(photos)))
+        for start in range(0, len(photos), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            cosines[0, rows] = (self._vision[photos[rows]] * self._language[texts[rows]]).sum(
+                axis=1
+            )
+        return self._threshold - cosines
+
+    def vectors(self, photos: Integers, texts: Integers) -> dict[str, NDArray[np.float32]]:
+        return {"vision": self._vision[photos], "language": self._language[texts]}
+
+
+def _unit_length(side: Lookup) -> Lookup:
+    lengths = np.linalg.norm(side.matrix, axis=1, keepdims=True)
+    return Lookup(side.matrix / np.maximum(lengths, 1e-30), side.rows)

@@ -1,0 +1,128 @@
+"""What each model and each benchmark of a run is. The manifest stores these."""
+
+from collections.abc import Collection, Sequence
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+from hubspoke.data.benchmark import Benchmark, SetRole
+from hubspoke.runs.names import TASKS, model_name
+
+Role = Literal[
+    "untrained", "random", "pretrained", "fully_trained", "ready_made", "blind_model", "blind_rule"
+]
+"""An untrained model has the random hub, and a FOIL layer that is random too."""
+SETTINGS: dict[Role, str] = {
+    "untrained": "random2",
+    "random": "random",
+    "fully_trained": "fully_foil",
+}
+"""The paper's names for a hub's models. A pre-trained one is named for its task."""
+
+
+class ModelCard(BaseModel, frozen=True):
+    name: str
+    role: Role
+    hub: str | None = None
+    task: str | None = None
+    """What a pre-trained hub was trained on."""
+    seeds: tuple[int, ...] = ()
+    has_threshold: bool = True
+    is_cross_fitted: bool = False
+    """Whether it is a rule that was fitted, fold by fold, on the benchmark that it scores."""
+    is_rival: bool = False
+    """Whether a model must beat it to benefit from the photo."""
+
+    @property
+    def setting(self) -> str:
+        """Its name within its hub."""
+        return self.task or SETTINGS[self.role]
+
+    @property
+    def is_blind(self) -> bool:
+        return self.role in ("blind_model", "blind_rule")
+
+    @property
+    def is_frozen(self) -> bool:
+        """Whether only a probe was trained on the foils."""
+        return self.role in ("random", "pretrained")
+
+    @property
+    def is_judged(self) -> bool:
+        return not self.is_blind and self.role != "untrained"
+
+
+def hub_cards(hub: str, tasks: Collection[str], seeds: Sequence[int]) -> list[ModelCard]:
+    """A hub's models, in the order of the paper's Table 2."""
+
+    def card(role: Role, task: str | None = None) -> ModelCard:
+        name = model_name(hub, task or SETTINGS[role])
+        return ModelCard(name=name, role=role, hub=hub, task=task, seeds=tuple(seeds))
+
+    pretrained = [card("pretrained", task) for task in TASKS if task in tasks]
+    return [card("untrained"), card("random"), *pretrained, card("fully_trained")]
+
+
+class SetCard(BaseModel, frozen=True):
+    name: str
+    role: SetRole
+    metric: str
+    """The score that verdicts rest on."""
+    chance: float
+    photos: int
+
+    @classmethod
+    def of(cls, benchmark: Benchmark) -> Self:
+        metric = benchmark.shape.main_metric
+        return cls(
+            name=benchmark.name,
+            role=benchmark.role,
+            metric=metric,
+            chance=benchmark.shape.chance[metric],
+            photos=benchmark.rows["photo"].n_unique(),
+        )
+
+
+class Cards(BaseModel, frozen=True):
+    models: list[ModelCard]
+    sets: list[SetCard]
+    twins: dict[str, str] = {}
+    """The concatenating twin of each hub that has one."""
+
+    def model(self, name: str | None) -> ModelCard:
+        return {card.name: card for card in self.models}[str(name)]
+
+    def with_role(self, *roles: Role) -> list[ModelCard]:
+        return [card for card in self.models if card.role in roles]
+
+    @property
+    def judged(self) -> list[ModelCard]:
+        return [card for card in self.models if card.is_judged]
+
+    @property
+    def blind(self) -> list[ModelCard]:
+        return [card for card in self.models if card.is_blind]
+
+    @property
+    def judged_sets(self) -> list[SetCard]:
+        return [card for card in self.sets if card.role == "judged"]
+
+    @property
+    def hubs(self) -> dict[str, list[ModelCard]]:
+        """Each hub's judged models."""
+        names = dict.fromkeys(card.hub for card in self.models if card.hub)
+        return {hub: [card for card in self.judged if card.hub == hub] for hub in names}
+
+    @property
+    def families(self) -> list[list[ModelCard]]:
+        """The models whose comparisons are corrected together: each hub's, or all of an audit."""
+        return list(self.hubs.values()) or [self.judged]
+
+    def random_hub(self, card: ModelCard) -> ModelCard:
+        """The same hub before training."""
+        return next(own for own in self.with_role("random") if own.hub == card.hub)
+
+    def counterpart(self, card: ModelCard, hub: str) -> ModelCard | None:
+        """The model of another hub that was trained in the same way."""
+        same = (own for own in self.hubs[hub] if (own.role, own.task) == (card.role, card.task))
+        return next(same, None)

@@ -1,0 +1,162 @@
+"""Trains every model of a study, for every seed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import get_args
+
+import numpy as np
+
+from hubspoke.data.benchmark import Benchmark, SetRole
+from hubspoke.data.records import Box
+from hubspoke.runs.cards import ModelCard
+from hubspoke.runs.names import FOIL, UNFILTERED
+from hubspoke.spokes.features import Features, Lookup
+from hubspoke.studies.recipes import Plan
+from hubspoke.studies.settings import Study
+from hubspoke.studies.study_data import StudyData
+from hubspoke.training.arrays import FoilExamples, foil_examples, retrieval_examples
+from hubspoke.training.blind import Blind, blind_recipes, train_blind
+from hubspoke.training.trainer import Trained, Trainer, train_frozen
+
+Models = dict[str, list[Trained]]
+"""By name, one for each seed."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A study, its data, and the vectors of that data."""
+
+    study: Study
+    plan: Plan
+    data: StudyData
+    vision: Features[str | Box]
+    language: Features[str]
+    """Of the tasks and the categories."""
+    foils: dict[str, tuple[FoilExamples, FoilExamples]]
+    """The training and the validation split of each foil set that is trained on."""
+    benchmarks: list[Benchmark]
+    """The test splits, of which the study's own is the first."""
+    tests: tuple[Lookup, Lookup]
+    """The vectors of the benchmarks' rows, end to end."""
+
+    def category_vectors(self) -> tuple[Lookup, Lookup]:
+        """Each category's mean image vector, and its name's vector."""
+        categories = self.data.categories
+        means = [self.vision.lookup(examples)[:].mean(axis=0) for examples in categories.values()]
+        return Lookup(np.stack(means), np.arange(len(means))), self.language.lookup(categories)
+
+    def trainers(self, hub: str, dataset: str = FOIL) -> list[Trainer]:
+        recipe = self.plan.recipes[hub]
+        return [Trainer(recipe, *self.foils[dataset], seed) for seed in self.study.seeds]
+
+
+def gather(
+    study: Study, plan: Plan, data: StudyData, vision: Features[str | Box], language: Features[str]
+) -> Inputs:
+    roles: dict[str, SetRole] = {FOIL: "judged", UNFILTERED: "unfiltered"}
+    foils, benchmarks = {}, []
+    for name, rows in data.foils.items():
+        test = rows.filter(split="test")
+        benchmarks.append(Benchmark(name, test, data.photos, roles.get(name, "diagnostic")))
+        if name in roles:
+            train, validation = (rows.filter(split=own) for own in ("train", "validation"))
+            foils[name] = (
+                foil_examples(train, vision, language),
+                foil_examples(validation, vision, language),
+            )
+    tests = (
+        vision.lookup(photo for own in benchmarks for photo in own.rows["photo"]),
+        language.lookup(text for own in benchmarks for text in own.rows["text"]),
+    )
+    # The foil sets now have their own copies, and theirs are most of the texts.
+    language = language.only(data.task_texts())
+    return Inputs(study, plan, data, vision, language, foils, benchmarks, tests)
+
+
+def pretrain(inputs: Inputs) -> Models:
+    """Each hub on each of its tasks."""
+    models: Models = {}
+    for task in inputs.data.tasks:
+        models |= _pretrain(inputs, task, [card for card in inputs.plan.cards if card.task == task])
+    return models
+
+
+def train_on_foils(inputs: Inputs, pretrained: Models, dataset: str = FOIL) -> Models:
+    """The FOIL settings of the paper's section 4.2, for each hub."""
+    return {card.name: _train(inputs, pretrained, card, dataset) for card in inputs.plan.cards}
+
+
+def train_baselines(inputs: Inputs) -> Models:
+    """The models that get only the text, or only the photo."""
+    return {model: _train_blind(inputs, model, FOIL) for model in get_args(Blind)}
+
+
+def retrain_unfiltered(inputs: Inputs, pretrained: Models) -> Models:
+    """The same settings on the unfiltered foils, which like the paper's can be told by text."""
+    if UNFILTERED not in inputs.foils:
+        return {}
+    blind = {"blind_text": _train_blind(inputs, "blind_text", UNFILTERED)}
+    return train_on_foils(inputs, pretrained, UNFILTERED) | blind
+
+
+def independent_jobs(inputs: Inputs) -> list[Callable[[Inputs], object]]:
+    """The training of the four functions above, in parts that can run at the same time."""
+    blind = [(model, FOIL) for model in get_args(Blind)]
+    if UNFILTERED in inputs.foils:
+        blind.append(("blind_text", UNFILTERED))
+    return [
+        *(partial(_train_blind, model=model, dataset=dataset) for model, dataset in blind),
+        *(
+            partial(_train_one_seed, card=card, seed=seed)
+            for card in inputs.plan.cards
+            if card.is_judged
+            for seed in card.seeds
+        ),
+    ]
+
+
+def _train_one_seed(inputs: Inputs, card: ModelCard, seed: int) -> None:
+    inputs = replace(inputs, study=inputs.study.model_copy(update={"seeds": [seed]}))
+    pretrained = _pretrain(inputs, card.task, [card]) if card.task else {}
+    for dataset in inputs.foils:
+        _train(inputs, pretrained, card, dataset)
+
+
+def _pretrain(inputs: Inputs, task: str, cards: list[ModelCard]) -> Models:
+    train, validation = (
+        retrieval_examples(split, inputs.data.clusters, inputs.vision, inputs.language)
+        for split in (inputs.data.tasks[task].train, inputs.data.tasks[task].validation)
+    )
+    return {
+        card.name: [
+            trainer.pretrained(task, train, validation, name=card.name)
+            for trainer in inputs.trainers(str(card.hub))
+        ]
+        for card in cards
+    }
+
+
+def _train(inputs: Inputs, pretrained: Models, card: ModelCard, dataset: str) -> list[Trained]:
+    name, trainers = card.name, inputs.trainers(str(card.hub), dataset)
+    if card.role == "fully_trained":
+        return [trainer.fully_trained(name=name) for trainer in trainers]
+    frozen = pretrained[name] if card.task else [trainer.untrained() for trainer in trainers]
+    if card.role == "untrained":
+        return frozen
+    if dataset != FOIL:  # No verdict or curve rests on it.
+        return train_frozen(trainers, frozen, traced=0, name=name)
+    runs = train_frozen(trainers, frozen, traced=inputs.study.analysis.curve_epochs, name=name)
+    return [own.with_converged_probe(run) for own, run in zip(trainers, runs, strict=True)]
+
+
+def _train_blind(inputs: Inputs, model: Blind, dataset: str) -> list[Trained]:
+    train, validation = inputs.foils[dataset]
+    recipes = blind_recipes(list(inputs.plan.recipes.values()))
+    if dataset != FOIL:
+        # No verdict rests on this blind model, so it is not tuned.
+        recipes = recipes[:1]
+    elif model == "blind_image" and (train.truth.pair >= 0).all():
+        # The captions of a pair share their photo, so no training could lift it above chance.
+        recipes = [replace(recipes[0], schedule=replace(recipes[0].schedule, max_epochs=1))]
+    return train_blind(model, recipes, train, validation, inputs.study.seeds)
