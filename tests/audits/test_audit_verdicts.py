@@ -140,3 +140,32 @@ def test_a_budget_past_the_sets_size_controls_every_pair(tmp_path):
 def test_a_budget_that_could_give_no_interval_is_refused_at_once(capsys):
     assert main(["audit", "m", "--foils", "a", "--images", "b", "--controls", "3"]) == 2
     assert "--controls is 3" in capsys.readouterr().err
+
+
+def test_a_wider_margin_settles_what_the_default_leaves_open(tmp_path):
+    rows = planted.animal_rows(tmp_path, 60)
+    assert finding(audit(tmp_path, rows, planted.Constant()), "merges")[0] == "cannot tell"
+    run = audit(tmp_path, rows, planted.Constant(), margin=0.1)
+    assert finding(run, "merges")[0] == "no"
+    assert "within 10 points of zero" in (run.folder / "methods.md").read_text()
+
+
+@pytest.mark.parametrize("margin", ["2", "0", "nan"])
+def test_a_margin_that_is_no_fraction_is_refused_at_once(capsys, margin):
+    assert main(["audit", "m", "--foils", "a", "--images", "b", "--margin", margin]) == 2
+    assert "write two points as 0.02" in capsys.readouterr().err
+
+
+def test_an_audit_gives_the_score_for_each_group_and_each_foiled_word(tmp_path):
+    rows = planted.animal_rows(tmp_path, 40)
+    for row in rows:
+        row["group"] = "long" if "cat" in row["foil"] else "short"
+        row["foil" if "cat" in row["foil"] else "caption"] += " "
+    run = audit(tmp_path, rows, Longer())
+    groups, words = (
+        dict(run.results.filter(analysis=own, model="m").select("condition", "value").rows())
+        for own in ("foil_by_group", "foil_by_word")
+    )
+    assert groups == {"long": 0, "short": 1}
+    assert words == {word: float(word != "cat") for word in planted.ANIMALS}
+    assert "| set | long |" in (run.folder / "tables/by_group.md").read_text()

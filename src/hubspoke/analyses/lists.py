@@ -46,7 +46,13 @@ AUDIT: Sections = {
     "Data": (datasets.ANALYSIS,),
     "Scores": (scores.ANALYSIS,),
     "Spaces": (between_models.ANALYSIS,),
-    "Controls": (merging.ANALYSIS, benefit.ANALYSIS, comparisons.ANALYSIS, unmeasured.ANALYSIS),
+    "Controls": (
+        merging.ANALYSIS,
+        benefit.ANALYSIS,
+        breakdown.ANALYSIS,
+        comparisons.ANALYSIS,
+        unmeasured.ANALYSIS,
+    ),
 }
 SECTIONS = {"study": STUDY, "audit": AUDIT}
 

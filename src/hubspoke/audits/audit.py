@@ -29,7 +29,6 @@ from hubspoke.runs.stored import Run
 
 Place = str | os.PathLike[str]
 Audited = Place | Scorer | DualEncoder
-_MARGIN = 0.02
 _BUDGET = Budget(references=64)
 _COSTLY_REFERENCES, _COSTLY_ITEMS = 8, 200
 
@@ -46,6 +45,7 @@ def audit(
     device: str = "auto",
     half: bool = False,
     controls: int | None = None,
+    margin: float = 0.02,
 ) -> Run:
     """Scores ready-made models on foil sets, with the controls that need no training.
 
@@ -62,12 +62,17 @@ def audit(
         half: whether checkpoints compute in float16, on a GPU.
         controls: the items of each set on which a model gets its controls, if it needs a whole
             pass for each pairing of a photo and a text. By default, 200.
+        margin: "no" needs an interval this near to zero, as a fraction.
 
     Raises:
         InputError: a model, a set or a photo cannot be used.
     """
     folder = Path("runs/audit" if out is None else out)
     costly = Budget(_COSTLY_REFERENCES, _control_items(controls))
+    if not isinstance(margin, float | np.floating) or not 0 < margin < 1:
+        raise InputError(
+            f"--margin is {margin!r}. It must be between 0 and 1: write two points as 0.02."
+        )
     named, files, clock = named_models(models), _paths(foils, "foils"), Clock()
     with devices.using(device, half=half), lock_run_folder(folder, job="audit"):
         with clock("data"):
@@ -81,7 +86,7 @@ def audit(
             name="audit",
             items=sets.items,
             entrants=_entrants(opened, costly),
-            margin=_MARGIN,
+            margin=float(margin),
             counts=[*sets.left_out, *counts],
             facts={
                 "models": {name: model.identity for name, model in opened.items()},

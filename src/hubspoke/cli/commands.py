@@ -57,6 +57,7 @@ def audit(options: argparse.Namespace) -> None:
         device=options.device,
         half=options.half,
         controls=options.controls,
+        margin=options.margin,
     )
     print_run(run)
 

@@ -131,5 +131,12 @@ def _add_audit_arguments(audit: argparse.ArgumentParser) -> None:
         help="the items of each set on which a costly model gets its controls (default: 200)",
     )
     audit.add_argument(
+        "--margin",
+        type=float,
+        default=0.02,
+        metavar="FRACTION",
+        help='"no" needs an interval this near to zero (default: 0.02, two points)',
+    )
+    audit.add_argument(
         "--trust-remote-code", action="store_true", help="run code that comes with a model"
     )
