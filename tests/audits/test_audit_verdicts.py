@@ -169,3 +169,15 @@ def test_an_audit_gives_the_score_for_each_group_and_each_foiled_word(tmp_path):
     assert groups == {"long": 0, "short": 1}
     assert words == {word: float(word != "cat") for word in planted.ANIMALS}
     assert "| set | long |" in (run.folder / "tables/by_group.md").read_text()
+
+
+@pytest.mark.parametrize("groups", [20, 4])
+def test_groups_are_the_unit_of_an_interval_if_there_are_enough(tmp_path, groups):
+    rows = planted.animal_rows(tmp_path, 200)[::2]
+    for number, row in enumerate(rows):
+        row["foil" if number % 2 else "caption"] += f" {number}"
+    alone = score(audit(tmp_path, rows, Longer()), "m")
+    run = audit(tmp_path, [row | {"group": n % groups} for n, row in enumerate(rows)], Longer())
+    widening = (score(run, "m").high - score(run, "m").low) / (alone.high - alone.low)
+    assert widening == pytest.approx(10**0.5 if groups == 20 else 1, rel=0.1)
+    assert any("fewer than 20" in warning for warning in run.warnings) == (groups == 4)

@@ -9,7 +9,7 @@ import polars as pl
 from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.data.photos import PhotoFolders
 from hubspoke.data.sets.catalogue import read_foil_sets, without_photos
-from hubspoke.data.splits import cluster
+from hubspoke.data.splits import FEWEST_GROUPS, are_units, cluster
 from hubspoke.data.twins import mirrored_twins
 from hubspoke.errors import InputError
 from hubspoke.evaluation.survey import survey
@@ -33,16 +33,36 @@ def read_sets(foils: Sequence[Path], images: Sequence[Path], *, skip_missing: bo
     if not frames:
         raise InputError(f"{emptied[0]} Add the photos, or add their folder to --images.")
     digests = {photo: found.digests[photo] for own in frames.values() for photo in own["photo"]}
-    twins, on_twins = mirrored_twins(frames.values(), digests)
-    clusters, photos = cluster(digests, twins=twins), found.files()
+    (clusters, on_clusters), photos = _clusters(frames, digests), found.files()
     of_photo = pl.col("photo").replace_strict(clusters, return_dtype=pl.String)
     return Sets(
         Items(
             Benchmark(n, rows.with_columns(cluster=of_photo), photos) for n, rows in frames.items()
         ),
         left_out=list(found.left_out(named)),
-        warnings=found.warnings + emptied + warnings + on_twins,
+        warnings=found.warnings + emptied + warnings + on_clusters,
     )
+
+
+def _clusters(
+    frames: Mapping[str, pl.DataFrame], digests: Mapping[str, str]
+) -> tuple[dict[str, str], list[str]]:
+    """Each photo's cluster, which is the same in every set, and any warnings."""
+    twins, warnings = mirrored_twins(frames.values(), digests)
+    joined: list[tuple[str, str]] = []
+    for name, rows in frames.items():
+        # Two sets may use one name for groups that have nothing to do with each other.
+        named = rows.select("photo", "group").drop_nulls().unique().rows()
+        if not (groups := [(photo, f"{name}/{group}") for photo, group in named]):
+            continue
+        if are_units(groups, cluster(digests, [*joined, *groups], twins=twins)):
+            joined += groups
+        else:
+            warnings.append(
+                f"The groups of {name} are reported apart, but intervals take their photos as "
+                f"independent, as fewer than {FEWEST_GROUPS} of them share no photo."
+            )
+    return cluster(digests, joined, twins=twins), warnings
 
 
 def count_rows(items: Items, models: Mapping[str, Model], seen: set[str] | None) -> Iterator[Row]:

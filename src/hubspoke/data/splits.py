@@ -12,6 +12,7 @@ from hubspoke.errors import InputError
 from hubspoke.files import stream
 
 SPLITS = ("train", "validation", "test")
+FEWEST_GROUPS = 20
 _ALIASES = {"training": "train", "testing": "test"} | dict.fromkeys(
     ("val", "valid", "dev"), "validation"
 )
@@ -56,6 +57,14 @@ def cluster(
         joined.merge(digests[photo], first.setdefault(group, digests[photo]))
     names = {member: min(subset) for subset in joined.subsets() for member in subset}
     return {photo: names[digest] for photo, digest in digests.items()}
+
+
+def are_units(groups: Collection[tuple[str, str]], clusters: Mapping[str, str]) -> bool:
+    """Whether groups, once joined into these clusters, are enough to be split and resampled whole.
+
+    Many groups are likely to be scenes. A few are more likely to be kinds of foil.
+    """
+    return len({clusters[photo] for photo, _ in groups}) >= FEWEST_GROUPS
 
 
 def fixed_splits(

@@ -6,12 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
-from hubspoke.data.splits import cluster, drawn, fixed_splits, read_split
+from hubspoke.data.splits import FEWEST_GROUPS, are_units, cluster, drawn, fixed_splits, read_split
 from hubspoke.data.twins import mirrored_twins
 from hubspoke.errors import InputError
 from hubspoke.studies.settings import DataSettings
-
-_FEWEST_GROUPS = 20
 
 
 @dataclass(frozen=True)
@@ -127,8 +125,8 @@ def _clusters(
     if not groups:
         return plain, []
     whole = cluster(digests, groups, twins=twins)
-    if len({whole[photo] for photo, _ in groups}) < _FEWEST_GROUPS:
-        reason = f"fewer than {_FEWEST_GROUPS} of them share no photo"
+    if not are_units(groups, whole):
+        reason = f"fewer than {FEWEST_GROUPS} of them share no photo"
     elif fixed_splits(named, whole)[1] > fixed_splits(named, plain)[1]:
         reason = "the named split cuts through them"
     else:
