@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 from PIL import Image
 
-from hubspoke.analyses.lists import LABELS
+from hubspoke.analyses.lists import known_labels
 from hubspoke.analyses.record import Record
 from hubspoke.data.photo import Crop, PhotoFile, uncropped
 from hubspoke.measures.shapes.foils import shape_of
@@ -168,7 +168,7 @@ def pointing(rows, seed):
 
 
 def summaries(results):
-    return Summaries(results, LABELS)
+    return Summaries(results, known_labels())
 
 
 def record(rows, models, **settings):

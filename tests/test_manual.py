@@ -9,8 +9,11 @@ import pytest
 from pydantic import BaseModel
 
 import hubspoke
+from hubspoke.analyses import lists
 from hubspoke.cli.main import _parser
+from hubspoke.data.sets import catalogue
 from hubspoke.data.sets.table import read_foil_table
+from hubspoke.models import kinds
 from hubspoke.studies import settings
 
 import planted
@@ -58,6 +61,22 @@ def test_both_forms_of_a_table_say_the_same(tmp_path):
         (tmp_path / "foils.csv").write_text(table)
         found.append(read_foil_table(tmp_path / "foils.csv").select("caption", "foiled").rows())
     assert found == 2 * [[("a dog on a bench", False), ("a cat on a bench", True)]]
+
+
+def test_a_format_a_kind_of_model_and_an_analysis_each_need_only_their_place_in_a_list(
+    animals, monkeypatch
+):
+    new_format, new_kind, new_analysis = modules = [{}, {}, {}]
+    for code, module in zip(blocks("CONTRIBUTING.md", "python"), modules, strict=True):
+        exec(code, module)
+    monkeypatch.setattr(catalogue, "FORMATS", (*catalogue.FORMATS, new_format["FORMAT"]))
+    monkeypatch.setattr(kinds, "KINDS", (*kinds.KINDS, new_kind["open_model"]))
+    monkeypatch.setitem(lists.AUDIT, "Logits", (new_analysis["ANALYSIS"],))
+    items = {n: {"photo": f"{n}.png", "right": "a cat", "wrong": "not a cat"} for n in range(20)}
+    Path("new.json").write_text(json.dumps(items))
+    run = hubspoke.audit("word-count", foils="new.json", images="photos")
+    assert "| word-count | new | 2.50 " in (run.folder / "tables/logits.md").read_text()
+    assert run.verdicts.filter(question="merges")["dataset"].to_list() == ["new"]
 
 
 def test_every_command_parses():

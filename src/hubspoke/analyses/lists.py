@@ -25,6 +25,7 @@ from hubspoke.analyses import (
     unmeasured,
 )
 from hubspoke.analyses.analysis import Analysis
+from hubspoke.runs.results import Labels
 
 Sections = Mapping[str, tuple[Analysis, ...]]
 
@@ -61,5 +62,6 @@ def analyses_of(job: str) -> list[Analysis]:
     return [analysis for section in SECTIONS[job].values() for analysis in section]
 
 
-LABELS = reduce(operator.or_, (own.labels for job in SECTIONS for own in analyses_of(job)))
-"""Those of every row that a run can have."""
+def known_labels() -> Labels:
+    """Those of every row that a run can have."""
+    return reduce(operator.or_, (own.labels for job in SECTIONS for own in analyses_of(job)))

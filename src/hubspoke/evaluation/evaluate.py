@@ -11,7 +11,7 @@ import polars as pl
 from hubspoke import devices
 from hubspoke.analyses.analysis import Analysis
 from hubspoke.analyses.evidence import Evidence, Scored, StudyEvidence
-from hubspoke.analyses.lists import LABELS, analyses_of
+from hubspoke.analyses.lists import analyses_of, known_labels
 from hubspoke.analyses.paper import beside_the_paper
 from hubspoke.analyses.record import Record
 from hubspoke.data.benchmark import Items
@@ -63,7 +63,7 @@ def evaluate(job: Job, folder: Path, clock: Clock) -> Run:
     with clock("analyses"):
         results = _measure(analyses_of(job.name), evidence, key)
     facts = {"job": job.name, "margin": job.margin, **job.facts}
-    record = Record(Summaries(results, LABELS), evidence.cards, facts, job.settings)
+    record = Record(Summaries(results, known_labels()), evidence.cards, facts, job.settings)
     verdicts = [own for analysis in analyses_of(job.name) for own in analysis.judge(record)]
     verdicts.sort(key=lambda own: (*_FIRST_VERDICTS, own.name).index(own.name))
     warnings = [own for analysis in analyses_of(job.name) for own in analysis.warn(record)]
@@ -128,7 +128,7 @@ def _measure(analyses: Sequence[Analysis], evidence: Evidence, key: str | None) 
 
 
 def _rows(analysis: Analysis, evidence: Evidence) -> pl.DataFrame:
-    rows = list(analysis.measure(evidence))
+    rows, known = list(analysis.measure(evidence)), known_labels()
     for name, metric in {(row.analysis, row.metric) for row in rows}:
-        LABELS.check(analysis=name, metric=metric)
+        known.check(analysis=name, metric=metric)
     return as_frame(beside_the_paper(rows) if evidence.study else rows)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from hubspoke.analyses.lists import LABELS, SECTIONS
+from hubspoke.analyses.lists import SECTIONS, known_labels
 from hubspoke.analyses.record import Record
 from hubspoke.data.reading import read_toml
 from hubspoke.display.drawing import Drawing, house_style
@@ -22,7 +22,7 @@ from hubspoke.runs.stored import Run, load, read_cards, read_verdicts
 def read_record(run: Run) -> Record:
     manifest = read_manifest(run.folder)
     settings = read_toml(run.folder / "study.toml") if manifest["job"] == "study" else {}
-    return Record(Summaries(run.results, LABELS), read_cards(run), manifest, settings)
+    return Record(Summaries(run.results, known_labels()), read_cards(run), manifest, settings)
 
 
 def write_report(folder: Path) -> Path:
