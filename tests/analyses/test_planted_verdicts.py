@@ -108,7 +108,10 @@ def test_the_twin_has_its_hubs_settings(needs_both):
 def test_two_copies_of_one_model_do_not_differ(tmp_path):
     (tmp_path / "own.py").write_text(COPY)
     hubs = '[hubs.copy]\nfusion = "own.py:Copy"\nscaling = "standardise"\nwidth = 32\ntasks = []\n'
-    study = planted.write_study(tmp_path, planted.animal_rows(tmp_path, 400), hubs)
+    # Half of the foils have a cue, so that the hubs train on few photos.
+    rows = planted.animal_rows(tmp_path, 400)
+    rows[::2] = [row | {"foil": row["foil"] + " today"} for row in rows[::2]]
+    study = planted.write_study(tmp_path, rows, hubs)
     run = hubspoke.run(study, out=tmp_path / "run", settings={"data.test_share": 0.7})
     assert run.verdicts.filter(question="architecture")["answer"].to_list() == ["no", "no"]
     assert answers(run, "copy/fully_foil") | {"architecture": 0} == answers(
