@@ -41,9 +41,9 @@ def overlap_estimate(spaces: Sequence[Space], other: Space, *, k: int) -> Estima
 
     With the neighbours held fixed, the variance is about half the true one. The jackknife's is
     about three times the true one, since it counts what several items do together once for each
-    of them. So an item's influence is a blend of the two. At k = 1, and between unrelated spaces,
-    nearly all the variance is of that joint kind, and the jackknife weighs less. The weights were
-    chosen in simulation: see `python -m benchmarks intervals`.
+    of them. So an item's influence is a blend of the two. Where related spaces have neighbours
+    that cluster, as in few dimensions, their errors go together and the jackknife weighs more.
+    The weights were chosen in simulation.
     """
     *own, reference = (nearest(space, k + 1) for space in checked([*spaces, other], fewest=k + 2))
     n = len(reference)
@@ -52,10 +52,18 @@ def overlap_estimate(spaces: Sequence[Space], other: Space, *, k: int) -> Estima
         by_item, without_item = overlap_jackknife(neighbours, reference)
         fixed = (by_item - by_item.mean()) / n
         jackknife = (without_item.mean() - without_item) * (n - 1) / n
-        weight = 0.5 if k > 1 and by_item.mean() > 2 * k / (n - 1) else 0.3
+        weight = 0.3
+        if by_item.mean() > 2 * k / (n - 1):
+            weight += 0.3 * (_clustering(neighbours[:, :k]) + _clustering(reference[:, :k]))
         values.append(by_item.mean())
         influences.append(weight * jackknife + (1 - weight) * fixed)
     return Estimate(np.array(values), np.stack(influences), n, SHARE)
+
+
+def _clustering(neighbours: Integers) -> float:
+    """The share of an item's neighbours' neighbours that are its own too, on average."""
+    second = neighbours[neighbours]
+    return float((second[..., None] == neighbours[:, None, None]).any(axis=-1).mean())
 
 
 def overlap_jackknife(a: Integers, b: Integers) -> tuple[Floats, Floats]:
