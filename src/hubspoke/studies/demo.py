@@ -10,7 +10,7 @@ from hubspoke.studies.presets import coco_preset
 from hubspoke.studies.study import run_study
 from hubspoke.studies.study_file import read_study
 
-_SCENES = 600
+_SCENES = 360
 _DRAWN = (
     f"This is the demo. Its {_SCENES} photos are drawn scenes of coloured shapes, so its findings "
     "say nothing of real photos."
