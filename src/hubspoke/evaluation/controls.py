@@ -54,9 +54,7 @@ def _controls(logits: Logits, shape: Shape, references: int, seed: int) -> dict[
     if len(set(clusters)) < _FEWEST_CLUSTERS:
         return {}
     rng, rows = np.random.default_rng(stream("controls", seed)), np.arange(len(clusters))
-    photos, texts = rows_of_other_photos(clusters, rng), rows_of_other_photos(clusters, rng)
-    originals, foils = shape.pairs
-    photos[foils] = photos[originals]
+    photos, texts = (rows_of_other_photos(clusters, rng)[leaders] for leaders in shape.leaders())
     chosen = one_of_each(clusters, references, rng)
     return {
         SHUFFLED_IMAGE: logits(photos, rows),

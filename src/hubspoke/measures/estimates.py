@@ -1,5 +1,6 @@
 """A score together with what each photo and each seed contributed to it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,6 +29,8 @@ class Estimate:
     """The number of items."""
     span: Span | None = None
     """The least and the most that it can be, if it is a share of items or a difference of such."""
+    clusters: Integers | None = None
+    """The cluster of each column of `influence`, where that is known."""
 
     @property
     def value(self) -> float:
@@ -67,8 +70,27 @@ def mean_of(
     values = table.mean(axis=1)
     influence = (table - values[:, None]) / table.shape[1]
     if clusters is not None:
-        influence = by_cluster(influence, clusters)
-    return Estimate(values, influence, table.shape[1], SHARE if is_share else None)
+        influence, clusters = by_cluster(influence, clusters), np.unique(clusters)
+    return Estimate(values, influence, table.shape[1], SHARE if is_share else None, clusters)
+
+
+def ratio_of(parts: ArrayLike, wholes: ArrayLike, clusters: Integers) -> Estimate:
+    """A share that is one sum over another, from (seeds, items) of each."""
+    part, whole = (np.asarray(own, np.float64) for own in (parts, wholes))
+    counted, total = whole.any(axis=0), whole.sum(axis=1, keepdims=True)
+    values = part.sum(axis=1, keepdims=True) / total
+    influence = by_cluster(((part - values * whole) / total)[:, counted], clusters[counted])
+    n = int(counted.sum())
+    return Estimate(values[:, 0], influence, n, SHARE, np.unique(clusters[counted]))
+
+
+def weighted_mean(shares: Sequence[Estimate], weights: Floats) -> Estimate:
+    """The mean of shares whose `clusters` may overlap. The weights add up to 1."""
+    clusters = np.concatenate([own.clusters for own in shares if own.clusters is not None])
+    weighted = [own.influence * weight for own, weight in zip(shares, weights, strict=True)]
+    values = weights @ np.array([own.values for own in shares])
+    n = sum(own.n for own in shares)
+    return Estimate(values, by_cluster(np.hstack(weighted), clusters), n, SHARE)
 
 
 def shares_of(parts: Floats, n: int) -> list[Estimate]:

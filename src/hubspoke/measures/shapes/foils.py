@@ -1,8 +1,5 @@
 """The two shapes of a foil set: pairs of captions on one photo, and captions that stand alone."""
 
-from collections.abc import Mapping
-from typing import ClassVar
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,6 +21,10 @@ class Labelled(Shape):
     def main_score(self, logits: Floats) -> Estimate:
         return self.auroc(logits)
 
+    @property
+    def counted_in_an_item(self) -> float:
+        return 2
+
     def sample(self, items: int, rng: np.random.Generator) -> NDArray[np.bool_]:
         """Marks that many foils, and as many originals."""
         chosen = np.zeros(len(self.foiled), bool)
@@ -36,7 +37,6 @@ class Pairs(Shape):
     """An item is a true caption with its foil, on one photo."""
 
     main_metric = "pairwise_accuracy"
-    chance: ClassVar[Mapping[str, float]] = {**Shape.chance, "pairwise_accuracy": 0.5}
 
     @property
     def items(self) -> Integers:

@@ -2,9 +2,9 @@
 
 import abc
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,13 +20,18 @@ class Shape(abc.ABC):
 
     main_metric: ClassVar[str]
     """The score that verdicts rest on. It depends on no threshold."""
-    chance: ClassVar[Mapping[str, float]] = {"accuracy": 0.5, "auroc": 0.5}
-    """What guessing gets, by metric."""
+    chance: ClassVar[Mapping[str, float]] = dict.fromkeys(
+        ("accuracy", "auroc", "pairwise_accuracy", "all_pairs_accuracy"), 0.5
+    )
+    """What guessing gets in the metrics that give a tie half. `official` has that of the others."""
+    asks: ClassVar[Literal["caption", "question"]] = "caption"
     thresholded: ClassVar[tuple[str, ...]] = (
         "accuracy",
         "original_accuracy",
         "foiled_accuracy",
         "foil_rate",
+        *("precision", "recall", "f1", "yes_rate", "balanced_accuracy"),
+        *("group_accuracy", "question_accuracy", "image_accuracy"),
     )
     """The metrics that mean something only for a model with a threshold."""
 
@@ -40,7 +45,7 @@ class Shape(abc.ABC):
     @property
     @abc.abstractmethod
     def items(self) -> Integers:
-        """(items, rows of an item): the rows that are judged together."""
+        """(items, rows of an item): the rows that are judged together, padded with -1."""
 
     @abc.abstractmethod
     def main_score(self, logits: Floats) -> Estimate: ...
@@ -48,6 +53,35 @@ class Shape(abc.ABC):
     @abc.abstractmethod
     def sample(self, items: int, rng: np.random.Generator) -> NDArray[np.bool_]:
         """Marks the rows of that many items, on as many clusters as can be."""
+
+    @property
+    def official(self) -> Mapping[str, float | None]:
+        """The metrics that its authors report, the main one first, each with any chance level."""
+        return {}
+
+    def official_scores(self, logits: Floats) -> dict[str, Estimate]:
+        """Those of its official metrics that only this shape has. In them, a tie never wins."""
+        return {}
+
+    @property
+    def counted_in_an_item(self) -> float:
+        """How many of what `main_score` counts make one of the items that `sample` takes."""
+        return 1
+
+    def item_of_rows(self) -> Integers:
+        """Each row's item, or -1."""
+        numbers = np.full(len(self.foiled), -1)
+        numbers[self.items] = np.arange(len(self.items))[:, None]
+        return numbers
+
+    def leaders(self) -> tuple[Integers, Integers]:
+        """For each row, the row of its item that first has its photo, and that for its text.
+
+        A control that replaces a photo or a text does so in all the rows that share it.
+        """
+        photos, (originals, foils) = np.arange(len(self.foiled)), self.pairs
+        photos[foils] = originals
+        return photos, np.arange(len(self.foiled))
 
     @cached_property
     def pairs(self) -> tuple[Integers, Integers]:
@@ -58,14 +92,12 @@ class Shape(abc.ABC):
 
     def subset(self, rows: NDArray[np.bool_]) -> Self:
         """The marked rows. One whose partner is not among them is left with none."""
-        pair = np.where(np.isin(self.pair, self.pair[~rows]), -1, self.pair)
-        return replace(
-            self,
-            foiled=self.foiled[rows],
-            clusters=self.clusters[rows],
-            pair=pair[rows],
-            folds=None if self.folds is None else self.folds[rows],
-        )
+        return type(self)(**self.fields_of(rows))
+
+    def fields_of(self, rows: NDArray[np.bool_]) -> dict[str, Any]:
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays["pair"] = np.where(np.isin(self.pair, self.pair[~rows]), -1, self.pair)
+        return {name: None if array is None else array[rows] for name, array in arrays.items()}
 
     def scores(self, logits: Floats) -> dict[str, Estimate]:
         """Every metric of the shape."""
@@ -76,6 +108,7 @@ class Shape(abc.ABC):
             "foiled_accuracy": self._share(right, self.foiled),
             "foil_rate": mean_of(above(logits, 0), self.clusters, is_share=True),
             "auroc": self.auroc(logits),
+            **self.official_scores(logits),
         }
 
     def correct(self, logits: Floats) -> Floats:
@@ -105,7 +138,7 @@ class Shape(abc.ABC):
         meetings = met.sum() / 2
         values = right.sum(axis=1) / met.sum() if meetings else np.full(len(logits), 0.5)
         influence = by_cluster((right - values[:, None] * met) / max(meetings, 1), self.clusters)
-        return Estimate(values, influence, len(self.foiled), SHARE)
+        return Estimate(values, influence, len(self.foiled), SHARE, np.unique(self.clusters))
 
     def _share(self, right: Floats, rows: NDArray[np.bool_]) -> Estimate:
         return mean_of(right[:, rows], self.clusters[rows], is_share=True)

@@ -1,0 +1,79 @@
+"""Two photos by two captions, where caption k is true of photo k alone."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from hubspoke.measures.estimates import Estimate, mean_of
+from hubspoke.measures.shapes.ranked import Ranked
+from hubspoke.measures.shapes.shape import above
+from hubspoke.measures.spaces import Floats, Integers
+
+CELLS = (0, 0), (0, 1), (1, 1), (1, 0)
+"""The photo and the caption of each of an item's four rows, which come in this order."""
+
+
+class Grid(Ranked):
+    """Winoground's scores (Thrush et al. 2022). A blind or additive model gets 0 in all three."""
+
+    @cached_property
+    def items(self) -> Integers:
+        return np.arange(len(self.item)).reshape(-1, len(CELLS))
+
+    def leaders(self) -> tuple[Integers, Integers]:
+        return self.items[:, [0, 0, 2, 2]].ravel(), self.items[:, [0, 1, 1, 0]].ravel()
+
+    def main_score(self, logits: Floats) -> Estimate:
+        """Over the two pairs of captions. A blind or additive model gets exactly one half."""
+        true, false = self.pairs
+        wins = above(logits[:, false], logits[:, true])
+        return mean_of(wins, self.clusters[false], is_share=True)
+
+    @property
+    def official(self) -> Mapping[str, float | None]:
+        return {"group_score": 1 / 6, "text_score": 1 / 4, "image_score": 1 / 4}
+
+    def official_scores(self, logits: Floats) -> dict[str, Estimate]:
+        s00, s01, s11, s10 = self.cells(logits)
+        text, image = (s00 > s01) & (s11 > s10), (s00 > s10) & (s11 > s01)
+        return {
+            "group_score": self.share_of_items(text & image),
+            "text_score": self.share_of_items(text),
+            "image_score": self.share_of_items(image),
+        }
+
+    def cells(self, logits: Floats) -> Floats:
+        """(4, seeds, items): the score of each of `CELLS`. Higher is a better match."""
+        return np.moveaxis(-logits[:, self.items], 2, 0)
+
+
+class ImageGrid(Grid):
+    """A grid whose official figure is the image score, as MMVP-VLM's is."""
+
+    @property
+    def official(self) -> Mapping[str, float | None]:
+        return {"image_score": None, **super().official}
+
+
+class QuestionGrid(Grid):
+    """NaturalBench's scores (Li et al. 2024): two yes/no questions, each asked of both photos."""
+
+    asks = "question"
+
+    @property
+    def official(self) -> Mapping[str, float | None]:
+        own = {"group_accuracy": 1 / 16, "accuracy": 1 / 2}
+        return own | {"question_accuracy": 1 / 4, "image_accuracy": 1 / 4, **super().official}
+
+    def official_scores(self, logits: Floats) -> dict[str, Estimate]:
+        s00, s01, s11, s10 = self.cells(logits)
+        right = r00, r01, r11, r10 = s00 > 0, s01 < 0, s11 > 0, s10 < 0
+        shares = {
+            "group_accuracy": np.all(right, axis=0),
+            "accuracy": np.mean(right, axis=0),
+            "question_accuracy": np.mean([r00 & r10, r01 & r11], axis=0),
+            "image_accuracy": np.mean([r00 & r01, r10 & r11], axis=0),
+        }
+        own = {metric: self.share_of_items(share) for metric, share in shares.items()}
+        return super().official_scores(logits) | own
