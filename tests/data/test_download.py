@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -140,3 +141,26 @@ def test_the_paper_preset_looks_where_the_plain_files_are_put(tmp_path):
     plain = [remote for remote in DATA_SETS["paper"] if not remote.name.endswith(".zip")]
     assert len(plain) == 5
     assert all(f"{tmp_path}/{r.folder}/{r.name}" in paper_preset(tmp_path) for r in plain)
+
+
+def test_a_set_on_the_hub_comes_at_its_pinned_revision_or_says_why_not(
+    tmp_path, monkeypatch, capsys
+):
+    def snapshot_download(name, *, repo_type, revision, local_dir):
+        if "ARO" in name:
+            raise OSError("404 Client Error\nand more")
+        local_dir.mkdir()
+        (local_dir / "asked").write_text(f"{repo_type} {name} {revision}")
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot_download)
+    assert main(["download", "bivlc", "--data", str(tmp_path)]) == 0
+    assert re.fullmatch(
+        "dataset imirandam/BiVLC [0-9a-f]{40}", (tmp_path / "bivlc/asked").read_text()
+    )
+    assert main(["download", "aro", "--data", str(tmp_path)]) == 2
+    assert "(404 Client Error). Run this again" in capsys.readouterr().err
+
+
+def test_a_gated_set_says_how_to_get_it(tmp_path, capsys):
+    assert main(["download", "winoground", "--data", str(tmp_path)]) == 2
+    assert "hf download facebook/winoground" in capsys.readouterr().err

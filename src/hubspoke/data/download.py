@@ -9,19 +9,34 @@ from pathlib import Path
 import filelock
 
 from hubspoke.data.fetching import TransferError, fetch, remote_size
-from hubspoke.data.official import DATA_SETS, Remote
+from hubspoke.data.official import BY_HAND, DATA_SETS, ON_THE_HUB, Remote, Repository
 from hubspoke.errors import InputError, suggest
 from hubspoke.files import file_digest, write_text, writing
 from hubspoke.progress import note, progress
 
 _DOWNLOADS = "downloads"
-_FIRST_BYTES = {".zip": b"PK", ".gz": b"\x1f\x8b", ".json": b"{"}
+_FIRST_BYTES: dict[str, bytes | tuple[bytes, ...]] = {
+    ".zip": b"PK",
+    ".gz": b"\x1f\x8b",
+    ".json": (b"{", b"["),
+    ".csv": b"",
+}
 
 
 def download(name: str, folder: Path, urls: Mapping[str, str]) -> None:
     """Fetches the files that the folder lacks. `urls` has other addresses, by file name."""
-    if name not in DATA_SETS:
-        raise InputError(f'"{name}" is not a data set. {suggest(name, DATA_SETS)}')
+    if name in BY_HAND:
+        raise InputError(f"hubspoke does not fetch {name}. {BY_HAND[name]}.")
+    if name not in (known := [*DATA_SETS, *ON_THE_HUB, *BY_HAND]):
+        raise InputError(f'"{name}" is not a data set. {suggest(name, known)}')
+    if name in ON_THE_HUB:
+        if urls:
+            raise InputError(
+                f"--url: {name} is on the Hugging Face hub. Name a mirror in HF_ENDPOINT."
+            )
+        for repository in ON_THE_HUB[name]:
+            _from_the_hub(repository, folder / repository.folder)
+        return
     remotes = {remote.name: remote for remote in DATA_SETS[name]}
     for file, url in urls.items():
         if file not in remotes:
@@ -42,6 +57,21 @@ def download(name: str, folder: Path, urls: Mapping[str, str]) -> None:
         failures = [_obtain(remote, url, folder) for remote, url in addresses.items()]
     if any(failures):
         raise InputError("\n".join(filter(None, failures)))
+
+
+def _from_the_hub(repository: Repository, folder: Path) -> None:
+    """The hub's client resumes, checks each file, and skips those that are there."""
+    from huggingface_hub import snapshot_download
+
+    name, revision, _ = repository
+    try:
+        snapshot_download(name, repo_type="dataset", revision=revision, local_dir=folder)
+    except Exception as error:  # The hub's errors share no base class with its HTTP library's.
+        reason = next(iter(str(error).strip().splitlines()), type(error).__name__)
+        raise InputError(
+            f"{name} did not download at the revision {revision} ({reason[:200]}). Run this again, "
+            f"or put its files in {folder} by hand."
+        ) from error
 
 
 def _state_size(addresses: Mapping[Remote, str]) -> None:

@@ -15,6 +15,14 @@ class Remote(NamedTuple):
         return self.url.partition("?")[0].rpartition("/")[2]
 
 
+class Repository(NamedTuple):
+    """A data set on the Hugging Face hub."""
+
+    name: str
+    revision: str
+    folder: str
+
+
 def _coco(path: str, size: int, sha256: str) -> Remote:
     return Remote(f"http://images.cocodataset.org/{path}.zip", ".", sha256, size)
 
@@ -24,9 +32,11 @@ def _vqa(name: str, sha256: str) -> Remote:
     return Remote(url, "vqa", sha256)
 
 
-def _github(repository: str, commit: str, folder: str, names: str) -> list[Remote]:
-    base = f"https://raw.githubusercontent.com/{repository}/{commit}/data"
-    return [Remote(f"{base}/{name}.json", folder) for name in names.split()]
+def _github(
+    repository: str, commit: str, folder: str, names: str, path: str = "data/{}.json"
+) -> list[Remote]:
+    base = f"https://raw.githubusercontent.com/{repository}/{commit}"
+    return [Remote(f"{base}/{path.format(name)}", folder) for name in names.split()]
 
 
 _DROPBOX = "https://www.dropbox.com/s/{}/foilv1.0_{}_2017.json?dl=1"
@@ -96,9 +106,57 @@ DATA_SETS = {
         "sugarcrepe",
         "add_att add_obj replace_att replace_obj replace_rel swap_att swap_obj",
     ),
+    "sugarcrepe-pp": _github(
+        "Sri-Harsha/scpp",
+        "cfdcd827e2725427752fdc582f82d1695d983417",
+        "sugarcrepe-pp",
+        "replace_att replace_obj replace_rel swap_att swap_obj",
+    ),
+    "pope": _github(
+        "RUCAIBox/POPE",
+        "08d957b917e5a378a2f99d35b6293c536a66298b",
+        "pope",
+        "random popular adversarial",
+        "output/coco/coco_pope_{}.json",
+    ),
+    "svo-probes": _github(
+        "google-deepmind/svo_probes",
+        "438143ba4246b36cdfd7720fc9ac77b7b99ab5bf",
+        "svo-probes",
+        "svo_probes",
+        "{}.csv",
+    ),
 }
 DATA_SETS["paper"] = [
     remote
     for name in ("coco-2014", "vqa", "refcoco", "guesswhat", "foil")
     for remote in DATA_SETS[name]
 ]
+ON_THE_HUB = {
+    "aro": [
+        Repository(f"gowitheflow/ARO-{name}", revision, f"aro/{folder}")
+        for name, revision, folder in (
+            ("Visual-Relation", "3867ad4f46a1ac2e63be034d1fc77dd8c2ef7209", "relation"),
+            ("Visual-Attribution", "18f7e01358d91df599d723f00e16a18640e19398", "attribution"),
+            ("COCO-order", "853ec8757226585a38a80886c51fe0f3f268787c", "coco-order"),
+            ("Flickr-Order", "1f9485f69c87947812378a1aedf86410c86a0aa8", "flickr-order"),
+        )
+    ],
+    "bivlc": [Repository("imirandam/BiVLC", "618ad54047c6bc3807226ce15de6b5ca027c4255", "bivlc")],
+    "mmvp-vlm": [
+        Repository("MMVP/MMVP_VLM", "211372d5357398f914d806d07dc305aea1f257d2", "mmvp-vlm")
+    ],
+}
+_HF = "run hf download {} --repo-type dataset --local-dir DIR"
+BY_HAND = {
+    "winoground": "It is gated. Accept its licence on huggingface.co, run hf auth login, and "
+    + _HF.format("facebook/winoground"),
+    "colorswap": "It needs a token. Run hf auth login, and " + _HF.format("stanfordnlp/colorswap"),
+    "naturalbench": "No revision of it is pinned here. For its newest, "
+    + _HF.format("BaiqiL/NaturalBench"),
+    "whatsup": "It is on Google Drive, linked from the repository amitakamath/whatsup_vlms",
+    "eqben": "It is on Google Drive, linked from the repository Wangt-CN/EqBen",
+    "crepe": "Unzip the hard negatives in the repository RAIVNLab/CREPE. Its photos are Visual "
+    "Genome's",
+}
+"""How to get each benchmark that `hubspoke download` does not fetch."""
