@@ -1,6 +1,5 @@
 """A checkpoint of transformers: a dual encoder, or a fusion model with a matching head."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +10,7 @@ from hubspoke.files import digest
 from hubspoke.models.model import Model
 from hubspoke.models.pair_scorer import PairScorer
 from hubspoke.models.request import Request
-from hubspoke.models.towers import Towers
+from hubspoke.models.towers import Towers, sigmoid_threshold
 from hubspoke.runs.folder import MANIFEST
 from hubspoke.runs.stages import Arrays, cached_arrays
 from hubspoke.spokes.pair import Spokes
@@ -24,10 +23,15 @@ if TYPE_CHECKING:
 def open_model(request: Request) -> Model:
     # Importing transformers takes seconds, which an audit of other models does not need.
     from hubspoke.models.matching_heads import MatchingHead
+    from hubspoke.spokes import adapted
     from hubspoke.spokes.ready_made import MATCHING_CLASSES, ReadyMade
     from hubspoke.spokes.towers import ImageTower, TextTower
 
-    source = ReadyMade(_name_or_folder(request), trust_remote_code=request.trust_code)
+    source: ReadyMade
+    if request.path and (request.path / adapted.CONFIG).is_file():
+        source = adapted.Adapted(request.path, trust_remote_code=request.trust_code)
+    else:
+        source = ReadyMade(_name_or_folder(request), trust_remote_code=request.trust_code)
     inspected = cached_arrays("inspection", (1, source.identity), lambda: _inspect(source))
     if source.kind in MATCHING_CLASSES:
         head = MatchingHead(source)
@@ -61,9 +65,6 @@ def _name_or_folder(request: Request) -> str:
 def _inspect(source: "ReadyMade") -> Arrays:
     """Loads it, which shows that no weight is missing, and gives its threshold if it has one."""
     source.tokens(["a"])
-    model, threshold = source.model, []
-    if getattr(model, "logit_bias", None) is not None:
-        # SigLIP's sigmoid is one half at this cosine.
-        threshold.append(-model.logit_bias.item() / math.exp(model.logit_scale.item()))
+    threshold = sigmoid_threshold(source.model)
     source.release()
-    return {"threshold": np.array(threshold, np.float64)}
+    return {"threshold": np.array([] if threshold is None else [threshold], np.float64)}

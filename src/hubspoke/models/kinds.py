@@ -1,10 +1,10 @@
 """The kinds of model that can be audited."""
 
-from hubspoke.models import checkpoint, own_model, stored_hub
+from hubspoke.models import checkpoint, loaded, own_model, stored_hub
 from hubspoke.models.model import Model
 from hubspoke.models.request import Request
 
-KINDS = (own_model.open_model, stored_hub.open_model)
+KINDS = (loaded.open_model, own_model.open_model, stored_hub.open_model)
 """Each gives None for a request of another kind. What none takes must be a checkpoint."""
 
 

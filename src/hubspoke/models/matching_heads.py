@@ -11,7 +11,8 @@ from torch import Tensor
 from hubspoke import devices
 from hubspoke.hubs.hub import seeded
 from hubspoke.models.pair_scorer import Pair
-from hubspoke.spokes.ready_made import ReadyMade
+from hubspoke.spokes.engine import like_weights
+from hubspoke.spokes.ready_made import InMemory, ReadyMade
 from hubspoke.spokes.spoke import in_batches
 
 _BATCH = 8
@@ -45,8 +46,9 @@ class MatchingHead:
 
     def _forward(self, inputs: dict[str, Tensor]) -> Tensor:
         model, (head, output) = self._source.model, _HEADS[self._source.kind]
-        model.to(devices.current())
-        inputs = {name: tensor.to(devices.current()) for name, tensor in inputs.items()}
+        if not isinstance(self._source, InMemory):
+            model.to(devices.current())
+        inputs = {name: like_weights(tensor, model) for name, tensor in inputs.items()}
         if self._source.kind == "blip":
             inputs.pop("token_type_ids", None)
         joint: list[Tensor] = []

@@ -24,6 +24,10 @@ class Bound(abc.ABC):
         """(pairings, dims) in each space that it has: `joint`, or `vision` and `language`."""
         return {}
 
+    def text_vectors(self, texts: Integers) -> NDArray[np.float32] | None:
+        """(texts, dims) of unit length, if it has a tower that reads a text alone."""
+        return None
+
     def release(self) -> None:  # noqa: B027
         """Frees what can be made again, such as weights. It can still be used after."""
 

@@ -27,8 +27,7 @@ def open_model(request: Request) -> Model | None:
     if request.place is not None:
         return None
     name, model = request.name, request.model
-    if isinstance(model, torch.nn.Module) and model.training:
-        raise InputError(f"{name} is in training mode, so its scores may be random. Call .eval().")
+    require_evaluation_mode(name, model)
     threshold = getattr(model, "threshold", None)
     if isinstance(model, DualEncoder):
 
@@ -49,6 +48,11 @@ def open_model(request: Request) -> Model | None:
         f"{name} is a {type(model).__name__}, which has neither score(images, texts) nor both "
         "encode_images(images) and encode_texts(texts). Wrap it as in docs/audit.md."
     )
+
+
+def require_evaluation_mode(name: str, model: object) -> None:
+    if isinstance(model, torch.nn.Module) and model.training:
+        raise InputError(f"{name} is in training mode, so its scores may be random. Call .eval().")
 
 
 def _copies(photos: Iterable[Photo]) -> list[Any]:

@@ -1,6 +1,8 @@
 """A dual encoder: its score is the cosine of a photo's vector and a text's."""
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +38,13 @@ class Towers(Model):
         return _Cosines(_unit_length(vision), _unit_length(language), self._threshold)
 
 
+def sigmoid_threshold(model: Any) -> float | None:
+    """The cosine at which SigLIP's sigmoid is one half. CLIP has none."""
+    if getattr(model, "logit_bias", None) is None:
+        return None
+    return float(-model.logit_bias.item() / math.exp(model.logit_scale.item()))
+
+
 class _Cosines(Bound):
     def __init__(self, vision: Lookup, language: Lookup, threshold: float) -> None:
         self._vision, self._language, self._threshold = vision, language, threshold
@@ -51,6 +60,9 @@ class _Cosines(Bound):
 
     def vectors(self, photos: Integers, texts: Integers) -> dict[str, NDArray[np.float32]]:
         return {"vision": self._vision[photos], "language": self._language[texts]}
+
+    def text_vectors(self, texts: Integers) -> NDArray[np.float32]:
+        return self._language[texts]
 
 
 def _unit_length(side: Lookup) -> Lookup:

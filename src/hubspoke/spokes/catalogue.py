@@ -5,6 +5,7 @@ from pathlib import Path
 
 from hubspoke.data.photo import Photo
 from hubspoke.errors import InputError
+from hubspoke.spokes.checkpoints import is_of_transformers
 from hubspoke.spokes.precomputed import PrecomputedImages, PrecomputedTexts
 from hubspoke.spokes.spoke import Spoke
 from hubspoke.spokes.store import FeatureStore, Store
@@ -41,6 +42,10 @@ def _vision_spoke(name: str) -> Spoke[Photo]:
         from hubspoke.spokes.towers import ImageTower, dual_encoder
 
         return ImageTower(dual_encoder(name.removeprefix(_TOWER)))
+    if "/" in name.removeprefix("timm/") and is_of_transformers(name):
+        from hubspoke.spokes.backbone import BackboneSpoke
+
+        return BackboneSpoke(name)
     from hubspoke.spokes.timm_spoke import TimmSpoke
 
     return TimmSpoke(name)

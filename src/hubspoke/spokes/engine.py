@@ -30,6 +30,12 @@ def batch_size(on_cpu: int) -> int:
     return 16 * on_cpu if devices.on_gpu() else on_cpu
 
 
+def like_weights(tensor: Tensor, model: nn.Module) -> Tensor:
+    """The tensor on the model's device, and in its precision unless it holds whole numbers."""
+    weight = next(own for own in model.parameters() if own.ndim > 1)
+    return tensor.to(weight.device, weight.dtype if tensor.is_floating_point() else None)
+
+
 def torch_engine(module: nn.Module) -> Engine:
     device = devices.current()
     module.to(device)

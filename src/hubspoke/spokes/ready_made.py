@@ -10,7 +10,7 @@ import transformers
 from numpy.typing import NDArray
 
 from hubspoke.errors import InputError
-from hubspoke.spokes.checkpoints import find_checkpoint, unloadable
+from hubspoke.spokes.checkpoints import find_checkpoint, load_quietly
 
 SUPPORTED = (
     "Supported are dual encoders of transformers (CLIP, SigLIP and their kin), ViLT, BLIP and "
@@ -30,9 +30,9 @@ class ReadyMade:
     """Its weights are loaded only when they are used."""
 
     def __init__(self, name: str, *, trust_remote_code: bool = False) -> None:
-        transformers.logging.disable_progress_bar()
-        self.name, revision, self.identity = find_checkpoint(name, hint=SUPPORTED)
-        self._options = {"revision": revision, "trust_remote_code": trust_remote_code}
+        self._checkpoint = find_checkpoint(name, hint=SUPPORTED)
+        self.name, self.identity = name, self._checkpoint.identity
+        self._trust_remote_code = trust_remote_code
         self.config = self._load(transformers.AutoConfig)
         self.kind: str = self.config.model_type
         known = transformers.MODEL_MAPPING.get(type(self.config), None)
@@ -45,6 +45,9 @@ class ReadyMade:
 
     @cached_property
     def model(self) -> Any:
+        return self.load_model()
+
+    def load_model(self) -> Any:
         loader = getattr(transformers, MATCHING_CLASSES.get(self.kind, "AutoModel"))
         model, report = self._load(loader, dtype=torch.float32, output_loading_info=True)
         if missing := sorted(report["missing_keys"]):
@@ -94,23 +97,26 @@ class ReadyMade:
         return int(min(self.processor.tokenizer.model_max_length, positions))
 
     def _load(self, loader: Any, **options: object) -> Any:
-        # Its warnings are of unused token ids, or of missing weights, which are an error here.
-        verbosity = transformers.logging.get_verbosity()
-        transformers.logging.set_verbosity_error()
-        try:
-            return loader.from_pretrained(self.name, **self._options, **options)
-        except (OSError, ValueError, RuntimeError, ImportError) as error:
-            if "trust_remote_code" in str(error):
-                raise InputError(
-                    f"{self.name} needs code of its own. If you trust it, audit it with "
-                    "--trust-remote-code."
-                ) from error
-            raise unloadable(self.name, error, SUPPORTED) from error
-        finally:
-            transformers.logging.set_verbosity(verbosity)
+        options["trust_remote_code"] = self._trust_remote_code
+        return load_quietly(loader, self._checkpoint, hint=SUPPORTED, **options)
 
     def _require_towers(self, model: object) -> None:
         if not all(hasattr(model, method) for method in _TOWERS):
             raise InputError(
                 f"{self.name} is a {self.kind} model, which is not supported. {SUPPORTED}"
+            )
+
+
+class InMemory(ReadyMade):
+    """A model that the caller has loaded."""
+
+    def __init__(self, name: str, model: Any, processor: Any) -> None:
+        self.name, self.identity = name, {"model": name}
+        self.config, self.kind = model.config, model.config.model_type
+        vars(self).update(model=model, processor=processor)
+        if self.kind not in MATCHING_CLASSES:
+            self._require_towers(model)
+        elif MATCHING_CLASSES[self.kind] not in (type(own).__name__ for own in model.modules()):
+            raise InputError(
+                f"{name} has no matching head. Load it as {MATCHING_CLASSES[self.kind]}."
             )

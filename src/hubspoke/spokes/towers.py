@@ -1,13 +1,13 @@
 """The two towers of a ready-made dual encoder, as spokes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 
 from hubspoke.data.photo import Crop, Photo, open_all
 from hubspoke.errors import InputError
@@ -22,6 +22,7 @@ from hubspoke.spokes.ready_made import MATCHING_CLASSES, SUPPORTED, ReadyMade
 from hubspoke.spokes.spoke import in_batches
 
 _IMAGES, _TEXTS = 4, 16
+_Processor = Callable[[Sequence[object]], dict[str, Any]]
 
 
 def dual_encoder(name: str) -> ReadyMade:
@@ -37,26 +38,37 @@ class ImageTower:
         self.identity = source.identity | {"tower": "vision"}
 
     def encode(self, inputs: Sequence[Photo]) -> NDArray[np.float32]:
-        # A box is made square first, so that a centre crop loses none of it.
-        whole = (
-            image.resize((max(image.size),) * 2) if isinstance(photo, Crop) else image
-            for photo, image in zip(inputs, open_all(inputs), strict=True)
-        )
-        batches = map(self._source.pixels, in_batches(whole, batch_size(_IMAGES)))
-        return np.concatenate([self._engine(batch) for batch in batches])
+        return encode_photos(inputs, self._source.pixels, self._engine)
 
     @cached_property
     def _engine(self) -> KeywordEngine:
-        rng = np.random.default_rng(0)
-        noise = [Image.fromarray(rng.integers(0, 256, (48, 64, 3), np.uint8)) for _ in range(5)]
-        return keyword_engine(
-            self._source.model,
-            lambda model, pixels: _pooled(model.get_image_features(**pixels)),
-            self.identity,
-            example=self._source.pixels(noise[:2]),
-            probe=self._source.pixels(noise[2:]),
-            free_axes=1,
-        )
+        def call(model: Any, pixels: dict[str, Any]) -> Tensor:
+            return pooled(model.get_image_features(**pixels))
+
+        return photo_engine(self._source.model, call, self.identity, self._source.pixels)
+
+
+def encode_photos(
+    photos: Sequence[Photo], pixels: _Processor, engine: KeywordEngine
+) -> NDArray[np.float32]:
+    # A box is made square first, so that a centre crop loses none of it.
+    whole = (
+        image.resize((max(image.size),) * 2) if isinstance(photo, Crop) else image
+        for photo, image in zip(photos, open_all(photos), strict=True)
+    )
+    return np.concatenate([engine(pixels(own)) for own in in_batches(whole, batch_size(_IMAGES))])
+
+
+def photo_engine(
+    model: nn.Module,
+    call: Callable[[Any, dict[str, Any]], Tensor],
+    identity: dict[str, str],
+    pixels: _Processor,
+) -> KeywordEngine:
+    rng = np.random.default_rng(0)
+    noise = [Image.fromarray(rng.integers(0, 256, (48, 64, 3), np.uint8)) for _ in range(5)]
+    example, probe = pixels(noise[:2]), pixels(noise[2:])
+    return keyword_engine(model, call, identity, example=example, probe=probe, free_axes=1)
 
 
 class TextTower:
@@ -73,7 +85,7 @@ class TextTower:
     def _engine(self) -> KeywordEngine:
         return keyword_engine(
             self._source.model,
-            lambda model, tokens: _pooled(model.get_text_features(**tokens)),
+            lambda model, tokens: pooled(model.get_text_features(**tokens)),
             self.identity,
             example=self._source.tokens(EXAMPLE_TEXTS),
             probe=self._source.tokens(PROBE_TEXTS),
@@ -81,7 +93,7 @@ class TextTower:
         )
 
 
-def _pooled(output: Any) -> Tensor:
+def pooled(output: Any) -> Tensor:
     vectors: Tensor = output if isinstance(output, Tensor) else output.pooler_output
     if vectors.ndim != 2:
         raise InputError(f"The model gives a vector for each token, not each input. {SUPPORTED}")
