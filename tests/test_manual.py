@@ -10,9 +10,11 @@ from pydantic import BaseModel
 
 import hubspoke
 from hubspoke.analyses import lists
+from hubspoke.analyses.record import METRIC_TITLES
 from hubspoke.cli.main import _parser
+from hubspoke.data.official import BY_HAND, DATA_SETS, ON_THE_HUB
 from hubspoke.data.sets import catalogue
-from hubspoke.data.sets.table import read_foil_table
+from hubspoke.data.sets.as_pairs import read_foil_table
 from hubspoke.models import kinds
 from hubspoke.studies import settings
 
@@ -55,11 +57,23 @@ def test_the_smallest_study_runs_with_the_manuals_own_fusion(animals):
     assert type(run.hub("mine/matching", trust_code=True).fusion.module).__name__ == "LowRank"
 
 
+def test_the_table_in_memory_is_audited(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scope = {"hubspoke": hubspoke, "model": planted.Constant()}
+    exec(*blocks("docs/benchmarks.md", "python"), scope)
+    assert scope["run"].results.filter(dataset="colours", metric="pairs")["value"].item() == 3
+
+
+def test_every_metric_and_every_download_is_in_the_manual():
+    named = set(re.findall(r"`(.*?)`", text("docs/benchmarks.md") + text("docs/data.md")))
+    assert {*METRIC_TITLES, *DATA_SETS, *ON_THE_HUB, *BY_HAND} - named == {"auroc"}
+
+
 def test_both_forms_of_a_table_say_the_same(tmp_path):
     found = []
     for table in blocks("docs/data.md", "csv"):
         (tmp_path / "foils.csv").write_text(table)
-        found.append(read_foil_table(tmp_path / "foils.csv").select("caption", "foiled").rows())
+        found.append(read_foil_table(tmp_path / "foils.csv")[0].select("caption", "foiled").rows())
     assert found == 2 * [[("a dog on a bench", False), ("a cat on a bench", True)]]
 
 
@@ -72,7 +86,7 @@ def test_a_format_a_kind_of_model_and_an_analysis_each_need_only_their_place_in_
     monkeypatch.setattr(catalogue, "FORMATS", (*catalogue.FORMATS, new_format["FORMAT"]))
     monkeypatch.setattr(kinds, "KINDS", (*kinds.KINDS, new_kind["open_model"]))
     monkeypatch.setitem(lists.AUDIT, "Logits", (new_analysis["ANALYSIS"],))
-    items = {n: {"photo": f"{n}.png", "right": "a cat", "wrong": "not a cat"} for n in range(20)}
+    items = [{"photo": f"{n}.png", "right": "a cat", "wrong": ["not a cat"]} for n in range(20)]
     Path("new.json").write_text(json.dumps(items))
     run = hubspoke.audit("word-count", foils="new.json", images="photos")
     assert "| word-count | new | 2.50 " in (run.folder / "tables/logits.md").read_text()

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from hubspoke.data.sets.catalogue import read_foil_sets
+from hubspoke.data.sets.as_pairs import read_foil_sets
 from hubspoke.errors import InputError
 
 import official
@@ -22,9 +22,9 @@ def test_sets_are_recognised_by_content_and_a_folder_means_all_of_them(tmp_path)
     assert [sets[name].select("photo", "caption", "foiled").rows() for name in "ab"] == [PAIR, PAIR]
     assert sets["c"]["pair"].to_list() == [0, 0, 1, 1]
     assert [warning.split()[0] for warning in warnings] == ["boxes.json"]
-    with pytest.raises(InputError, match="not FOIL-COCO, VALSE or SugarCrepe"):
+    with pytest.raises(InputError, match="a study does not take"):
         read_foil_sets([tmp_path / "boxes.json"])
-    with pytest.raises(InputError, match='already use the name "a"'):
+    with pytest.raises(InputError, match=r'already use the name ".*/a"'):
         read_foil_sets([tmp_path, tmp_path / "a.json"])
 
 
@@ -46,7 +46,6 @@ def test_a_labelled_table_is_paired_in_any_format(tmp_path, suffix, labels):
     ("rows", "cause"),
     [
         ("a.jpg,x,1,p\na.jpg,y,2,p", 'line 3: "2" is no label'),
-        ("a.jpg,x,1,p\na.jpg,y,1,p", "line 3: pair p has a second true caption"),
         ("a.jpg,x,1,p\nb.jpg,y,1,p", "both true captions and foils"),
     ],
 )

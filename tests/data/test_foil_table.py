@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hubspoke.data.captions import normalise
-from hubspoke.data.sets.table import read_foil_table
+from hubspoke.data.sets.as_pairs import read_foil_table
 from hubspoke.errors import InputError
 
 CLEAN = 'image,caption,foil,split\na.jpg,a 12" pizza,a 12" cake,train\nb.jpg,NA,a café,test\n'
@@ -13,7 +13,7 @@ CLEAN = 'image,caption,foil,split\na.jpg,a 12" pizza,a 12" cake,train\nb.jpg,NA,
 
 def read(tmp_path, text, encoding="utf-8"):
     (tmp_path / "foils.csv").write_bytes(text.encode(encoding))
-    return read_foil_table(tmp_path / "foils.csv")
+    return read_foil_table(tmp_path / "foils.csv")[0]
 
 
 def test_a_row_is_a_pair_and_its_text_stays_text(tmp_path):
@@ -89,4 +89,6 @@ def test_whatever_a_csv_writer_saves_is_read_back(
     with path.open("w", newline="", encoding=encoding) as file:
         writer = csv.writer(file, delimiter=separator, lineterminator=ending)
         writer.writerows([("foil", "image", "caption"), *((f"x{c}", "a.jpg", c) for c in captions)])
-    assert read_foil_table(path)["caption"].to_list() == [t for c in captions for t in (c, f"x{c}")]
+    assert read_foil_table(path)[0]["caption"].to_list() == [
+        t for c in captions for t in (c, f"x{c}")
+    ]

@@ -7,7 +7,8 @@ import pytest
 from hubspoke.data.coco import read_coco
 from hubspoke.data.guesswhat import read_guesswhat
 from hubspoke.data.reading import MOST_BYTES
-from hubspoke.data.sets import table as foil_table
+from hubspoke.data.sets import source
+from hubspoke.data.sets.as_pairs import read_foil_table
 from hubspoke.errors import InputError
 from hubspoke.spokes.precomputed import load_vectors
 
@@ -33,10 +34,10 @@ def test_a_small_gzip_of_an_endless_line_is_refused(tmp_path):
 
 
 def test_a_parquet_file_of_too_many_rows_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(foil_table, "_MOST_ROWS", 2)
+    monkeypatch.setattr(source, "_MOST_ROWS", 2)
     pl.DataFrame({"image": ["a"] * 3}).write_parquet(tmp_path / "a.parquet")
     with pytest.raises(InputError, match="3 rows, over the limit of 2"):
-        foil_table.read_foil_table(tmp_path / "a.parquet")
+        read_foil_table(tmp_path / "a.parquet")
 
 
 def test_an_array_cannot_run_code(tmp_path):

@@ -86,7 +86,7 @@ def test_a_stored_fusion_runs_only_on_request(tmp_path):
 def test_a_wrong_fusion_is_refused_before_training(tmp_path, source, cause):
     (tmp_path / "own.py").write_text(source)
     with pytest.raises(InputError, match=cause):
-        read_own_fusion(tmp_path / "own.py", "Bilinear", 8)
+        read_own_fusion(tmp_path / "own.py", "Bilinear", 8, {})
 
 
 def test_standardising_does_not_blow_up_a_dimension_that_never_varied():

@@ -15,6 +15,7 @@ from hubspoke.display.table import Number, Table
 from hubspoke.report.page import write_report
 from hubspoke.report.table_files import latex, markdown
 
+import lottery
 import official
 import planted
 
@@ -63,6 +64,22 @@ def opened(browser):
     yield open_report
     page.close()
     assert not faults
+
+
+def test_an_example_shows_each_photo_above_its_own_captions(tmp_path, opened):
+    rows = [
+        {"image_0": lottery.picture(2 * n), "image_1": lottery.picture(2 * n + 1)}
+        | {"caption_0": "one", "caption_1": "two"}
+        for n in range(3)
+    ]
+    run = hubspoke.audit(lottery.Lottery(), foils=rows, out=tmp_path)
+    card = opened(run).locator("#foil-cards article").first
+    shown = card.locator(".photo, p:has(q)").all_inner_texts()
+    assert [re.sub(r", \S+", "", text) for text in shown] == [
+        *("", "true one", "foil two"),
+        *("", "true two", "foil one"),
+    ]
+    assert len({image.get_attribute("src") for image in card.locator("img").all()}) == 2
 
 
 def test_the_examples_are_filtered_by_model_word_and_outcome(study, opened):

@@ -7,7 +7,7 @@ import torch
 
 import hubspoke
 from hubspoke.data.scenes import draw_scenes
-from hubspoke.data.sets.table import read_foil_table
+from hubspoke.data.sets.as_pairs import read_foil_table
 from hubspoke.report.page import write_report
 from hubspoke.studies.presets import coco_preset, paper_preset
 from hubspoke.studies.recipes import plan_hubs
@@ -97,7 +97,7 @@ def test_the_stored_predictions_give_the_reported_accuracy(first):
 
 
 def test_the_saved_foils_are_a_table_that_a_study_can_read(first):
-    foils = read_foil_table(first.folder / "foils.csv")
+    foils = read_foil_table(first.folder / "foils.csv")[0]
     sizes = first.results.filter(analysis="datasets", dataset="foil", metric="items")
     assert dict(foils["split"].value_counts().rows()) == dict(
         sizes.select("condition", "value").rows()

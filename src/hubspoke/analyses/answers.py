@@ -8,7 +8,6 @@ from typing import NamedTuple
 from hubspoke.analyses.differences import judged_differences
 from hubspoke.analyses.record import Record
 from hubspoke.measures.intervals import FEWEST_CLUSTERS, Interval, Margins
-from hubspoke.measures.shapes.foils import Pairs
 from hubspoke.runs.cards import SetCard
 from hubspoke.runs.names import ADDITIVE, CHANCE, REVERSED, SHUFFLED_IMAGE
 from hubspoke.runs.results import IDENTITY, Row
@@ -51,10 +50,6 @@ class Gains:
     @property
     def margins(self) -> Margins:
         return Margins(self.record.margin)
-
-    @property
-    def is_paired(self) -> bool:
-        return self.benchmark.metric == Pairs.main_metric
 
     def gain(
         self, model: str, rival: str, condition: str | None = None, metric: str | None = None
@@ -114,8 +109,7 @@ class Gains:
         return difference.n / whole.n if whole and whole.n and difference.n else 1
 
     def _items(self, difference: Row) -> float:
-        """AUROC counts captions, and a true one with a foil makes an item."""
-        return (difference.n or 0) / (1 if self.is_paired else 2)
+        return (difference.n or 0) / self.benchmark.comparisons
 
 
 def _rounded(count: float) -> int:

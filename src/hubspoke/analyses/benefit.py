@@ -12,7 +12,7 @@ from hubspoke.analyses.record import Record
 from hubspoke.analyses.verdicts import Question, verdict
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
 from hubspoke.runs.cards import ModelCard, SetCard
-from hubspoke.runs.names import CHANCE, REVERSED
+from hubspoke.runs.names import BLIND_WORDS, CHANCE, REVERSED
 from hubspoke.runs.results import Row
 from hubspoke.runs.verdicts import Verdict, format_interval
 
@@ -21,6 +21,7 @@ _CUES = {
     "blind_text": "The text alone",
     "blind_image": "The photo alone",
     "shorter_caption": "A caption's length",
+    "blind_words": "The choice of words",
     "surface_form": "Letter case, spacing or punctuation",
 }
 _SOLVED = 0.9
@@ -73,17 +74,21 @@ def _warn(record: Record) -> Iterator[str]:
     scores = [row for row in record.main_scores() if row.dataset in chance]
     if record.is_study and any(row.low is None for row in scores):
         yield f"Fewer than {FEWEST_CLUSTERS} test photos give no interval, and so no verdict."
+    solved = set()
     for blind in record.cards.blind:
         hinted = []
         for row in scores:
             level = chance[str(row.dataset)]
             if row.model != blind.name or not _is_off(row, level, record.margin):
                 continue
+            if row.dataset in solved:
+                continue
             value = row.value or 0
             turned = ", reversed" if value < level else ""
             if record.is_study:
                 yield _given_away(blind, row, level)
             elif max(value, 1 - value) >= _SOLVED:
+                solved.add(row.dataset)
                 yield (
                     f"{row.dataset} is solved without the photo: {blind.name} scores "
                     f"{format_interval(row)}%{turned}. A score on it says little about a model's "
@@ -93,6 +98,21 @@ def _warn(record: Record) -> Iterator[str]:
                 hinted.append(f"{row.dataset} ({100 * value:.0f}%{turned})")
         if hinted:
             yield f"{_CUES[blind.name]} partly gives foils away, in {', '.join(hinted)}."
+    yield from _answered_blind(record)
+
+
+def _answered_blind(record: Record) -> Iterator[str]:
+    """Questions are quoted by their accuracy, so the blind rule's is given in that too."""
+    for own in record.cards.judged_sets:
+        if not (chance := own.official.get("accuracy")):
+            continue
+        labels = {"dataset": own.name, "metric": "accuracy", "condition": None}
+        row = record.results.one("foil", model=BLIND_WORDS, **labels)
+        if row and (row.value or 0) > chance and _is_off(row, chance, record.margin):
+            yield (
+                f"The question alone, with no photo, gets an accuracy of {format_interval(row)}% "
+                f"on {own.name}. Read a model's accuracy against that, not against {chance:.0%}."
+            )
 
 
 def _is_off(score: Row, chance: float, margin: float) -> bool:

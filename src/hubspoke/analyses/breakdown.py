@@ -4,12 +4,17 @@ import itertools
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+
 from hubspoke.analyses.analysis import Analysis
 from hubspoke.analyses.evidence import Evidence, Scored
 from hubspoke.analyses.record import Record
 from hubspoke.analyses.rows import score_rows
 from hubspoke.display.table import Columns, Table, count, number
+from hubspoke.measures.estimates import Estimate
 from hubspoke.measures.shapes.foils import Pairs, shape_of
+from hubspoke.measures.shapes.shape import Shape
+from hubspoke.measures.spaces import Floats
 from hubspoke.runs.results import Labels, Row
 
 _PARTS = {"word": "foiled word", "group": "group"}
@@ -22,17 +27,24 @@ def _measure(evidence: Evidence) -> Iterator[Row]:
         counts = cells.drop_nulls().value_counts(name="rows")
         for part in counts.sort("rows", column, descending=[True, False])[column][:_MOST_PARTS]:
             rows = (cells == part).fill_null(False).to_numpy()
-            subset = benchmark.shape.subset(rows)
-            shape = shape_of(subset.foiled, subset.clusters, subset.pair)
             label = Row(f"foil_by_{column}", dataset=benchmark.name, condition=part)
+            shape, items = benchmark.shape.subset(rows), benchmark.shape.item_of_rows()
+            has_whole_items = not np.isin(items[rows & (items >= 0)], items[~rows]).any()
             for card in evidence.cards.models:
                 logits = evidence.predictions[Scored(card.name, benchmark.name)][:, rows]
-                if isinstance(shape, Pairs):
-                    own = label._replace(model=card.name, metric="pairwise_accuracy")
-                    yield from score_rows(own, shape.pairwise_accuracy(logits))
-                elif card.has_threshold:
-                    own = label._replace(model=card.name, metric="accuracy")
-                    yield from score_rows(own, shape.accuracy(logits))
+                scores = _plain_scores(shape, logits)
+                if column == "group" and has_whole_items and (items[rows] >= 0).all():
+                    scores |= shape.official_scores(logits)
+                for metric, score in scores.items():
+                    if card.has_threshold or metric not in shape.thresholded:
+                        yield from score_rows(label._replace(model=card.name, metric=metric), score)
+
+
+def _plain_scores(part: Shape, logits: Floats) -> dict[str, Estimate]:
+    shape = shape_of(part.foiled, part.clusters, part.pair)
+    if isinstance(shape, Pairs):
+        return {"pairwise_accuracy": shape.pairwise_accuracy(logits)}
+    return {"accuracy": shape.accuracy(logits)}
 
 
 def _table(record: Record, part: str) -> Table:

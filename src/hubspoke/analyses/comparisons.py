@@ -1,7 +1,8 @@
 """Does one model beat another? Each two hubs of a study, or each two models of an audit."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from hubspoke.analyses.analysis import Analysis, Part
 from hubspoke.analyses.answers import Answer, Gains, by_answer
@@ -10,17 +11,16 @@ from hubspoke.analyses.differences import (
     DIFFERENCES,
     PAPERS_PROBE,
     Comparison,
-    difference,
     family_rows,
 )
 from hubspoke.analyses.evidence import Evidence
 from hubspoke.analyses.record import Record
 from hubspoke.analyses.rows import difference_rows
-from hubspoke.analyses.scores import averages
+from hubspoke.analyses.scores import average, plain_score
 from hubspoke.analyses.verdicts import Question, if_trained, verdict
 from hubspoke.display.table import Cell, Number, Table, number
-from hubspoke.measures.shapes.foils import Pairs
-from hubspoke.runs.cards import Cards, ModelCard
+from hubspoke.measures.estimates import Estimate
+from hubspoke.runs.cards import Average, Cards, ModelCard, SetCard
 from hubspoke.runs.names import FOIL
 from hubspoke.runs.results import Row
 from hubspoke.runs.verdicts import Finding, Verdict
@@ -33,16 +33,28 @@ def _measure(evidence: Evidence) -> Iterator[Row]:
     cards = evidence.cards
     for pairs in _between_hubs(cards):
         yield from family_rows(evidence, (Comparison(a.name, b.name, FOIL) for a, b in pairs))
-    rivals = list(itertools.combinations((card.name for card in cards.with_role("ready_made")), 2))
-    family = [
-        difference(evidence, Comparison(a, b, benchmark.name))
-        for (a, b), benchmark in itertools.product(rivals, cards.judged_sets)
-    ]
-    for a, b in rivals:
-        label = Row("difference", model=a, versus=b, metric=Pairs.main_metric)
-        own, other = averages(evidence, a), averages(evidence, b)
-        family += [(label._replace(dataset=name), own[name] - other[name]) for name in own]
-    yield from difference_rows(family)
+    sets, means = cards.judged_sets, cards.averages
+    main = [mean for mean in means if mean.metric == mean.sets[0].metric]
+    yield from difference_rows(list(_between_models(evidence, [(s, s.metric) for s in sets], main)))
+    official = [(s, metric) for s in sets if (metric := next(iter(s.official), None))]
+    main = [mean for mean in means if (mean.sets[0], mean.metric) in official]
+    yield from difference_rows(list(_between_models(evidence, official, main)))
+
+
+def _between_models(
+    evidence: Evidence, metrics: Sequence[tuple[SetCard, str]], means: Sequence[Average]
+) -> Iterator[tuple[Row, Estimate]]:
+    """Each two ready-made models' difference in each of these, where both have it."""
+    scorers: dict[tuple[str, str], Callable[[ModelCard], Estimate | None]] = {
+        (own.name, metric): partial(plain_score, evidence, dataset=own.name, metric=metric)
+        for own, metric in metrics
+    }
+    scorers |= {(own.name, own.metric): partial(average, evidence, mean=own) for own in means}
+    for a, b in itertools.combinations(evidence.cards.with_role("ready_made"), 2):
+        for (dataset, metric), score in scorers.items():
+            if (own := score(a)) and (other := score(b)):
+                label = Row("difference", model=a.name, versus=b.name, dataset=dataset)
+                yield label._replace(metric=metric), own - other
 
 
 def _between_hubs(cards: Cards) -> Iterator[list[tuple[ModelCard, ModelCard]]]:

@@ -81,7 +81,12 @@ def _kept_table(record: Record) -> Table:
 
 def _sets_table(record: Record) -> Table:
     columns = metrics(
-        whole, photos="photos", items="captions", pairs="pairs", seen_photos="trained on"
+        whole,
+        photos="photos",
+        items="captions",
+        pairs="pairs",
+        scored_items="items",
+        seen_photos="trained on",
     )
     for row in record.results.all("datasets", metric="cut_captions"):
         columns[f"cut by {row.model}"] = {"model": row.model}, whole
@@ -112,7 +117,7 @@ ANALYSIS = Analysis(
     "datasets",
     labels=Labels(
         ("datasets", "left_out", "foil_filter"),
-        metrics=("photos", "items", "pairs", "seen_photos", "cut_captions", "kept"),
+        metrics=("photos", "items", "pairs", "scored_items", "seen_photos", "cut_captions", "kept"),
         conditions=SPLITS,
     ),
     measure=lambda evidence: evidence.counts,

@@ -16,6 +16,7 @@ from hubspoke.analyses import (
     learning,
     merging,
     modality,
+    official,
     retrieval,
     scores,
     similarity,
@@ -45,7 +46,7 @@ STUDY: Sections = {
 }
 AUDIT: Sections = {
     "Data": (datasets.ANALYSIS,),
-    "Scores": (scores.ANALYSIS,),
+    "Scores": (official.ANALYSIS, scores.ANALYSIS),
     "Spaces": (between_models.ANALYSIS,),
     "Controls": (
         merging.ANALYSIS,

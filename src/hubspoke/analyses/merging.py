@@ -36,12 +36,14 @@ def _measure(evidence: Evidence) -> Iterator[Row]:
 
 def reliance(gains: Gains, model: ModelCard) -> Row | None:
     """The difference that shows whether a model uses the photo."""
-    return gains.gain(model.name, model.name, ADDITIVE if gains.is_paired else SHUFFLED_IMAGE)
+    return gains.gain(
+        model.name, model.name, ADDITIVE if gains.benchmark.is_paired else SHUFFLED_IMAGE
+    )
 
 
 def _relies(gains: Gains, model: ModelCard) -> Answer:
     answer = gains.against(reliance(gains, model))
-    return answer._replace(same_as=MERGES.name) if gains.is_paired else answer
+    return answer._replace(same_as=MERGES.name) if gains.benchmark.is_paired else answer
 
 
 def _merges(gains: Gains, model: ModelCard) -> Answer:
@@ -60,7 +62,7 @@ def _judge(record: Record) -> Iterator[Verdict]:
             " A dot product does so almost by construction, so for a dual encoder this shows no "
             "deep fusion."
         )
-    if any(Gains(record, own).is_paired for own in record.cards.judged_sets):
+    if any(own.is_paired for own in record.cards.judged_sets):
         rule += (
             " On pairs this is also the test of whether it relies on the photo: whatever the photo "
             "adds by itself is the same for both captions."

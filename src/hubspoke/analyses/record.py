@@ -7,12 +7,32 @@ from typing import Any
 
 from hubspoke.display.styles import Styles, model_styles
 from hubspoke.display.table import Cell, Columns, pivot
-from hubspoke.measures.shapes.foils import Pairs
 from hubspoke.runs.cards import Cards
-from hubspoke.runs.names import MEAN_OVER_PAIRS, MEAN_OVER_SETS
 from hubspoke.runs.results import Row, Summaries
 
-METRIC_TITLES = {"pairwise_accuracy": "pairwise accuracy", "auroc": "AUROC"}
+METRIC_TITLES = {
+    "pairwise_accuracy": "pairwise accuracy",
+    "all_pairs_accuracy": "accuracy over all true-false pairs",
+    "auroc": "AUROC",
+    "accuracy": "accuracy",
+    "top1_accuracy": "top-1 accuracy",
+    "all_positives_accuracy": "all true captions win",
+    "text_only_accuracy": "text-only score",
+    "macro_accuracy": "mean over groups",
+    "opposites_accuracy": "both opposites right",
+    "set_accuracy": "all four right",
+    "balanced_accuracy": "balanced accuracy",
+    "group_score": "group score",
+    "text_score": "text score",
+    "image_score": "image score",
+    "group_accuracy": "group accuracy",
+    "question_accuracy": "question accuracy",
+    "image_accuracy": "image accuracy",
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "F1",
+    "yes_rate": 'says "yes"',
+}
 
 
 @dataclass(frozen=True)
@@ -48,10 +68,10 @@ class Record:
 
     def main_scores(self) -> list[Row]:
         """Each model's plain main score on each judged benchmark, and on average over them."""
-        main = {own.name: own.metric for own in self.cards.judged_sets}
-        main |= dict.fromkeys((MEAN_OVER_SETS, MEAN_OVER_PAIRS), Pairs.main_metric)
+        main = {(own.name, own.metric) for own in self.cards.judged_sets}
+        main |= {(m.name, m.metric) for m in self.cards.averages if m.metric == m.sets[0].metric}
         rows = self.results.all("foil", condition=None)
-        return [row for row in rows if main.get(str(row.dataset)) == row.metric]
+        return [row for row in rows if (row.dataset, row.metric) in main]
 
     def pivot(
         self, rows: Sequence[Row], keys: Sequence[str], columns: Columns

@@ -1,26 +1,25 @@
 """Every model's scores on every benchmark, plain and under the controls, and on average."""
 
+import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from hubspoke.analyses.analysis import Analysis
 from hubspoke.analyses.evidence import Evidence, Scored
-from hubspoke.analyses.record import Record
+from hubspoke.analyses.record import METRIC_TITLES, Record
 from hubspoke.analyses.rows import score_rows
 from hubspoke.display.drawing import Drawing, drawn
 from hubspoke.display.plots import CHANCE_LINE, FIGURE_WIDTH, label_scores, plot_dot
 from hubspoke.display.table import Columns, Table, metrics, number
-from hubspoke.measures.estimates import SHARE, Estimate, by_cluster
-from hubspoke.measures.shapes.foils import Pairs
+from hubspoke.measures.estimates import Estimate, weighted_mean
 from hubspoke.measures.shapes.shape import Shape
-from hubspoke.measures.spaces import Floats
+from hubspoke.runs.cards import Average, ModelCard
 from hubspoke.runs.names import (
     ADDITIVE,
     CONVERGED,
-    MEAN_OVER_PAIRS,
-    MEAN_OVER_SETS,
     RETRAINED,
     SHUFFLED_IMAGE,
     SHUFFLED_TEXT,
@@ -37,35 +36,35 @@ def _measure(evidence: Evidence) -> Iterator[Row]:
         card = evidence.cards.model(key.model)
         label = Row("foil", model=key.model, dataset=key.dataset, condition=key.condition)
         for metric, score in evidence.scores(key).items():
-            if card.has_threshold or metric not in Shape.thresholded:
+            if _is_defined(evidence, card, key.dataset, metric):
                 yield from score_rows(label._replace(metric=metric), score, card.seeds)
-    for card in evidence.cards.models:
-        label = Row("foil", model=card.name, metric=Pairs.main_metric)
-        for name, average in averages(evidence, card.name).items():
-            yield from score_rows(label._replace(dataset=name), average)
+    for card, mean in itertools.product(evidence.cards.models, evidence.cards.averages):
+        if over_sets := average(evidence, card, mean):
+            label = Row("foil", model=card.name, dataset=mean.name, metric=mean.metric)
+            yield from score_rows(label, over_sets)
 
 
-def averages(evidence: Evidence, model: str) -> dict[str, Estimate]:
-    """Pairwise accuracy over the judged sets of pairs: with each set alike, and each pair."""
-    wins, names = [], []
-    for benchmark in evidence.items.judged:
-        if isinstance(shape := benchmark.shape, Pairs):
-            wins.append(shape.wins(evidence.predictions[Scored(model, benchmark.name)])[0])
-            names += benchmark.rows["cluster"].gather(shape.pairs[1]).to_list()
-    if len(wins) < 2:
-        return {}
-    clusters = np.unique(names, return_inverse=True)[1]
-    sizes, means = np.array([len(own) for own in wins]), np.array([own.mean() for own in wins])
-    deviations = np.concatenate(wins) - means.repeat(sizes)
+def plain_score(evidence: Evidence, card: ModelCard, dataset: str, metric: str) -> Estimate | None:
+    if not _is_defined(evidence, card, dataset, metric):
+        return None
+    return evidence.scores(Scored(card.name, dataset)).get(metric)
 
-    def average(weights: Floats) -> Estimate:
-        influence = by_cluster(deviations[None] * (weights / sizes).repeat(sizes), clusters)
-        return Estimate(np.array([weights @ means]), influence, len(clusters), SHARE)
 
-    return {
-        MEAN_OVER_SETS: average(np.full(len(wins), 1 / len(wins))),
-        MEAN_OVER_PAIRS: average(sizes / sizes.sum()),
-    }
+def average(evidence: Evidence, card: ModelCard, mean: Average) -> Estimate | None:
+    """None unless the model has the metric on all the sets."""
+    benchmarks = [evidence.items.benchmarks[own.name] for own in mean.sets]
+    names = [np.unique(own.rows["cluster"].to_list()) for own in benchmarks]
+    shared, scores = np.unique(np.concatenate(names)), []
+    for benchmark, own in zip(benchmarks, names, strict=True):
+        if not (score := plain_score(evidence, card, benchmark.name, mean.metric)):
+            return None
+        scores.append(replace(score, clusters=np.searchsorted(shared, own[score.clusters])))
+    weights = np.array([score.n if mean.is_by_size else 1 for score in scores])
+    return weighted_mean(scores, weights / weights.sum())
+
+
+def _is_defined(evidence: Evidence, card: ModelCard, dataset: str, metric: str) -> bool:
+    return card.has_threshold or metric not in evidence.shape(dataset).thresholded
 
 
 def summary_table(record: Record) -> Table:
@@ -77,9 +76,9 @@ def summary_table(record: Record) -> Table:
     return Table(
         "summary",
         "Pairwise accuracy, % [95% interval]",
-        "The share of pairs whose true caption scores higher, with a tie as half. Chance is 50. "
-        "shorter_caption and surface_form see no photo, and the latter only case, spacing and "
-        "punctuation.",
+        "How often a true caption or photo scores above a false one, with a tie as half. Chance is "
+        "50, and the verdicts rest on this. Three rules see no photo: shorter_caption goes by "
+        "length, surface_form by case, spacing and punctuation, and blind_words by the words.",
         *record.pivot(rows, ("dataset",), columns),
     )
 
@@ -107,7 +106,7 @@ def _figure(record: Record) -> Drawing:
     for own in record.cards.judged_sets:
         place = sets.index(own.name)
         axes.plot(2 * [100 * own.chance], [place - 0.5, place + 0.5], **CHANCE_LINE)
-    label_scores(axes, " or ".join(dict.fromkeys(str(row.metric) for row in rows)), sets)
+    label_scores(axes, record.score_title, sets)
     handles = [
         axes.plot([], [], record.styles[m].marker, color=record.styles[m].colour)[0] for m in models
     ]
@@ -123,7 +122,7 @@ ANALYSIS = Analysis(
     "scores",
     labels=Labels(
         ("foil",),
-        metrics=(*Shape.thresholded, "auroc", "pairwise_accuracy", "ties"),
+        metrics=(*Shape.thresholded, *METRIC_TITLES, "ties"),
         conditions=(*_CONTROLS, RETRAINED, CONVERGED, *map(converged, _CONTROLS)),
     ),
     measure=_measure,

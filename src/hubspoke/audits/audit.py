@@ -3,21 +3,23 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from hubspoke import devices
-from hubspoke.audits.naming import named_models
-from hubspoke.audits.sets import count_rows, count_warnings, read_sets
+from hubspoke.audits.counts import count_rows, count_warnings
+from hubspoke.audits.naming import BLIND_RULES, named_models
+from hubspoke.audits.requested import read_request
+from hubspoke.audits.sets import prepare_sets
 from hubspoke.data.lists import read_photo_names
-from hubspoke.data.sets.catalogue import foil_files
 from hubspoke.errors import InputError
 from hubspoke.evaluation.controls import Budget
 from hubspoke.evaluation.evaluate import Job, evaluate
 from hubspoke.evaluation.predicting import Entrant
-from hubspoke.files import digest, file_digest
+from hubspoke.files import digest
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
-from hubspoke.models.blind_rules import RULES, BlindRule
+from hubspoke.models.blind_rules import BlindRule
 from hubspoke.models.kinds import open_model
 from hubspoke.models.model import Model
 from hubspoke.models.protocols import DualEncoder, Scorer
@@ -25,10 +27,11 @@ from hubspoke.models.request import Request
 from hubspoke.progress import Clock
 from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.folder import lock_run_folder
+from hubspoke.runs.names import BLIND_WORDS
 from hubspoke.runs.stored import Run
 
 Place = str | os.PathLike[str]
-Audited = Place | Scorer | DualEncoder
+Audited = Place | Scorer | DualEncoder | tuple[Any, ...]
 _BUDGET = Budget(references=64)
 _COSTLY_REFERENCES, _COSTLY_ITEMS = 8, 200
 
@@ -36,8 +39,8 @@ _COSTLY_REFERENCES, _COSTLY_ITEMS = 8, 200
 def audit(
     models: Audited | Sequence[Audited] | Mapping[str, Audited],
     *,
-    foils: Place | Iterable[Place],
-    images: Place | Iterable[Place],
+    foils: Place | Iterable[Any] | Mapping[str, Any] | None = None,
+    images: Place | Iterable[Place] | None = None,
     out: Place | None = None,
     trained_on: Place | None = None,
     trust_remote_code: bool = False,
@@ -46,14 +49,19 @@ def audit(
     half: bool = False,
     controls: int | None = None,
     margin: float = 0.02,
+    columns: Mapping[str, str] | None = None,
+    limit: int | None = None,
 ) -> Run:
-    """Scores ready-made models on foil sets, with the controls that need no training.
+    """Scores ready-made models on benchmarks, with the controls that need no training.
 
     Args:
         models: each is a name on the Hugging Face hub, a folder, `"NAME=FOLDER"`, a hub's folder
-            in a run, or a `Scorer` or `DualEncoder` of your own. A mapping gives them names.
-        foils: FOIL-COCO, VALSE or SugarCrepe files, tables of your own, or folders of them.
-        images: folders that hold the photos, at any depth.
+            in a run, a `Scorer` or `DualEncoder` of your own, `(model, processor)` of transformers,
+            or `(model, preprocess, tokenizer)` of open_clip. A mapping gives them names.
+        foils: files of published benchmarks, tables of your own, or folders of them. A table may
+            be a polars or pandas frame, a list of dicts or a Hugging Face data set. `"NAME=PATH"`
+            or a mapping names a benchmark. By default, hubspoke draws its own.
+        images: folders that hold the photos, at any depth. By default, those of the files.
         out: the run's folder. By default, `runs/audit`.
         trained_on: a file that names, one on each line, the photos that the models have seen.
         trust_remote_code: whether to run code that comes with a checkpoint or a stored hub.
@@ -63,6 +71,8 @@ def audit(
         controls: the items of each set on which a model gets its controls, if it needs a whole
             pass for each pairing of a photo and a text. By default, 200.
         margin: "no" needs an interval this near to zero, as a fraction.
+        columns: for each column that a table needs, the name that yours has for it.
+        limit: the most items of each set. They are drawn by photo, and are the same in every run.
 
     Raises:
         InputError: a model, a set or a photo cannot be used.
@@ -73,15 +83,18 @@ def audit(
         raise InputError(
             f"--margin is {margin!r}. It must be between 0 and 1: write two points as 0.02."
         )
-    named, files, clock = named_models(models), _paths(foils, "foils"), Clock()
+    if limit is not None and (not isinstance(limit, int | np.integer) or limit < 1):
+        raise InputError(f"--limit is {limit!r}. It must be a whole number of at least 1.")
+    named, folders, clock = named_models(models), _folders(images), Clock()
     with devices.using(device, half=half), lock_run_folder(folder, job="audit"):
         with clock("data"):
-            sets = read_sets(files, _paths(images, "images"), skip_missing=skip_missing)
+            request = read_request(foils, _lower_case(columns or {}), has_images=bool(folders))
+            sets = prepare_sets(request, folders, limit=limit, skip_missing=skip_missing)
             seen = None if trained_on is None else read_photo_names(Path(trained_on))
         with clock("models"):
             opened = {n: open_model(Request(n, m, trust_remote_code)) for n, m in named.items()}
             counts = list(count_rows(sets.items, opened, seen))
-        checksums = {str(path.resolve()): file_digest(path) for path in foil_files(files)}
+        of_photos = digest([photo.digest for photo in sets.items.photos])
         job = Job(
             name="audit",
             items=sets.items,
@@ -91,9 +104,10 @@ def audit(
             facts={
                 "models": {name: model.identity for name, model in opened.items()},
                 "controls": {"items": costly.items, "references": costly.references},
-                "checksums": checksums | {"photos": digest([p.digest for p in sets.items.photos])},
+                "limit": limit and int(limit),
+                "checksums": request.checksums | {"photos": of_photos},
             },
-            warnings=[*count_warnings(counts), *sets.warnings],
+            warnings=[*count_warnings(counts, is_drawn=foils is None), *sets.warnings],
         )
         return evaluate(job, folder, clock)
 
@@ -104,9 +118,13 @@ def _entrants(opened: dict[str, Model], costly: Budget) -> Iterator[Entrant]:
         model = opened.pop(name)
         card = ModelCard(name=name, role="ready_made", has_threshold=model.has_threshold)
         yield Entrant(card, [model], costly if model.is_costly else _BUDGET)
-    for name, fit in RULES.items():
+    for name, fit in BLIND_RULES.items():
         card = ModelCard(
-            name=name, role="blind_rule", has_threshold=False, is_cross_fitted=True, is_rival=True
+            name=name,
+            role="blind_rule",
+            has_threshold=name == BLIND_WORDS,
+            is_cross_fitted=True,
+            is_rival=True,
         )
         yield Entrant(card, [BlindRule(fit)])
 
@@ -122,8 +140,15 @@ def _control_items(controls: int | None) -> int:
     return int(controls)
 
 
-def _paths(places: Place | Iterable[Place], name: str) -> list[Path]:
-    listed = [places] if isinstance(places, str | os.PathLike) else list(places)
+def _folders(images: Place | Iterable[Place] | None) -> list[Path]:
+    if images is None:
+        return []
+    listed = [images] if isinstance(images, str | os.PathLike) else list(images)
     if not listed:
-        raise InputError(f"{name} is empty. Name one path or more.")
+        raise InputError("images is empty. Name one folder or more, or leave it out.")
     return [Path(place).expanduser() for place in listed]
+
+
+def _lower_case(columns: Mapping[str, str]) -> dict[str, str]:
+    """A table's columns are known in lower case."""
+    return {str(ours).strip().lower(): str(own).strip().lower() for ours, own in columns.items()}

@@ -6,7 +6,12 @@ from pathlib import Path
 
 from hubspoke.errors import InputError
 from hubspoke.models.blind_rules import RULES
-from hubspoke.runs.names import CHANCE
+from hubspoke.models.loaded import is_loaded
+from hubspoke.models.word_rule import blind_words
+from hubspoke.runs.names import BLIND_WORDS, CHANCE
+
+BLIND_RULES = {**RULES, BLIND_WORDS: blind_words}
+"""A study needs no rule on words, since it trains a model on the text alone."""
 
 
 def named_models(models: object) -> dict[str, object]:
@@ -14,13 +19,12 @@ def named_models(models: object) -> dict[str, object]:
     if isinstance(models, Mapping):
         pairs = [(str(name), model) for name, model in models.items()]
     else:
-        listed = (
-            models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
-        )
+        is_one = isinstance(models, str) or is_loaded(models)
+        listed = models if isinstance(models, Sequence) and not is_one else [models]
         pairs = [_named(model) for model in listed]
     if not pairs:
         raise InputError("There is no model to audit. Name one or more.")
-    names = [CHANCE, *RULES]
+    names = [CHANCE, *BLIND_RULES]
     for name, _ in pairs:
         if name in names or not name.strip():
             raise InputError(f'The name "{name}" is taken or empty. Give each model its own.')
@@ -34,4 +38,6 @@ def _named(model: object) -> tuple[str, object]:
         return name, place
     if isinstance(model, str | os.PathLike):
         return os.fspath(model), model
+    if isinstance(model, Sequence) and is_loaded(model):
+        return type(model[0]).__name__, model
     return type(model).__name__, model

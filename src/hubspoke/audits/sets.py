@@ -1,20 +1,19 @@
-"""An audit's foil sets as benchmarks, and what is counted in them."""
+"""An audit's sets as benchmarks, with their photos."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import polars as pl
 
+from hubspoke.audits.clusters import with_clusters
+from hubspoke.audits.photos import check_crops, find_photos
+from hubspoke.audits.requested import Request, Requested
 from hubspoke.data.benchmark import Benchmark, Items
-from hubspoke.data.photos import PhotoFolders
-from hubspoke.data.sets.catalogue import read_foil_sets, without_photos
-from hubspoke.data.splits import FEWEST_GROUPS, are_units, cluster
-from hubspoke.data.twins import mirrored_twins
+from hubspoke.data.photo import Photo, View
+from hubspoke.data.sets.as_pairs import without_photos
 from hubspoke.errors import InputError
-from hubspoke.evaluation.survey import survey
-from hubspoke.models.model import Model
-from hubspoke.runs.names import MEAN_OVER_PAIRS, MEAN_OVER_SETS
+from hubspoke.files import stream
 from hubspoke.runs.results import Row
 
 
@@ -25,71 +24,57 @@ class Sets:
     warnings: list[str]
 
 
-def read_sets(foils: Sequence[Path], images: Sequence[Path], *, skip_missing: bool) -> Sets:
-    frames, warnings = read_foil_sets(foils, reserved=(MEAN_OVER_SETS, MEAN_OVER_PAIRS))
-    named = {name: frame["photo"].to_list() for name, frame in frames.items()}
-    found = survey(PhotoFolders(images, "--images"), named, skip_missing=skip_missing)
-    frames, emptied = without_photos(frames, found.unusable)
+def prepare_sets(
+    request: Request, images: Sequence[Path], *, limit: int | None, skip_missing: bool
+) -> Sets:
+    sets = [_limited(own, limit) for own in request.sets] if limit else request.sets
+    photos = find_photos(sets, images, skip_missing=skip_missing)
+    frames = {own.name: own.contents.rows for own in sets}
+    left_out = list(photos.survey.left_out({name: rows["photo"] for name, rows in frames.items()}))
+    frames, emptied = without_photos(frames, photos.survey.unusable)
     if not frames:
         raise InputError(f"{emptied[0]} Add the photos, or add their folder to --images.")
-    digests = {photo: found.digests[photo] for own in frames.values() for photo in own["photo"]}
-    (clusters, on_clusters), photos = _clusters(frames, digests), found.files()
-    of_photo = pl.col("photo").replace_strict(clusters, return_dtype=pl.String)
-    return Sets(
-        Items(
-            Benchmark(n, rows.with_columns(cluster=of_photo), photos) for n, rows in frames.items()
-        ),
-        left_out=list(found.left_out(named)),
-        warnings=found.warnings + emptied + warnings + on_clusters,
-    )
+    sets = [_with_rows(own, frames[own.name]) for own in sets if own.name in frames]
+
+    warnings = [*photos.survey.warnings, *emptied, *request.warnings]
+    for own in sets:
+        warnings += [
+            *own.contents.warnings,
+            *check_crops(own.name, frames[own.name], photos.usable),
+        ]
+    digests = {name: photos.usable[name].digest for own in frames.values() for name in own["photo"]}
+    clustered, on_clusters = with_clusters(sets, digests)
+    benchmarks = (_benchmark(*own, photos.usable) for own in zip(sets, clustered, strict=True))
+    return Sets(Items(benchmarks), left_out, list(dict.fromkeys(warnings + on_clusters)))
 
 
-def _clusters(
-    frames: Mapping[str, pl.DataFrame], digests: Mapping[str, str]
-) -> tuple[dict[str, str], list[str]]:
-    """Each photo's cluster, which is the same in every set, and any warnings."""
-    twins, warnings = mirrored_twins(frames.values(), digests)
-    joined: list[tuple[str, str]] = []
-    for name, rows in frames.items():
-        # Two sets may use one name for groups that have nothing to do with each other.
-        named = rows.select("photo", "group").drop_nulls().unique().rows()
-        if not (groups := [(photo, f"{name}/{group}") for photo, group in named]):
-            continue
-        if are_units(groups, cluster(digests, [*joined, *groups], twins=twins)):
-            joined += groups
-        else:
-            warnings.append(
-                f"The groups of {name} are reported apart, but intervals take their photos as "
-                f"independent, as fewer than {FEWEST_GROUPS} of them share no photo."
-            )
-    return cluster(digests, joined, twins=twins), warnings
+def _limited(own: Requested, limit: int) -> Requested:
+    """At most that many items. Photos are taken in an order of their own, with all their items."""
+    rows, scenes = own.contents.rows, own.contents.scenes
+    keys = [
+        ("item", item) if item is not None else ("pair", pair) if pair is not None else number
+        for number, (item, pair) in enumerate(rows.select("item", "pair").rows())
+    ]
+    first_photo: dict[object, str] = {}
+    for key, photo in zip(keys, rows["photo"], strict=True):
+        first_photo.setdefault(key, scenes.get(photo, photo))
+    kept = set(sorted(first_photo, key=lambda key: stream("limit", first_photo[key]))[:limit])
+    rows = rows.filter(pl.Series([key in kept for key in keys]))
+    if rows["foiled"].n_unique() < 2:
+        raise InputError(f"--limit {limit} leaves {own.name} with one label alone. Raise it.")
+    return _with_rows(own, rows)
 
 
-def count_rows(items: Items, models: Mapping[str, Model], seen: set[str] | None) -> Iterator[Row]:
-    """Each set's size, its photos among those `seen` in training, and the captions that are cut."""
-    cut = {name: model.too_long(items.texts) for name, model in models.items()}
-    for dataset, benchmark in items.benchmarks.items():
-        label, photos = Row("datasets", dataset=dataset), set(benchmark.rows["photo"])
-        texts = items.text_of[items.rows_of(dataset)]
-        yield label._replace(metric="photos", value=len(photos))
-        yield label._replace(metric="items", value=len(texts))
-        yield label._replace(metric="pairs", value=len(benchmark.shape.pairs[0]))
-        if seen is not None:
-            shared = sum(PurePosixPath(photo).name in seen for photo in photos)
-            yield label._replace(metric="seen_photos", value=shared, n=len(photos))
-        for name, too_long in cut.items():
-            if too_long is not None:
-                count = int(too_long[texts].sum())
-                yield label._replace(model=name, metric="cut_captions", value=count, n=len(texts))
+def _with_rows(own: Requested, rows: pl.DataFrame) -> Requested:
+    return replace(own, contents=replace(own.contents, rows=rows))
 
 
-def count_warnings(counts: Sequence[Row]) -> Iterator[str]:
-    for row in counts:
-        if row.metric == "cut_captions" and row.value:
-            yield f"{row.model} cuts {row.value:,.0f} of {row.n:,} captions short in {row.dataset}."
-    seen = [row for row in counts if row.metric == "seen_photos"]
-    if not seen:
-        yield "Overlap with the models' training photos is unchecked. Name them with --trained-on."
-    for row in seen:
-        if row.value:
-            yield f"{row.value:,.0f} of the {row.n:,} photos of {row.dataset} were trained on."
+def _benchmark(own: Requested, rows: pl.DataFrame, files: Mapping[str, Photo]) -> Benchmark:
+    """A view of a photo becomes a photo of its own, and `file` keeps the name of the whole one."""
+    name = pl.coalesce(pl.format("{} [{}]", "photo", "view"), "photo")
+    rows = rows.with_columns(file="photo", photo=name)
+    photos = {
+        photo: View(files[file], view) if view else files[file]
+        for photo, file, view in rows.select("photo", "file", "view").unique().rows()
+    }
+    return Benchmark(own.name, rows, photos, kind=own.contents.kind, family=own.family)

@@ -5,6 +5,8 @@ import json
 import sys
 from pathlib import Path
 
+from hubspoke.errors import InputError
+
 
 def demo(options: argparse.Namespace) -> None:
     """Draw labelled scenes and run a whole small study on them."""
@@ -16,10 +18,14 @@ def demo(options: argparse.Namespace) -> None:
 
 def init(options: argparse.Namespace) -> None:
     """Print a commented study file."""
-    from hubspoke.studies.presets import coco_preset, paper_preset
+    from hubspoke.studies.presets import captions_preset, coco_preset, paper_preset
 
     folder = options.data and options.data.resolve()
-    text = coco_preset(folder) if options.preset == "coco" else paper_preset(folder or Path("data"))
+    if options.preset == "coco":
+        text = coco_preset(folder)
+    else:
+        preset = {"paper": paper_preset, "captions": captions_preset}[options.preset]
+        text = preset(folder or Path("data"))
     # TOML is UTF-8, whatever the console's encoding.
     sys.stdout.buffer.write(text.encode())
 
@@ -42,7 +48,7 @@ def run(options: argparse.Namespace) -> None:
 
 
 def audit(options: argparse.Namespace) -> None:
-    """Score ready-made models on foil sets, with no training."""
+    """Score ready-made models on benchmarks, with no training."""
     from hubspoke.audits.audit import audit
     from hubspoke.cli.run_summary import print_run
 
@@ -58,6 +64,8 @@ def audit(options: argparse.Namespace) -> None:
         half=options.half,
         controls=options.controls,
         margin=options.margin,
+        columns=_columns(options.columns or []),
+        limit=options.limit,
     )
     print_run(run)
 
@@ -118,6 +126,13 @@ def cache(options: argparse.Namespace) -> None:
     print(f"{cache_dir()}: {total}")
     for kind, size in sizes.items():
         print(f"{size / 1e6:>12,.1f} MB  {kind}")
+
+
+def _columns(texts: list[str]) -> dict[str, str]:
+    columns = dict(text.partition("=")[::2] for text in texts)
+    if len(columns) < len(texts) or not all(ours and theirs for ours, theirs in columns.items()):
+        raise InputError(f"--columns {' '.join(texts)}: write each column once, as OURS=THEIRS.")
+    return columns
 
 
 def _settings(options: argparse.Namespace) -> dict[str, object]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import hubspoke
 from hubspoke.cli import commands
-from hubspoke.data.official import DATA_SETS
+from hubspoke.data.official import BY_HAND, DATA_SETS, ON_THE_HUB
 from hubspoke.errors import InputError
 
 
@@ -51,8 +51,9 @@ def _parser() -> argparse.ArgumentParser:
     init = command(commands.init)
     init.add_argument(
         "preset",
-        choices=("paper", "coco"),
-        help="paper: the official data, ResNet-152 and USE; coco: any COCO-format folder",
+        choices=("paper", "coco", "captions"),
+        help="paper: the official data, ResNet-152 and USE; coco: any COCO-format folder; "
+        "captions: photos with captions alone",
     )
     init.add_argument("--data", type=Path, metavar="DIR", help="the folder to look for files in")
     check, run = command(commands.check), command(commands.run)
@@ -95,7 +96,9 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add_download_arguments(download: argparse.ArgumentParser) -> None:
-    download.add_argument("name", metavar="NAME", help=", ".join(DATA_SETS))
+    download.add_argument(
+        "name", metavar="NAME", help=", ".join([*DATA_SETS, *ON_THE_HUB, *BY_HAND])
+    )
     download.add_argument(
         "--data", type=Path, default=Path("data"), metavar="DIR", help="default: data"
     )
@@ -116,12 +119,16 @@ def _add_audit_arguments(audit: argparse.ArgumentParser) -> None:
         help="a name on the Hugging Face hub, a folder, NAME=FOLDER, or a hub's folder in a run",
     )
     for flag, metavar, meaning in (
-        ("--foils", "FILE_OR_DIR", "FOIL-COCO, VALSE, SugarCrepe, or your own tables"),
-        ("--images", "DIR", "folders that hold the photos"),
+        (
+            "--foils",
+            "[NAME=]FILE_OR_DIR",
+            "published benchmarks, your own tables, or a COCO file of boxes (default: drawn sets)",
+        ),
+        ("--images", "DIR", "folders that hold the photos (default: those of the files)"),
+        ("--columns", "OURS=THEIRS", "a table's own name for a column, as in foil=negative"),
     ):
-        audit.add_argument(
-            flag, nargs="+", action="extend", required=True, metavar=metavar, help=meaning
-        )
+        audit.add_argument(flag, nargs="+", action="extend", metavar=metavar, help=meaning)
+    audit.add_argument("--limit", type=int, metavar="N", help="the most items of each set")
     audit.add_argument("--out", metavar="DIR", help="default: runs/audit")
     audit.add_argument("--trained-on", metavar="FILE", help="the photos that the models have seen")
     audit.add_argument(

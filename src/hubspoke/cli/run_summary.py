@@ -1,6 +1,6 @@
 """What a study or an audit prints when it is done."""
 
-from hubspoke.analyses import scores, table2
+from hubspoke.analyses import official, scores, table2
 from hubspoke.cli.printing import open_console, plain_table, print_warnings
 from hubspoke.report.page import read_record
 from hubspoke.runs.stored import Run, read_verdicts
@@ -9,8 +9,10 @@ from hubspoke.runs.stored import Run, read_verdicts
 def print_run(run: Run) -> None:
     console, record = open_console(), read_record(run)
     summary = (table2 if record.is_study else scores).summary_table(record)
-    console.print(summary.title, style="bold")
-    console.print(plain_table(summary.header, summary.rows))
+    for table in (official.official_table(record), summary):
+        if table.rows:
+            console.print(table.title, style="bold")
+            console.print(plain_table(table.header, table.rows))
     for verdict in read_verdicts(run.folder):
         if not verdict.summary:
             continue

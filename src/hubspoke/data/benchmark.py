@@ -10,6 +10,7 @@ import polars as pl
 
 from hubspoke.data.photo import Photo
 from hubspoke.measures.shapes.foils import shape_of
+from hubspoke.measures.shapes.ranked import Ranked
 from hubspoke.measures.shapes.shape import Shape
 from hubspoke.measures.spaces import Integers
 
@@ -25,15 +26,25 @@ class Benchmark:
     photos: Mapping[str, Photo]
     """By the names in `rows`."""
     role: SetRole = "judged"
+    kind: type[Shape] | None = None
+    """With none, it has pairs or lone captions, whichever most of its rows are."""
+    family: str = ""
+    """Sets are averaged only with those of their family, such as SugarCrepe's seven."""
 
     @cached_property
     def shape(self) -> Shape:
-        return shape_of_rows(self.rows)
+        return shape_of_rows(self.rows, self.kind)
 
 
-def shape_of_rows(rows: pl.DataFrame) -> Shape:
+def shape_of_rows(rows: pl.DataFrame, kind: type[Shape] | None = None) -> Shape:
+    def numbers(column: str) -> Integers:
+        return rows[column].fill_null(-1).to_numpy()
+
     clusters = np.unique(rows["cluster"].to_list(), return_inverse=True)[1]
-    return shape_of(rows["foiled"].to_numpy(), clusters, rows["pair"].fill_null(-1).to_numpy())
+    labels = rows["foiled"].to_numpy(), clusters, numbers("pair")
+    if kind is not None and issubclass(kind, Ranked):
+        return kind(*labels, item=numbers("item"), part=numbers("part"))
+    return (kind or shape_of)(*labels)
 
 
 class Items:

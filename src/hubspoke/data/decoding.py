@@ -1,7 +1,9 @@
 """Decodes a photo of any mode to the RGB that a person sees."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +17,20 @@ _FORMATS = "JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "AVIF"
 _QUARTER_TURNS = 5, 6, 7, 8
 
 
+@dataclass(frozen=True)
+class Embedded:
+    """A photo file's bytes, which a table holds."""
+
+    content: bytes = field(repr=False)
+    place: str
+
+    def __str__(self) -> str:
+        return f"The photo in {self.place}"
+
+
+Stored = Path | Embedded
+
+
 class Inspection(NamedTuple):
     problem: str | None
     """Why the photo cannot be used."""
@@ -22,19 +38,30 @@ class Inspection(NamedTuple):
     """The stored pixels' width over height, if EXIF turns them on their side."""
 
 
-def open_photo(path: Path, *, upright: bool = True) -> Image.Image:
-    """The photo in RGB. What is transparent becomes white, and 16 bits are scaled to 8."""
+def open_photo(path: Stored, *, upright: bool = True) -> Image.Image:
     with _opened(path) as stored:
-        photo = ImageOps.exif_transpose(stored) if upright else stored
-        if photo.mode.startswith("I;16"):
-            photo = Image.fromarray(np.rint(np.asarray(photo) / 257).astype(np.uint8))
-        if photo.has_transparency_data:
-            white = Image.new("RGBA", photo.size, "white")
-            photo = Image.alpha_composite(white, photo.convert("RGBA"))
-        return photo.convert("RGB")
+        return to_rgb(ImageOps.exif_transpose(stored) if upright else stored)
 
 
-def inspect_photo(path: Path) -> Inspection:
+def to_rgb(photo: Image.Image) -> Image.Image:
+    """A copy in RGB. What is transparent becomes white, and 16 bits are scaled to 8."""
+    _check_range(photo)
+    if photo.mode.startswith("I;16"):
+        photo = Image.fromarray(np.rint(np.asarray(photo) / 257).astype(np.uint8))
+    if photo.has_transparency_data:
+        white = Image.new("RGBA", photo.size, "white")
+        photo = Image.alpha_composite(white, photo.convert("RGBA"))
+    return photo.convert("RGB")
+
+
+def upright_size(path: Stored) -> tuple[int, int]:
+    """The width and height that `open_photo` gives, without decoding."""
+    with _opened(path) as photo:
+        is_turned = photo.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
+        return (photo.height, photo.width) if is_turned else photo.size
+
+
+def inspect_photo(path: Stored) -> Inspection:
     """Decodes all of the file, but a JPEG at an eighth of its size, which is quicker."""
     try:
         with _opened(path) as photo:
@@ -48,12 +75,17 @@ def inspect_photo(path: Path) -> Inspection:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Stored) -> Iterator[Image.Image]:
+    file = io.BytesIO(path.content) if isinstance(path, Embedded) else path
     try:
-        with Image.open(path, formats=_FORMATS) as photo:
-            if photo.mode in ("I", "F"):
-                raise ValueError("its 32-bit pixels have no fixed range; save it in 8 or 16 bits")
+        with Image.open(file, formats=_FORMATS) as photo:
+            _check_range(photo)
             yield photo
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         reason = "not an image" if isinstance(error, UnidentifiedImageError) else error
         raise InputError(f"{path} is not a readable photo ({reason}).") from None
+
+
+def _check_range(photo: Image.Image) -> None:
+    if photo.mode in ("I", "F"):
+        raise ValueError("its 32-bit pixels have no fixed range; save it in 8 or 16 bits")

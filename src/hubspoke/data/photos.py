@@ -31,7 +31,10 @@ def coco_key(image_id: int) -> str:
 class PhotoFolders:
     """The photos under some folders, at any depth."""
 
-    def __init__(self, folders: Sequence[Path], setting: str = "data.images") -> None:
+    def __init__(
+        self, folders: Sequence[Path], setting: str = "data.images", *, also: Sequence[str] = ()
+    ) -> None:
+        """Files with the suffixes in `also` count as photos too."""
         self._folders, self.setting = folders, setting
         self._named: dict[str, list[Path]] = {}
         for folder in folders:
@@ -40,7 +43,7 @@ class PhotoFolders:
             for parent, children, names in os.walk(folder, followlinks=True):
                 children.sort()
                 for name in sorted(names):
-                    if os.path.splitext(name)[1].lower() in SUFFIXES:
+                    if os.path.splitext(name)[1].lower() in (*SUFFIXES, *also):
                         self._named.setdefault(_folded(photo_key(name)), []).append(
                             Path(parent, name)
                         )

@@ -7,7 +7,7 @@ import json
 import pickle
 import tomllib
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -105,13 +105,22 @@ def load_table(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str,
 
     The separator is the one that yields that header. Lines above it and empty rows are skipped.
     """
+    if (rows := find_table(path, lambda names: set(required) <= names)) is None:
+        raise InputError(f"{path} needs a header row with the columns {', '.join(required)}.")
+    return rows
+
+
+def find_table(
+    path: Path, is_header: Callable[[set[str]], bool]
+) -> list[tuple[int, dict[str, str]]] | None:
+    """As `load_table`, under the first line whose cells, in lower case, make a header."""
     text = path.read_text(encoding="utf-8-sig")
     for separator in ",;\t":
         reader = csv.reader(io.StringIO(text), delimiter=separator)
         for cells in reader:
-            if set(required) <= {cell.strip().lower() for cell in cells}:
+            if is_header({cell.strip().lower() for cell in cells}):
                 return _rows(path, cells, text, separator, header_line=reader.line_num)
-    raise InputError(f"{path} needs a header row with the columns {', '.join(required)}.")
+    return None
 
 
 def _rows(
@@ -137,7 +146,8 @@ def _rows(
                     f"Put quotes round a text that holds {separator!r}."
                 )
             if any(cell.strip() for cell in cells):
-                rows.append((line, dict(zip(header, cells, strict=False))))
+                padded = cells + [""] * len(header)
+                rows.append((line, dict(zip(header, padded, strict=False))))
             line = header_line + reader.line_num + 1
     except csv.Error as error:
         raise InputError(

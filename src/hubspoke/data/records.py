@@ -95,6 +95,14 @@ class Caption(NamedTuple):
     group: str | None = None
     word: str | None = None
     """The foiled word: the wrong one that was put in."""
+    id: str | None = None
+    """That of its item in the file that it came from."""
+    item: int | None = None
+    """Shared by the rows that are ranked together, in a set whose shape is `Ranked`."""
+    part: int | None = None
+    """See `Ranked.part`."""
+    view: str | None = None
+    """What is shown of the photo, if not all of it as it is: see `photo.view_of`."""
 
 
 _FOIL_SCHEMA = {
@@ -105,11 +113,18 @@ _FOIL_SCHEMA = {
     "split": pl.String,
     "group": pl.String,
     "word": pl.String,
+    "id": pl.String,
+    "item": pl.Int64,
+    "part": pl.Int64,
+    "view": pl.String,
 }
 
 
 def paired(together: Iterable[list[Caption]]) -> Iterator[Caption]:
-    """Numbers the pairs in lists that each hold an original with its foils, or lone captions."""
+    """Numbers the pairs in lists that each hold an original with its foils, or lone captions.
+
+    The original is repeated for each foil. Any further originals follow, with no partner.
+    """
     pair = 0
     for captions in together:
         originals = [caption for caption in captions if not caption.foiled]
@@ -121,6 +136,7 @@ def paired(together: Iterable[list[Caption]]) -> Iterator[Caption]:
             yield originals[0]._replace(pair=pair, word=foil.word, group=foil.group)
             yield foil._replace(pair=pair)
             pair += 1
+        yield from originals[1:]
 
 
 def foil_set(captions: Iterable[Caption]) -> pl.DataFrame:

@@ -1,7 +1,6 @@
 """Draws scenes of coloured shapes and labels them in COCO's format, for the demo."""
 
 import json
-import math
 import random
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,19 +8,10 @@ from typing import Any, NamedTuple
 from PIL import Image, ImageDraw
 
 from hubspoke.data.derived.nouns import one
+from hubspoke.data.figures import COLOURS, SHAPES, draw_figure
 from hubspoke.files import atomic, stream, write_text
 
-_COLOURS = {
-    "red": (214, 39, 40),
-    "green": (44, 160, 44),
-    "blue": (31, 90, 200),
-    "yellow": (240, 210, 30),
-    "purple": (140, 60, 180),
-    "orange": (255, 140, 14),
-}
-# The corners of each outline, and how far in every second corner lies.
-_SHAPES = {"circle": (48, 1.0), "square": (4, 1.0), "triangle": (3, 1.0), "star": (10, 0.45)}
-_CATEGORIES = [f"{colour} {shape}" for shape in _SHAPES for colour in _COLOURS]
+_CATEGORIES = [f"{colour} {shape}" for shape in SHAPES for colour in COLOURS]
 _SIDE = 192
 _CELLS = {(0, 0): "top left", (1, 0): "top right", (0, 1): "bottom left", (1, 1): "bottom right"}
 
@@ -71,14 +61,7 @@ def _draw(rng: random.Random) -> tuple[Image.Image, list[_Figure]]:
         radius = rng.uniform(0.16, 0.24) * _SIDE
         slack = _SIDE / 4 - radius
         x, y = ((index + 0.5) * _SIDE / 2 + rng.uniform(-slack, slack) for index in cell)
-        corners, inner = _SHAPES[shape]
-        start = math.pi / 4 if shape == "square" else -math.pi / 2
-        outline = []
-        for corner in range(corners):
-            reach = radius * (inner if corner % 2 else 1)
-            angle = start + math.tau * corner / corners
-            outline.append((x + reach * math.cos(angle), y + reach * math.sin(angle)))
-        pen.polygon(outline, fill=_COLOURS[colour])
+        draw_figure(pen, colour, shape, (x, y), radius)
         bbox = [round(value, 1) for value in (x - radius, y - radius, 2 * radius, 2 * radius)]
         figures.append(_Figure(category, _CELLS[cell], bbox))
     return picture, figures

@@ -26,12 +26,18 @@ def mirrored_twins(
         return [], []
     joined = cluster(digests, twins=twins)
     sizes = Counter({digests[photo]: name for photo, name in joined.items()}.values())
-    if (largest := max(sizes.values())) <= max(_MOST_PHOTOS, _LARGEST_SHARE * sizes.total()):
+    if not is_one_chain(sizes):
         return twins, []
+    largest = max(sizes.values())
     return [], [
         f"Items that mirror each other's captions link {largest:,} photos in one chain, so they "
         "were not kept together. A fitted blind rule may score below chance for that reason alone."
     ]
+
+
+def is_one_chain(sizes: Counter[str]) -> bool:
+    """Whether the largest of some clusters has too many of all the photos."""
+    return max(sizes.values()) > max(_MOST_PHOTOS, _LARGEST_SHARE * sizes.total())
 
 
 def _twins(foil: pl.DataFrame) -> Iterator[tuple[str, str]]:

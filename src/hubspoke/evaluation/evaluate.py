@@ -28,7 +28,7 @@ from hubspoke.runs.stages import array_digest, cached_frame
 from hubspoke.runs.stored import Run
 
 # Raise it with a change that moves the rows of many analyses, such as one to the intervals.
-_VERSION = 7
+_VERSION = 8
 _FIRST_VERDICTS = "relies", "benefits", "merges", "transfers", "modality"
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from hubspoke.analyses.evidence import Predictions, Scored
-from hubspoke.data.benchmark import Items
+from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.evaluation.controls import Budget, controlled_logits
 from hubspoke.files import digest
 from hubspoke.measures.interventions import Logits
@@ -18,7 +18,7 @@ from hubspoke.runs.cards import Cards, ModelCard
 from hubspoke.runs.names import RETRAINED, converged
 from hubspoke.runs.stages import Arrays, cached_arrays, frame_digest
 
-_VERSION = 3
+_VERSION = 4
 _PLAIN = ""
 
 
@@ -37,7 +37,10 @@ class Entrant:
 
 def items_key(items: Items) -> str:
     """Identifies the benchmarks' rows and photos."""
-    sets = [(own.name, own.role, frame_digest(own.rows)) for own in items.benchmarks.values()]
+    sets = [
+        (own.name, own.role, type(own.shape).__name__, frame_digest(own.rows))
+        for own in items.benchmarks.values()
+    ]
     return digest(sets, [photo.digest for photo in items.photos], items.photo_of.tolist())
 
 
@@ -103,16 +106,25 @@ def _all_at_once(ask: Callable[[Logits], Arrays], model: Bound) -> Arrays:
 
 def as_table(predictions: Predictions, items: Items, cards: Cards) -> pl.LazyFrame:
     """A row for each model, seed, condition and caption that has a logit."""
-    parts = []
+    parts, described = [], {name: _described(own) for name, own in items.benchmarks.items()}
     for key, logits in predictions.items():
         labels = [pl.lit(label, pl.String).alias(name) for name, label in key._asdict().items()]
-        rows = items.benchmarks[key.dataset].rows.lazy()
+        rows = described[key.dataset]
         for seed, own in zip(cards.model(key.model).seeds or [None], logits, strict=True):
             part = rows.select(
                 *labels,
                 pl.lit(seed, pl.Int64).alias("seed"),
                 *("photo", "pair", "caption", "foiled"),
-                logit=pl.Series(own),
+                pl.Series("logit", own),
+                *("item", "group", "id"),
             )
             parts.append(part.drop_nans("logit"))
     return pl.concat(parts)
+
+
+def _described(benchmark: Benchmark) -> pl.LazyFrame:
+    """Its rows, each with its item's number. Derived foils have no id."""
+    rows = benchmark.rows
+    item = pl.Series(benchmark.shape.item_of_rows(), dtype=pl.Int64).replace(-1, None)
+    ids = rows["id"] if "id" in rows.columns else pl.lit(None, pl.String)
+    return rows.with_columns(item=item, id=ids).lazy()

@@ -52,11 +52,14 @@ def _foil_examples(evidence: Evidence) -> Iterator[FoilExample]:
         logits = {
             card: evidence.predictions[Scored(card.name, benchmark.name)][0] for card in shown
         }
-        for rows in items[drawn]:
+        for padded in items[drawn]:
+            rows = padded[padded >= 0]
             own, foiled = benchmark.rows[rows], shape.foiled[rows].tolist()
             yield FoilExample(
                 dataset=benchmark.name,
                 photo=own["photo"][0],
+                photos=own["photo"].to_list() if own["photo"].n_unique() > 1 else [],
+                asks=shape.asks,
                 word=own["word"][-1],
                 captions=own["caption"].to_list(),
                 foiled=foiled,
@@ -71,7 +74,9 @@ def _judged(logits: Floats, foiled: list[bool], has_threshold: bool) -> Judged:
     scores = [float(f"{-logit:.4g}") for logit in logits]
     if len(logits) == 1 and not has_threshold:
         return Judged(scores=scores, outcome=None)
-    lead = logits @ np.where(foiled, 1, -1)
+    # A caption that stands alone is set against the threshold.
+    trues, foils = logits[np.logical_not(foiled)], logits[foiled]
+    lead = min(foils, default=0) - max(trues, default=0)
     return Judged(scores=scores, outcome="right" if lead > 0 else "wrong" if lead < 0 else "tie")
 
 

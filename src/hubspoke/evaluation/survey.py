@@ -52,10 +52,13 @@ class Survey:
                 yield Row("left_out", dataset=name, metric="items", value=len(lost))
 
 
-def survey(
+def find_files(
     folders: PhotoFolders, named: Mapping[str, Collection[str]], *, skip_missing: bool
-) -> Survey:
-    """Finds and decodes the photos. `named` has the photos of each source, such as a file."""
+) -> tuple[dict[str, Path], dict[str, str]]:
+    """The file of each photo that has one, and a message for each other.
+
+    `named` has the photos of each source, such as a file.
+    """
     paths: dict[str, Path] = {}
     unusable: dict[str, str] = {}
     for source, photos in named.items():
@@ -66,8 +69,8 @@ def survey(
                 unusable[photo] = f'{source}: photo "{photo}" is not under {folders}.'
     if unusable and not (skip_missing and paths):
         mend = f"Add the photos, or add their folder to {folders.setting}"
-        raise _refusal(list(unusable.values()), "missing", mend, can_skip=bool(paths))
-    return decode_photos(paths, unusable, skip_missing=skip_missing)
+        raise refusal(list(unusable.values()), "missing", mend, can_skip=bool(paths))
+    return paths, unusable
 
 
 def decode_photos(
@@ -81,7 +84,7 @@ def decode_photos(
     damaged = {photo: problem for photo, (problem, _) in found.items() if problem}
     usable = {photo: path for photo, path in paths.items() if photo not in damaged}
     if damaged and not (skip_missing and usable):
-        raise _refusal(list(damaged.values()), "damaged", "Replace them", can_skip=bool(usable))
+        raise refusal(list(damaged.values()), "damaged", "Replace them", can_skip=bool(usable))
     return Survey(
         usable,
         {photo: digests[photo] for photo in usable},
@@ -108,7 +111,7 @@ def _inspect(paths: list[Path]) -> pl.DataFrame:
         return pl.DataFrame(in_threads(inspect, paths), schema=_SCHEMA, orient="row")
 
 
-def _refusal(problems: list[str], fault: str, mend: str, *, can_skip: bool) -> InputError:
+def refusal(problems: list[str], fault: str, mend: str, *, can_skip: bool) -> InputError:
     more = ""
     if len(problems) > 1:
         more = f" {len(problems) - 1:,} more are {fault}: see {write_listing(problems)}."

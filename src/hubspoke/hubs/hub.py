@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,6 +33,8 @@ class Architecture:
     width: int = 1024
     dropout: float = 0.0
     source: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """Keyword arguments for the class in `source`."""
 
 
 class Scaling(nn.Module):
@@ -68,7 +71,7 @@ class Hub(nn.Module):
         self.dropout = nn.Dropout(architecture.dropout)
         dims = vision_dim, language_dim, architecture.width
         self.fusion: Fusion = (
-            OwnFusion(architecture.source, architecture.fusion, *dims)
+            OwnFusion(architecture.source, architecture.fusion, dims, architecture.options)
             if architecture.source
             else FUSIONS[architecture.fusion](*dims)
         )

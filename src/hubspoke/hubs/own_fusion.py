@@ -1,9 +1,12 @@
 """The user's own torch module as a fusion."""
 
+import copy
 import functools
 import sys
 import types
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,13 +17,13 @@ from hubspoke.hubs.fusions import Fusion
 
 
 class OwnFusion(Fusion):
-    """Wraps `Class(vision_dim, language_dim, width)`, whose forward gives (batch, width)."""
+    """Wraps `Class(vision_dim, language_dim, width, **options)`, which gives (batch, width)."""
 
     def __init__(
-        self, source: str, name: str, vision_dim: int, language_dim: int, width: int
+        self, source: str, name: str, dims: tuple[int, int, int], options: Mapping[str, Any]
     ) -> None:
         super().__init__()
-        self.module = _classes(source)[name](vision_dim, language_dim, width)
+        self.module = _classes(source)[name](*dims, **copy.deepcopy(options))
 
     def see(self, vision: Tensor) -> Tensor:
         return vision
@@ -35,7 +38,7 @@ class OwnFusion(Fusion):
         return joint.reshape(*batch, -1)
 
 
-def read_own_fusion(path: Path, name: str, width: int) -> str:
+def read_own_fusion(path: Path, name: str, width: int, options: Mapping[str, Any]) -> str:
     """The file's source, once its class has been built and tried on a small batch."""
     try:
         source = path.read_text(encoding="utf-8-sig")
@@ -50,7 +53,8 @@ def read_own_fusion(path: Path, name: str, width: int) -> str:
     )
     try:
         with torch.random.fork_rng(devices=[]):
-            shape = classes[name](64, 32, width)(torch.randn(3, 64), torch.randn(3, 32)).shape
+            module = classes[name](64, 32, width, **copy.deepcopy(options))
+            shape = module(torch.randn(3, 64), torch.randn(3, 32)).shape
     except Exception as error:
         raise InputError(f"{path}: {name} raised {error!r}. {contract}") from error
     if shape != (3, width):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from hubspoke.analyses.record import Record
-from hubspoke.runs.names import hub_title
+from hubspoke.runs.names import BLIND_WORDS, hub_title
 
 _DERIVED = {
     "captions": "captions",
@@ -21,7 +21,11 @@ _JUDGING = (
 )
 _SCALING = {"none": "raw", "unit": "unit-length", "standardise": "standardised"}
 _LOSSES = {"cosine": "the cosine loss", "infonce": "InfoNCE"}
-_METRICS = {"pairwise_accuracy": "pairwise accuracy, with a tie as half", "auroc": "AUROC"}
+_METRICS = {
+    "pairwise_accuracy": "pairwise accuracy, with a tie as half",
+    "all_pairs_accuracy": "accuracy over all pairs of a true and a false caption",
+    "auroc": "AUROC",
+}
 
 
 def study_methods(record: Record) -> str:
@@ -39,6 +43,10 @@ def study_methods(record: Record) -> str:
         f"The foil set was split by photo into {captions} captions for training, validation and "
         f"test, of {photos} photos. No test photo was in any training set.",
         f"The {derived} were derived by rule from the annotations." if derived else "",
+        "Each foil is a similar caption of another photo, and each caption is once true and once a "
+        "foil."
+        if "foil" in manifest["derived"] and not study["data"]["instances"]
+        else "",
         "Foils were filtered, with a model of the surrounding words fitted on training photos, so "
         "that text alone would not give them away."
         if results.all("foil_filter")
@@ -69,11 +77,17 @@ def audit_methods(record: Record) -> str:
     sets = _listed(f"{row.dataset} ({row.value:,.0f} captions)" for row in sizes)
     metrics = dict.fromkeys(_METRICS[own.metric] for own in record.cards.judged_sets)
     checked = results.all("datasets", metric="seen_photos")
-    budget = manifest["controls"]
+    budget, notes = manifest["controls"], ""
+    if limit := manifest.get("limit"):
+        notes += f"We took at most {limit:,} items of each set, at random by photo. "
+    if any(own.official for own in record.cards.sets):
+        notes += "In the benchmarks' own metrics, a tie counts as wrong. "
+    has_words = any(card.name == BLIND_WORDS for card in record.cards.blind)
     return (
         f"We audited {_listed(manifest['models'])} with {_version(manifest)}, without training, "
-        f"on {sets}. Verdicts rest on {', or '.join(metrics)}, against rules that see only a "
-        f"caption's length or form, {_CONTROLS}. A model that needs a whole pass for each pairing "
+        f"on {sets}. {notes}Verdicts rest on {', or '.join(metrics)}, against rules that see only "
+        f"a caption's {'words, ' if has_words else ''}length or form, {_CONTROLS}. "
+        "A model that needs a whole pass for each pairing "
         f"of a photo and a text got these controls on at most {budget['items']:,} items of each "
         f"set, with {budget['references']} photos for the projection. "
         f"{_intervals('photos', manifest)} Overlap with "

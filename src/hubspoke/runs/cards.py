@@ -1,12 +1,13 @@
 """What each model and each benchmark of a run is. The manifest stores these."""
 
 from collections.abc import Collection, Sequence
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel
 
 from hubspoke.data.benchmark import Benchmark, SetRole
-from hubspoke.runs.names import TASKS, model_name
+from hubspoke.measures.shapes.foils import Labelled, Pairs
+from hubspoke.runs.names import MEAN_OVER_PAIRS, MEAN_OVER_SETS, TASKS, model_name
 
 Role = Literal[
     "untrained", "random", "pretrained", "fully_trained", "ready_made", "blind_model", "blind_rule"
@@ -70,17 +71,52 @@ class SetCard(BaseModel, frozen=True):
     """The score that verdicts rest on."""
     chance: float
     photos: int
+    family: str = ""
+    """It is averaged only with the sets of its family."""
+    official: dict[str, float | None] = {}
+    """Its authors' metrics, the main one first, each with any chance level."""
+    comparisons: float = 1
+    """How many of what `metric` counts make an item."""
 
     @classmethod
     def of(cls, benchmark: Benchmark) -> Self:
-        metric = benchmark.shape.main_metric
+        shape, rows = benchmark.shape, benchmark.rows
         return cls(
             name=benchmark.name,
             role=benchmark.role,
-            metric=metric,
-            chance=benchmark.shape.chance[metric],
-            photos=benchmark.rows["photo"].n_unique(),
+            metric=shape.main_metric,
+            chance=shape.chance[shape.main_metric],
+            photos=rows.get_column("file", default=rows["photo"]).n_unique(),
+            family=benchmark.family,
+            official=dict(shape.official),
+            comparisons=shape.counted_in_an_item,
         )
+
+    @property
+    def averaged(self) -> dict[str, float | None]:
+        """The metrics in which it is averaged with other sets, and their chance levels."""
+        return {self.metric: self.chance, **self.official} if self.is_paired else self.official
+
+    @property
+    def is_paired(self) -> bool:
+        """Whether its verdicts rest on true rows set against false ones of the same item."""
+        return self.metric != Labelled.main_metric
+
+
+class Average(NamedTuple):
+    """A metric's mean over the sets of one family that have it."""
+
+    name: str
+    """Its `dataset` in the results."""
+    metric: str
+    sets: list[SetCard]
+    is_by_size: bool
+    """Whether each item weighs alike, and not each set."""
+
+    @property
+    def chance(self) -> float | None:
+        levels = [own.averaged[self.metric] for own in self.sets]
+        return None if None in levels else sum(filter(None, levels)) / len(levels)
 
 
 class Cards(BaseModel, frozen=True):
@@ -106,6 +142,19 @@ class Cards(BaseModel, frozen=True):
     @property
     def judged_sets(self) -> list[SetCard]:
         return [card for card in self.sets if card.role == "judged"]
+
+    @property
+    def averages(self) -> list[Average]:
+        shared: dict[tuple[str, str], list[SetCard]] = {}
+        for own in self.judged_sets:
+            for metric in own.averaged:
+                shared.setdefault((own.family, metric), []).append(own)
+        return [
+            Average(f"{family}/{name}" if family else name, metric, sets, name == MEAN_OVER_PAIRS)
+            for (family, metric), sets in shared.items()
+            for name in (MEAN_OVER_SETS, MEAN_OVER_PAIRS)
+            if len(sets) > 1 and (name == MEAN_OVER_SETS or metric == Pairs.main_metric)
+        ]
 
     @property
     def hubs(self) -> dict[str, list[ModelCard]]:

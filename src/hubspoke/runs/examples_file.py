@@ -25,10 +25,13 @@ class Judged(BaseModel, frozen=True):
 
 
 class FoilExample(BaseModel, frozen=True):
-    """A true caption and its foil, or a caption that has no partner."""
+    """An item: true captions with their foils, or a caption or question that stands alone."""
 
     dataset: str
     photo: str
+    photos: list[str] = []
+    """That of each caption, if the item has several."""
+    asks: Literal["caption", "question"] = "caption"
     word: str | None
     captions: list[str]
     foiled: list[bool]
@@ -66,7 +69,8 @@ def save_examples(
     retrieval: Sequence[RetrievalExample] = (),
     neighbours: Neighbours | None = None,
 ) -> None:
-    names = sorted({example.photo for own in (foils, retrieval) for example in own})
+    further = (photo for example in foils for photo in example.photos)
+    names = sorted({example.photo for own in (foils, retrieval) for example in own}.union(further))
     thumbnails = in_threads(lambda name: _thumbnail(photos[name].open()), names)
     examples = Examples(
         foils=list(foils),

@@ -3,7 +3,7 @@
 PAPER = "paper"
 """The hub whose models carry no prefix."""
 TASKS = ("vqa", "referit", "guesswhat", "matching")
-BLIND_TEXT = "blind_text"
+BLIND_TEXT, BLIND_WORDS = "blind_text", "blind_words"
 FOIL, UNFILTERED = "foil", "foil_unfiltered"
 """A study's own foil set, and its derived foils before they were filtered."""
 CHANCE = "chance"

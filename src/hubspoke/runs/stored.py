@@ -12,6 +12,7 @@ from hubspoke.errors import InputError, suggest
 from hubspoke.runs import format_1
 from hubspoke.runs.cards import Cards
 from hubspoke.runs.folder import MANIFEST, hub_path, read_manifest
+from hubspoke.runs.notebook import summary_html
 from hubspoke.runs.results import read_results
 from hubspoke.runs.verdicts import Verdict
 
@@ -66,6 +67,10 @@ class Run:
         path = hub_path(self.folder, read_cards(self).model(model), seed)
         with reading(path, "a hub's weights"):
             return load_hub(path, trust_code=trust_code)
+
+    def _repr_html_(self) -> str:
+        warnings = [*self._manifest.get("notices", []), *self.warnings]
+        return summary_html(self.results, read_cards(self), read_verdicts(self.folder), warnings)
 
     def __repr__(self) -> str:
         return f"hubspoke.load({str(self.folder)!r})"

@@ -15,6 +15,14 @@ from hubspoke.data.vqa import read_vqa
 from hubspoke.errors import InputError
 
 _FEWEST_SHARED = 20
+_CAPTION_FILES = (
+    "captions*.*",
+    "dataset_*.json",
+    "*.token*",
+    "metadata.*",
+    "*.parquet",
+    "*.csv",
+)
 _Files = Mapping[str, Path | list[Path]]
 
 
@@ -58,6 +66,17 @@ def coco_preset(folder: Path | None) -> str:
     )
 
 
+def captions_preset(folder: Path) -> str:
+    """A study file for photos with captions, which are in the first kind of file that is found."""
+    files = next(filter(None, (_find(folder, pattern) for pattern in _CAPTION_FILES)), [])
+    if folder.exists() and not files:
+        raise InputError(
+            f"{folder} has no file of captions: none is named {', '.join(_CAPTION_FILES)}."
+        )
+    files = _with_photos(folder, files) or [folder / "captions.csv"]
+    return _template("captions").substitute(images=_toml([folder]), captions=_toml(files))
+
+
 def _instances(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Pass the data's folder to --data.")
@@ -66,7 +85,7 @@ def _instances(folder: Path) -> list[Path]:
     if not found:
         raise InputError(
             f"{folder} has no COCO file of boxes, such as annotations/instances.json. "
-            "For a table of your own foils, see docs/data.md."
+            "For photos with captions alone, run hubspoke init captions."
         )
     return _with_photos(folder, found)
 

@@ -29,7 +29,7 @@ def plan_hubs(study: Study) -> Plan:
     for name, hub in study.hubs.items():
         if hub.fusion == "concat" or not hub.twin:
             continue
-        architecture = replace(recipes[name].architecture, fusion="concat", source=None)
+        architecture = replace(recipes[name].architecture, fusion="concat", source=None, options={})
         recipe = replace(recipes[name], architecture=architecture)
         same = (other for other in recipes if recipes[other] == recipe)
         twin = next(same, f"concat.{name}" if "concat" in recipes else "concat")
@@ -44,10 +44,10 @@ def _recipe(hub: HubSettings, training: TrainingSettings) -> Recipe:
     fusion, source = hub.fusion, None
     if fusion not in FUSIONS:
         path, _, fusion = fusion.rpartition(":")
-        source = read_own_fusion(Path(path), fusion, hub.width)
+        source = read_own_fusion(Path(path), fusion, hub.width, hub.options)
     learning_rate = hub.learning_rate or training.learning_rate
     return Recipe(
-        Architecture(fusion, hub.scaling, hub.width, hub.dropout, source),
+        Architecture(fusion, hub.scaling, hub.width, hub.dropout, source, hub.options),
         Schedule(
             learning_rate=learning_rate,
             batch_size=training.batch_size,

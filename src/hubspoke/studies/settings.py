@@ -4,12 +4,14 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
+import tomli_w
 from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -32,7 +34,7 @@ def _resolved(value: object, info: ValidationInfo) -> Path:
 
 
 def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | Path) else value
 
 
 def _distinct(values: list[object]) -> list[object]:
@@ -83,7 +85,7 @@ class FoilSettings(Section):
 
 
 class DataSettings(Section):
-    images: Annotated[Locations, Field(min_length=1)]
+    images: Locations = []
     instances: Locations = []
     captions: Locations = []
     diagnostics: Locations = []
@@ -99,6 +101,17 @@ class DataSettings(Section):
     referit: ReferItFiles | None = None
     guesswhat: GuessWhatFiles | None = None
     foil: FoilSettings = FoilSettings()
+
+    @model_validator(mode="after")
+    def _has_photos(self) -> Self:
+        if not (self.images or self.has_only_captions):
+            raise ValueError("names no folder of photos. Add data.images")
+        return self
+
+    @property
+    def has_only_captions(self) -> bool:
+        """Whether its foils must be the captions of other photos."""
+        return bool(self.captions) and not (self.instances or self.foil.table or self.foil.train)
 
 
 class SpokeSettings(Section):
@@ -132,6 +145,17 @@ class HubSettings(Section):
     learning_rate: Positive | None = None
     tasks: Annotated[list[TaskName], AfterValidator(_distinct)] = ["vqa", "referit", "guesswhat"]
     twin: bool = True
+    options: dict[str, JsonValue] = {}
+
+    @model_validator(mode="after")
+    def _options_fit(self) -> Self:
+        if self.options and self.fusion in FUSIONS:
+            raise ValueError(f"has options, which are for a fusion of your own, not {self.fusion}")
+        try:
+            tomli_w.dumps(self.options)
+        except TypeError:
+            raise ValueError("has an option that a study file cannot hold, such as None") from None
+        return self
 
     @field_validator("fusion")
     @classmethod

@@ -1,22 +1,24 @@
 """A study's annotations before the split: read where people made them, and else derived."""
 
 import random
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from hubspoke.data import common_images
-from hubspoke.data.coco import Coco, read_coco
+from hubspoke.data.caption_files import Captions, read_captions
+from hubspoke.data.coco import Coco, Scene, read_coco
 from hubspoke.data.derived.foils import captions_from_boxes, possible_swaps
+from hubspoke.data.derived.other_photos import foils_from_other_photos
 from hubspoke.data.derived.questions import derive_questions
 from hubspoke.data.derived.references import candidate_boxes, derive_dialogues, derive_expressions
 from hubspoke.data.guesswhat import read_guesswhat
 from hubspoke.data.records import RetrievalItem
 from hubspoke.data.refcoco import read_refcoco
-from hubspoke.data.sets.catalogue import read_foil_sets, without_photos
+from hubspoke.data.sets.as_pairs import read_foil_sets, read_foil_table, without_photos
 from hubspoke.data.sets.foil_coco import read_foil_coco
-from hubspoke.data.sets.table import read_foil_table
+from hubspoke.data.splits import cluster, fixed_splits, read_split
 from hubspoke.data.vqa import read_vqa, with_candidates
 from hubspoke.errors import InputError
 from hubspoke.files import stream
@@ -27,6 +29,7 @@ from hubspoke.studies.settings import DataSettings
 @dataclass
 class Sources:
     coco: Coco
+    captions: Captions
     tasks: dict[str, list[RetrievalItem]] = field(default_factory=dict)
     foil: pl.DataFrame | None = None
     """The foil set, where the study names one."""
@@ -64,7 +67,11 @@ class Sources:
 
 
 def read_sources(data: DataSettings, tasks: list[str]) -> Sources:
-    sources = Sources(read_coco(data.instances, data.captions))
+    captions = read_captions(data.captions)
+    sources = Sources(read_coco(data.instances, captions.coco_files), captions)
+    for photo, own in captions.by_photo.items():
+        sources.coco.scenes.setdefault(photo, Scene()).captions += own
+    sources.warnings += captions.warnings
     _add_foils(sources, data)
     taken = "foil", "foil_unfiltered", "categories", *TASKS
     sources.diagnostics, warnings = read_foil_sets(data.diagnostics, reserved=taken)
@@ -86,17 +93,21 @@ def read_sources(data: DataSettings, tasks: list[str]) -> Sources:
 
 def _add_foils(sources: Sources, data: DataSettings) -> None:
     if data.foil.table:
-        sources.foil = read_foil_table(data.foil.table)
+        sources.foil, warnings = read_foil_table(data.foil.table)
+        sources.warnings += warnings
         return
     if data.foil.train and data.foil.test:
         sources.foil, warnings = read_foil_coco(data.foil.train, data.foil.test)
         sources.warnings += warnings
         return
+    if data.has_only_captions:  # These are derived once the photos are known.
+        sources.derived.append("foil")
+        return
     scenes = sources.coco.scenes
     if not data.instances:
         raise InputError(
-            "The study has no foils. Name a table of them in data.foil.table, "
-            "or a COCO instances file in data.instances to derive them from."
+            "The study has no foils. Name a table of them in data.foil.table, or what to derive "
+            "them from: captions in data.captions, or a COCO file of boxes in data.instances."
         )
     if not any(scene.captions for scene in scenes.values()):
         sources.derived.append("captions")
@@ -109,6 +120,25 @@ def _add_foils(sources: Sources, data: DataSettings) -> None:
             "No foil can be derived: no caption names a boxed category that could be swapped for "
             "one absent from its photo. Name your own foils in data.foil.table."
         )
+
+
+def add_foils_from_captions(
+    sources: Sources, data: DataSettings, digests: Mapping[str, str]
+) -> None:
+    """Partners are chosen among the usable photos, within any split that the files name."""
+    captions = {photo: scene.captions for photo, scene in sources.coco.scenes.items()}
+    clusters = cluster(digests)
+    named = sources.captions.splits + (read_split(data.split) if data.split else [])
+    fixed, _ = fixed_splits(named, clusters)
+    sides = {photo: fixed[name] for photo, name in clusters.items() if name in fixed}
+    sources.foil = foils_from_other_photos(captions, sides, clusters, seed=data.seed)
+    if sources.foil.is_empty():
+        raise InputError("No foil can be derived: that takes photos whose captions all differ.")
+    used, total = len(sources.foil) // 2, sum(map(len, captions.values()))
+    sources.warnings.append(
+        f"The foils are derived: each is a similar caption of another photo, so some may be true. "
+        f"{used:,} of the {total:,} captions found a partner, and are once true and once a foil."
+    )
 
 
 def _add_task(sources: Sources, data: DataSettings, task: str) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hubspoke import devices
 from hubspoke.data.benchmark import Items
@@ -38,18 +38,18 @@ if TYPE_CHECKING:
 
 
 def run(
-    study: str | os.PathLike[str],
+    study: str | os.PathLike[str] | Mapping[str, Any],
     *,
     out: str | os.PathLike[str] | None = None,
     settings: Mapping[str, object] | None = None,
     device: str = "auto",
     ray: str | None = None,
 ) -> Run:
-    """Runs the study in a TOML file. Work that an earlier run finished is reused.
+    """Runs a study. Work that an earlier run finished is reused.
 
     Args:
-        study: the study file.
-        out: the run's folder. By default, the file's name under `runs/`.
+        study: the study file, or a mapping of what one would hold.
+        out: the run's folder. By default, the file's name under `runs/`, or `runs/study`.
         settings: values that replace the file's, by dotted key: `{"training.patience": 5}`.
         device: `auto` for a GPU if there is one, or `cpu`, `mps`, `cuda` or `cuda:N`.
         ray: the address of a Ray cluster to encode and train on.
@@ -57,8 +57,10 @@ def run(
     Raises:
         InputError: the study or its data cannot be used.
     """
-    folder = Path("runs", Path(study).stem) if out is None else Path(out)
-    return run_study(read_study(Path(study), settings), folder, device=device, ray=ray)
+    source = study if isinstance(study, Mapping) else Path(study)
+    name = source.stem if isinstance(source, Path) else "study"
+    folder = Path("runs", name) if out is None else Path(out)
+    return run_study(read_study(source, settings), folder, device=device, ray=ray)
 
 
 def run_study(

@@ -16,11 +16,11 @@ from hubspoke.data.photos import PhotoFolders
 from hubspoke.data.records import Box, RetrievalSet
 from hubspoke.data.splits import SPLITS, check_no_leak
 from hubspoke.errors import InputError
-from hubspoke.evaluation.survey import Survey, survey
+from hubspoke.evaluation.survey import Survey, decode_photos, find_files
 from hubspoke.runs.results import Row
 from hubspoke.runs.stages import cached_frame, frame_digest
 from hubspoke.studies.settings import Study
-from hubspoke.studies.sources import Sources, read_sources
+from hubspoke.studies.sources import Sources, add_foils_from_captions, read_sources
 from hubspoke.studies.splitting import Split, split_study
 from hubspoke.training import foil_filter
 
@@ -95,6 +95,8 @@ def prepare(study: Study) -> StudyData:
         if (usable := [box for box in boxes if box.photo in photos.paths])
     }
     photos_of = {name: [box.photo for box in boxes] for name, boxes in examples.items()}
+    if data.has_only_captions:
+        add_foils_from_captions(sources, data, photos.digests)
     foil_photos, digests = sources.foil_photos(), photos.digests
     task_photos = {item.photo for items in sources.tasks.values() for item in items}
     as_stored, turn_warnings = _annotated_as_stored(sources, photos.turned)
@@ -128,8 +130,9 @@ def prepare(study: Study) -> StudyData:
 def _survey(study: Study, sources: Sources) -> tuple[Survey, dict[str, list[Box]]]:
     """Every photo that the study needs, and the boxes that stand for each category."""
     data, scenes = study.data, sources.coco.scenes
-    folders = PhotoFolders(data.images)
-    absent = {photo for photo in scenes if data.skip_missing and not folders.find(photo)}
+    extracted = sources.captions.extracted
+    folders = PhotoFolders(data.images or list(dict.fromkeys(own.parent for own in data.captions)))
+    absent = {p for p in scenes.keys() - extracted if data.skip_missing and not folders.find(p)}
     examples = category_examples(
         (scene for photo, scene in scenes.items() if photo not in absent),
         limit=study.analysis.category_examples,
@@ -141,7 +144,9 @@ def _survey(study: Study, sources: Sources) -> tuple[Survey, dict[str, list[Box]
         **{name: set(photos) for name, photos in sources.item_photos().items()},
         "data.instances": absent | {box.photo for boxes in examples.values() for box in boxes},
     }
-    return survey(folders, named, skip_missing=data.skip_missing), examples
+    named = {source: photos - set(extracted) for source, photos in named.items()}
+    paths, missing = find_files(folders, named, skip_missing=data.skip_missing)
+    return decode_photos(paths | extracted, missing, skip_missing=data.skip_missing), examples
 
 
 def _annotated_as_stored(sources: Sources, turned: dict[str, float]) -> tuple[set[str], list[str]]:

@@ -1,11 +1,13 @@
 """Reads a study file into settings, and writes settings back."""
 
+import os
 import tomllib
 import typing
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tomli_w
 from pydantic import BaseModel, ValidationError
 
@@ -14,15 +16,23 @@ from hubspoke.errors import InputError, suggest
 from hubspoke.studies.settings import FORMAT, Study
 
 
-def read_study(path: Path, overrides: Mapping[str, object] | None = None) -> Study:
-    """The study, with `overrides` by dotted key. Each file that it names exists."""
-    content = read_toml(path)
+def read_study(
+    source: Path | Mapping[str, Any], overrides: Mapping[str, object] | None = None
+) -> Study:
+    """The study, with `overrides` by dotted key. Each file that it names exists.
+
+    A mapping is what a file would hold. Its paths are relative to the current folder.
+    """
+    if isinstance(source, Path):
+        path, base, content = str(source), source.parent, read_toml(source)
+    else:
+        path, base, content = "The study", Path(), _as_read(source)
     for key, value in (overrides or {}).items():
         _override(content, key, value)
     if isinstance(version := content.get("format"), int) and version > FORMAT:
         raise InputError(f"{path} has format {version}, and this is {FORMAT}. Upgrade hubspoke.")
     try:
-        study = Study.model_validate(content, context={"base": path.parent})
+        study = Study.model_validate(content, context={"base": base})
     except ValidationError as error:
         # A misspelt key also leaves the right one missing, so it is the better thing to report.
         first = min(error.errors(), key=lambda e: e["type"] != "extra_forbidden")
@@ -33,7 +43,32 @@ def read_study(path: Path, overrides: Mapping[str, object] | None = None) -> Stu
         if key != "data.diagnostics" and location.is_dir() != (key == "data.images"):
             wanted = "a file" if location.is_dir() else "a folder"
             raise InputError(f"{path}: {key} must name {wanted}, and {location} is not one.")
-    return study
+    return _with_possible_tasks(study)
+
+
+def _as_read(value: Any) -> Any:
+    """A copy, in the types that TOML gives."""
+    if isinstance(value, Mapping):
+        return {name: _as_read(own) for name, own in value.items()}
+    if isinstance(value, list | tuple | range):
+        return list(map(_as_read, value))
+    if isinstance(value, np.generic):
+        return value.item()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _with_possible_tasks(study: Study) -> Study:
+    """Captions alone give no task but `matching`, so that is a hub's default there."""
+    data = study.data
+    if not data.has_only_captions or data.vqa or data.referit or data.guesswhat:
+        return study
+    hubs = {
+        name: hub
+        if "tasks" in hub.model_fields_set
+        else hub.model_copy(update={"tasks": ["matching"]})
+        for name, hub in study.hubs.items()
+    }
+    return study.model_copy(update={"hubs": hubs})
 
 
 def parse_override(text: str) -> tuple[str, object]:
@@ -64,7 +99,7 @@ def named_paths(section: BaseModel, prefix: str = "") -> Iterator[tuple[str, Pat
 
 def _override(content: dict[str, Any], key: str, value: object) -> None:
     *tables, last = key.split(".")
-    if len(tables) == 2 and tables[0] == "hubs" and "hubs" in content:
+    if len(tables) >= 2 and tables[0] == "hubs" and "hubs" in content:
         # A slip in the name would otherwise add a hub, and leave the meant one as it was.
         names = content["hubs"]
         if tables[1] not in names and last != "fusion":

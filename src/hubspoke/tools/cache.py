@@ -11,6 +11,7 @@ _PARTS = {
     "stages": "trained models and analyses",
     "engines": "models exported for the CPU",
     "listings": "lists of missing inputs",
+    "extracted": "photos taken out of Parquet files",
     "demo": "the demo's scenes",
 }
 _DIGEST = re.compile(r"[0-9a-f]{32}(\.\w+)?")

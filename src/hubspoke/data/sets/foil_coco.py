@@ -9,7 +9,8 @@ import polars as pl
 from hubspoke.data.photos import photo_key
 from hubspoke.data.reading import load_json, reading
 from hubspoke.data.records import Caption, foil_set, paired
-from hubspoke.data.sets.format import Contents, Format, SetFile
+from hubspoke.data.sets.format import Contents, Format
+from hubspoke.data.sets.source import SetFile
 
 
 def read_foil_coco(train: Path, test: Path) -> tuple[pl.DataFrame, list[str]]:
@@ -31,9 +32,17 @@ def _by_caption_id(content: Any, split: str | None = None) -> Iterable[list[Capt
     for row in content["annotations"]:
         foiled = _is_foil(row)
         word = (row.get("foil_word") or None) if foiled else None
-        caption = Caption(photos[row["image_id"]], row["caption"], foiled, split=split, word=word)
+        caption = Caption(photos[row["image_id"]], row["caption"], foiled, id=str(row["id"]))
+        caption = caption._replace(split=split, word=word)
         shared.setdefault((row["image_id"], row["id"]), []).append(caption)
-    return shared.values()
+    return map(_with_one_original, shared.values())
+
+
+def _with_one_original(captions: list[Caption]) -> list[Caption]:
+    """An original may be listed again with each of its foils."""
+    originals = [caption for caption in captions if not caption.foiled]
+    foils = [caption for caption in captions if caption.foiled]
+    return originals[:1] + foils if foils else originals
 
 
 def _release_warnings(content: Any, path: Path) -> list[str]:

@@ -1,44 +1,31 @@
 """What the module of a benchmark format offers."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
-from hubspoke.data.captions import foiled_word
-from hubspoke.data.photos import photo_key
-from hubspoke.data.reading import load_json
-from hubspoke.data.records import Caption
+from hubspoke.data.sets.source import SetFile
+from hubspoke.measures.shapes.shape import Shape
 
 
 @dataclass(frozen=True)
-class SetFile:
-    """A file that may hold a benchmark. It is parsed once, however many formats look at it."""
-
-    path: Path
-
-    @property
-    def is_json(self) -> bool:
-        return self.path.suffix.lower() == ".json"
-
-    @cached_property
-    def json(self) -> Any:
-        """Its content, or None if it is no JSON file."""
-        return load_json(self.path) if self.is_json else None
-
-    def has_items_with(self, *keys: str) -> bool:
-        """Whether it is a JSON object of items, the first of which has these keys."""
-        first = next(iter(self.json.values()), None) if isinstance(self.json, dict) else None
-        return isinstance(first, dict) and set(keys) <= set(first)
-
-
-class Contents(NamedTuple):
+class Contents:
     rows: pl.DataFrame
-    """From `records.foil_set`."""
+    """From `records.foil_set`, or from a function of `items`."""
     warnings: Sequence[str] = ()
+    kind: type[Shape] | None = None
+    """With none, it has pairs or lone captions."""
+    scenes: Mapping[str, str] = field(default_factory=dict)
+    """For photos that are not independent of each other: what they have in common."""
+    aspects: Mapping[str, float] = field(default_factory=dict)
+    """The width over the height that a photo's annotations assume."""
+    other_suffix: str | None = None
+    """Tried for a photo that is not found under its own name."""
+
+
+Read = Callable[[SetFile], Contents | Mapping[str, Contents]]
+"""Gives a file's set, or each of its sets by name."""
 
 
 @dataclass(frozen=True)
@@ -46,12 +33,14 @@ class Format:
     title: str | None
     """Its name in messages, if it is a published benchmark."""
     recognises: Callable[[SetFile], bool]
-    read: Callable[[SetFile], Contents]
+    read: Read
+    columns: tuple[str, ...] = ()
+    """Those that it needs. They find a CSV file's header, and the layout nearest to a file."""
+    stem: str | None = None
+    """The name of sets that are derived from a file. Such a file is read only if it is named."""
 
 
-def caption_and_foil(image: str, caption: str, foil: str) -> list[Caption]:
-    photo = photo_key(image)
-    return [
-        Caption(photo, caption, foiled=False),
-        Caption(photo, foil, foiled=True, word=foiled_word(caption, foil)),
-    ]
+def with_columns(title: str | None, columns: str, read: Read) -> Format:
+    """The format of any table that has these columns, which are written with spaces between."""
+    names = tuple(columns.split())
+    return Format(title, lambda file: file.has_columns(*names), read, names)

@@ -1,15 +1,37 @@
-"""SugarCrepe (Hsieh et al. 2023): a caption and a hard negative for a COCO photo."""
+"""SugarCrepe (Hsieh et al. 2023), and SugarCrepe++ (Dumpala et al. 2024) with two true captions."""
 
-from hubspoke.data.records import foil_set, paired
-from hubspoke.data.sets.format import Contents, Format, SetFile, caption_and_foil
+from hubspoke.data.photos import photo_key
+from hubspoke.data.sets.format import Contents, Format, with_columns
+from hubspoke.data.sets.items import choice, choice_rows, pair_rows
+from hubspoke.data.sets.source import SetFile
+from hubspoke.measures.shapes.ranked import AllPositives
 
 
 def _read(file: SetFile) -> Contents:
     pairs = (
-        caption_and_foil(row["filename"], row["caption"], row["negative_caption"])
-        for row in file.json.values()
+        choice(photo_key(row["filename"]), [row["caption"]], [row["negative_caption"]], id=key)
+        for key, row in file.json.items()
     )
-    return Contents(foil_set(paired(pairs)))
+    return Contents(pair_rows(pairs))
 
 
-FORMAT = Format("SugarCrepe", lambda file: file.has_items_with("negative_caption"), _read)
+def _read_plus(file: SetFile) -> Contents:
+    triplets = (
+        choice(
+            row.photo("filename"),
+            [row.text("caption"), row.text("caption2")],
+            [row.text("negative_caption")],
+            id=row.id("id"),
+        )
+        for row in file.rows
+    )
+    return Contents(choice_rows(triplets), kind=AllPositives)
+
+
+FORMAT = Format(
+    "SugarCrepe",
+    lambda file: file.has_items_with("negative_caption"),
+    _read,
+    ("filename", "caption", "negative_caption"),
+)
+PLUS = with_columns("SugarCrepe++", "filename caption caption2 negative_caption", _read_plus)

@@ -1,109 +1,127 @@
-"""Reads the user's own table of foils, as CSV, TSV, JSON Lines or Parquet."""
+"""A user's own table, in each of its forms."""
 
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
-import polars as pl
-
-from hubspoke.data.captions import foiled_word
-from hubspoke.data.photos import photo_key
-from hubspoke.data.reading import json_lines, load_table, reading
-from hubspoke.data.records import Caption, foil_set, paired
-from hubspoke.data.sets.format import Contents, Format
+from hubspoke.data.records import Caption, foil_set
+from hubspoke.data.sets import items
+from hubspoke.data.sets.cells import Cells
+from hubspoke.data.sets.format import Contents, Format, with_columns
+from hubspoke.data.sets.items import Item
+from hubspoke.data.sets.source import SetFile
 from hubspoke.data.splits import split_named
 from hubspoke.errors import InputError
+from hubspoke.measures.shapes.grid import Grid
+from hubspoke.measures.shapes.questions import Questions
+from hubspoke.measures.shapes.ranked import AllPositives, Choice, PhotoChoice
 
-_IS_TRUE = dict.fromkeys(("1", "1.0", "true", "yes", "original"), True)
-_IS_TRUE |= dict.fromkeys(("0", "0.0", "false", "no", "foil"), False)
-_COLUMNS = "It needs the columns image, caption and foil, or image, caption and label."
-_MOST_ROWS = 50_000_000
-_Rows = list[tuple[str, dict[str, str]]]
-"""Each row's place in its file, and its cells."""
+CROP = "left", "top", "width", "height"
+# A run's own foils.csv has `word`, which is worked out again.
+_ALWAYS_KNOWN = "id", "split", "group", "word"
 
 
-def read_foil_table(path: Path) -> pl.DataFrame:
-    """A row is a pair (`caption`, `foil`), or one caption with a `label` that is 1 if it is true.
-
-    `split` and `group` are optional, and so is `pair` beside `label`.
-    """
-    with reading(path, "a table of foils"):
-        rows = _rows(path)
-    if not rows:
-        raise InputError(f"{path} has no rows. Add a row for each pair.")
-    columns = {name for _, row in rows for name in row}
-    kind = "foil" if "foil" in columns else "label"
-    if not {"image", "caption", kind} <= columns:
-        raise InputError(f"{path} has the columns {', '.join(sorted(columns))}. {_COLUMNS}")
-    for place, row in rows:
-        if empty := [name for name in ("image", "caption", kind) if not row.get(name, "").strip()]:
-            raise InputError(f"{place}: {empty[0]} is empty. Fill it in or remove the row.")
-    if kind == "label":
-        return foil_set(paired(_labelled(rows)))
-    if all(row["foil"].strip().lower() in _IS_TRUE for _, row in rows):
+def _with_foils(file: SetFile) -> Contents:
+    if all(row.is_label("foil") for row in file.rows):
         raise InputError(
-            f"{path}: foil holds labels. Put the wrong caption itself in that column, "
+            f"{file}: foil holds labels. Put the wrong caption itself in that column, "
             "or use a column named label, with 1 for a true caption and 0 for a foil."
         )
-    return foil_set(paired(_pair(place, row) for place, row in rows))
+    return _of_one_photo([_caption_and_foil(row) for row in file.rows])
 
 
-def _rows(path: Path) -> _Rows:
-    records: list[tuple[str, dict[str, Any]]]
-    if path.suffix.lower() == ".parquet":
-        table = pl.scan_parquet(path, glob=False)
-        if (count := table.select(pl.len()).collect().item()) > _MOST_ROWS:
-            raise InputError(f"{path} has {count:,} rows, over the limit of {_MOST_ROWS:,}.")
-        rows = table.collect().iter_rows(named=True)
-        records = [(f"row {number}", row) for number, row in enumerate(rows, 1)]
-    elif path.suffix.lower() in (".jsonl", ".ndjson"):
-        records = [(f"line {number}", record) for number, record in json_lines(path)]
-    else:
-        records = [(f"line {n}", row) for n, row in load_table(path, ("image", "caption"))]
-    return [(f"{path}, {place}", _cells(record)) for place, record in records]
+def _caption_and_foil(row: Cells) -> Item:
+    photo, trues, foil = row.photo("image"), [row.text("caption")], row.text("foil")
+    if trues[0].split() == foil.split():
+        raise row.error("the foil is the same as its caption. Change or remove it.")
+    if row.optional("caption2"):
+        trues.append(row.text("caption2"))
+    return items.choice(photo, trues, [foil], **_shared(row))
 
 
-def _cells(record: dict[str, Any]) -> dict[str, str]:
-    cells = {name.strip().lower(): value for name, value in record.items()}
-    if nested := [
-        n for n in ("image", "caption", "foil") if isinstance(cells.get(n), list | dict | bytes)
-    ]:
-        raise ValueError(f"{nested[0]} must be one text in each row")
-    return {name: "" if value is None else str(value) for name, value in cells.items()}
+def _with_labels(file: SetFile) -> Contents:
+    """A `pair` is one photo's captions, or one caption's photos."""
+    by_photo: dict[object, Item] = {}
+    by_caption: dict[object, Item] = {}
+    for row in file.rows:
+        own, pair = _labelled(row, "caption"), row.optional("pair")
+        by_photo.setdefault((own.photo, own.view, pair) if pair else row.number, []).append(own)
+        by_caption.setdefault((own.caption, pair) if pair else row.number, []).append(own)
+    of_photos = _rows_in_items(by_caption.values())
+    if not _rows_in_items(by_photo.values()) and 2 * of_photos >= len(file.rows):
+        return Contents(items.photo_choice_rows(by_caption.values()), kind=PhotoChoice)
+    contents = _of_one_photo(list(by_photo.values()))
+    if of_photos and contents.rows["pair"].null_count():
+        warning = (
+            f"{file}: some pairs have one caption and several photos. Those rows were scored one "
+            "by one. Put them in a table of their own to score the choice of photo."
+        )
+        return replace(contents, warnings=[warning])
+    return contents
 
 
-def _caption(place: str, row: dict[str, str], text: str, *, foiled: bool) -> Caption:
-    split = split_named(row["split"], place) if row.get("split", "").strip() else None
-    group = row.get("group", "").strip() or None
-    return Caption(photo_key(row["image"]), text, foiled, split=split, group=group)
+def _of_one_photo(together: list[Item]) -> Contents:
+    ranked = [own for own in together if _rows_in_items([own])]
+    if 2 * sum(map(len, ranked)) >= sum(map(len, together)):
+        if any(sum(not row.foiled for row in own) > 1 for own in ranked):
+            return Contents(items.choice_rows(together), kind=AllPositives)
+        if any(len(own) > 2 for own in ranked):
+            return Contents(items.choice_rows(together), kind=Choice)
+    return Contents(items.pair_rows(together))
 
 
-def _pair(place: str, row: dict[str, str]) -> list[Caption]:
-    if row["caption"].split() == row["foil"].split():
-        raise InputError(f"{place}: the foil is the same as its caption. Change or remove it.")
-    foil = _caption(place, row, row["foil"], foiled=True)
-    word = foiled_word(row["caption"], row["foil"])
-    return [foil._replace(caption=row["caption"], foiled=False), foil._replace(word=word)]
+def _rows_in_items(together: Iterable[Item]) -> int:
+    return sum(len(own) for own in together if len({row.foiled for row in own}) == 2)
 
 
-def _labelled(rows: _Rows) -> Iterator[list[Caption]]:
-    together: dict[object, list[Caption]] = {}
-    for place, row in rows:
-        label, pair = row["label"].strip().lower(), row.get("pair", "").strip()
-        if label not in _IS_TRUE:
-            raise InputError(
-                f'{place}: "{row["label"]}" is no label. Write 1 for a true caption, 0 for a foil.'
-            )
-        caption = _caption(place, row, row["caption"], foiled=not _IS_TRUE[label])
-        own = together.setdefault((caption.photo, pair) if pair else place, [])
-        if not (caption.foiled or all(other.foiled for other in own)):
-            raise InputError(
-                f"{place}: pair {pair} has a second true caption. Give it its own pair."
-            )
-        own.append(caption)
-    yield from together.values()
+def _questions(file: SetFile) -> Contents:
+    return Contents(foil_set(_labelled(row, "question") for row in file.rows), kind=Questions)
 
 
-FORMAT = Format(
-    None, lambda file: not file.is_json, lambda file: Contents(read_foil_table(file.path))
+def _grids(file: SetFile) -> Contents:
+    def item(row: Cells) -> Item:
+        photos, captions = zip(
+            *((row.photo(f"image_{k}"), row.text(f"caption_{k}")) for k in (0, 1)), strict=True
+        )
+        if photos[0] == photos[1] or captions[0] == captions[1]:
+            raise row.error("its two photos, and its two captions, must differ.")
+        return items.grid(photos, captions, **_shared(row))
+
+    return Contents(items.grid_rows(map(item, file.rows)), kind=Grid)
+
+
+def _labelled(row: Cells, column: str) -> Caption:
+    photo, text = row.photo("image"), row.text(column)
+    return Caption(photo, text, foiled=not row.is_true("label"), **_shared(row))
+
+
+def _shared(row: Cells) -> dict[str, Any]:
+    split = row.optional("split")
+    return {
+        "split": split and split_named(split, row.place),
+        "group": row.optional("group"),
+        "id": row.id("id", "pair"),
+        "view": row.crop(*CROP) if all(name in row.cells for name in CROP) else None,
+    }
+
+
+def _form(columns: str, read: Callable[[SetFile], Contents], *optional: str) -> Format:
+    def read_and_warn(file: SetFile) -> Contents:
+        known = [*columns.split(), *optional, *_ALWAYS_KNOWN]
+        if file.has_columns(*CROP):
+            known += CROP
+        contents = read(file)
+        if unused := [name for name in file.columns if name not in known]:
+            warning = f"{file}: these columns play no part in any score: {', '.join(unused)}."
+            return replace(contents, warnings=[*contents.warnings, warning])
+        return contents
+
+    return with_columns(None, columns, read_and_warn)
+
+
+FORMS = (
+    _form("image caption foil", _with_foils, "caption2"),
+    _form("image caption label", _with_labels, "pair"),
+    _form("image question label", _questions),
+    _form("image_0 image_1 caption_0 caption_1", _grids),
 )

@@ -40,9 +40,12 @@ function outcomeBadge(outcome) {
 function foilCard(example, model) {
   const score = (value) => value.toPrecision(3);
   const own = example.models[model];
-  const captions = example.captions.map((caption, index) => {
-    const label = `${example.foiled[index] ? "foil" : "true"}, ${score(own.scores[index])}`;
-    return make("p", "", make("small", "", label), " ", make("q", "", caption));
+  const labels = example.asks === "question" ? ["yes", "no"] : ["true", "foil"];
+  const captions = example.captions.flatMap((caption, index) => {
+    const label = `${labels[Number(example.foiled[index])]}, ${score(own.scores[index])}`;
+    const line = make("p", "", make("small", "", label), " ", make("q", "", caption));
+    const isOfNextPhoto = index > 0 && example.photos[index] !== example.photos[index - 1];
+    return isOfNextPhoto ? [photo(example.photos[index]), line] : [line];
   });
   const rows = Object.entries(example.models).map(([name, { scores, outcome }]) => {
     const cells = [modelName(name), ...scores.map(score), outcomeBadge(outcome)];

@@ -1,0 +1,83 @@
+"""Reads sets for a study, whose hubs are trained and tested on pairs and on lone captions."""
+
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from hubspoke.data.reading import reading
+from hubspoke.data.sets import table
+from hubspoke.data.sets.catalogue import Found, read_files, read_sets
+from hubspoke.data.sets.naming import unique_names
+from hubspoke.data.sets.source import SetFile
+from hubspoke.errors import InputError
+from hubspoke.measures.shapes.ranked import AllPositives, Choice, PhotoChoice
+
+_AUDIT_IT = "To score all of it, audit the run's hubs on it."
+
+
+def read_foil_table(path: Path) -> tuple[pl.DataFrame, list[str]]:
+    """A user's table of pairs, or of captions with labels, and any warnings."""
+    file, forms = SetFile([path], ("image", "caption")), table.FORMS[:2]
+    with reading(path, "a table of foils"):
+        if not file.rows:
+            raise InputError(f"{path} has no rows under a header. Add a row for each pair.")
+        if not (form := next((own for own in forms if own.recognises(file)), None)):
+            raise InputError(
+                f"{path} has the columns {', '.join(sorted(file.columns))}. It needs the columns "
+                "image, caption and foil, or image, caption and label."
+            )
+        (found,) = read_sets(file, form, path.stem)
+    if not _has_pairs(found):
+        raise InputError(
+            f"{path} holds its photos. For a study, save them as files and name those."
+        )
+    return _pairs(found)
+
+
+def read_foil_sets(
+    places: Sequence[Path], *, reserved: Sequence[str] = ()
+) -> tuple[dict[str, pl.DataFrame], list[str]]:
+    """Each set by name, and any warnings."""
+    found, warnings = read_files(places)
+    for own in found:
+        if not _has_pairs(own):
+            cause = f"{own.file} has a shape, or holds photos, that a study does not take"
+            if own.file.path in places:
+                raise InputError(f"{cause}. {_AUDIT_IT}")
+            warnings.append(f"{cause}, and was left out. {_AUDIT_IT}")
+    sets, usable = {}, [own for own in found if _has_pairs(own)]
+    for name, own in zip(unique_names(usable, reserved=reserved), usable, strict=True):
+        sets[name], on_it = _pairs(own)
+        warnings += on_it
+    return sets, warnings
+
+
+def without_photos(
+    sets: Mapping[str, pl.DataFrame], photos: Collection[str]
+) -> tuple[dict[str, pl.DataFrame], list[str]]:
+    """The sets that still have true captions and foils, and a warning for each other.
+
+    An item goes whole if any of its photos does.
+    """
+    is_lost = pl.col("photo").is_in(list(photos))
+    is_lost |= pl.col("item").is_not_null() & is_lost.any().over("item")
+    left = {name: foil.filter(~is_lost) for name, foil in sets.items()}
+    usable = {name: foil for name, foil in left.items() if foil["foiled"].n_unique() == 2}
+    gone = [name for name in sets if name not in usable]
+    return usable, [f"{name} was left out, as too few of its photos are usable." for name in gone]
+
+
+def _has_pairs(found: Found) -> bool:
+    in_a_table = (Choice, AllPositives, PhotoChoice) if found.format.title is None else ()
+    return not found.file.given and found.contents.kind in (None, *in_a_table)
+
+
+def _pairs(found: Found) -> tuple[pl.DataFrame, list[str]]:
+    rows, warnings = found.contents.rows, list(found.contents.warnings)
+    if found.contents.kind is AllPositives:
+        rows = rows.filter(pl.col("pair").is_not_null() | pl.col("item").is_null())
+        warnings.append(f"{found.file}: a study takes each item's first true caption. {_AUDIT_IT}")
+    if rows["view"].count():
+        warnings.append(f"{found.file}: a study takes whole photos, and no crops. {_AUDIT_IT}")
+    return rows.with_columns(item=pl.lit(None, pl.Int64), view=pl.lit(None, pl.String)), warnings

@@ -1,0 +1,73 @@
+"""Benchmarks of two photos by two captions: Winoground, ColorSwap, BiVLC, EqBen and MMVP-VLM."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import PurePosixPath
+
+from hubspoke.data.photos import photo_key
+from hubspoke.data.sets.cells import Cells
+from hubspoke.data.sets.format import Contents, with_columns
+from hubspoke.data.sets.items import Item, grid, grid_rows
+from hubspoke.data.sets.source import SetFile
+from hubspoke.errors import InputError
+from hubspoke.measures.shapes.grid import Grid, ImageGrid
+
+
+def _item(row: Cells, photos: Sequence[str], captions: Sequence[str], group: str | None) -> Item:
+    # Winoground's own file names its photos without their extension.
+    names = [row.photo(column, suffix=".png") for column in photos]
+    return grid(names, list(map(row.text, captions)), id=row.id("id"), group=group)
+
+
+def _read(photos: str, captions: str, group: str, file: SetFile) -> Contents:
+    items = (_item(row, photos.split(), captions.split(), row.optional(group)) for row in file.rows)
+    return Contents(grid_rows(items), kind=Grid)
+
+
+def _read_eqben(file: SetFile) -> dict[str, Contents]:
+    """A set for each source, so that the mean over sets is the published one."""
+    by_source: dict[str, list[Item]] = {}
+    for row in file.rows:
+        item = _item(row, ("image0", "image1"), ("caption0", "caption1"), None)
+        folders = [own for own in PurePosixPath(item[0].photo).parts if own.startswith("eqben")]
+        source, _, kind = (folders or ["all"])[0].removeprefix("eqben").partition("_")
+        by_source.setdefault(source, []).append([own._replace(group=kind or None) for own in item])
+    # Its light release has a JPEG for each photo, under annotations that still name the PNG.
+    return {
+        source: Contents(grid_rows(own), kind=Grid, other_suffix=".jpg")
+        for source, own in by_source.items()
+    }
+
+
+def _read_mmvp(file: SetFile) -> Contents:
+    """Two rows in a row are a pair. The columns are an id, a type and a statement, by position."""
+    if len(file.rows) % 2:
+        raise InputError(f"{file} has an odd number of rows, but MMVP-VLM's come in pairs.")
+    number, items = file.columns[0], []
+    for rows in zip(file.rows[::2], file.rows[1::2], strict=True):
+        if len(kinds := {row.text("type").strip() for row in rows}) > 1:
+            raise rows[1].error("its type is not that of the row above, with which it is a pair.")
+        kind, ids = kinds.pop(), [row.text(number).strip() for row in rows]
+        photos = [photo_key(f"{kind}/{own}.jpg") for own in ids]
+        captions = [f"a photo of {row.text('statement')}" for row in rows]
+        items.append(grid(photos, captions, id=ids[0], group=kind))
+    return Contents(grid_rows(items), kind=ImageGrid)
+
+
+WINOGROUND = with_columns(
+    "Winoground",
+    "image_0 image_1 caption_0 caption_1 collapsed_tag",
+    partial(_read, "image_0 image_1", "caption_0 caption_1", "collapsed_tag"),
+)
+COLORSWAP = with_columns(
+    "ColorSwap",
+    "image_1 image_2 caption_1 caption_2 image_source",
+    partial(_read, "image_1 image_2", "caption_1 caption_2", "image_source"),
+)
+BIVLC = with_columns(
+    "BiVLC",
+    "image caption negative_image negative_caption",
+    partial(_read, "image negative_image", "caption negative_caption", "type"),
+)
+EQBEN = with_columns("EqBen", "image0 image1 caption0 caption1", _read_eqben)
+MMVP_VLM = with_columns("MMVP-VLM", "type statement", _read_mmvp)

@@ -1,0 +1,57 @@
+"""What'sUp (Kamath et al. 2023): where one object is, on staged photos and on COCO's and VG's."""
+
+import re
+from pathlib import PurePosixPath
+
+from hubspoke.data.photos import coco_key
+from hubspoke.data.sets.format import Contents, Format, with_columns
+from hubspoke.data.sets.items import choice, choice_rows
+from hubspoke.data.sets.source import SetFile
+from hubspoke.errors import InputError
+from hubspoke.measures.shapes.in_parts import Quartets
+from hubspoke.measures.shapes.ranked import Choice
+
+_NAME = re.compile(r"(.+?)_(left_of|right_of|on|under|in-front_of|behind)_(.+)")
+
+
+def _read_staged(file: SetFile) -> Contents:
+    """The true caption comes first. A photo's name tells its objects and their relation."""
+    sets: dict[str, int] = {}
+    items, scenes = [], {}
+    for row in file.rows:
+        photo, (caption, *foils) = row.photo("image_path"), row.texts("caption_options")
+        # The authors' paths start in a folder of their own, which the download does not have.
+        photo = photo.removeprefix("data/")
+        if not (named := _NAME.fullmatch(PurePosixPath(photo).stem)):
+            raise row.error(f"\"{photo}\" is not named OBJECT_RELATION_OBJECT, as What'sUp's are.")
+        first, relation, second = named.groups()
+        scenes[photo] = f"{first} and {second}"
+        part = 2 * sets.setdefault(scenes[photo], len(sets))
+        part += relation not in ("left_of", "right_of")
+        items.append(choice(photo, [caption], foils, id=row.id(), group=relation, part=part))
+    return Contents(choice_rows(items), kind=Quartets, scenes=scenes)
+
+
+def _is_list_of_triples(file: SetFile) -> bool:
+    first = file.json[0] if isinstance(file.json, list) and file.json else None
+    is_triple = isinstance(first, list) and len(first) == 3
+    return is_triple and str(file.json[0][0]).isdecimal() and isinstance(file.json[0][1], str)
+
+
+def _read_found(file: SetFile) -> Contents:
+    """Only the file's name says whose ids it has, and COCO's and Visual Genome's overlap."""
+    source = file.path.name.lower().partition("_")[0]
+    if source not in ("coco", "vg"):
+        raise InputError(
+            f"{file} is laid out as What'sUp's sets of COCO and Visual Genome. Start its name with "
+            "coco_ or vg_, as theirs do, to say whose photos it means."
+        )
+    items = (
+        choice(coco_key(int(id_)) if source == "coco" else f"{id_}.jpg", [true], [foil], id=str(n))
+        for n, (id_, true, foil) in enumerate(file.json, 1)
+    )
+    return Contents(choice_rows(items), kind=Choice)
+
+
+STAGED = with_columns("What'sUp", "image_path caption_options", _read_staged)
+FOUND = Format("What'sUp", _is_list_of_triples, _read_found)

@@ -1,0 +1,144 @@
+"""The two-by-two groups that hubspoke draws, and those that it derives from boxes."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import ndimage
+
+import hubspoke
+from hubspoke.data.figures import COLOURS
+from hubspoke.data.scenes import draw_scenes
+
+from lottery import Lottery, audit, score, scores
+
+DRAWN = [f"drawn/{kind}" for kind in ("object", "binding", "position", "count")]
+NUMBERS = {"two": 2, "three": 3, "four": 4, "five": 5}
+GRID_SCORES = "text_score", "image_score", "group_score"
+
+
+def figures(image):
+    """The colour, shape and centre of each figure, told from the pixels alone."""
+    pixels, found = np.asarray(image), []
+    for colour, (red, green, blue) in COLOURS.items():
+        mask = (pixels[..., 0] == red) & (pixels[..., 1] == green) & (pixels[..., 2] == blue)
+        blobs, _ = ndimage.label(mask, np.ones((3, 3)))
+        for number, (rows, columns) in enumerate(ndimage.find_objects(blobs), 1):
+            own = blobs[rows, columns] == number
+            if own.sum() < 20:
+                continue
+            shape = "square" if own.mean() > 0.9 else "circle" if own.mean() > 0.7 else "star"
+            if shape == "star" and own[-2].mean() > 0.6:
+                shape = "triangle"
+            found.append(
+                (f"{colour} {shape}", columns.start + columns.stop, rows.start + rows.stop)
+            )
+    return found
+
+
+class Reader:
+    """Checks each word of a caption against the pixels."""
+
+    def __init__(self):
+        self._seen = {}
+
+    def score(self, images, texts):
+        for image in images:
+            if image.tobytes() not in self._seen:
+                self._seen[image.tobytes()] = figures(image)
+        pairs = zip(images, texts, strict=True)
+        return [self._is_true(self._seen[image.tobytes()], text) for image, text in pairs]
+
+    def _is_true(self, shown, text):
+        names = re.findall(rf"(?:{'|'.join(COLOURS)}) (?:circle|square|triangle|star)", text)
+        places = {name: (x, y) for name, x, y in shown}
+        if not set(names) <= set(places):
+            return False
+        if text.split()[0] in NUMBERS:
+            return NUMBERS[text.split()[0]] == len(shown)
+        offset = np.subtract(places[names[0]], places[names[-1]])
+        tests = {"left": offset[0] < 0, "right": offset[0] > 0}
+        tests |= {"above": offset[1] < 0, "below": offset[1] > 0}
+        return all(holds for word, holds in tests.items() if word in text.split())
+
+
+class TextOnly:
+    def score(self, images, texts):
+        return [score(0, text) for text in texts]
+
+
+class Additive:
+    def score(self, images, texts):
+        return [score(i, "") + score(0, t) / 7 for i, t in zip(images, texts, strict=True)]
+
+
+@pytest.fixture(scope="module")
+def drawn(tmp_path_factory):
+    models = {"reader": Reader(), "text": TextOnly(), "additive": Additive(), "random": Lottery()}
+    return hubspoke.audit(models, out=tmp_path_factory.mktemp("drawn"), controls=25)
+
+
+def answers(run, model):
+    return set(run.verdicts.filter(model=model).drop_nulls("dataset")["answer"])
+
+
+def test_each_drawn_caption_is_true_of_its_own_photo_alone(drawn):
+    assert [scores(drawn, name, "reader")["group_score"] for name in DRAWN] == [1] * 4
+    assert answers(drawn, "reader") == {"yes"}
+    assert drawn.verdicts.filter(model="reader", question="merges")["dataset"].to_list() == DRAWN
+
+
+@pytest.mark.parametrize("model", ["text", "additive", "blind_words", "shorter_caption"])
+def test_a_blind_or_additive_scorer_gets_nothing(drawn, model):
+    for name in DRAWN:
+        found = scores(drawn, name, model)
+        assert [found[metric] for metric in GRID_SCORES] == [0, 0, 0]
+        assert found["pairwise_accuracy"] == 0.5
+    assert answers(drawn, model) <= {"cannot tell", "no"}
+
+
+def test_random_scores_beat_their_additive_projection_in_groups_but_get_no_yes(drawn):
+    assert scores(drawn, "drawn/mean_over_sets", "random")["group_score"] > 0.05
+    assert {scores(drawn, name, "random", "additive")["group_score"] for name in DRAWN} == {0}
+    assert answers(drawn, "random") == {"cannot tell"}
+
+
+def test_the_report_has_the_official_table_and_both_photos_of_an_example(drawn):
+    table = (drawn.folder / "tables/official.md").read_text()
+    assert "| drawn/count | group score | 16.7 | 100.0 " in table
+    examples = json.loads((drawn.folder / "examples.json").read_text())
+    assert {len(set(own["photos"])) for own in examples["foils"]} == {2}
+    assert {own["models"]["reader"]["outcome"] for own in examples["foils"]} == {"right"}
+    assert "right" not in {own["models"]["additive"]["outcome"] for own in examples["foils"]}
+    assert [warning[:24] for warning in drawn.warnings] == ["The photos of the drawn "]
+
+
+def test_groups_from_boxes_are_true_of_their_photos_and_of_their_mirror_images(tmp_path):
+    draw_scenes(tmp_path, 60)
+    boxes = tmp_path / "annotations/instances.json"
+    run = audit(tmp_path, boxes, {"m": Reader(), "text": TextOnly()}, images=tmp_path)
+    for name in ("derived/object", "derived/position"):
+        assert scores(run, name)["group_score"] == 1
+        assert scores(run, name, "text")["text_score"] == 0
+    sizes = run.results.filter(analysis="datasets").pivot("metric", index="dataset", values="value")
+    objects, positions = sizes.select("photos", "scored_items").rows()
+    assert objects[0] == 2 * objects[1] > 40
+    assert positions[0] == positions[1] > 30
+    assert any("some of their foils may be true" in warning for warning in run.warnings)
+
+
+def test_a_photo_whose_boxes_ignore_its_exif_turn_is_mirrored_as_it_is_stored(tmp_path):
+    draw_scenes(tmp_path, 12)
+    boxes = tmp_path / "annotations/instances.json"
+    content, exif = json.loads(boxes.read_text()), Image.Exif()
+    exif[274] = 6
+    for own in content["images"]:
+        own["width"] += 8
+        with Image.open(tmp_path / "images" / own["file_name"]) as photo:
+            wider = photo.crop((0, 0, own["width"], own["height"]))
+        wider.save(tmp_path / "images" / own["file_name"], exif=exif)
+    boxes.write_text(json.dumps(content))
+    run = audit(tmp_path, boxes, {"m": Reader()}, images=tmp_path)
+    assert scores(run, "derived/position")["group_score"] == 1
