@@ -9,6 +9,7 @@ import os
 import tempfile
 import zlib
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -57,7 +58,8 @@ def run_study(folder):
     extra = [(f"scene_{n:04d}.png", f"A red star, {n}.", f"a blue square {n}") for n in range(12)]
     pl.DataFrame(extra, ["image", "caption", "foil"], orient="row").write_csv(folder / "extra.csv")
     (folder / "study.toml").write_text(STUDY)
-    with planted.plain_spokes():
+    # At ten times this learning rate, the last bit of a sum changes all that a blind model learns.
+    with planted.plain_spokes(), mock.patch("hubspoke.training.blind._FASTER", 0.5):
         return hubspoke.run(folder / "study.toml", out=folder / "run", device="cpu")
 
 
