@@ -15,6 +15,7 @@ from rich.progress import (
 )
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+_LOG_SECONDS = 60
 
 
 def note(message: str) -> None:
@@ -22,9 +23,15 @@ def note(message: str) -> None:
     _console.print(message, soft_wrap=True)
 
 
+def format_duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} hours"
+
+
 @contextmanager
 def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Shows a bar, and yields the function that advances it. A log file gets one line."""
+    """Shows a bar, and yields the function that advances it. A log file gets a line a minute."""
     bar = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -33,11 +40,22 @@ def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
         TimeRemainingColumn(),
         console=_console,
         refresh_per_second=2,
+        speed_estimate_period=3600,
         redirect_stdout=False,
     )
+    start = logged = time.monotonic()
+
+    def advance(steps: int) -> None:
+        nonlocal logged
+        bar.advance(task, steps)
+        done, now = bar.tasks[0].completed, time.monotonic()
+        if not _console.is_terminal and now - logged > _LOG_SECONDS and 0 < done < total:
+            logged, left = now, format_duration((now - start) * (total - done) / done)
+            note(f"{description}: {done:,.0f} of {total:,}, with about {left} left.")
+
     with bar:
         task = bar.add_task(description, total=total)
-        yield lambda steps: bar.advance(task, steps)
+        yield advance
         # Early stopping ends work short of its total.
         bar.update(task, total=bar.tasks[0].completed)
 

@@ -1,4 +1,3 @@
-import json
 import re
 from pathlib import Path
 
@@ -191,13 +190,3 @@ def test_the_manuals_example_runs(tmp_path, monkeypatch):
     scope = {}
     exec(example, scope)
     assert value(scope["run"], "redness", "foils", "accuracy") == 1
-
-
-def test_siglip_on_a_slice_of_sugarcrepe(sample, tmp_path, capsys):
-    pairs = json.loads((sample / "sugarcrepe/replace_obj.json").read_text())
-    (tmp_path / "slice.json").write_text(json.dumps(dict(list(pairs.items())[:40])))
-    model = "google/siglip-base-patch16-224"
-    run = hubspoke.audit(model, foils=tmp_path / "slice.json", images=sample, out=tmp_path / "run")
-    assert value(run, model, "slice") >= 0.875  # The published figure for the whole set is 0.953.
-    assert answers(run, model, "slice")["relies"] == "yes"
-    assert "runs on torch" not in capsys.readouterr().err

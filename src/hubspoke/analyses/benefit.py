@@ -97,7 +97,8 @@ def _warn(record: Record) -> Iterator[str]:
             else:
                 hinted.append(f"{row.dataset} ({100 * value:.0f}%{turned})")
         if hinted:
-            yield f"{_CUES[blind.name]} partly gives foils away, in {', '.join(hinted)}."
+            cue = _CUES.get(blind.name, f"The language prior, as {blind.name} has it,")
+            yield f"{cue} partly gives foils away, in {', '.join(hinted)}."
     yield from _answered_blind(record)
 
 

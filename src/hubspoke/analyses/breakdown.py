@@ -36,7 +36,7 @@ def _measure(evidence: Evidence) -> Iterator[Row]:
                 if column == "group" and has_whole_items and (items[rows] >= 0).all():
                     scores |= shape.official_scores(logits)
                 for metric, score in scores.items():
-                    if card.has_threshold or metric not in shape.thresholded:
+                    if card.has_threshold_on(shape) or metric not in shape.thresholded:
                         yield from score_rows(label._replace(model=card.name, metric=metric), score)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import reduce
 
 from hubspoke.analyses import (
+    answering,
     benefit,
     between_models,
     breakdown,
@@ -46,7 +47,7 @@ STUDY: Sections = {
 }
 AUDIT: Sections = {
     "Data": (datasets.ANALYSIS,),
-    "Scores": (official.ANALYSIS, scores.ANALYSIS),
+    "Scores": (official.ANALYSIS, scores.ANALYSIS, answering.ANALYSIS),
     "Spaces": (between_models.ANALYSIS,),
     "Controls": (
         merging.ANALYSIS,

@@ -64,7 +64,8 @@ def average(evidence: Evidence, card: ModelCard, mean: Average) -> Estimate | No
 
 
 def _is_defined(evidence: Evidence, card: ModelCard, dataset: str, metric: str) -> bool:
-    return card.has_threshold or metric not in evidence.shape(dataset).thresholded
+    shape = evidence.shape(dataset)
+    return card.has_threshold_on(shape) or metric not in shape.thresholded
 
 
 def summary_table(record: Record) -> Table:

@@ -1,43 +1,68 @@
 """The questions for ready-made models, with no training."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 
 from hubspoke import devices
 from hubspoke.audits.counts import count_rows, count_warnings
-from hubspoke.audits.naming import BLIND_RULES, named_models
+from hubspoke.audits.entrants import entrants, forecasts, open_models
+from hubspoke.audits.forecast import DryRun
+from hubspoke.audits.naming import named_models
 from hubspoke.audits.requested import read_request
 from hubspoke.audits.sets import prepare_sets
 from hubspoke.data.lists import read_photo_names
 from hubspoke.errors import InputError
 from hubspoke.evaluation.controls import Budget
 from hubspoke.evaluation.evaluate import Job, evaluate
-from hubspoke.evaluation.predicting import Entrant
+from hubspoke.evaluation.joining import join_cluster
 from hubspoke.files import digest
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
-from hubspoke.models.blind_rules import BlindRule
-from hubspoke.models.kinds import open_model
-from hubspoke.models.model import Model
+from hubspoke.models.asking import read_asking
 from hubspoke.models.protocols import DualEncoder, Scorer
-from hubspoke.models.request import Request
 from hubspoke.progress import Clock
-from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.folder import lock_run_folder
-from hubspoke.runs.names import BLIND_WORDS
 from hubspoke.runs.stored import Run
 
 Place = str | os.PathLike[str]
 Audited = Place | Scorer | DualEncoder | tuple[Any, ...]
-_BUDGET = Budget(references=64)
+Models = Audited | Sequence[Audited] | Mapping[str, Audited]
 _COSTLY_REFERENCES, _COSTLY_ITEMS = 8, 200
 
 
+class _Options(TypedDict, total=False):
+    """The keywords of `audit`, for the overloads that say what it returns."""
+
+    foils: Place | Iterable[Any] | Mapping[str, Any] | None
+    images: Place | Iterable[Place] | None
+    out: Place | None
+    trained_on: Place | None
+    trust_remote_code: bool
+    skip_missing: bool
+    device: str
+    half: bool
+    controls: int | None
+    margin: float
+    columns: Mapping[str, str] | None
+    limit: int | None
+    scoring: str | None
+    prompt: str | Iterable[str] | None
+    processor: Mapping[str, object] | None
+    ray: str | None
+
+
+@overload
 def audit(
-    models: Audited | Sequence[Audited] | Mapping[str, Audited],
+    models: Models, *, dry_run: Literal[False] = False, **options: Unpack[_Options]
+) -> Run: ...
+@overload
+def audit(models: Models, *, dry_run: Literal[True], **options: Unpack[_Options]) -> DryRun: ...
+def audit(
+    models: Models,
     *,
     foils: Place | Iterable[Any] | Mapping[str, Any] | None = None,
     images: Place | Iterable[Place] | None = None,
@@ -51,7 +76,12 @@ def audit(
     margin: float = 0.02,
     columns: Mapping[str, str] | None = None,
     limit: int | None = None,
-) -> Run:
+    scoring: str | None = None,
+    prompt: str | Iterable[str] | None = None,
+    processor: Mapping[str, object] | None = None,
+    dry_run: bool = False,
+    ray: str | None = None,
+) -> Run | DryRun:
     """Scores ready-made models on benchmarks, with the controls that need no training.
 
     Args:
@@ -73,6 +103,12 @@ def audit(
         margin: "no" needs an interval this near to zero, as a fraction.
         columns: for each column that a table needs, the name that yours has for it.
         limit: the most items of each set. They are drawn by photo, and are the same in every run.
+        scoring: `yes_no` or `likelihood`, for generative models. By default, `yes_no` for one
+            with a chat template.
+        prompt: what generative models are asked, with `{caption}` in it. Several are averaged.
+        processor: settings for generative models' processors: `{"do_image_splitting": False}`.
+        dry_run: whether only to count the work and estimate its time. Print what it returns.
+        ray: the address of a Ray cluster to score on.
 
     Raises:
         InputError: a model, a set or a photo cannot be used.
@@ -85,20 +121,27 @@ def audit(
         )
     if limit is not None and (not isinstance(limit, int | np.integer) or limit < 1):
         raise InputError(f"--limit is {limit!r}. It must be a whole number of at least 1.")
+    asking = read_asking(scoring, prompt, processor)
     named, folders, clock = named_models(models), _folders(images), Clock()
-    with devices.using(device, half=half), lock_run_folder(folder, job="audit"):
+    with (
+        devices.using(device, half=half),
+        join_cluster(None if dry_run else ray, device) as cluster,
+        nullcontext() if dry_run else lock_run_folder(folder, job="audit"),
+    ):
         with clock("data"):
             request = read_request(foils, _lower_case(columns or {}), has_images=bool(folders))
             sets = prepare_sets(request, folders, limit=limit, skip_missing=skip_missing)
             seen = None if trained_on is None else read_photo_names(Path(trained_on))
         with clock("models"):
-            opened = {n: open_model(Request(n, m, trust_remote_code)) for n, m in named.items()}
+            opened = open_models(named, asking, sets.items, cluster, trust_code=trust_remote_code)
             counts = list(count_rows(sets.items, opened, seen))
+        if dry_run:
+            return DryRun(counts, dict(forecasts(opened, sets.items, costly)), sets.warnings)
         of_photos = digest([photo.digest for photo in sets.items.photos])
         job = Job(
             name="audit",
             items=sets.items,
-            entrants=_entrants(opened, costly),
+            entrants=entrants(opened, sets.items, costly, cluster),
             margin=float(margin),
             counts=[*sets.left_out, *counts],
             facts={
@@ -110,23 +153,6 @@ def audit(
             warnings=[*count_warnings(counts, is_drawn=foils is None), *sets.warnings],
         )
         return evaluate(job, folder, clock)
-
-
-def _entrants(opened: dict[str, Model], costly: Budget) -> Iterator[Entrant]:
-    """Empties `opened` as it goes, so that each model's weights are freed once it is scored."""
-    for name in list(opened):
-        model = opened.pop(name)
-        card = ModelCard(name=name, role="ready_made", has_threshold=model.has_threshold)
-        yield Entrant(card, [model], costly if model.is_costly else _BUDGET)
-    for name, fit in BLIND_RULES.items():
-        card = ModelCard(
-            name=name,
-            role="blind_rule",
-            has_threshold=name == BLIND_WORDS,
-            is_cross_fitted=True,
-            is_rival=True,
-        )
-        yield Entrant(card, [BlindRule(fit)])
 
 
 def _control_items(controls: int | None) -> int:

@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
 from hubspoke.errors import InputError
@@ -52,7 +53,8 @@ def audit(options: argparse.Namespace) -> None:
     from hubspoke.audits.audit import audit
     from hubspoke.cli.run_summary import print_run
 
-    run = audit(
+    work = partial(
+        audit,
         options.models,
         foils=options.foils,
         images=options.images,
@@ -66,8 +68,15 @@ def audit(options: argparse.Namespace) -> None:
         margin=options.margin,
         columns=_columns(options.columns or []),
         limit=options.limit,
+        scoring=options.scoring,
+        prompt=options.prompt,
+        processor=_processor_settings(options.processor or []),
+        ray=options.ray,
     )
-    print_run(run)
+    if options.dry_run:
+        print(work(dry_run=True))
+    else:
+        print_run(work())
 
 
 def compare(options: argparse.Namespace) -> None:
@@ -133,6 +142,24 @@ def _columns(texts: list[str]) -> dict[str, str]:
     if len(columns) < len(texts) or not all(ours and theirs for ours, theirs in columns.items()):
         raise InputError(f"--columns {' '.join(texts)}: write each column once, as OURS=THEIRS.")
     return columns
+
+
+def _processor_settings(texts: list[str]) -> dict[str, object]:
+    """Each value is JSON, or Python's True, False or None, or else a bare string."""
+    settings: dict[str, object] = {}
+    for text in texts:
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not equals or key in settings:
+            raise InputError(
+                f"--processor {text}: write each setting once, as KEY=VALUE, such as "
+                "do_image_splitting=false."
+            )
+        words = {"true": True, "false": False, "none": None}
+        try:
+            settings[key] = json.loads(value)
+        except ValueError:
+            settings[key] = words.get(value.lower(), value)
+    return settings
 
 
 def _settings(options: argparse.Namespace) -> dict[str, object]:

@@ -126,8 +126,19 @@ def _add_audit_arguments(audit: argparse.ArgumentParser) -> None:
         ),
         ("--images", "DIR", "folders that hold the photos (default: those of the files)"),
         ("--columns", "OURS=THEIRS", "a table's own name for a column, as in foil=negative"),
+        ("--prompt", "TEXT", "what a generative model is asked, with {caption} in it"),
+        ("--processor", "KEY=VALUE", "a setting of its processor, as in do_image_splitting=false"),
     ):
         audit.add_argument(flag, nargs="+", action="extend", metavar=metavar, help=meaning)
+    audit.add_argument(
+        "--scoring",
+        choices=("yes_no", "likelihood"),
+        help="for a generative model (default: yes_no, if it has a chat template)",
+    )
+    audit.add_argument(
+        "--dry-run", action="store_true", help="only count the work, and estimate its time"
+    )
+    audit.add_argument("--ray", metavar="ADDRESS", help="score on this Ray cluster")
     audit.add_argument("--limit", type=int, metavar="N", help="the most items of each set")
     audit.add_argument("--out", metavar="DIR", help="default: runs/audit")
     audit.add_argument("--trained-on", metavar="FILE", help="the photos that the models have seen")

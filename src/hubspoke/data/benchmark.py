@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from hubspoke.data.photo import Photo
 from hubspoke.measures.shapes.foils import shape_of
@@ -56,6 +57,7 @@ class Items:
         texts: the distinct captions.
         photo_of: for each row, its place in `photos`.
         text_of: for each row, its place in `texts`.
+        is_question: for each row, whether its text is a yes/no question.
     """
 
     def __init__(self, benchmarks: Iterable[Benchmark]) -> None:
@@ -71,6 +73,11 @@ class Items:
         digests, self.photo_of = _numbered([photo.digest for photo in photos])
         self.photos = [by_digest[digest] for digest in digests]
         self.texts, self.text_of = _numbered(captions)
+
+    @cached_property
+    def is_question(self) -> NDArray[np.bool_]:
+        sets = self.benchmarks.values()
+        return np.concatenate([np.full(len(s.rows), s.shape.asks == "question") for s in sets])
 
     def rows_of(self, benchmark: str) -> Integers:
         return self._rows[benchmark]

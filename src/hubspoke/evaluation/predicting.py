@@ -1,8 +1,9 @@
 """Scores a model on every benchmark, plain and under the controls."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ from hubspoke.models.model import Bound, Model
 from hubspoke.runs.cards import Cards, ModelCard
 from hubspoke.runs.names import RETRAINED, converged
 from hubspoke.runs.stages import Arrays, cached_arrays, frame_digest
+from hubspoke.spokes.store import Work
 
 _VERSION = 4
 _PLAIN = ""
@@ -28,7 +30,7 @@ class Entrant:
 
     card: ModelCard
     models: Sequence[Model]
-    """One for each of its seeds, or one if it has none."""
+    """One for each of its seeds, or one if it has none or its read-outs stand for them."""
     budget: Budget | None = None
     """With none, it gets no controls."""
     retrained_on: str | None = None
@@ -48,7 +50,7 @@ def predict(entrant: Entrant, items: Items, key: str) -> tuple[Predictions, list
     """Its predictions, and its models on the items. `key` is that of the items."""
     by_seed, bound = [], []
     budget = entrant.budget and asdict(entrant.budget)
-    for model, seed in zip(entrant.models, entrant.card.seeds or [0], strict=True):
+    for model, seed in zip(entrant.models, entrant.card.seeds or [0], strict=False):
         bound.append(model.on(items))
         ask = partial(_ask, entrant, items, seed)
         run = partial(_all_at_once if model.is_costly else _one_by_one, ask, bound[-1])
@@ -62,7 +64,7 @@ def predict(entrant: Entrant, items: Items, key: str) -> tuple[Predictions, list
             condition, _, own = name.partition("/")
             if own == dataset:
                 scored = Scored(entrant.card.name, dataset, condition or None)
-                predictions[scored] = np.stack([seed[name] for seed in by_seed], dtype=np.float64)
+                predictions[scored] = np.vstack([own[name] for own in by_seed], dtype=np.float64)
     return predictions, bound
 
 
@@ -80,9 +82,9 @@ def _ask(entrant: Entrant, items: Items, seed: int, logits: Logits) -> Arrays:
                 logits, benchmark.shape, rows, entrant.budget, seed=seed
             )
         for condition, read_outs in conditions.items():
-            found[f"{condition}/{dataset}"] = read_outs[0]
             if entrant.card.is_frozen:
-                found[f"{converged(condition)}/{dataset}"] = read_outs[1]
+                found[f"{converged(condition)}/{dataset}"], read_outs = read_outs[1], read_outs[0]
+            found[f"{condition}/{dataset}"] = read_outs
     return found
 
 
@@ -92,6 +94,14 @@ def _one_by_one(ask: Callable[[Logits], Arrays], model: Bound) -> Arrays:
 
 def _all_at_once(ask: Callable[[Logits], Arrays], model: Bound) -> Arrays:
     """Asks twice: first to learn the pairings, so that the model gets each once, photo by photo."""
+    asked = _asked(ask)
+    logits = model.logits(*np.hstack(asked))
+    answers = iter(np.split(logits, np.cumsum([own.shape[1] for own in asked]), axis=1))
+    return ask(lambda photos, texts: next(answers))
+
+
+def _asked(ask: Callable[[Logits], Arrays]) -> list[Integers]:
+    """The (2, pairings) rows of each call that it makes."""
     asked = []
 
     def note(photos: Integers, texts: Integers) -> Floats:
@@ -99,9 +109,15 @@ def _all_at_once(ask: Callable[[Logits], Arrays], model: Bound) -> Arrays:
         return np.zeros((1, len(photos)))
 
     ask(note)
-    logits = model.logits(*np.hstack(asked))
-    answers = iter(np.split(logits, np.cumsum([own.shape[1] for own in asked]), axis=1))
-    return ask(lambda photos, texts: next(answers))
+    return asked
+
+
+def work_of(entrant: Entrant, items: Items) -> Sequence[Work[Any]]:
+    """What an audited model will encode, with its controls."""
+    (model,) = entrant.models
+    # Only a costly model's work depends on the controls, and theirs are millions of pairings.
+    own = entrant if model.is_costly else replace(entrant, budget=None)
+    return model.work(items, *np.hstack(_asked(partial(_ask, own, items, 0))))
 
 
 def as_table(predictions: Predictions, items: Items, cards: Cards) -> pl.LazyFrame:

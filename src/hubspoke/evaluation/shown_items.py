@@ -64,7 +64,7 @@ def _foil_examples(evidence: Evidence) -> Iterator[FoilExample]:
                 captions=own["caption"].to_list(),
                 foiled=foiled,
                 models={
-                    card.name: _judged(logits[card][rows], foiled, card.has_threshold)
+                    card.name: _judged(logits[card][rows], foiled, card.has_threshold_on(shape))
                     for card in shown
                 },
             )

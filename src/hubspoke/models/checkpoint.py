@@ -1,4 +1,4 @@
-"""A checkpoint of transformers: a dual encoder, or a fusion model with a matching head."""
+"""A checkpoint of transformers: a dual encoder, one with a matching head, or a generative one."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +8,7 @@ import numpy as np
 from hubspoke.errors import InputError
 from hubspoke.files import digest
 from hubspoke.models.model import Model
-from hubspoke.models.pair_scorer import PairScorer
+from hubspoke.models.pair_scorer import PairScorer, by_few_photos
 from hubspoke.models.request import Request
 from hubspoke.models.towers import Towers, sigmoid_threshold
 from hubspoke.runs.folder import MANIFEST
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 def open_model(request: Request) -> Model:
     # Importing transformers takes seconds, which an audit of other models does not need.
+    from hubspoke.models.generative.model import open_generative
     from hubspoke.models.matching_heads import MatchingHead
     from hubspoke.spokes import adapted
     from hubspoke.spokes.ready_made import MATCHING_CLASSES, ReadyMade
@@ -32,10 +33,16 @@ def open_model(request: Request) -> Model:
         source = adapted.Adapted(request.path, trust_remote_code=request.trust_code)
     else:
         source = ReadyMade(_name_or_folder(request), trust_remote_code=request.trust_code)
+    if source.is_generative:
+        source.choose_precision(request.device)
+        model = open_generative(source, request.asking)
+        if request.is_local:
+            source.require_room()
+        return model
     inspected = cached_arrays("inspection", (1, source.identity), lambda: _inspect(source))
     if source.kind in MATCHING_CLASSES:
         head = MatchingHead(source)
-        store = FeatureStore(head)
+        store = FeatureStore(head, split=by_few_photos)
         return PairScorer(
             store,
             threshold=head.threshold,

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from hubspoke.errors import InputError
 from hubspoke.models import own_model
 from hubspoke.models.model import Model
-from hubspoke.models.pair_scorer import PairScorer
+from hubspoke.models.pair_scorer import PairScorer, by_few_photos
 from hubspoke.models.protocols import DualEncoder, Scorer
 from hubspoke.models.request import Request
 from hubspoke.models.towers import sigmoid_threshold
@@ -79,14 +79,18 @@ def _open_clip(model: Any, preprocess: Any, tokenizer: Any) -> _Towers:
 
 
 def _of_transformers(request: Request, model: Any, processor: Any) -> Model | None:
+    from hubspoke.models.generative.model import open_generative
     from hubspoke.models.matching_heads import MatchingHead
     from hubspoke.spokes.ready_made import MATCHING_CLASSES, InMemory
     from hubspoke.spokes.towers import pooled
 
     source = InMemory(request.name, model, processor)
+    if source.is_generative:
+        return open_generative(source, request.asking)
     if source.kind in MATCHING_CLASSES:
         head = MatchingHead(source)
-        return PairScorer(Store(head), threshold=head.threshold, key=None, has_joint=True)
+        store = Store(head, split=by_few_photos)
+        return PairScorer(store, threshold=head.threshold, key=None, has_joint=True)
 
     def moved(inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return {name: like_weights(tensor, model) for name, tensor in inputs.items()}

@@ -37,9 +37,9 @@ class MatchingHead:
     def encode(self, inputs: Sequence[Pair]) -> NDArray[np.float32]:
         parts = []
         # A batch has one photo, since padding photos to one size would change their scores.
-        for photo, pairs in itertools.groupby(inputs, key=lambda pair: pair[0]):
+        for photo, pairs in itertools.groupby(inputs, key=lambda pair: pair.seen):
             pixels = self._source.pixels([photo.open()])
-            for texts in in_batches((text for _, text in pairs), _BATCH):
+            for texts in in_batches((pair.text for pair in pairs), _BATCH):
                 repeated = {name: p.expand(len(texts), *p.shape[1:]) for name, p in pixels.items()}
                 parts.append(self._forward(repeated | self._source.tokens(texts)))
         return devices.to_numpy(torch.cat(parts))

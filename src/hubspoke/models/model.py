@@ -2,12 +2,14 @@
 
 import abc
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hubspoke.data.benchmark import Items
 from hubspoke.measures.spaces import Floats, Integers
+from hubspoke.spokes.store import Work
 
 
 class Bound(abc.ABC):
@@ -17,7 +19,8 @@ class Bound(abc.ABC):
     def logits(self, photos: Integers, texts: Integers) -> Floats:
         """(read-outs, pairings). Higher says "foil", and 0 is the threshold if there is one.
 
-        A frozen hub has two read-outs: the paper's probe, and the converged one.
+        A frozen hub has two read-outs: the paper's probe, and the converged one. A generative
+        model has one for each prompt.
         """
 
     def vectors(self, photos: Integers, texts: Integers) -> dict[str, NDArray[np.float32]]:
@@ -28,21 +31,44 @@ class Bound(abc.ABC):
         """(texts, dims) of unit length, if it has a tower that reads a text alone."""
         return None
 
+    def yes_or_no(self, photos: Integers, texts: Integers) -> Floats | None:
+        """(prompts, pairings): the probability that it gives either answer, if it is generative."""
+        return None
+
     def release(self) -> None:  # noqa: B027
         """Frees what can be made again, such as weights. It can still be used after."""
 
 
 class Model(abc.ABC):
-    identity: dict[str, str]
+    identity: dict[str, Any]
     """What the manifest records of it."""
     key: str | None = None
     """Identifies all that its outputs depend on. With none, nothing made from them is cached."""
     has_threshold: bool = True
     is_costly: bool = False
     """Whether each new pairing of a photo and a text needs a pass of the whole model."""
+    answers_questions: bool = False
+    """Whether it has a threshold on yes/no questions, even if it has none on captions."""
+    prompts: int = 1
+    """Several are its read-outs, and are treated as a study treats seeds."""
+    processor_settings: Sequence[str] | None = None
+    """The names that `--processor` may set, if it is generative."""
+    advice: Sequence[str] = ()
+    """The flags of its own that would make it quicker."""
 
     @abc.abstractmethod
     def on(self, items: Items) -> Bound: ...
+
+    def check(self, items: Items) -> None:  # noqa: B027
+        """Makes the checks that take a while, once the quick ones of all models have passed."""
+
+    def work(self, items: Items, photos: Integers, texts: Integers) -> Sequence[Work[Any]]:
+        """What it would encode to score these pairings of rows, for an estimate or a cluster."""
+        return ()
+
+    def without_photo(self) -> "Model | None":
+        """Itself with no photo, if that is a blind baseline."""
+        return None
 
     def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_] | None:
         """Which texts it cuts short, if that is known."""

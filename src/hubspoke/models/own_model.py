@@ -1,4 +1,4 @@
-"""The user's own object as an audited model. It has no revision, so nothing of it is cached."""
+"""The user's own object as an audited model. It is cached only if it offers a revision."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from hubspoke.data.photo import Photo, open_all
 from hubspoke.errors import InputError
+from hubspoke.files import digest
 from hubspoke.models.model import Model
-from hubspoke.models.pair_scorer import Pair, PairScorer
+from hubspoke.models.pair_scorer import Pair, PairScorer, by_few_photos
 from hubspoke.models.protocols import DualEncoder, Scorer
 from hubspoke.models.request import Request
 from hubspoke.models.towers import Towers
-from hubspoke.progress import progress
 from hubspoke.spokes.pair import Spokes
 from hubspoke.spokes.spoke import in_batches
-from hubspoke.spokes.store import Store
+from hubspoke.spokes.store import FeatureStore, Split, Store, in_order
 
 Input = TypeVar("Input")
 _BATCH = 16
@@ -29,21 +29,28 @@ def open_model(request: Request) -> Model | None:
     name, model = request.name, request.model
     require_evaluation_mode(name, model)
     threshold = getattr(model, "threshold", None)
+    identity = {"model": name} | _revision(model)
+    key = digest(identity, repr(threshold)) if "revision" in identity else None
+
+    def store(method: str, call: Callable[[list[Input]], Any], split: Split[Input]) -> Store[Input]:
+        kind = FeatureStore if key else Store
+        return kind(_Method(identity, method, call), split=split)
+
     if isinstance(model, DualEncoder):
 
         def see(photos: list[Photo]) -> Any:
             return model.encode_images(_copies(photos))
 
-        vision = _Method(name, "encode_images", see)
-        language = _Method(name, "encode_texts", model.encode_texts)
-        return Towers(Spokes(Store(vision), Store(language)), threshold=threshold, key=None)
+        vision = store("encode_images", see, in_order)
+        language = store("encode_texts", model.encode_texts, in_order)
+        return Towers(Spokes(vision, language), threshold=threshold, key=key)
     if isinstance(model, Scorer):
 
         def score(pairs: list[Pair]) -> Any:
-            return model.score(_copies(photo for photo, _ in pairs), [text for _, text in pairs])
+            return model.score(_copies(own.seen for own in pairs), [own.text for own in pairs])
 
-        store = Store(_Method(name, "score", score))
-        return PairScorer(store, threshold=threshold, key=None, has_joint=False)
+        scores = store("score", score, by_few_photos)
+        return PairScorer(scores, threshold=threshold, key=key, has_joint=False)
     raise InputError(
         f"{name} is a {type(model).__name__}, which has neither score(images, texts) nor both "
         "encode_images(images) and encode_texts(texts). Wrap it as in docs/audit.md."
@@ -55,6 +62,14 @@ def require_evaluation_mode(name: str, model: object) -> None:
         raise InputError(f"{name} is in training mode, so its scores may be random. Call .eval().")
 
 
+def _revision(model: object) -> dict[str, str]:
+    """Its `revision`, by which it promises the same outputs for the same inputs, and its class."""
+    revision = getattr(model, "revision", None)
+    if not isinstance(revision, str | int) or revision == "":
+        return {}
+    return {"class": type(model).__qualname__, "revision": str(revision)}
+
+
 def _copies(photos: Iterable[Photo]) -> list[Any]:
     """A model that resizes in place must not change the image of the next pair."""
     return [image.copy() for image in open_all(photos)]
@@ -63,17 +78,18 @@ def _copies(photos: Iterable[Photo]) -> list[Any]:
 class _Method(Generic[Input]):
     """One of the object's methods as a spoke, with the shape of what it gives checked."""
 
-    def __init__(self, name: str, method: str, call: Callable[[list[Input]], Any]) -> None:
-        self.identity = {"model": name}
+    def __init__(
+        self, identity: dict[str, str], method: str, call: Callable[[list[Input]], Any]
+    ) -> None:
+        # Two towers with one revision need a store each.
+        self.identity = identity | ({"method": method} if "revision" in identity else {})
         self._method, self._call = method, call
 
     def encode(self, inputs: Sequence[Input]) -> NDArray[np.float32]:
         parts = []
-        with progress(f"{self.identity['model']}.{self._method}", len(inputs)) as advance:
-            for batch in in_batches(inputs, _BATCH):
-                with torch.no_grad():
-                    parts.append(self._checked(self._call(batch), len(batch)))
-                advance(len(batch))
+        for batch in in_batches(inputs, _BATCH):
+            with torch.no_grad():
+                parts.append(self._checked(self._call(batch), len(batch)))
         return np.concatenate(parts)
 
     def _checked(self, output: Any, count: int) -> NDArray[np.float32]:

@@ -1,6 +1,8 @@
 """A model that reads a photo and a text together, in a pass for each pairing."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +12,75 @@ from hubspoke.data.photo import Photo
 from hubspoke.files import digest
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.models.model import Bound, Model
-from hubspoke.spokes.spoke import too_long_for
-from hubspoke.spokes.store import Store
+from hubspoke.spokes.spoke import in_batches, too_long_for
+from hubspoke.spokes.store import Store, Work
 
-Pair = tuple[Photo, str]
+_MOST_IN_A_SHARD, _FEWEST_IN_A_SHARD = 2048, 64
+
+
+class Pair(NamedTuple):
+    photo: Photo | None
+    """None only for the blind baseline of a generative model."""
+    text: str
+    is_question: bool = False
+
+    @property
+    def seen(self) -> Photo:
+        assert self.photo is not None
+        return self.photo
+
+
+def by_photo(pairs: Mapping[str, Pair]) -> Iterator[list[str]]:
+    """A shard for each photo, so that it is encoded once and a kill loses no other."""
+    for _, names in itertools.groupby(pairs, key=lambda name: pairs[name].photo):
+        yield from in_batches(names, _MOST_IN_A_SHARD)
+
+
+def by_few_photos(pairs: Mapping[str, Pair]) -> Iterator[list[str]]:
+    """Shards of whole photos, for a model that is quick with one."""
+    shard: list[str] = []
+    for names in by_photo(pairs):
+        shard += names
+        if len(shard) >= _FEWEST_IN_A_SHARD:
+            yield shard
+            shard = []
+    if shard:
+        yield shard
+
+
+def distinct_pairs(
+    items: Items, photos: Integers | None, texts: Integers
+) -> tuple[dict[str, Pair], Integers]:
+    """The distinct pairings by digest, photo by photo, and each pairing's place among them."""
+    shape = len(items.photos), len(items.texts), 2
+    seen = np.zeros_like(texts) if photos is None else items.photo_of[photos]
+    codes = np.ravel_multi_index((seen, items.text_of[texts], items.is_question[texts]), shape)
+    distinct, places = np.unique(codes, return_inverse=True)
+    pairs = (
+        Pair(None if photos is None else items.photos[photo], items.texts[text], bool(asks))
+        for photo, text, asks in zip(*np.unravel_index(distinct, shape), strict=True)
+    )
+    return {digest(own.photo and own.photo.digest, *own[1:]): own for own in pairs}, places
+
+
+class Pairings:
+    """A store's outputs for pairings of rows. What it gave last is not computed again."""
+
+    def __init__(self, store: Store[Pair], items: Items, *, has_photo: bool = True) -> None:
+        self._store, self._items, self._has_photo = store, items, has_photo
+        self._rows: dict[str, int] = {}
+        self._outputs = np.empty((0, 0), np.float32)
+
+    def outputs(self, photos: Integers, texts: Integers) -> tuple[NDArray[np.float32], Integers]:
+        """A matrix, and each pairing's row in it."""
+        pairs, places = distinct_pairs(self._items, photos if self._has_photo else None, texts)
+        if not pairs.keys() <= self._rows.keys():
+            self._outputs = self._store.vectors(pairs, description="Scoring pairs")
+            self._rows = {name: row for row, name in enumerate(pairs)}
+        return self._outputs, np.array([self._rows[name] for name in pairs], np.int64)[places]
+
+    def forget(self) -> None:
+        self._rows, self._outputs = {}, self._outputs[:0].copy()
 
 
 class PairScorer(Model):
@@ -36,32 +103,27 @@ class PairScorer(Model):
     def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_] | None:
         return too_long_for(self.store.spoke, texts)
 
+    def work(self, items: Items, photos: Integers, texts: Integers) -> Sequence[Work[Pair]]:
+        return [Work(self.store, distinct_pairs(items, photos, texts)[0], "Scoring pairs")]
+
     def on(self, items: Items) -> Bound:
-        return _Pairings(self, items)
+        return _Scores(self, Pairings(self.store, items))
 
 
-class _Pairings(Bound):
-    def __init__(self, model: PairScorer, items: Items) -> None:
-        self._model, self._items = model, items
+class _Scores(Bound):
+    def __init__(self, model: PairScorer, pairings: Pairings) -> None:
+        self._model, self._pairings = model, pairings
 
     def logits(self, photos: Integers, texts: Integers) -> Floats:
-        outputs, places = self._outputs(photos, texts)
+        outputs, places = self._pairings.outputs(photos, texts)
         return self._model.threshold - outputs[None, places, 0].astype(np.float64)
 
     def vectors(self, photos: Integers, texts: Integers) -> dict[str, NDArray[np.float32]]:
         if not self._model.has_joint:
             return {}
-        outputs, places = self._outputs(photos, texts)
+        outputs, places = self._pairings.outputs(photos, texts)
         return {"joint": outputs[places, 1:]}
 
     def release(self) -> None:
+        self._pairings.forget()
         self._model.free_weights()
-
-    def _outputs(self, photos: Integers, texts: Integers) -> tuple[NDArray[np.float32], Integers]:
-        """Scores the distinct pairings, photo by photo. Also gives each pairing's place in them."""
-        items, count = self._items, len(self._items.texts)
-        codes = items.photo_of[photos] * count + items.text_of[texts]
-        distinct, places = np.unique(codes, return_inverse=True)
-        pairs = ((items.photos[code // count], items.texts[code % count]) for code in distinct)
-        inputs = {digest(photo.digest, text): (photo, text) for photo, text in pairs}
-        return self._model.store.vectors(inputs, description="Scoring pairs"), places

@@ -9,7 +9,8 @@ from PIL.Image import Image
 class Scorer(Protocol):
     """A model that scores a photo and a text together.
 
-    It may also have a `threshold`, above which a score means that the two match.
+    It may also have a `threshold`, above which a score means that the two match, and a
+    `revision`, a string that changes whenever its scores do, under which they are cached.
     """
 
     def score(self, images: list[Image], texts: list[str], /) -> Any:
@@ -20,7 +21,7 @@ class Scorer(Protocol):
 class DualEncoder(Protocol):
     """A model that encodes photos and texts apart. Their cosine is its score.
 
-    It may also have a `threshold` on that cosine.
+    It may also have a `threshold` on that cosine, and a `revision`, as a `Scorer` may.
     """
 
     def encode_images(self, images: list[Image], /) -> Any:

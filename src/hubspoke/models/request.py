@@ -1,8 +1,10 @@
 """A model as the user named it or handed it over."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from hubspoke.models.asking import Asking
 
 
 @dataclass(frozen=True)
@@ -12,6 +14,11 @@ class Request:
     model: object
     """A name on the Hugging Face hub, a path, or an object."""
     trust_code: bool
+    asking: Asking = field(default_factory=Asking)
+    device: str = "cpu"
+    """Where it will run, which under Ray is a worker's device."""
+    is_local: bool = True
+    """Whether it will run in this process."""
 
     @property
     def place(self) -> str | None:

@@ -4,16 +4,19 @@ import json
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
+from hubspoke.data.benchmark import Items
 from hubspoke.data.captions import normalise
 from hubspoke.data.reading import read_toml, reading
 from hubspoke.errors import InputError
 from hubspoke.files import digest, file_digest
 from hubspoke.hubs.hub import load_hub
+from hubspoke.measures.spaces import Integers
 from hubspoke.models.model import Model
 from hubspoke.models.request import Request
 from hubspoke.models.trained_hub import TrainedHub
@@ -22,6 +25,7 @@ from hubspoke.runs.stored import load, read_cards
 from hubspoke.spokes.catalogue import with_resolved_path
 from hubspoke.spokes.pair import Spokes, open_spokes
 from hubspoke.spokes.spoke import too_long_for
+from hubspoke.spokes.store import Work
 
 
 def open_model(request: Request) -> Model | None:
@@ -43,15 +47,19 @@ class _StoredHub(TrainedHub):
         with reading(file, "a hub's weights"):
             hub, probe = load_hub(file, trust_code=trust_code), load_file(probes_path(folder))[name]
         normalised = study["data"]["foil"]["normalise_captions"]
+        self._prepare = normalise if normalised else str
         self.identity = {"model": name, "weights": digest(file_digest(file), probe.tolist())}
         super().__init__(
             hub,
             probe[None],
-            partial(self._spokes.encode, prepare=normalise if normalised else str),
+            partial(self._spokes.encode, prepare=self._prepare),
             key=digest(
                 self.identity, self._spokes.vision.key, self._spokes.language.key, normalised
             ),
         )
+
+    def work(self, items: Items, photos: Integers, texts: Integers) -> Sequence[Work[Any]]:
+        return self._spokes.work(items, self._prepare)
 
     def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_] | None:
         return too_long_for(self._spokes.language.spoke, texts)

@@ -14,6 +14,7 @@ from hubspoke.models.model import Bound, Model
 from hubspoke.spokes.features import Lookup
 from hubspoke.spokes.pair import Spokes
 from hubspoke.spokes.spoke import too_long_for
+from hubspoke.spokes.store import Work
 
 _CHUNK = 512
 
@@ -27,6 +28,9 @@ class Towers(Model):
 
     def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_] | None:
         return too_long_for(self._spokes.language.spoke, texts)
+
+    def work(self, items: Items, photos: Integers, texts: Integers) -> Sequence[Work[Any]]:
+        return self._spokes.work(items)
 
     def on(self, items: Items) -> Bound:
         vision, language = self._spokes.encode(items)

@@ -1,5 +1,6 @@
 """A methods paragraph for a paper, filled in from the run."""
 
+import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -20,6 +21,10 @@ _JUDGING = (
     "failed to beat a constant predictor clearly on validation."
 )
 _SCALING = {"none": "raw", "unit": "unit-length", "standardise": "standardised"}
+_SCORINGS = {
+    "yes_no": "log P(yes) - log P(no)",
+    "likelihood": "the caption's mean log-probability, which with no photo was a blind baseline",
+}
 _LOSSES = {"cosine": "the cosine loss", "infonce": "InfoNCE"}
 _METRICS = {
     "pairwise_accuracy": "pairwise accuracy, with a tie as half",
@@ -82,6 +87,7 @@ def audit_methods(record: Record) -> str:
         notes += f"We took at most {limit:,} items of each set, at random by photo. "
     if any(own.official for own in record.cards.sets):
         notes += "In the benchmarks' own metrics, a tie counts as wrong. "
+    has_prompts = any(card.seeds for card in record.cards.judged)
     has_words = any(card.name == BLIND_WORDS for card in record.cards.blind)
     return (
         f"We audited {_listed(manifest['models'])} with {_version(manifest)}, without training, "
@@ -90,8 +96,24 @@ def audit_methods(record: Record) -> str:
         "A model that needs a whole pass for each pairing "
         f"of a photo and a text got these controls on at most {budget['items']:,} items of each "
         f"set, with {budget['references']} photos for the projection. "
-        f"{_intervals('photos', manifest)} Overlap with "
+        f"{''.join(_generative(name, own) for name, own in manifest['models'].items())}"
+        f"{_intervals('photos and prompts' if has_prompts else 'photos', manifest)} Overlap with "
         f"the models' training photos was {'counted by file name' if checked else 'not checked'}."
+    )
+
+
+def _generative(name: str, identity: Mapping[str, Any]) -> str:
+    """How a generative model was asked. Any other model gets no sentence."""
+    if "scoring" not in identity:
+        return ""
+    prompts = [f"\u201c{prompt}\u201d" for prompt in identity["prompts"]]
+    settings = _listed(f"{k}={json.dumps(v)}" for k, v in identity["processor"].items())
+    return (
+        f"{name} ran in {identity['precision']}, with {settings or 'the defaults'} for its "
+        f"processor. Its score was {_SCORINGS[identity['scoring']]}, under the "
+        f"prompt{'s' if len(prompts) > 1 else ''} {_listed(prompts)}"
+        f"{', whose results were averaged' if len(prompts) > 1 else ''}. Any yes/no question "
+        "was asked as written. "
     )
 
 

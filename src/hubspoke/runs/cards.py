@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from hubspoke.data.benchmark import Benchmark, SetRole
 from hubspoke.measures.shapes.foils import Labelled, Pairs
+from hubspoke.measures.shapes.shape import Shape
 from hubspoke.runs.names import MEAN_OVER_PAIRS, MEAN_OVER_SETS, TASKS, model_name
 
 Role = Literal[
@@ -28,11 +29,17 @@ class ModelCard(BaseModel, frozen=True):
     task: str | None = None
     """What a pre-trained hub was trained on."""
     seeds: tuple[int, ...] = ()
+    """Those of a generative model are the numbers of its prompts, if it has several."""
     has_threshold: bool = True
+    answers_questions: bool = False
+    """Whether it has a threshold on yes/no questions, even if it has none on captions."""
     is_cross_fitted: bool = False
     """Whether it is a rule that was fitted, fold by fold, on the benchmark that it scores."""
     is_rival: bool = False
     """Whether a model must beat it to benefit from the photo."""
+
+    def has_threshold_on(self, shape: Shape) -> bool:
+        return self.has_threshold or (self.answers_questions and shape.asks == "question")
 
     @property
     def setting(self) -> str:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from hubspoke.data.benchmark import Items
 from hubspoke.data.photo import Photo
 from hubspoke.errors import InputError
 from hubspoke.spokes.catalogue import language_store, vision_store
 from hubspoke.spokes.features import Lookup, extract, photo_inputs, text_inputs
-from hubspoke.spokes.store import Store
+from hubspoke.spokes.store import Store, Work
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,15 @@ class Spokes:
     @property
     def identities(self) -> dict[str, dict[str, str]]:
         return {"vision": self.vision.spoke.identity, "language": self.language.spoke.identity}
+
+    def work(self, items: Items, prepare: Callable[[str], str] = str) -> list[Work[Any]]:
+        """What `encode` will ask the stores for."""
+        texts = text_inputs(map(prepare, items.texts))
+        photos = photo_inputs(dict(enumerate(items.photos)))
+        return [
+            Work(self.language, dict(texts.values()), "Encoding texts"),
+            Work(self.vision, dict(photos.values()), "Encoding photos"),
+        ]
 
     def encode(self, items: Items, prepare: Callable[[str], str] = str) -> tuple[Lookup, Lookup]:
         """The vector of each row's photo, and that of its caption once it is prepared."""

@@ -1,5 +1,6 @@
 """A vision-language model of transformers, with its own preprocessing."""
 
+import copy
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -9,13 +10,16 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
+from hubspoke import devices
 from hubspoke.errors import InputError
 from hubspoke.spokes.checkpoints import find_checkpoint, load_quietly
+from hubspoke.spokes.memory import require_room
 
 SUPPORTED = (
     "Supported are dual encoders of transformers (CLIP, SigLIP and their kin), ViLT, BLIP and "
-    "BridgeTower with a matching head, and a hub's folder in a run. For any other, pass "
-    "hubspoke.audit an object with score(images, texts): see docs/audit.md."
+    "BridgeTower with a matching head, its image-text-to-text models (SmolVLM, LLaVA, Qwen-VL and "
+    "their kin), and a hub's folder in a run. For any other, pass hubspoke.audit an object "
+    "with score(images, texts): see docs/audit.md."
 )
 # AutoModel would drop the matching head, so each class is named.
 MATCHING_CLASSES = {
@@ -23,11 +27,14 @@ MATCHING_CLASSES = {
     "blip": "BlipForImageTextRetrieval",
     "bridgetower": "BridgeTowerForImageAndTextRetrieval",
 }
+_GENERATIVE_CLASS = "AutoModelForImageTextToText"
 _TOWERS = "get_image_features", "get_text_features"
 
 
 class ReadyMade:
     """Its weights are loaded only when they are used."""
+
+    dtype = torch.float32
 
     def __init__(self, name: str, *, trust_remote_code: bool = False) -> None:
         self._checkpoint = find_checkpoint(name, hint=SUPPORTED)
@@ -36,8 +43,26 @@ class ReadyMade:
         self.config = self._load(transformers.AutoConfig)
         self.kind: str = self.config.model_type
         known = transformers.MODEL_MAPPING.get(type(self.config), None)
-        if known is not None and self.kind not in MATCHING_CLASSES:
+        if known is not None and self._has_towers:
             self._require_towers(known)
+
+    @property
+    def is_generative(self) -> bool:
+        is_known = type(self.config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+        has_own_code = _GENERATIVE_CLASS in getattr(self.config, "auto_map", {})
+        return (is_known or has_own_code) and self.kind not in MATCHING_CLASSES
+
+    def choose_precision(self, device: str) -> None:
+        """On a GPU, that of the checkpoint, unless half precision was asked for."""
+        if device != "cpu":
+            stored = self.config.dtype or self.config.get_text_config().dtype or torch.float32
+            self.dtype = torch.float16 if devices.precision() == "float16" else stored
+        self.identity = self.identity | {"precision": str(self.dtype).removeprefix("torch.")}
+
+    def require_room(self) -> None:
+        """Refuses a generative model whose weights do not fit the device."""
+        trust = {"trust_remote_code": self._trust_remote_code}
+        require_room(self.name, self._loader, copy.deepcopy(self.config), self.dtype, **trust)
 
     @cached_property
     def processor(self) -> Any:
@@ -48,15 +73,16 @@ class ReadyMade:
         return self.load_model()
 
     def load_model(self) -> Any:
-        loader = getattr(transformers, MATCHING_CLASSES.get(self.kind, "AutoModel"))
-        model, report = self._load(loader, dtype=torch.float32, output_loading_info=True)
+        if self.is_generative:
+            self.require_room()
+        model, report = self._load(self._loader, dtype=self.dtype, output_loading_info=True)
         if missing := sorted(report["missing_keys"]):
             raise InputError(
                 f"{self.name} lacks {len(missing)} weights of {type(model).__name__}, such as "
                 f"{missing[0]}, which would be random. Use a checkpoint that was saved whole, "
                 "with its matching head if it has one."
             )
-        if self.kind not in MATCHING_CLASSES:
+        if self._has_towers:
             self._require_towers(model)
         return model.eval()
 
@@ -96,15 +122,25 @@ class ReadyMade:
             positions -= text.pad_token_id + 1
         return int(min(self.processor.tokenizer.model_max_length, positions))
 
+    @property
+    def _has_towers(self) -> bool:
+        return not (self.is_generative or self.kind in MATCHING_CLASSES)
+
+    @property
+    def _loader(self) -> Any:
+        usual = _GENERATIVE_CLASS if self.is_generative else "AutoModel"
+        return getattr(transformers, MATCHING_CLASSES.get(self.kind, usual))
+
     def _load(self, loader: Any, **options: object) -> Any:
         options["trust_remote_code"] = self._trust_remote_code
         return load_quietly(loader, self._checkpoint, hint=SUPPORTED, **options)
 
     def _require_towers(self, model: object) -> None:
         if not all(hasattr(model, method) for method in _TOWERS):
-            raise InputError(
-                f"{self.name} is a {self.kind} model, which is not supported. {SUPPORTED}"
-            )
+            fault = "is not supported"
+            if getattr(model, "input_modalities", None) in ("text", ("text",)):
+                fault = "is text-only and takes no photo. Name a vision-language model"
+            raise InputError(f"{self.name} is a {self.kind} model, which {fault}. {SUPPORTED}")
 
 
 class InMemory(ReadyMade):
@@ -114,7 +150,11 @@ class InMemory(ReadyMade):
         self.name, self.identity = name, {"model": name}
         self.config, self.kind = model.config, model.config.model_type
         vars(self).update(model=model, processor=processor)
-        if self.kind not in MATCHING_CLASSES:
+        if self.is_generative:
+            self.identity["precision"] = str(model.dtype).removeprefix("torch.")
+            if model.get_output_embeddings() is None:
+                raise InputError(f"{name} has no output layer. Load it as {_GENERATIVE_CLASS}.")
+        elif self._has_towers:
             self._require_towers(model)
         elif MATCHING_CLASSES[self.kind] not in (type(own).__name__ for own in model.modules()):
             raise InputError(

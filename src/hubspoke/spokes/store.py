@@ -1,6 +1,7 @@
 """The feature store: each distinct input is encoded once, for all studies."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -17,13 +18,20 @@ from hubspoke.spokes.spoke import Spoke, in_batches
 Input = TypeVar("Input")
 _VERSION = 1
 _SHARD = 512
+Split = Callable[[Mapping[str, Input]], Iterable[list[str]]]
+"""Deals the digests of inputs into shards."""
+
+
+def in_order(inputs: Mapping[str, object]) -> Iterator[list[str]]:
+    return in_batches(inputs, _SHARD)
 
 
 class Store(Generic[Input]):
     """A spoke's vectors, kept nowhere: for a spoke that is a file already, or has no revision."""
 
-    def __init__(self, spoke: Spoke[Input]) -> None:
-        self.spoke = spoke
+    def __init__(self, spoke: Spoke[Input], *, split: Split[Input] | None = None) -> None:
+        """With no `split`, it encodes all at once, and shows no progress."""
+        self.spoke, self._split = spoke, split
 
     @property
     def key(self) -> str:
@@ -36,7 +44,14 @@ class Store(Generic[Input]):
 
     def vectors(self, inputs: Mapping[str, Input], *, description: str) -> NDArray[np.float32]:
         """(inputs, dims) for inputs keyed by digest."""
-        return self._encode(list(inputs.values()))
+        if self._split is None:
+            return self._encode(list(inputs.values()))
+        parts = []
+        with progress(description, len(inputs)) as advance:
+            for names in self._split(inputs):
+                parts.append(self._encode([inputs[name] for name in names]))
+                advance(len(names))
+        return np.concatenate(parts)
 
     def _encode(self, inputs: list[Input]) -> NDArray[np.float32]:
         vectors = self.spoke.encode(inputs)
@@ -51,8 +66,8 @@ class Store(Generic[Input]):
 class FeatureStore(Store[Input]):
     """One spoke's vectors, in shards that hold each input's digest beside its vector."""
 
-    def __init__(self, spoke: Spoke[Input]) -> None:
-        super().__init__(spoke)
+    def __init__(self, spoke: Spoke[Input], *, split: Split[Input] = in_order) -> None:
+        super().__init__(spoke, split=split)
         self._folder = cache_dir() / "features" / self.key
 
     def missing(self, digests: Mapping[str, Input]) -> list[str]:
@@ -73,7 +88,7 @@ class FeatureStore(Store[Input]):
                 with safe_open(path, "np") as file:
                     stored = file.get_tensor("vectors")
                 if matrix is None:
-                    matrix = np.empty((len(inputs), stored.shape[1]), np.float32)
+                    matrix = np.empty((len(inputs), stored.shape[1]), stored.dtype)
                 source, target = np.array(wanted).T
                 matrix[target] = stored[source]
         if matrix is None or rows:
@@ -82,7 +97,8 @@ class FeatureStore(Store[Input]):
 
     def missing_shards(self, inputs: Mapping[str, Input]) -> list[dict[str, Input]]:
         """The inputs that have no vector yet, in parts that any process can `fill`."""
-        parts = in_batches(self.missing(inputs), _SHARD)
+        assert self._split is not None
+        parts = self._split({name: inputs[name] for name in self.missing(inputs)})
         return [{name: inputs[name] for name in names} for names in parts]
 
     def fill(self, shard: Mapping[str, Input]) -> None:
@@ -99,3 +115,12 @@ class FeatureStore(Store[Input]):
             except (SafetensorError, FileNotFoundError):
                 continue  # A truncated shard's inputs count as missing, and are encoded again.
             yield path, names
+
+
+@dataclass(frozen=True)
+class Work(Generic[Input]):
+    """Inputs, by digest, that a model will ask a store for."""
+
+    store: Store[Input]
+    inputs: Mapping[str, Input]
+    description: str

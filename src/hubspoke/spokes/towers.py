@@ -27,7 +27,7 @@ _Processor = Callable[[Sequence[object]], dict[str, Any]]
 
 def dual_encoder(name: str) -> ReadyMade:
     model = ReadyMade(name)
-    if model.kind in MATCHING_CLASSES:
+    if model.kind in MATCHING_CLASSES or model.is_generative:
         raise InputError(f"{name} fuses photo and text, and has no towers. Name a CLIP or SigLIP.")
     return model
 

@@ -10,7 +10,7 @@ from hubspoke.spokes.store import Store
 from hubspoke.studies.study_data import StudyData
 
 if TYPE_CHECKING:
-    from hubspoke.studies.cluster import Cluster
+    from hubspoke.evaluation.cluster import Cluster
 
 
 def count_missing(spokes: Spokes, data: StudyData) -> tuple[int, int]:

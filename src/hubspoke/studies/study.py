@@ -1,17 +1,15 @@
 """The whole study, from its file to its report."""
 
-import importlib.util
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hubspoke import devices
 from hubspoke.data.benchmark import Items
-from hubspoke.errors import InputError
 from hubspoke.evaluation.evaluate import Job, evaluate
+from hubspoke.evaluation.joining import join_cluster
 from hubspoke.progress import Clock
 from hubspoke.runs.folder import lock_run_folder
 from hubspoke.runs.stored import Run
@@ -32,9 +30,6 @@ from hubspoke.studies.training import (
     train_baselines,
     train_on_foils,
 )
-
-if TYPE_CHECKING:
-    from hubspoke.studies.cluster import Cluster
 
 
 def run(
@@ -71,7 +66,7 @@ def run_study(
     clock = Clock()
     with (
         devices.using(device, half=design.spokes.half),
-        _cluster(ray, device) as cluster,
+        join_cluster(ray, device) as cluster,
         lock_run_folder(folder, job="study"),
     ):
         with clock("spokes"):
@@ -106,13 +101,3 @@ def run_study(
             save=partial(save_study, inputs, trained),
         )
         return evaluate(job, folder, clock)
-
-
-def _cluster(address: str | None, device: str) -> "AbstractContextManager[Cluster | None]":
-    if address is None:
-        return nullcontext()
-    if not importlib.util.find_spec("ray"):
-        raise InputError('--ray needs Ray. In the hubspoke folder run pip install ".[ray]".')
-    from hubspoke.studies.cluster import connected
-
-    return connected(address, device)

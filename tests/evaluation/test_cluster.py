@@ -2,6 +2,7 @@
 
 import os
 import pickle
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -15,6 +16,7 @@ from hubspoke.training import trainer
 
 import official
 import planted
+import tiny_generative
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # This keeps Ray to 127.0.0.1.
@@ -84,8 +86,28 @@ def test_a_cluster_whose_workers_are_killed_gives_the_local_results(address, tmp
     assert not ray.is_initialized()
 
 
+def test_an_audit_with_a_worker_killed_gives_the_local_scores(address, tmp_path, monkeypatch):
+    planted.write_study(tmp_path, planted.animal_rows(tmp_path, 6))
+    tiny_generative.save_generative("llava", tmp_path / "model")
+    options = {"foils": tmp_path / "foils.csv", "images": tmp_path, "scoring": "likelihood"}
+    monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / "local cache"))
+    local = hubspoke.audit(tmp_path / "model", **options, out=tmp_path / "local", device="cpu")
+
+    monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / "shared cache"))
+    mortal = partial(tiny_generative.MortalScorer, tmp_path / "killed")
+    monkeypatch.setattr("hubspoke.models.generative.model.GenerativeScorer", mortal)
+    # The driver never loads the weights.
+    monkeypatch.setattr("hubspoke.spokes.ready_made.ReadyMade.load_model", pytest.fail)
+    spread = hubspoke.audit(tmp_path / "model", **options, out=tmp_path / "ray", ray=address)
+
+    assert (tmp_path / "killed").exists()
+    found, expected = (planted.logits(own.folder) for own in (spread, local))
+    assert expected.std() > 0.1
+    assert found == pytest.approx(expected, abs=1e-4)
+
+
 def test_retries_are_capped_and_a_cache_that_is_not_shared_is_named(address, tmp_path, monkeypatch):
-    from hubspoke.studies.cluster import connected
+    from hubspoke.evaluation.cluster import connected
 
     died = pytest.raises(hubspoke.InputError, match="A worker died")
     with died, connected(address, "cpu") as cluster:
@@ -97,7 +119,7 @@ def test_retries_are_capped_and_a_cache_that_is_not_shared_is_named(address, tmp
         (cluster.worker.marker / digest(["00"])).write_text("..")
         with pytest.raises(hubspoke.InputError, match="died 4 times"):
             cluster.fill(store.FeatureStore(planted.DoomedSpoke(tmp_path / "a")), {"00": None}, "")
-        monkeypatch.setattr("hubspoke.studies.cluster._RETRIES", 1)
+        monkeypatch.setattr("hubspoke.evaluation.cluster._RETRIES", 1)
         cluster.run([planted.die], tmp_path / "b")
     assert [(tmp_path / log).read_text() for log in "ab"] == ["xx"] * 2
 

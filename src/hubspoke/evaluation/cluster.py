@@ -1,4 +1,4 @@
-"""Runs a study's long stages on a Ray cluster.
+"""Runs the long stages of a study or an audit on a Ray cluster.
 
 Workers only fill the feature store and the stage cache, which every node must share. The driver
 then goes through the usual stages and finds them done, so no result depends on who came first.

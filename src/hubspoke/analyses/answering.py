@@ -1,0 +1,81 @@
+"""Does a generative model answer with yes or no, and how much does the prompt matter?"""
+
+import itertools
+from collections.abc import Iterator
+
+from hubspoke.analyses.analysis import Analysis
+from hubspoke.analyses.evidence import Evidence
+from hubspoke.analyses.record import Record
+from hubspoke.analyses.rows import score_rows
+from hubspoke.display.table import Cell, Table, number
+from hubspoke.measures.estimates import mean_of
+from hubspoke.runs.results import Labels, Row
+
+_ANSWERING, _SHARE = "answering", "yes_or_no"
+_LITTLE = 0.5
+
+
+def _measure(evidence: Evidence) -> Iterator[Row]:
+    for card, benchmark in itertools.product(evidence.cards.judged, evidence.items.judged):
+        (model,), rows = evidence.models[card.name], evidence.items.rows_of(benchmark.name)
+        if card.has_threshold_on(benchmark.shape):
+            shares = model.yes_or_no(rows, rows)
+            if shares is not None:
+                label = Row(_ANSWERING, model=card.name, dataset=benchmark.name, metric=_SHARE)
+                share = mean_of(shares.clip(0, 1), benchmark.shape.clusters, is_share=True)
+                yield from score_rows(label, share, card.seeds)
+
+
+def _warn(record: Record) -> Iterator[str]:
+    for card in record.cards.judged:
+        low = [
+            f"{row.dataset} ({100 * least:.0f}%)"
+            for row in record.results.all(_ANSWERING, model=card.name)
+            if (least := min(own.value or 0 for own in (row, *record.results.by_seed(row))))
+            < _LITTLE
+        ]
+        if low:
+            which = ", under its worst prompt" if card.seeds else ""
+            yield (
+                f'"Yes" and "no" hold little of the probability of {card.name}{which}: '
+                f"{', '.join(low)}. It would mostly answer something else, so its scores there "
+                "may mean little. Try another --prompt, or --scoring likelihood."
+            )
+
+
+def _answers_table(record: Record) -> Table:
+    return Table(
+        "answering",
+        'The probability that "yes" and "no" hold together, %',
+        "It is that of the answer's first token. Where it is low, the model is not answering.",
+        *record.pivot(record.results.all(_ANSWERING), ("model", "dataset"), {"%": ({}, number)}),
+        folded=True,
+    )
+
+
+def _prompts_table(record: Record) -> Table:
+    rows: list[list[Cell]] = [
+        [card.name, str(row.dataset), prompt, number(own)]
+        for card in record.cards.judged
+        for row in record.main_scores()
+        if row.model == card.name
+        for own in record.results.by_seed(row)
+        for prompt in [record.manifest["models"][card.name]["prompts"][own.seed]]
+    ]
+    return Table(
+        "prompts",
+        f"Each prompt's {record.score_title}, %",
+        "All other figures are the mean over these prompts, and their intervals count the spread "
+        "between them. A question is asked as it is written, so prompts do not change it.",
+        ["model", "data set", "prompt", "score"],
+        rows,
+    )
+
+
+ANALYSIS = Analysis(
+    _ANSWERING,
+    labels=Labels((_ANSWERING,), metrics=(_SHARE,)),
+    measure=_measure,
+    warn=_warn,
+    show=lambda record: [_prompts_table(record), _answers_table(record)],
+)

@@ -1,0 +1,73 @@
+"""A generative model as the evaluation gets it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hubspoke.data.benchmark import Items
+from hubspoke.files import digest
+from hubspoke.measures.spaces import Floats, Integers
+from hubspoke.models.asking import YES_NO, Asking
+from hubspoke.models.generative.scorer import GenerativeScorer
+from hubspoke.models.model import Bound, Model
+from hubspoke.models.pair_scorer import Pair, Pairings, by_photo, distinct_pairs
+from hubspoke.spokes.ready_made import InMemory, ReadyMade
+from hubspoke.spokes.store import FeatureStore, Store, Work
+
+
+def open_generative(source: ReadyMade, asking: Asking) -> Model:
+    scorer = GenerativeScorer(source, asking)
+    kind = Store if isinstance(source, InMemory) else FeatureStore
+    return Generative(scorer, kind(scorer, split=by_photo), has_photo=True)
+
+
+class Generative(Model):
+    is_costly = True
+    answers_questions = True
+
+    def __init__(self, scorer: GenerativeScorer, store: Store[Pair], *, has_photo: bool) -> None:
+        self._scorer, self._store, self._has_photo = scorer, store, has_photo
+        self.identity, self.prompts = scorer.identity, len(scorer.prompts)
+        self.has_threshold = scorer.scoring == YES_NO
+        self.processor_settings = scorer.known_settings
+        self.advice = scorer.advice if has_photo else []
+        if isinstance(store, FeatureStore):
+            self.key = digest(store.key, has_photo)
+
+    def check(self, items: Items) -> None:
+        self._scorer.check(has_questions=bool(items.is_question.any()))
+        self.release()
+
+    def without_photo(self) -> Model | None:
+        if self.has_threshold:
+            return None
+        return Generative(self._scorer, self._store, has_photo=False)
+
+    def work(self, items: Items, photos: Integers, texts: Integers) -> Sequence[Work[Pair]]:
+        pairs, _ = distinct_pairs(items, photos if self._has_photo else None, texts)
+        return [Work(self._store, pairs, "Scoring pairs" if self._has_photo else "Scoring texts")]
+
+    def on(self, items: Items) -> Bound:
+        return _Answers(self, Pairings(self._store, items, has_photo=self._has_photo))
+
+    def release(self) -> None:
+        self._scorer.release()
+
+
+class _Answers(Bound):
+    def __init__(self, model: Generative, pairings: Pairings) -> None:
+        self._model, self._pairings = model, pairings
+
+    def logits(self, photos: Integers, texts: Integers) -> Floats:
+        return -self._outputs(photos, texts)[: self._model.prompts]
+
+    def yes_or_no(self, photos: Integers, texts: Integers) -> Floats:
+        return self._outputs(photos, texts)[self._model.prompts :]
+
+    def release(self) -> None:
+        self._model.release()
+
+    def _outputs(self, photos: Integers, texts: Integers) -> Floats:
+        """(each prompt's score and then each one's probability, pairings)"""
+        outputs, places = self._pairings.outputs(photos, texts)
+        return outputs[places].T.astype(np.float64)
