@@ -89,7 +89,7 @@ def test_a_cluster_whose_workers_are_killed_gives_the_local_results(address, tmp
 def test_an_audit_with_a_worker_killed_gives_the_local_scores(address, tmp_path, monkeypatch):
     planted.write_study(tmp_path, planted.animal_rows(tmp_path, 6))
     tiny_generative.save_generative("llava", tmp_path / "model")
-    options = {"foils": tmp_path / "foils.csv", "images": tmp_path, "scoring": "likelihood"}
+    options = {"foils": tmp_path / "foils.csv", "images": tmp_path}
     monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / "local cache"))
     local = hubspoke.audit(tmp_path / "model", **options, out=tmp_path / "local", device="cpu")
 
