@@ -4,7 +4,16 @@ import argparse
 import os
 import tempfile
 
-from benchmarks import calibration, extraction, intervals, measures, study, training
+from benchmarks import (
+    audit,
+    calibration,
+    extraction,
+    generative,
+    intervals,
+    measures,
+    study,
+    training,
+)
 
 BENCHMARKS = {
     "rsa": measures.rsa,
@@ -13,6 +22,9 @@ BENCHMARKS = {
     "probe": training.probe,
     "training": training.full_epoch,
     "extraction": extraction.resnet,
+    "audit": audit.siglip,
+    "grid": generative.grid,
+    "generative": generative.sugarcrepe,
     "study": study.paper_size,
     "start": study.start_up,
     "intervals": intervals.coverage,

@@ -167,8 +167,7 @@ class Passes:
         with hook, torch.no_grad():
             output = self._model(**moved)
         # Older versions of transformers, and models with code of their own, have the second name.
-        name = "cache" if "cache" in output else "past_key_values"
-        cache = {name: output[name]} if name in output else {}
+        cache = {name: own for name, own in output.items() if name in ("cache", "past_key_values")}
         return output.logits[0].float().log_softmax(dim=1), cache
 
 
