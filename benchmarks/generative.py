@@ -1,0 +1,115 @@
+"""SmolVLM on cached prefixes, beside a plain transformers loop with a pass for each pairing."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch.profiler import profile
+
+from benchmarks import sugarcrepe as data
+from benchmarks.timing import Line, agree, side_by_side
+from hubspoke.data.photo import PhotoFile
+from hubspoke.models.asking import CAPTION, YES_NO_PROMPT, Asking
+from hubspoke.models.generative.scorer import GenerativeScorer
+from hubspoke.models.pair_scorer import Pair
+
+NAME, SETTINGS = "HuggingFaceTB/SmolVLM-256M-Instruct", {"do_image_splitting": False}
+SIDE, PHOTOS = 16, 12
+PROFILED_PHOTOS = 2
+
+
+@cache
+def scorer() -> GenerativeScorer:
+    """Loaded and checked. The plain loop uses the same weights and processor."""
+    from hubspoke.spokes.ready_made import ReadyMade
+
+    own = GenerativeScorer(ReadyMade(NAME), Asking(processor=SETTINGS))
+    own.check(has_questions=False)
+    ours([(next(data.PHOTOS.iterdir()).name, "a dog")], own)
+    return own
+
+
+def ours(pairings: list[tuple[str, str]], own: GenerativeScorer) -> np.ndarray:
+    pairs = [Pair(PhotoFile(data.PHOTOS / name, name), text) for name, text in pairings]
+    return own.encode(pairs)[:, 0]
+
+
+@torch.no_grad()
+def plain(pairings: list[tuple[str, str]]) -> np.ndarray:
+    model, processor = scorer().source.model, scorer().source.processor
+    yes, no = (_single_tokens(processor.tokenizer, word) for word in ("yes", "no"))
+    scores = []
+    for name, text in pairings:
+        content = [
+            {"type": "image"},
+            {"type": "text", "text": YES_NO_PROMPT.replace(CAPTION, text)},
+        ]
+        prompt = processor.apply_chat_template(
+            [{"role": "user", "content": content}], add_generation_prompt=True
+        )
+        photo = Image.open(data.PHOTOS / name).convert("RGB")
+        inputs = processor(images=[photo], text=prompt, return_tensors="pt", **SETTINGS)
+        last = model(**inputs).logits[0, -1]
+        scores.append(float(last[yes].logsumexp(0) - last[no].logsumexp(0)))
+    return np.array(scores)
+
+
+def _single_tokens(tokenizer: Any, word: str) -> list[int]:
+    spellings = [space + own for space in ("", " ") for own in (word, word.title(), word.upper())]
+    return [ids[0] for ids in tokenizer(spellings).input_ids if len(ids) == 1]
+
+
+def grid(repeats: int) -> Iterator[Line]:
+    """It runs once, whatever `repeats` is, since the plain loop takes minutes."""
+    work = f"SmolVLM on {SIDE} photos by {SIDE} captions"
+    if not data.is_present():
+        yield Line(work, data.ABSENT, "10 times", False)
+        return
+    captions = {p["filename"]: p["caption"] for own in data.pairs_of(SIDE).values() for p in own}
+    pairings = [(photo, caption) for photo in captions for caption in captions.values()]
+    yield _beside_plain(work, pairings, 10)
+    yield _profiled(pairings[: PROFILED_PHOTOS * SIDE])
+
+
+def sugarcrepe(repeats: int) -> Iterator[Line]:
+    """It runs once. The plain loop too takes a pairing once, however many pairs it is in."""
+    work = f"SmolVLM on {PHOTOS} photos of SugarCrepe"
+    if not data.is_present():
+        yield Line(work, data.ABSENT, "5 times", False)
+        return
+    pairs = [pair for own in data.pairs_of(PHOTOS).values() for pair in own]
+    pairings = {(p["filename"], p[side]) for p in pairs for side in ("caption", "negative_caption")}
+    work += f", with all their {len(pairs)} pairs, or {len(pairings)} pairings"
+    yield _beside_plain(work, sorted(pairings), 5)
+
+
+def _beside_plain(work: str, pairings: list[tuple[str, str]], target: int) -> Line:
+    """The two take turns photo by photo, so that a slow spell of the machine falls on both."""
+    own, seconds, error = scorer(), np.zeros(2), 0.0
+    for photo in dict.fromkeys(name for name, _ in pairings):
+        part = [pairing for pairing in pairings if pairing[0] == photo]
+        mine, theirs = side_by_side(lambda p=part: ours(p, own), lambda p=part: plain(p), repeats=1)
+        seconds += mine.median, theirs.median
+        error = max(error, np.abs(mine.answer - theirs.answer).max())
+    agree(error, 1e-3, "The scores")
+    ratio = seconds[1] / seconds[0]
+    measured = f"{seconds[0]:.1f} s; a plain loop {seconds[1]:.0f} s: {ratio:.1f} times"
+    return Line(work, f"{measured}; within {error:.0e}", f"{target} times; 1e-3", ratio >= target)
+
+
+def _profiled(pairings: list[tuple[str, str]]) -> Line:
+    with profile() as profiler:
+        (timed,) = side_by_side(lambda: ours(pairings, scorer()), repeats=1)
+    spent = {own.key: own.self_cpu_time_total / 1e6 for own in profiler.key_averages()}
+    layers = sum(spent.get(f"aten::{n}", 0) for n in ("mm", "addmm", "bmm", "mkldnn_convolution"))
+    attention = sum(seconds for name, seconds in spent.items() if "attention" in name)
+    return Line(
+        f"{PROFILED_PHOTOS} photos of that grid, profiled",
+        f"{timed}, with {layers:.2f} s in its layers' products and {attention:.2f} s in fused "
+        f"attention: {timed.median / (layers + attention):.2f} times their cost",
+        "none",
+        True,
+    )
