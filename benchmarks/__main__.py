@@ -29,6 +29,7 @@ BENCHMARKS = {
     "start": study.start_up,
     "intervals": intervals.coverage,
     "calibration": calibration.error_rates,
+    "inside-calibration": calibration.inside_error_rates,
 }
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ def siglip(repeats: int) -> Iterator[Line]:
         for part in ("features", "stages/logits", "stages/analyses", "stages/photos"):
             shutil.rmtree(cache_dir() / part, ignore_errors=True)
         places = {"foils": folder / "sets", "images": sugarcrepe.PHOTOS, "out": folder / "run"}
-        results = hubspoke.audit(NAME, **places, **options, device="cpu").results
+        results = hubspoke.audit(NAME, **places, **options, device="cpu", no_inside=True).results
         scores = results.filter(analysis="foil", model=NAME, metric="pairwise_accuracy")
         return dict(scores.filter(pl.col("condition").is_null())["dataset", "value"].rows())
 

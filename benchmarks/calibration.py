@@ -5,7 +5,7 @@ import io
 import multiprocessing
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -13,8 +13,9 @@ from unittest import mock
 
 from scipy.stats import binom
 
+from benchmarks import inside_worlds
 from benchmarks.timing import Line
-from benchmarks.worlds import WORLDS, answer_to, run_world, write_photos
+from benchmarks.worlds import WORLDS, Check, answer_to, run_world, write_photos
 
 DRAWS = 40
 MOST_WRONG = int(binom.ppf(0.95, DRAWS, 0.05))
@@ -35,16 +36,34 @@ def error_rates(repeats: int) -> Iterator[Line]:
             draws = pool.map(
                 partial(_answers, name, photos), range(_FIRST_DRAW, _FIRST_DRAW + DRAWS)
             )
-            for check, answers in zip(world.checks, zip(*draws, strict=True), strict=True):
-                right = sum(answer in check.right for answer in answers)
-                wrong = [a for a in answers if a not in (*check.right, "cannot tell")]
-                which = f" ({'; '.join(sorted(set(wrong)))})" if wrong else ""
-                yield Line(
-                    f'{name}: {check.question}, `{check.model}`, should be "{check.right[0]}"',
-                    f"{len(wrong) / DRAWS:.1%} wrong{which}, {right / DRAWS:.1%} right",
-                    f"at most 5% wrong: {MOST_WRONG} of {DRAWS} draws",
-                    len(wrong) <= MOST_WRONG,
-                )
+            yield from _rates(name, world.checks, draws)
+
+
+def inside_error_rates(repeats: int) -> Iterator[Line]:
+    """The same for an audit's verdicts on what is inside a model."""
+    for name, world in inside_worlds.WORLDS.items():
+        draws = map(partial(_inside_answers, name), range(_FIRST_DRAW, _FIRST_DRAW + DRAWS))
+        yield from _rates(name, world.checks, draws)
+
+
+def _rates(name: str, checks: Sequence[Check], draws: Iterable[list[str]]) -> Iterator[Line]:
+    for check, answers in zip(checks, zip(*draws, strict=True), strict=True):
+        right = sum(answer in check.right for answer in answers)
+        wrong = [a for a in answers if a not in (*check.right, "cannot tell")]
+        which = f" ({'; '.join(sorted(set(wrong)))})" if wrong else ""
+        yield Line(
+            f'{name}: {check.question}, `{check.model}`, should be "{check.right[0]}"',
+            f"{len(wrong) / DRAWS:.1%} wrong{which}, {right / DRAWS:.1%} right",
+            f"at most 5% wrong: {MOST_WRONG} of {DRAWS} draws",
+            len(wrong) <= MOST_WRONG,
+        )
+
+
+def _inside_answers(name: str, draw: int) -> list[str]:
+    world = inside_worlds.WORLDS[name]
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
+        run = inside_worlds.run_world(world, draw, Path(folder))
+        return [answer_to(check, run) for check in world.checks]
 
 
 def _answers(name: str, photos: Path, draw: int) -> list[str]:

@@ -5,10 +5,12 @@ import os
 import signal
 import zlib
 from contextlib import contextmanager
+from unittest import mock
 
 import numpy as np
 import polars as pl
 import pytest
+from matplotlib.figure import Figure
 from PIL import Image
 
 from hubspoke.analyses.lists import known_labels
@@ -21,6 +23,7 @@ from hubspoke.spokes import catalogue
 from hubspoke.spokes.features import Lookup
 from hubspoke.training.arrays import FoilExamples, RetrievalExamples
 
+_SAVE_FIGURE = Figure.savefig
 ANIMALS = ["cat", "dog", "cow", "hen", "fox", "owl"]
 PLACES = ["by a wall", "in a field", "on a road", "at night", "under a tree"]
 QUICK = """
@@ -37,6 +40,13 @@ emap_references = 48
 """
 
 
+@contextmanager
+def real_figures():
+    """Undoes `conftest._blank_figures`."""
+    with mock.patch.object(Figure, "savefig", _SAVE_FIGURE):
+        yield
+
+
 def photo(path, edges=None):
     whole = PhotoFile(path, checksum=path.name)
     return Crop(whole, edges) if edges else whole
@@ -50,7 +60,7 @@ class PixelSpoke:
         return np.stack([self._pixels(crop) for crop in crops])
 
     def _pixels(self, crop):
-        with Image.open(uncropped(crop).path) as image:
+        with uncropped(crop).open() as image:
             box = tuple(np.multiply(crop.edges, image.size * 2)) if isinstance(crop, Crop) else None
             small = image.convert("RGB").resize((2, 2), Image.Resampling.BOX, box)
         return np.asarray(small, np.float32).ravel() / 255 + 0.01

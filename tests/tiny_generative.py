@@ -80,10 +80,10 @@ def _tokenizer(family):
     )
 
 
-def _parts(family):
+def _parts(family, layers):
     words = _tokenizer(family)
     text = {"vocab_size": len(words), "hidden_size": 32, "intermediate_size": 32, "head_dim": 16}
-    text |= {"num_hidden_layers": 2, "num_attention_heads": 2, "num_key_value_heads": 1}
+    text |= {"num_hidden_layers": layers, "num_attention_heads": 2, "num_key_value_heads": 1}
     text |= {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3, "initializer_range": 0.3}
     both = {"text_config": text, "vision_config": dict(VISION)}
     chat = {"chat_template": template(*FORMS[family])} if family in FORMS else {}
@@ -137,10 +137,10 @@ def _parts(family):
     return config, t.Gemma3Processor(images, words, image_seq_length=4, **chat)
 
 
-def save_generative(family, folder, **changes):
+def save_generative(family, folder, layers=2, **changes):
     """Gives the model and its processor too."""
     torch.manual_seed(0)
-    config, processor = _parts(family)
+    config, processor = _parts(family, layers)
     vars(processor).update(changes)
     model = t.AutoModelForImageTextToText.from_config(config)
     for name, weight in model.named_parameters():

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hubspoke.audits.audit import audit
+    from hubspoke.audits.explain import explain
     from hubspoke.errors import InputError
     from hubspoke.measures.cka import cka
     from hubspoke.measures.neighbours import neighbour_overlap
@@ -26,6 +27,7 @@ __all__ = [
     "audit",
     "cka",
     "density",
+    "explain",
     "load",
     "neighbour_overlap",
     "rsa",
@@ -42,6 +44,7 @@ _HOMES = {
     "audit": "audits.audit",
     "cka": "measures.cka",
     "density": "measures.spaces",
+    "explain": "audits.explain",
     "load": "runs.stored",
     "neighbour_overlap": "measures.neighbours",
     "rsa": "measures.rsa",

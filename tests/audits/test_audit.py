@@ -49,9 +49,8 @@ def value(run, model, dataset, metric="pairwise_accuracy"):
 
 
 def answers(run, model, dataset):
-    return dict(
-        run.verdicts.filter(model=model, dataset=dataset).select("question", "answer").rows()
-    )
+    own = run.verdicts.filter(pl.col("question").is_in(["relies", "benefits", "merges"]))
+    return dict(own.filter(model=model, dataset=dataset).select("question", "answer").rows())
 
 
 def test_a_constant_scorer_gets_exactly_half_with_every_pair_a_tie(world):
@@ -69,7 +68,7 @@ def test_planted_models_get_the_right_verdicts(world):
     assert answers(run, "oracle", "longer")["benefits"] == "no"
     assert value(run, "[red]<b>", "longer") == 1
     assert set(answers(run, "[red]<b>", "longer").values()) == {"no"}
-    assert set(run.verdicts.filter(question="transfers")["answer"]) == {"not measured"}
+    assert run.verdicts.filter(question="modality")["answer"].to_list() == ["neither", "language"]
     assert [w.split(":")[0] for w in run.warnings if "solved" in w] == [
         "longer is solved without the photo"
     ]

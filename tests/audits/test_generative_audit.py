@@ -2,6 +2,7 @@
 
 import json
 import time
+from pathlib import Path
 
 import pytest
 import transformers
@@ -96,7 +97,7 @@ def test_a_stopped_audit_goes_on_from_the_photo_that_it_was_at(
         return encode(self, pairs)
 
     monkeypatch.setattr(GenerativeScorer, "encode", stop_once)
-    assert [main(arguments(world, tmp_path / "run")) for _ in range(2)] == [130, 0]
+    assert [main(arguments(world, tmp_path / "run", "--no-inside")) for _ in range(2)] == [130, 0]
     assert (len(seen), len(set(seen))) == (15, 14)
 
 
@@ -110,7 +111,13 @@ def test_a_long_audit_first_says_how_long_and_how_to_shorten_it(
     assert not (cold_cache / "features").exists()
     assert main(arguments(world, tmp_path / "run")) == 0
     before_work = capsys.readouterr().err.partition("Scoring pairs")[0]
-    for said in ("14 photos and", "do_image_splitting=false", "5 tiles", "--limit", "--controls"):
+    for said in (
+        "pairings, in about",
+        "do_image_splitting=false",
+        "5 tiles",
+        "--limit",
+        "--controls",
+    ):
         assert said in dry
         assert said in before_work
     assert main(arguments(world, tmp_path / "run", "--dry-run")) == 0
@@ -127,7 +134,7 @@ def test_the_estimate_tells_the_cost_of_a_photo_from_that_of_a_text(monkeypatch)
     spoke, sizes = Clocked(), [20] * 92 + [400] * 8
     monkeypatch.setattr(time, "perf_counter", lambda: spoke.now)
     pairs = {
-        f"{photo} {text}": Pair(photo + 1, str(text))
+        f"{photo} {text}": Pair(planted.photo(Path(str(photo))), str(text))
         for photo, size in enumerate(sizes)
         for text in range(size)
     }
@@ -163,6 +170,7 @@ def test_an_object_is_cached_under_its_revision_and_a_dry_run_counts_its_passes(
 ):
     monkeypatch.setattr("hubspoke.evaluation.evaluate.write_report", lambda folder: None)
     options = {"foils": world / "foils.csv", "images": world, "out": tmp_path, "limit": 20}
+    options["no_inside"] = True
     passes = hubspoke.audit({"m": kind()}, **options, dry_run=True).models["m"].passes
     expected = passes.get("pairings") or sum(passes.values())
     found = []

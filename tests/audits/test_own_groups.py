@@ -4,6 +4,7 @@ import json
 import re
 
 import numpy as np
+import polars as pl
 import pytest
 from PIL import Image
 from scipy import ndimage
@@ -81,7 +82,8 @@ def drawn(tmp_path_factory):
 
 
 def answers(run, model):
-    return set(run.verdicts.filter(model=model).drop_nulls("dataset")["answer"])
+    own = run.verdicts.filter(pl.col("question").is_in(["relies", "benefits", "merges"]))
+    return set(own.filter(model=model)["answer"])
 
 
 def test_each_drawn_caption_is_true_of_its_own_photo_alone(drawn):

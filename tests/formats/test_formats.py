@@ -20,6 +20,7 @@ FIRST = Path(__file__).parent / "1"
     ("job", "rows", "verdicts", "model", "auroc"),
     [("study", 1635, 26, "random2", 0.654514), ("audit", 42, 5, "toy", 0.486111)],
 )
+@pytest.mark.usefixtures("real_figures")
 def test_a_run_of_format_1_opens_whole(tmp_path, job, rows, verdicts, model, auroc):
     run = hubspoke.load(shutil.copytree(FIRST / job, tmp_path / job))
     assert (run.results.height, run.verdicts.height) == (rows, verdicts)

@@ -41,7 +41,8 @@ def scored(world, model=None, sets=("pairs", "questions"), name="m", **options):
     """The run, and each plain row as its photo, its text, whether that is a question, its score."""
     foils = [world / f"{own}.csv" for own in sets]
     models = {"m": model or world / "model"}
-    run = hubspoke.audit(models, foils=foils, images=world, out=world / "run", **options)
+    options |= {"foils": foils, "images": world, "out": world / "run", "no_inside": True}
+    run = hubspoke.audit(models, **options)
     rows = pl.read_parquet(run.folder / "predictions.parquet").filter(pl.col("condition").is_null())
     found = rows.filter(model=name).select("photo", "caption", "dataset", "logit").rows()
     return run, [

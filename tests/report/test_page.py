@@ -22,6 +22,12 @@ import planted
 ODD = "=<b>$x$ and $y$ 5% [red]</script>"
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _real_figures():
+    with planted.real_figures():
+        yield
+
+
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")

@@ -92,7 +92,8 @@ class Gains:
             items = max(growths[row] * self._items(row) for row in sampled)
             needs["control items"] = f"--controls {_rounded(items)}"
         if seeds := max(self._needed("seeds_needed", row) for row in differences):
-            needs["seeds"] = f"{seeds:.0f} seeds"
+            repeats = "seeds" if self.record.is_study else "prompts"
+            needs[repeats] = f"{seeds:.0f} {repeats}"
         short, enough = " and ".join(needs), " and ".join(needs.values())
         return f"Short of {short}: about {enough} would settle it"
 

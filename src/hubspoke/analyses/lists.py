@@ -24,9 +24,9 @@ from hubspoke.analyses import (
     table2,
     training,
     transfer,
-    unmeasured,
 )
 from hubspoke.analyses.analysis import Analysis
+from hubspoke.analyses.inside import grounding, shaping, twins, where
 from hubspoke.runs.results import Labels
 
 Sections = Mapping[str, tuple[Analysis, ...]]
@@ -48,13 +48,13 @@ STUDY: Sections = {
 AUDIT: Sections = {
     "Data": (datasets.ANALYSIS,),
     "Scores": (official.ANALYSIS, scores.ANALYSIS, answering.ANALYSIS),
+    "Inside": (where.ANALYSIS, twins.ANALYSIS, shaping.ANALYSIS, grounding.ANALYSIS),
     "Spaces": (between_models.ANALYSIS,),
     "Controls": (
         merging.ANALYSIS,
         benefit.ANALYSIS,
         breakdown.ANALYSIS,
         comparisons.ANALYSIS,
-        unmeasured.ANALYSIS,
     ),
 }
 SECTIONS = {"study": STUDY, "audit": AUDIT}

@@ -33,6 +33,8 @@ _CONTROLS = SHUFFLED_IMAGE, SHUFFLED_TEXT, ADDITIVE
 
 def _measure(evidence: Evidence) -> Iterator[Row]:
     for key in evidence.predictions:
+        if evidence.items.benchmarks[key.dataset].role == "boxes":
+            continue
         card = evidence.cards.model(key.model)
         label = Row("foil", model=key.model, dataset=key.dataset, condition=key.condition)
         for metric, score in evidence.scores(key).items():

@@ -10,8 +10,9 @@ import numpy as np
 
 from hubspoke import devices
 from hubspoke.audits.counts import count_rows, count_warnings
-from hubspoke.audits.entrants import entrants, forecasts, open_models
+from hubspoke.audits.entrants import Field, open_models
 from hubspoke.audits.forecast import DryRun
+from hubspoke.audits.looking import Inspection, check_twin, with_box_tests, with_twin
 from hubspoke.audits.naming import named_models
 from hubspoke.audits.requested import read_request
 from hubspoke.audits.sets import prepare_sets
@@ -25,6 +26,7 @@ from hubspoke.measures.intervals import FEWEST_CLUSTERS
 from hubspoke.models.asking import read_asking
 from hubspoke.models.protocols import DualEncoder, Scorer
 from hubspoke.progress import Clock
+from hubspoke.runs.explanations import save_explanations
 from hubspoke.runs.folder import lock_run_folder
 from hubspoke.runs.stored import Run
 
@@ -53,6 +55,9 @@ class _Options(TypedDict, total=False):
     prompt: str | Iterable[str] | None
     processor: Mapping[str, object] | None
     ray: str | None
+    twin: Audited | None
+    boxes: Place | None
+    no_inside: bool
 
 
 @overload
@@ -81,6 +86,9 @@ def audit(
     processor: Mapping[str, object] | None = None,
     dry_run: bool = False,
     ray: str | None = None,
+    twin: Audited | None = None,
+    boxes: Place | None = None,
+    no_inside: bool = False,
 ) -> Run | DryRun:
     """Scores ready-made models on benchmarks, with the controls that need no training.
 
@@ -109,6 +117,10 @@ def audit(
         processor: settings for generative models' processors: `{"do_image_splitting": False}`.
         dry_run: whether only to count the work and estimate its time. Print what it returns.
         ray: the address of a Ray cluster to score on.
+        twin: the model that transfer is measured against, such as a fine-tune's base. It is
+            audited too. By default, each model with a random connector.
+        boxes: a COCO file of boxes, to test whether a model looks where a word points.
+        no_inside: whether to measure only scores and controls.
 
     Raises:
         InputError: a model, a set or a photo cannot be used.
@@ -122,7 +134,10 @@ def audit(
     if limit is not None and (not isinstance(limit, int | np.integer) or limit < 1):
         raise InputError(f"--limit is {limit!r}. It must be a whole number of at least 1.")
     asking = read_asking(scoring, prompt, processor)
-    named, folders, clock = named_models(models), _folders(images), Clock()
+    if no_inside and (twin is not None or boxes is not None):
+        raise InputError("--no-inside leaves no use for --twin or --boxes. Leave one out.")
+    named, twin_name = with_twin(named_models(models), twin)
+    folders, clock = _folders(images), Clock()
     with (
         devices.using(device, half=half),
         join_cluster(None if dry_run else ray, device) as cluster,
@@ -132,16 +147,24 @@ def audit(
             request = read_request(foils, _lower_case(columns or {}), has_images=bool(folders))
             sets = prepare_sets(request, folders, limit=limit, skip_missing=skip_missing)
             seen = None if trained_on is None else read_photo_names(Path(trained_on))
+            items, most = sets.items, _control_items(controls)
+            if boxes is not None:
+                items = with_box_tests(items, Path(boxes).expanduser(), most=most)
         with clock("models"):
-            opened = open_models(named, asking, sets.items, cluster, trust_code=trust_remote_code)
-            counts = list(count_rows(sets.items, opened, seen))
+            opened = open_models(named, asking, items, cluster, trust_code=trust_remote_code)
+            counts = list(count_rows(items, opened, seen))
+        if twin_name:
+            check_twin(twin_name, opened)
+        is_costly = bool(twin_name) and any(model.is_costly for model in opened.values())
+        inspection = None if no_inside else Inspection(items, most, twin_name, is_costly)
+        field = Field(opened, items, costly, inspection)
         if dry_run:
-            return DryRun(counts, dict(forecasts(opened, sets.items, costly)), sets.warnings)
+            return DryRun(counts, field.forecasts(), sets.warnings)
         of_photos = digest([photo.digest for photo in sets.items.photos])
         job = Job(
             name="audit",
-            items=sets.items,
-            entrants=entrants(opened, sets.items, costly, cluster),
+            items=items,
+            entrants=field.entrants(cluster),
             margin=float(margin),
             counts=[*sets.left_out, *counts],
             facts={
@@ -151,6 +174,7 @@ def audit(
                 "checksums": request.checksums | {"photos": of_photos},
             },
             warnings=[*count_warnings(counts, is_drawn=foils is None), *sets.warnings],
+            save=lambda own: save_explanations(own, inspection.explanations if inspection else []),
         )
         return evaluate(job, folder, clock)
 

@@ -11,7 +11,8 @@ from hubspoke.runs.results import Row
 def count_rows(items: Items, models: Mapping[str, Model], seen: set[str] | None) -> Iterator[Row]:
     """Each set's size, its photos among those `seen` in training, and the captions that are cut."""
     cut = {name: model.too_long(items.texts) for name, model in models.items()}
-    for dataset, benchmark in items.benchmarks.items():
+    for benchmark in items.judged:
+        dataset = benchmark.name
         label, photos = Row("datasets", dataset=dataset), set(benchmark.rows["file"])
         texts = items.text_of[items.rows_of(dataset)]
         yield label._replace(metric="photos", value=len(photos))

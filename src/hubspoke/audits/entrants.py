@@ -1,10 +1,12 @@
 """Opens an audit's models, and hands them to the evaluation with their blind baselines."""
 
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from hubspoke import devices
 from hubspoke.audits.forecast import Forecast, forecast
+from hubspoke.audits.looking import Inspection
 from hubspoke.audits.naming import BLIND_RULES
 from hubspoke.data.benchmark import Items
 from hubspoke.errors import InputError, suggest
@@ -18,6 +20,7 @@ from hubspoke.models.request import Request
 from hubspoke.progress import note
 from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.names import BLIND_WORDS
+from hubspoke.spokes.store import FeatureStore, Work
 
 if TYPE_CHECKING:
     from hubspoke.evaluation.cluster import Cluster
@@ -38,82 +41,107 @@ def open_models(
         name: open_model(Request(name, model, trust_code, asking, device, is_local=not cluster))
         for name, model in named.items()
     }
-    _require_use_of(asking, opened)
+    require_use_of(asking, opened.values())
     for name, model in opened.items():
         if model.without_photo() and _blind_name(name) in opened:
             raise InputError(f'The name "{_blind_name(name)}" is taken. Give each model its own.')
+        if any(own.role == "boxes" for own in items.benchmarks.values()):
+            model.require_new_inputs(name)
         if not cluster:
             model.check(items)
     return opened
 
 
-def entrants(
-    opened: dict[str, Model], items: Items, costly: Budget, cluster: "Cluster | None"
-) -> Iterator[Entrant]:
-    """Says how long each model will take if that is long, or has the cluster do its work."""
-    for entrant in _of_models(opened, costly):
-        name = entrant.card.name
-        if not cluster:
-            if (coming := _forecast(entrant, items, is_dry=False)).is_long:
-                note(coming.with_advice(name))
-        elif entrant.models[0].key:
-            for work in work_of(entrant, items):
-                cluster.fill(work.store, work.inputs, work.description)
-        else:
-            note(f"{name} runs here and not on Ray, since it has no revision to be cached under.")
-        yield entrant
-    for name, fit in BLIND_RULES.items():
-        card = ModelCard(
-            name=name,
-            role="blind_rule",
-            has_threshold=name == BLIND_WORDS,
-            is_cross_fitted=True,
-            is_rival=True,
-        )
-        yield Entrant(card, [BlindRule(fit)])
+@dataclass(frozen=True)
+class Field:
+    """An audit's models, with what they are to be given."""
 
+    opened: dict[str, Model]
+    """It is emptied as they are taken, so that each one's weights are freed once it is scored."""
+    items: Items
+    costly: Budget
+    inspection: Inspection | None
 
-def forecasts(
-    opened: dict[str, Model], items: Items, costly: Budget
-) -> Iterator[tuple[str, Forecast]]:
-    for entrant in _of_models(opened, costly):
-        yield entrant.card.name, _forecast(entrant, items, is_dry=True)
+    def entrants(self, cluster: "Cluster | None") -> Iterator[Entrant]:
+        for entrant in self._of_models():
+            if cluster and entrant.models[0].key:
+                for work in (*work_of(entrant, self.items), *self._inside_work(entrant)):
+                    cluster.fill(work.store, work.inputs, work.description)
+            else:
+                if cluster:
+                    note(f"{entrant.card.name} has no revision, so it runs here and not on Ray.")
+                self._prepare(entrant)
+            yield entrant
+        for name, fit in BLIND_RULES.items():
+            card = ModelCard(
+                name=name,
+                role="blind_rule",
+                has_threshold=name == BLIND_WORDS,
+                is_cross_fitted=True,
+                is_rival=True,
+            )
+            yield Entrant(card, [BlindRule(fit)])
 
+    def forecasts(self) -> dict[str, Forecast]:
+        return {own.card.name: self._forecast(own, is_dry=True) for own in self._of_models()}
 
-def _of_models(opened: dict[str, Model], costly: Budget) -> Iterator[Entrant]:
-    """Empties `opened` as it goes, so that each model's weights are freed once it is scored."""
-    for name in list(opened):
-        model = opened.pop(name)
-        card = ModelCard(
-            name=name,
-            role="ready_made",
-            seeds=tuple(range(model.prompts)) if model.prompts > 1 else (),
-            has_threshold=model.has_threshold,
-            answers_questions=model.answers_questions,
-        )
-        yield Entrant(card, [model], costly if model.is_costly else _BUDGET)
-        if blind := model.without_photo():
-            changes = {"name": _blind_name(name), "role": "blind_model", "is_rival": True}
-            yield Entrant(card.model_copy(update=changes), [blind])
+    def _prepare(self, entrant: Entrant) -> None:
+        """Says how long it will take if that is long, and looks inside while it is loaded."""
+        (model,), name = entrant.models, entrant.card.name
+        if (coming := self._forecast(entrant, is_dry=False)).is_long:
+            note(coming.with_advice(name))
+        for work in self._inside_work(entrant):
+            if isinstance(work.store, FeatureStore):
+                work.store.complete(work.inputs, description=work.description)
+        if self.inspection and entrant.card.looking:
+            self.inspection.draw_maps(name, model)
 
+    def _of_models(self) -> Iterator[Entrant]:
+        for name in list(self.opened):
+            model = self.opened.pop(name)
+            card = ModelCard(
+                name=name,
+                role="ready_made",
+                seeds=tuple(range(model.prompts)) if model.prompts > 1 else (),
+                has_threshold=model.has_threshold,
+                answers_questions=model.answers_questions,
+            )
+            looking = self.inspection.looking(name, model) if self.inspection else None
+            budget = self.costly if model.is_costly else _BUDGET
+            yield Entrant(card.model_copy(update={"looking": looking}), [model], budget)
+            if blind := model.without_photo():
+                changes = {"name": _blind_name(name), "role": "blind_model", "is_rival": True}
+                yield Entrant(card.model_copy(update=changes), [blind])
 
-def _forecast(entrant: Entrant, items: Items, *, is_dry: bool) -> Forecast:
-    (model,) = entrant.models
-    advice = [*model.advice, "--limit N, for at most N items of each set"]
-    if entrant.budget and entrant.budget.items:
-        advice.append(f"--controls N, for controls on fewer than {entrant.budget.items} of them")
-    if model.prompts > 1:
-        advice.append("one --prompt")
-    return forecast(work_of(entrant, items), advice, is_dry=is_dry)
+    def _inside_work(self, entrant: Entrant) -> list[Work[Any]]:
+        if not (self.inspection and entrant.card.looking):
+            return []
+        return list(self.inspection.work(entrant.models[0], entrant.card.looking))
+
+    def _forecast(self, entrant: Entrant, *, is_dry: bool) -> Forecast:
+        (model,) = entrant.models
+        works = [*work_of(entrant, self.items), *self._inside_work(entrant)]
+        advice = [*model.advice, "--limit N, for at most N items of each set"]
+        if entrant.budget and entrant.budget.items:
+            advice.append(
+                f"--controls N, for controls on fewer than {entrant.budget.items} of them"
+            )
+        if self.inspection and entrant.card.looking:
+            works += self.inspection.map_work(model)
+            if model.is_costly:
+                advice.append("--no-inside, for scores and controls only")
+        if model.prompts > 1:
+            advice.append("one --prompt")
+        return forecast(works, advice, is_dry=is_dry)
 
 
 def _blind_name(name: str) -> str:
     return f"{name}/no_photo"
 
 
-def _require_use_of(asking: Asking, opened: Mapping[str, Model]) -> None:
+def require_use_of(asking: Asking, models: Iterable[Model]) -> None:
     """A flag or a setting that no model takes would be ignored in silence."""
-    known = [own.processor_settings for own in opened.values() if own.processor_settings]
+    known = [own.processor_settings for own in models if own.processor_settings]
     if asking.flags and not known:
         raise InputError(
             f"{asking.flags[0]} is for generative models, and this audit has none. Leave it out."

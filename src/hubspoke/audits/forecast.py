@@ -1,11 +1,12 @@
 """How much work an audit's models have left, and how long it will take on this machine."""
 
 import time
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hubspoke.models.pair_scorer import Pair, by_photo
+from hubspoke.models.pair_scorer import Pair
 from hubspoke.progress import format_duration
 from hubspoke.runs.results import Row
 from hubspoke.spokes.store import FeatureStore, Work
@@ -73,26 +74,43 @@ class DryRun:
 
 def forecast(works: Iterable[Work[Any]], advice: Sequence[str], *, is_dry: bool) -> Forecast:
     """Times a few inputs. Unless it `is_dry`, their outputs are stored, and so not wasted."""
-    passes: dict[str, int] = {}
+    passes: Counter[str] = Counter()
     cached, seconds = 0, 0.0
-    for work in works:
+    for work in _merged(works):
         missing = {name: work.inputs[name] for name in work.store.missing(work.inputs)}
         cached += len(work.inputs) - len(missing)
         if not missing:
             continue
         first = next(iter(missing.values()))
         if isinstance(first, Pair) and first.photo:
-            parts = sorted(by_photo(missing), key=len)
-            passes |= {"photos": len(parts), "pairings": len(missing)}
+            parts = sorted(_by_photo(missing), key=len)
+            passes.update(photos=len(parts), pairings=len(missing))
             estimate = _seconds_for_pairs
         else:
             parts = [[name] for name in missing]
-            passes["texts" if isinstance(first, str | Pair) else "photos"] = len(missing)
+            passes["texts" if isinstance(first, str | Pair) else "photos"] += len(missing)
             estimate = _seconds_for_inputs
         is_kept = isinstance(work.store, FeatureStore) and not is_dry
         if is_dry or (is_kept and len(parts) >= _FEWEST_PARTS_WORTH_TIMING):
             seconds += estimate(_Timer(work, is_kept), parts)
-    return Forecast(passes, cached, seconds, advice)
+    return Forecast(dict(passes), cached, seconds, advice)
+
+
+def _merged(works: Iterable[Work[Any]]) -> list[Work[Any]]:
+    """One for each store and kind of input, since each is timed by itself."""
+    merged: dict[tuple[int, bool], Work[Any]] = {}
+    for work in works:
+        has_swaps = any(getattr(own, "other", None) for own in work.inputs.values())
+        first = merged.get(key := (id(work.store), has_swaps), work)
+        merged[key] = Work(work.store, {**first.inputs, **work.inputs}, work.description)
+    return list(merged.values())
+
+
+def _by_photo(pairs: Mapping[str, Pair]) -> list[list[str]]:
+    names: dict[str, list[str]] = {}
+    for name, pair in pairs.items():
+        names.setdefault(pair.seen.digest, []).append(name)
+    return list(names.values())
 
 
 @dataclass(frozen=True)

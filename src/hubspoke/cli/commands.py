@@ -72,11 +72,34 @@ def audit(options: argparse.Namespace) -> None:
         prompt=options.prompt,
         processor=_processor_settings(options.processor or []),
         ray=options.ray,
+        twin=options.twin,
+        boxes=options.boxes,
+        no_inside=options.no_inside,
     )
     if options.dry_run:
         print(work(dry_run=True))
     else:
         print_run(work())
+
+
+def explain(options: argparse.Namespace) -> None:
+    """Show which words and regions carry one score."""
+    from hubspoke.audits.explain import explain
+
+    explanation = explain(
+        options.model,
+        options.photo,
+        options.caption,
+        foil=options.foil,
+        out=options.out,
+        scoring=options.scoring,
+        prompt=options.prompt,
+        processor=_processor_settings(options.processor or []),
+        trust_remote_code=options.trust_remote_code,
+        device=options.device,
+    )
+    print(explanation)
+    print(f"Drawn in {options.out}" if options.out else "To draw it, pass --out FILE.png.")
 
 
 def compare(options: argparse.Namespace) -> None:

@@ -70,6 +70,10 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--ray", metavar="ADDRESS", help="encode and train on this Ray cluster")
     audit = command(commands.audit)
     _add_audit_arguments(audit)
+    explain = command(commands.explain)
+    _add_explain_arguments(explain)
+    for own in (audit, explain):
+        _add_model_arguments(own)
     compare = command(commands.compare)
     compare.add_argument("files", type=Path, nargs="+", metavar="FILE.npy")
     compare.add_argument("--json", action="store_true", help="print JSON in place of tables")
@@ -83,7 +87,7 @@ def _parser() -> argparse.ArgumentParser:
         own.add_argument(
             "--skip-missing", action="store_true", help="leave out missing and damaged photos"
         )
-    for own in (demo, check, run, audit, compare, embed):
+    for own in (demo, check, run, audit, explain, compare, embed):
         own.add_argument(
             "--device", default="auto", metavar="D", help="auto (default), cpu, mps, cuda or cuda:N"
         )
@@ -126,15 +130,11 @@ def _add_audit_arguments(audit: argparse.ArgumentParser) -> None:
         ),
         ("--images", "DIR", "folders that hold the photos (default: those of the files)"),
         ("--columns", "OURS=THEIRS", "a table's own name for a column, as in foil=negative"),
-        ("--prompt", "TEXT", "what a generative model is asked, with {caption} in it"),
-        ("--processor", "KEY=VALUE", "a setting of its processor, as in do_image_splitting=false"),
     ):
         audit.add_argument(flag, nargs="+", action="extend", metavar=metavar, help=meaning)
-    audit.add_argument(
-        "--scoring",
-        choices=("yes_no", "likelihood"),
-        help="for a generative model (default: yes_no, if it has a chat template)",
-    )
+    audit.add_argument("--twin", metavar="MODEL", help="what transfer is measured against")
+    audit.add_argument("--boxes", metavar="FILE", help="a COCO file of boxes, for the box test")
+    audit.add_argument("--no-inside", action="store_true", help="scores and controls only")
     audit.add_argument(
         "--dry-run", action="store_true", help="only count the work, and estimate its time"
     )
@@ -155,6 +155,27 @@ def _add_audit_arguments(audit: argparse.ArgumentParser) -> None:
         metavar="FRACTION",
         help='"no" needs an interval this near to zero (default: 0.02, two points)',
     )
-    audit.add_argument(
+
+
+def _add_explain_arguments(explain: argparse.ArgumentParser) -> None:
+    explain.add_argument("model", metavar="MODEL", help="as in an audit")
+    explain.add_argument("photo", metavar="PHOTO")
+    explain.add_argument("caption", metavar="CAPTION")
+    explain.add_argument("--foil", metavar="TEXT", help="explain the caption's margin over this")
+    explain.add_argument("--out", metavar="FILE", help="a .png, .svg, .pdf, .html or .json file")
+
+
+def _add_model_arguments(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--scoring",
+        choices=("yes_no", "likelihood"),
+        help="for a generative model (default: yes_no, if it has a chat template)",
+    )
+    for flag, metavar, meaning in (
+        ("--prompt", "TEXT", "what a generative model is asked, with {caption} in it"),
+        ("--processor", "KEY=VALUE", "a setting of its processor, as in do_image_splitting=false"),
+    ):
+        command.add_argument(flag, nargs="+", action="extend", metavar=metavar, help=meaning)
+    command.add_argument(
         "--trust-remote-code", action="store_true", help="run code that comes with a model"
     )

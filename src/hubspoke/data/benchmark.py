@@ -15,8 +15,9 @@ from hubspoke.measures.shapes.ranked import Ranked
 from hubspoke.measures.shapes.shape import Shape
 from hubspoke.measures.spaces import Integers
 
-SetRole = Literal["judged", "unfiltered", "diagnostic"]
-"""Only a judged benchmark gets controls and verdicts. The others are a study's further tests."""
+SetRole = Literal["judged", "unfiltered", "diagnostic", "boxes"]
+"""Only a judged benchmark gets controls and verdicts. The others are a study's further tests,
+and an audit's box tests."""
 
 
 @dataclass(frozen=True)

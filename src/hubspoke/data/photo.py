@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFilter, ImageOps
 
 from hubspoke.data.decoding import Embedded, open_photo
 from hubspoke.files import digest
@@ -125,6 +125,31 @@ class Crop:
 
     def open(self) -> Image.Image:
         return _cut(self.whole.open(), self.edges)
+
+
+@dataclass(frozen=True, slots=True)
+class Masked:
+    """A photo with some boxes hidden: painted grey, or blurred."""
+
+    whole: Photo
+    boxes: tuple[Edges, ...]
+    is_blurred: bool = False
+
+    @property
+    def digest(self) -> str:
+        return digest(self.whole.digest, "masked", self.boxes, self.is_blurred)
+
+    def open(self) -> Image.Image:
+        image = self.whole.open()
+        cover = Image.new("RGB", image.size, (127, 127, 127))
+        if self.is_blurred:
+            cover = image.filter(ImageFilter.GaussianBlur(max(image.size) / 4))
+        for edges in self.boxes:
+            left, top, right, bottom = (
+                round(edge * side) for edge, side in zip(edges, image.size * 2, strict=True)
+            )
+            image.paste(cover.crop((left, top, right, bottom)), (left, top))
+        return image
 
 
 def uncropped(photo: Photo) -> Photo:

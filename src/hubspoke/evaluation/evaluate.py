@@ -29,7 +29,7 @@ from hubspoke.runs.stored import Run
 
 # Raise it with a change that moves the rows of many analyses, such as one to the intervals.
 _VERSION = 8
-_FIRST_VERDICTS = "relies", "benefits", "merges", "transfers", "modality"
+_FIRST_VERDICTS = "relies", "benefits", "merges", "layers", "transfers", "modality"
 
 
 @dataclass(frozen=True)

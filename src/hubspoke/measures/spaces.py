@@ -33,6 +33,17 @@ def mean_cosines(space: Reals) -> Floats:
     return np.asarray((units @ units.sum(axis=0) - 1) / (len(units) - 1))
 
 
+def standardised(space: Reals) -> Floats:
+    """With a mean of 0 and a spread of 1 in each dimension.
+
+    One that hardly varies holds mostly rounding errors, and is not blown up.
+    """
+    centred = space - space.mean(axis=0, dtype=np.float64)
+    spread = centred.std(axis=0)
+    floor = 1e-3 * spread.mean() + 1e-6 * np.abs(space).mean(dtype=np.float64)
+    return np.asarray(centred / np.maximum(spread, floor or 1) * (spread > floor))
+
+
 def checked(spaces: Sequence[Space], *, fewest: int) -> list[Reals]:
     """The spaces as float32 or float64, if all are finite and have the same number of items."""
     arrays = [_as_array(space, _name(i, len(spaces))) for i, space in enumerate(spaces)]

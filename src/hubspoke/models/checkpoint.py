@@ -8,7 +8,6 @@ import numpy as np
 from hubspoke.errors import InputError
 from hubspoke.files import digest
 from hubspoke.models.model import Model
-from hubspoke.models.pair_scorer import PairScorer, by_few_photos
 from hubspoke.models.request import Request
 from hubspoke.models.towers import Towers, sigmoid_threshold
 from hubspoke.runs.folder import MANIFEST
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 def open_model(request: Request) -> Model:
     # Importing transformers takes seconds, which an audit of other models does not need.
     from hubspoke.models.generative.model import open_generative
-    from hubspoke.models.matching_heads import MatchingHead
+    from hubspoke.models.matching_heads import open_matching_head
     from hubspoke.spokes import adapted
     from hubspoke.spokes.ready_made import MATCHING_CLASSES, ReadyMade
     from hubspoke.spokes.towers import ImageTower, TextTower
@@ -41,15 +40,7 @@ def open_model(request: Request) -> Model:
         return model
     inspected = cached_arrays("inspection", (1, source.identity), lambda: _inspect(source))
     if source.kind in MATCHING_CLASSES:
-        head = MatchingHead(source)
-        store = FeatureStore(head, split=by_few_photos)
-        return PairScorer(
-            store,
-            threshold=head.threshold,
-            key=store.key,
-            has_joint=True,
-            free_weights=source.release,
-        )
+        return open_matching_head(source)
     vision, language = FeatureStore(ImageTower(source)), FeatureStore(TextTower(source))
     threshold = next(iter(inspected["threshold"].tolist()), None)
     key = digest(vision.key, language.key, threshold)

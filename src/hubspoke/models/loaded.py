@@ -14,12 +14,10 @@ from torch import Tensor, nn
 from hubspoke.errors import InputError
 from hubspoke.models import own_model
 from hubspoke.models.model import Model
-from hubspoke.models.pair_scorer import PairScorer, by_few_photos
 from hubspoke.models.protocols import DualEncoder, Scorer
 from hubspoke.models.request import Request
 from hubspoke.models.towers import sigmoid_threshold
 from hubspoke.spokes.engine import like_weights
-from hubspoke.spokes.store import Store
 
 _HOW = (
     "Pass a transformers model as (model, processor), and an open_clip model as "
@@ -80,7 +78,7 @@ def _open_clip(model: Any, preprocess: Any, tokenizer: Any) -> _Towers:
 
 def _of_transformers(request: Request, model: Any, processor: Any) -> Model | None:
     from hubspoke.models.generative.model import open_generative
-    from hubspoke.models.matching_heads import MatchingHead
+    from hubspoke.models.matching_heads import open_matching_head
     from hubspoke.spokes.ready_made import MATCHING_CLASSES, InMemory
     from hubspoke.spokes.towers import pooled
 
@@ -88,9 +86,7 @@ def _of_transformers(request: Request, model: Any, processor: Any) -> Model | No
     if source.is_generative:
         return open_generative(source, request.asking)
     if source.kind in MATCHING_CLASSES:
-        head = MatchingHead(source)
-        store = Store(head, split=by_few_photos)
-        return PairScorer(store, threshold=head.threshold, key=None, has_joint=True)
+        return open_matching_head(source)
 
     def moved(inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return {name: like_weights(tensor, model) for name, tensor in inputs.items()}

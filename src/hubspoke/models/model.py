@@ -8,7 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hubspoke.data.benchmark import Items
+from hubspoke.errors import InputError
 from hubspoke.measures.spaces import Floats, Integers
+from hubspoke.models.inside import Inside
+from hubspoke.runs.cards import Offers
 from hubspoke.spokes.store import Work
 
 
@@ -26,6 +29,10 @@ class Bound(abc.ABC):
     def vectors(self, photos: Integers, texts: Integers) -> dict[str, NDArray[np.float32]]:
         """(pairings, dims) in each space that it has: `joint`, or `vision` and `language`."""
         return {}
+
+    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> Inside:
+        """For a model that offers more than scores. `others` are rows with a photo to swap in."""
+        raise NotImplementedError
 
     def text_vectors(self, texts: Integers) -> NDArray[np.float32] | None:
         """(texts, dims) of unit length, if it has a tower that reads a text alone."""
@@ -49,6 +56,11 @@ class Model(abc.ABC):
     """Whether each new pairing of a photo and a text needs a pass of the whole model."""
     answers_questions: bool = False
     """Whether it has a threshold on yes/no questions, even if it has none on captions."""
+    offers: Offers = "scores"
+    takes_new_inputs: bool = True
+    """Whether it can score a photo or a text that is in no set, as stored vectors cannot."""
+    gets_maps: bool = True
+    """Whether an audit explains a few of its scores unasked."""
     prompts: int = 1
     """Several are its read-outs, and are treated as a study treats seeds."""
     processor_settings: Sequence[str] | None = None
@@ -65,6 +77,19 @@ class Model(abc.ABC):
     def work(self, items: Items, photos: Integers, texts: Integers) -> Sequence[Work[Any]]:
         """What it would encode to score these pairings of rows, for an estimate or a cluster."""
         return ()
+
+    def inside_work(
+        self, items: Items, photos: Integers, texts: Integers, others: Integers | None
+    ) -> Sequence[Work[Any]]:
+        """The same for `Bound.inside`."""
+        return ()
+
+    def require_new_inputs(self, name: str) -> None:
+        if not self.takes_new_inputs:
+            raise InputError(
+                f"{name} reads stored vectors, so no part of a photo can be hidden from it. Train "
+                "it on spokes that encode."
+            )
 
     def without_photo(self) -> "Model | None":
         """Itself with no photo, if that is a blind baseline."""

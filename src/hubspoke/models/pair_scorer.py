@@ -11,11 +11,13 @@ from hubspoke.data.benchmark import Items
 from hubspoke.data.photo import Photo
 from hubspoke.files import digest
 from hubspoke.measures.spaces import Floats, Integers
+from hubspoke.models.inside import Inside
 from hubspoke.models.model import Bound, Model
 from hubspoke.spokes.spoke import in_batches, too_long_for
-from hubspoke.spokes.store import Store, Work
+from hubspoke.spokes.store import FeatureStore, Store, Work
 
 _MOST_IN_A_SHARD, _FEWEST_IN_A_SHARD = 2048, 64
+_LOOKING = "Looking inside"
 
 
 class Pair(NamedTuple):
@@ -23,6 +25,8 @@ class Pair(NamedTuple):
     """None only for the blind baseline of a generative model."""
     text: str
     is_question: bool = False
+    other: Photo | None = None
+    """The photo to swap in, when a model is looked into."""
 
     @property
     def seen(self) -> Photo:
@@ -49,18 +53,20 @@ def by_few_photos(pairs: Mapping[str, Pair]) -> Iterator[list[str]]:
 
 
 def distinct_pairs(
-    items: Items, photos: Integers | None, texts: Integers
+    items: Items, photos: Integers | None, texts: Integers, others: Integers | None = None
 ) -> tuple[dict[str, Pair], Integers]:
     """The distinct pairings by digest, photo by photo, and each pairing's place among them."""
-    shape = len(items.photos), len(items.texts), 2
-    seen = np.zeros_like(texts) if photos is None else items.photo_of[photos]
-    codes = np.ravel_multi_index((seen, items.text_of[texts], items.is_question[texts]), shape)
-    distinct, places = np.unique(codes, return_inverse=True)
-    pairs = (
-        Pair(None if photos is None else items.photos[photo], items.texts[text], bool(asks))
-        for photo, text, asks in zip(*np.unravel_index(distinct, shape), strict=True)
+    seen, swapped = (
+        np.full_like(texts, -1) if own is None else items.photo_of[own] for own in (photos, others)
     )
-    return {digest(own.photo and own.photo.digest, *own[1:]): own for own in pairs}, places
+    numbers = np.stack([seen, swapped, items.text_of[texts], items.is_question[texts]], axis=1)
+    distinct, places = np.unique(numbers, axis=0, return_inverse=True)
+    known, pairs = [*items.photos, None], {}
+    for photo, other, text, asks in distinct.tolist():
+        pair = Pair(known[photo], items.texts[text], bool(asks), known[other])
+        swap = [pair.other.digest] if pair.other else []
+        pairs[digest(pair.photo and pair.photo.digest, pair.text, pair.is_question, *swap)] = pair
+    return pairs, places.ravel()
 
 
 class Pairings:
@@ -83,6 +89,25 @@ class Pairings:
         self._rows, self._outputs = {}, self._outputs[:0].copy()
 
 
+class Layers:
+    """What a model shows of its inside, from a store of packed `Inside`s."""
+
+    def __init__(self, store: Store[Pair], items: Items) -> None:
+        self._store, self._items = store, items
+        self._unstored: dict[str, NDArray[np.float32]] = {}
+
+    def work(self, photos: Integers, texts: Integers, others: Integers | None) -> Work[Pair]:
+        return Work(self._store, distinct_pairs(self._items, photos, texts, others)[0], _LOOKING)
+
+    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> Inside:
+        pairs, places = distinct_pairs(self._items, photos, texts, others)
+        if (rows := self._unstored.get(key := digest(list(pairs)))) is None:
+            rows = self._store.vectors(pairs, description=_LOOKING)
+            if not isinstance(self._store, FeatureStore):
+                self._unstored[key] = rows
+        return Inside.unpacked(rows[places])
+
+
 class PairScorer(Model):
     is_costly = True
 
@@ -94,11 +119,13 @@ class PairScorer(Model):
         key: str | None,
         has_joint: bool,
         free_weights: Callable[[], None] = lambda: None,
+        layers: Store[Pair] | None = None,
     ) -> None:
         """The store gives each pair its score, followed by its joint vector if it `has_joint`."""
         self.store, self.threshold, self.has_joint = store, threshold or 0, has_joint
         self.identity, self.key = store.spoke.identity, key
         self.has_threshold, self.free_weights = threshold is not None, free_weights
+        self.layers, self.offers = layers, "layers" if layers else "scores"
 
     def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_] | None:
         return too_long_for(self.store.spoke, texts)
@@ -106,13 +133,23 @@ class PairScorer(Model):
     def work(self, items: Items, photos: Integers, texts: Integers) -> Sequence[Work[Pair]]:
         return [Work(self.store, distinct_pairs(items, photos, texts)[0], "Scoring pairs")]
 
+    def inside_work(
+        self, items: Items, photos: Integers, texts: Integers, others: Integers | None
+    ) -> Sequence[Work[Pair]]:
+        return [Layers(self.layers, items).work(photos, texts, others)] if self.layers else []
+
     def on(self, items: Items) -> Bound:
-        return _Scores(self, Pairings(self.store, items))
+        layers = Layers(self.layers, items) if self.layers else None
+        return _Scores(self, Pairings(self.store, items), layers)
 
 
 class _Scores(Bound):
-    def __init__(self, model: PairScorer, pairings: Pairings) -> None:
-        self._model, self._pairings = model, pairings
+    def __init__(self, model: PairScorer, pairings: Pairings, layers: Layers | None) -> None:
+        self._model, self._pairings, self._layers = model, pairings, layers
+
+    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> Inside:
+        assert self._layers is not None
+        return self._layers.inside(photos, texts, others)
 
     def logits(self, photos: Integers, texts: Integers) -> Floats:
         outputs, places = self._pairings.outputs(photos, texts)

@@ -10,7 +10,8 @@ class Scorer(Protocol):
     """A model that scores a photo and a text together.
 
     It may also have a `threshold`, above which a score means that the two match, and a
-    `revision`, a string that changes whenever its scores do, under which they are cached.
+    `revision`, a string that changes whenever its scores do, under which they are cached. With
+    `layer_vectors(images, texts)`, which gives (pairs, layers, dims), an audit looks inside it.
     """
 
     def score(self, images: list[Image], texts: list[str], /) -> Any:

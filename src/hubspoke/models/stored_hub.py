@@ -25,7 +25,7 @@ from hubspoke.runs.stored import load, read_cards
 from hubspoke.spokes.catalogue import with_resolved_path
 from hubspoke.spokes.pair import Spokes, open_spokes
 from hubspoke.spokes.spoke import too_long_for
-from hubspoke.spokes.store import Work
+from hubspoke.spokes.store import FeatureStore, Work
 
 
 def open_model(request: Request) -> Model | None:
@@ -48,6 +48,8 @@ class _StoredHub(TrainedHub):
             hub, probe = load_hub(file, trust_code=trust_code), load_file(probes_path(folder))[name]
         normalised = study["data"]["foil"]["normalise_captions"]
         self._prepare = normalise if normalised else str
+        stores = self._spokes.vision, self._spokes.language
+        self.takes_new_inputs = all(isinstance(own, FeatureStore) for own in stores)
         self.identity = {"model": name, "weights": digest(file_digest(file), probe.tolist())}
         super().__init__(
             hub,

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import fft
 
 from hubspoke.data.benchmark import Items
 from hubspoke.errors import InputError
+from hubspoke.files import stream
 from hubspoke.measures.spaces import Floats, Integers
+from hubspoke.models.inside import Inside
 from hubspoke.models.model import Bound, Model
 from hubspoke.spokes.features import Lookup
 from hubspoke.spokes.pair import Spokes
@@ -20,6 +23,8 @@ _CHUNK = 512
 
 
 class Towers(Model):
+    offers = "towers"
+
     def __init__(self, spokes: Spokes, *, threshold: float | None, key: str | None) -> None:
         """`threshold` is the cosine above which a photo and a text match."""
         self._spokes, self._threshold = spokes, threshold or 0
@@ -65,8 +70,24 @@ class _Cosines(Bound):
     def vectors(self, photos: Integers, texts: Integers) -> dict[str, NDArray[np.float32]]:
         return {"vision": self._vision[photos], "language": self._language[texts]}
 
+    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> Inside:
+        """Its joint vector is the product of its two, whose sum is its score."""
+        vision, language = self._vision[photos], self._language[texts]
+        return Inside((vision * language)[:, None], twin=_rotated(vision) * language)
+
     def text_vectors(self, texts: Integers) -> NDArray[np.float32]:
         return self._language[texts]
+
+
+def _rotated(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A fixed random rotation. It keeps all that a tower knows, and undoes its alignment."""
+    rng, dims = np.random.default_rng(stream("twin")), vectors.shape[1]
+    for _ in range(2):
+        flipped = vectors[:, rng.permutation(dims)] * rng.choice(
+            np.array([-1, 1], np.float32), dims
+        )
+        vectors = np.asarray(fft.dct(flipped, norm="ortho"), np.float32)
+    return vectors
 
 
 def _unit_length(side: Lookup) -> Lookup:

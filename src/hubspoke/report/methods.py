@@ -20,6 +20,10 @@ _JUDGING = (
     "convergence with an L2 penalty chosen on validation loss. A model got no verdict if any seed "
     "failed to beat a constant predictor clearly on validation."
 )
+_INSIDE = (
+    "Probes were ridge regressions on standardised states, in five folds by photo, with the "
+    "penalty and layer chosen inside the folds, and their variance was doubled. "
+)
 _SCALING = {"none": "raw", "unit": "unit-length", "standardise": "standardised"}
 _SCORINGS = {
     "yes_no": "log P(yes) - log P(no)",
@@ -97,6 +101,7 @@ def audit_methods(record: Record) -> str:
         f"of a photo and a text got these controls on at most {budget['items']:,} items of each "
         f"set, with {budget['references']} photos for the projection. "
         f"{''.join(_generative(name, own) for name, own in manifest['models'].items())}"
+        f"{_INSIDE if any(card.looking for card in record.cards.judged) else ''}"
         f"{_intervals('photos and prompts' if has_prompts else 'photos', manifest)} Overlap with "
         f"the models' training photos was {'counted by file name' if checked else 'not checked'}."
     )

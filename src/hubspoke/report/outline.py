@@ -35,7 +35,7 @@ def outline_of(record: Record) -> Outline:
 def _audit_outline(record: Record) -> Outline:
     facts = {
         "Models": ", ".join(card.name for card in record.cards.judged),
-        "Sets": ", ".join(card.name for card in record.cards.sets),
+        "Sets": ", ".join(card.name for card in record.cards.judged_sets),
         "Training": "none",
     }
     return Outline("An audit", facts, audit_methods(record))

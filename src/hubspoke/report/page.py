@@ -9,11 +9,13 @@ from hubspoke.analyses.lists import SECTIONS, known_labels
 from hubspoke.analyses.record import Record
 from hubspoke.data.reading import read_toml
 from hubspoke.display.drawing import Drawing, house_style
+from hubspoke.display.occlusion import explanation_drawing
 from hubspoke.display.table import Table
 from hubspoke.files import write_bytes, write_text
 from hubspoke.report import table_files
 from hubspoke.report.outline import outline_of
 from hubspoke.runs.examples_file import read_examples
+from hubspoke.runs.explanations import read_explanations
 from hubspoke.runs.folder import read_manifest
 from hubspoke.runs.results import Summaries
 from hubspoke.runs.stored import Run, load, read_cards, read_verdicts
@@ -28,6 +30,10 @@ def read_record(run: Run) -> Record:
 def write_report(folder: Path) -> Path:
     record = read_record(load(folder))
     outline, sections = outline_of(record), _sections(record)
+    with house_style():
+        for number, own in enumerate(read_explanations(folder), 1):
+            drawing = explanation_drawing(own, f"explanation_{number}")
+            sections.setdefault("Maps", []).append(drawing)
     for parts in sections.values():
         for part in parts:
             _write_files(folder, part, outline.paper_note)

@@ -22,6 +22,21 @@ SETTINGS: dict[Role, str] = {
 """The paper's names for a hub's models. A pre-trained one is named for its task."""
 
 
+Offers = Literal["layers", "towers", "scores"]
+"""What a model shows of itself: joint layers, two towers and no joint layer, or only its scores."""
+
+
+class Looking(BaseModel, frozen=True):
+    """How an audit looks inside a model."""
+
+    offers: Offers
+    controls: int
+    is_costly: bool
+    """With `controls`, it sets the number of items."""
+    twin: str | None = None
+    """The model that its transfer is measured against, if not its default twin."""
+
+
 class ModelCard(BaseModel, frozen=True):
     name: str
     role: Role
@@ -37,6 +52,7 @@ class ModelCard(BaseModel, frozen=True):
     """Whether it is a rule that was fitted, fold by fold, on the benchmark that it scores."""
     is_rival: bool = False
     """Whether a model must beat it to benefit from the photo."""
+    looking: Looking | None = None
 
     def has_threshold_on(self, shape: Shape) -> bool:
         return self.has_threshold or (self.answers_questions and shape.asks == "question")

@@ -71,7 +71,7 @@ def save_examples(
 ) -> None:
     further = (photo for example in foils for photo in example.photos)
     names = sorted({example.photo for own in (foils, retrieval) for example in own}.union(further))
-    thumbnails = in_threads(lambda name: _thumbnail(photos[name].open()), names)
+    thumbnails = in_threads(lambda name: thumbnail(photos[name].open()), names)
     examples = Examples(
         foils=list(foils),
         retrieval=list(retrieval),
@@ -86,7 +86,7 @@ def read_examples(folder: Path) -> Examples:
         return Examples.model_validate_json((folder / _FILE).read_bytes())
 
 
-def _thumbnail(photo: Image.Image) -> str:
+def thumbnail(photo: Image.Image) -> str:
     photo.thumbnail((_SIDE, _SIDE))
     # A photo's comment would otherwise go out with the report.
     photo.info.clear()

@@ -160,3 +160,6 @@ class InMemory(ReadyMade):
             raise InputError(
                 f"{name} has no matching head. Load it as {MATCHING_CLASSES[self.kind]}."
             )
+
+    def release(self) -> None:
+        """The weights are the caller's."""

@@ -76,11 +76,7 @@ class FeatureStore(Store[Input]):
 
     def vectors(self, inputs: Mapping[str, Input], *, description: str) -> NDArray[np.float32]:
         """Inputs that are not stored are encoded, in their order."""
-        if shards := self.missing_shards(inputs):
-            with progress(description, sum(map(len, shards))) as advance:
-                for shard in shards:
-                    self.fill(shard)
-                    advance(len(shard))
+        self.complete(inputs, description=description)
         rows = {name: row for row, name in enumerate(inputs)}
         matrix = None
         for path, names in self._shards():
@@ -94,6 +90,13 @@ class FeatureStore(Store[Input]):
         if matrix is None or rows:
             raise InputError(f"{self._folder} was emptied during the run. Run it again.")
         return matrix
+
+    def complete(self, inputs: Mapping[str, Input], *, description: str) -> None:
+        if shards := self.missing_shards(inputs):
+            with progress(description, sum(map(len, shards))) as advance:
+                for shard in shards:
+                    self.fill(shard)
+                    advance(len(shard))
 
     def missing_shards(self, inputs: Mapping[str, Input]) -> list[dict[str, Input]]:
         """The inputs that have no vector yet, in parts that any process can `fill`."""

@@ -60,6 +60,14 @@ class Dialogue(abc.ABC):
         processed = self._processed(*self._as_text(turn), image)
         return {name: value for name, value in processed.items() if name != "labels"}
 
+    def end_of_photo(self, tokens: Tokens) -> int | None:
+        """How many tokens there are up to the photo's end, if that comes before what is read."""
+        mark = self._tokenizer.convert_tokens_to_ids(
+            str(getattr(self._processor, "image_token", ""))
+        )
+        before = tokens.ids[: tokens.read.start]
+        return before.index(mark) + 1 if before.count(mark) == 1 else None
+
     def answer_ids(self, word: str, *, model: str) -> list[int]:
         """Each token that says the word at the start of an answer, in any case and spacing."""
         asked, found = "Is it red?", set()

@@ -8,31 +8,37 @@ from hubspoke.data.benchmark import Items
 from hubspoke.files import digest
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.models.asking import YES_NO, Asking
+from hubspoke.models.generative.layers import LayerScorer
 from hubspoke.models.generative.scorer import GenerativeScorer
+from hubspoke.models.inside import Inside
 from hubspoke.models.model import Bound, Model
-from hubspoke.models.pair_scorer import Pair, Pairings, by_photo, distinct_pairs
+from hubspoke.models.pair_scorer import Layers, Pair, Pairings, by_photo, distinct_pairs
 from hubspoke.spokes.ready_made import InMemory, ReadyMade
 from hubspoke.spokes.store import FeatureStore, Store, Work
 
 
 def open_generative(source: ReadyMade, asking: Asking) -> Model:
-    scorer = GenerativeScorer(source, asking)
-    kind = Store if isinstance(source, InMemory) else FeatureStore
-    return Generative(scorer, kind(scorer, split=by_photo), has_photo=True)
+    return Generative(GenerativeScorer(source, asking), has_photo=True)
 
 
 class Generative(Model):
     is_costly = True
     answers_questions = True
+    offers = "layers"
 
-    def __init__(self, scorer: GenerativeScorer, store: Store[Pair], *, has_photo: bool) -> None:
-        self._scorer, self._store, self._has_photo = scorer, store, has_photo
+    def __init__(self, scorer: GenerativeScorer, *, has_photo: bool) -> None:
+        self._scorer, self._layer_scorer, self._has_photo = scorer, LayerScorer(scorer), has_photo
+        kind = Store if isinstance(scorer.source, InMemory) else FeatureStore
+        self._store, self._layers = (
+            kind(scorer, split=by_photo),
+            kind(self._layer_scorer, split=by_photo),
+        )
         self.identity, self.prompts = scorer.identity, len(scorer.prompts)
         self.has_threshold = scorer.scoring == YES_NO
         self.processor_settings = scorer.known_settings
         self.advice = scorer.advice if has_photo else []
-        if isinstance(store, FeatureStore):
-            self.key = digest(store.key, has_photo)
+        if kind is FeatureStore:
+            self.key = digest(self._store.key, has_photo)
 
     def check(self, items: Items) -> None:
         self._scorer.check(has_questions=bool(items.is_question.any()))
@@ -41,22 +47,32 @@ class Generative(Model):
     def without_photo(self) -> Model | None:
         if self.has_threshold:
             return None
-        return Generative(self._scorer, self._store, has_photo=False)
+        return Generative(self._scorer, has_photo=False)
 
     def work(self, items: Items, photos: Integers, texts: Integers) -> Sequence[Work[Pair]]:
         pairs, _ = distinct_pairs(items, photos if self._has_photo else None, texts)
         return [Work(self._store, pairs, "Scoring pairs" if self._has_photo else "Scoring texts")]
 
+    def inside_work(
+        self, items: Items, photos: Integers, texts: Integers, others: Integers | None
+    ) -> Sequence[Work[Pair]]:
+        return [Layers(self._layers, items).work(photos, texts, others)]
+
     def on(self, items: Items) -> Bound:
-        return _Answers(self, Pairings(self._store, items, has_photo=self._has_photo))
+        pairings = Pairings(self._store, items, has_photo=self._has_photo)
+        return _Answers(self, pairings, Layers(self._layers, items))
 
     def release(self) -> None:
+        self._layer_scorer.release()
         self._scorer.release()
 
 
 class _Answers(Bound):
-    def __init__(self, model: Generative, pairings: Pairings) -> None:
-        self._model, self._pairings = model, pairings
+    def __init__(self, model: Generative, pairings: Pairings, layers: Layers) -> None:
+        self._model, self._pairings, self._layers = model, pairings, layers
+
+    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> Inside:
+        return self._layers.inside(photos, texts, others)
 
     def logits(self, photos: Integers, texts: Integers) -> Floats:
         return -self._outputs(photos, texts)[: self._model.prompts]

@@ -3,6 +3,7 @@
 import copy
 import enum
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ class Sharing(enum.IntEnum):
 
 class Passes:
     def __init__(self, name: str, model: Any, dialogue: Dialogue) -> None:
-        self._name, self._model, self._dialogue = name, model, dialogue
+        self._name, self._model, self.dialogue = name, model, dialogue
         self._batch = batch_size(_BATCH)
         self._with_offsets = [own for own in model.modules() if hasattr(own, "rope_deltas")]
 
@@ -45,9 +46,41 @@ class Passes:
         for turn in dict.fromkeys(turns):
             shared = {Sharing.NONE: turn, Sharing.SAME_REQUEST: turn.asked, Sharing.ALL: None}
             groups.setdefault(shared[sharing], []).append(turn)
-        try:
+        with self.out_of_memory_explained():
             for group in groups.values():
                 yield from self._on_one_prefix(image, group)
+
+    @property
+    def offsets(self) -> list[Any]:
+        """What Qwen-VL keeps of a prefix outside its cache: where its rotary positions go on."""
+        return [own.rope_deltas for own in self._with_offsets]
+
+    @offsets.setter
+    def offsets(self, values: Sequence[Any]) -> None:
+        for module, value in zip(self._with_offsets, values, strict=True):
+            module.rope_deltas = value
+
+    def start(self, inputs: Mapping[str, Any], places: range) -> tuple[Tensor, dict[str, Any]]:
+        """A pass from the first token: log-probabilities at places from its end, and the cache."""
+        # The last photo's offset would be added to a text with none.
+        self.offsets = [None] * len(self._with_offsets)
+        return self._forward(inputs, [places])
+
+    def go_on(self, batch: list[Tokens], shared: int, cache: Mapping[str, Any]) -> Sequence[Tensor]:
+        """What each row reads after its `shared` tokens, which are its row of the cache."""
+        rests = [own.ids[shared : own.stop] for own in batch]
+        longest = max(map(len, rests))
+        # Padding follows all that is read, so under causal attention it needs no mask.
+        ids = torch.tensor([rest + rest[-1:] * (longest - len(rest)) for rest in rests])
+        end = shared + longest
+        places = [range(max(own.read.start, shared) - end, own.read.stop - end) for own in batch]
+        read, _ = self._forward({"input_ids": ids, "use_cache": True, **cache}, places)
+        return torch.split(read, [len(own) for own in places])
+
+    @contextmanager
+    def out_of_memory_explained(self) -> Iterator[None]:
+        try:
+            yield
         except RuntimeError as error:
             if not _is_out_of_memory(error):
                 raise
@@ -81,8 +114,8 @@ class Passes:
         return Sharing.NONE
 
     def _on_one_prefix(self, image: Image.Image | None, turns: list[Turn]) -> Iterator[Read]:
-        tokens = [self._dialogue.tokens(turn, has_photo=image is not None) for turn in turns]
-        inputs = self._dialogue.inputs(turns[0], image)
+        tokens = [self.dialogue.tokens(turn, has_photo=image is not None) for turn in turns]
+        inputs = self.dialogue.inputs(turns[0], image)
         whole, first = inputs["input_ids"][0].tolist(), tokens[0]
         shared = shared_length([own.ids for own in tokens])
         earliest = min(shared, *(own.read.start for own in tokens))
@@ -98,15 +131,11 @@ class Passes:
                 yield from self._on_one_prefix(image, [turn])
             return
 
-        for module in self._with_offsets:
-            # Qwen-VL keeps the last photo's rotary offset, and would add it to a text with none.
-            module.rope_deltas = None
-        prefix = _first_tokens(inputs, len(whole) - len(first.ids) + shared)
+        prefix = first_tokens(inputs, len(whole) - len(first.ids) + shared)
         # A model needs one position to read, even if all that are wanted come later.
         earliest = min(earliest, shared - 1)
-        early, cache = self._forward(
-            prefix | {"use_cache": len(turns) > 1}, [range(earliest - shared, 0)]
-        )
+        prefix["use_cache"] = len(turns) > 1
+        early, cache = self.start(prefix, range(earliest - shared, 0))
         waiting = []
         for turn, own in sorted(
             zip(turns, tokens, strict=True), key=lambda pair: pair[1].read.stop
@@ -125,7 +154,9 @@ class Passes:
         while waiting:
             batch = waiting[: self._batch]
             try:
-                late = self._continued([own for _, own, _ in batch], shared, cache)
+                late = self.go_on(
+                    [own for _, own, _ in batch], shared, _repeated(cache, len(batch))
+                )
             except RuntimeError as error:
                 if len(batch) == 1 or not _is_out_of_memory(error):
                     raise
@@ -135,20 +166,6 @@ class Passes:
             for (turn, own, early), rest in zip(batch, late, strict=True):
                 yield turn, own, torch.cat([early, rest])
             waiting = waiting[len(batch) :]
-
-    def _continued(
-        self, batch: list[Tokens], shared: int, cache: Mapping[str, Any]
-    ) -> Sequence[Tensor]:
-        rests = [own.ids[shared : own.read.stop] for own in batch]
-        longest = max(map(len, rests))
-        # Padding follows all that is read, so under causal attention it needs no mask.
-        ids = torch.tensor([rest + rest[-1:] * (longest - len(rest)) for rest in rests])
-        ((name, copied),) = copy.deepcopy(dict(cache)).items()
-        copied.reorder_cache(torch.zeros(len(batch), dtype=torch.long))
-        end = shared + longest
-        places = [range(max(own.read.start, shared) - end, own.read.stop - end) for own in batch]
-        read, _ = self._forward({"input_ids": ids, "use_cache": True, name: copied}, places)
-        return torch.split(read, [len(own) for own in places])
 
     def _forward(
         self, inputs: Mapping[str, Any], places: Sequence[range]
@@ -171,7 +188,7 @@ class Passes:
         return output.logits[0].float().log_softmax(dim=1), cache
 
 
-def _first_tokens(inputs: Mapping[str, Any], count: int) -> dict[str, Any]:
+def first_tokens(inputs: Mapping[str, Any], count: int) -> dict[str, Any]:
     """Cuts each input that has a value for every token."""
     shape = inputs["input_ids"].shape
     return {
@@ -180,6 +197,13 @@ def _first_tokens(inputs: Mapping[str, Any], count: int) -> dict[str, Any]:
         else value
         for name, value in inputs.items()
     }
+
+
+def _repeated(cache: Mapping[str, Any], rows: int) -> dict[str, Any]:
+    """A copy with that many rows, since a pass changes its cache."""
+    ((name, copied),) = copy.deepcopy(dict(cache)).items()
+    copied.reorder_cache(torch.zeros(rows, dtype=torch.long))
+    return {name: copied}
 
 
 def _is_out_of_memory(error: RuntimeError) -> bool:

@@ -58,7 +58,7 @@ class GenerativeScorer:
                     "template places the photo and the roles."
                 )
         # This refuses a prompt that does not suit the scoring.
-        self._turns(Pair(None, "a dog"))
+        self.turns(Pair(None, "a dog"))
         inputs = try_settings(source.name, self._dialogue, settings)
         self.advice = tiling_advice(processor, settings, inputs)
         self.identity: dict[str, Any] = source.identity | {
@@ -73,7 +73,7 @@ class GenerativeScorer:
         if has_questions or self.scoring == YES_NO:
             _ = self._answers
         asks_one_thing = self.scoring == LIKELIHOOD and not has_questions
-        if self._sharing < (Sharing.SAME_REQUEST if asks_one_thing else Sharing.ALL):
+        if self.sharing < (Sharing.SAME_REQUEST if asks_one_thing else Sharing.ALL):
             note(
                 f"{self.source.name} takes the plain path, with a whole pass for each pairing, "
                 "since its outputs on a cached prefix are not those of a plain pass."
@@ -87,27 +87,27 @@ class GenerativeScorer:
 
     def release(self) -> None:
         """Frees the weights until they are next used."""
-        vars(self).pop("_passes", None)
-        if not isinstance(self.source, InMemory):
-            self.source.release()
+        vars(self).pop("passes", None)
+        self.source.release()
 
     def _about(self, image: Image.Image | None, pairs: list[Pair]) -> list[list[list[float]]]:
         """(pairs, prompts, 2)"""
-        turns = [self._turns(pair) for pair in pairs]
-        read = self._passes.read(image, [turn for own in turns for turn in own], self._sharing)
-        scores = {
-            turn: _likelihood(tokens, log_p) if turn.answer else self._log_odds(log_p[0])
-            for turn, tokens, log_p in read
-        }
+        turns = [self.turns(pair) for pair in pairs]
+        read = self.passes.read(image, [turn for own in turns for turn in own], self.sharing)
+        scores = {own[0]: self.scored(*own) for own in read}
         return [[scores[turn] for turn in own] for own in turns]
 
-    def _turns(self, pair: Pair) -> list[Turn]:
+    def turns(self, pair: Pair) -> list[Turn]:
         if pair.is_question:
             return [Turn(pair.text)] * len(self.prompts)
         if self.scoring == YES_NO:
             return [Turn(prompt.replace(CAPTION, pair.text)) for prompt in self.prompts]
         # A space at either end would be a token of its own, and a cue to which caption is which.
         return [Turn(request_before_caption(own), pair.text.strip()) for own in self.prompts]
+
+    def scored(self, turn: Turn, tokens: Tokens, log_p: Tensor) -> list[float]:
+        """The score, and the probability of yes or no."""
+        return _likelihood(tokens, log_p) if turn.answer else self._log_odds(log_p[0])
 
     def _log_odds(self, log_p: Tensor) -> list[float]:
         yes, no = (log_p[ids].logsumexp(dim=0) for ids in self._answers)
@@ -118,21 +118,21 @@ class GenerativeScorer:
         return [self._dialogue.answer_ids(word, model=self.source.name) for word in ("yes", "no")]
 
     @cached_property
-    def _passes(self) -> Passes:
+    def passes(self) -> Passes:
         model = self.source.model
         if not isinstance(self.source, InMemory):
             model.to(devices.current())
         return Passes(self.source.name, model, self._dialogue)
 
     @cached_property
-    def _sharing(self) -> Sharing:
+    def sharing(self) -> Sharing:
         if isinstance(self.source, InMemory):
-            return self._passes.safe_sharing()
+            return self.passes.safe_sharing()
         import transformers
 
         own = self.source.identity, self.identity["processor"]
         key = _VERSION, own, devices.current(), transformers.__version__, torch.__version__
-        found = cached_arrays("sharing", key, lambda: {"": np.array([self._passes.safe_sharing()])})
+        found = cached_arrays("sharing", key, lambda: {"": np.array([self.passes.safe_sharing()])})
         return Sharing(int(found[""][0]))
 
 

@@ -1,0 +1,110 @@
+"""Which words and regions carry one score of any model."""
+
+import base64
+import html
+import io
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from PIL import Image
+
+from hubspoke import devices
+from hubspoke.audits.audit import Audited, Place
+from hubspoke.audits.entrants import require_use_of
+from hubspoke.audits.naming import named_models
+from hubspoke.data.decoding import inspect_photo, to_rgb
+from hubspoke.data.photo import Photo, PhotoFile, Pixels
+from hubspoke.display.drawing import house_style
+from hubspoke.display.occlusion import explanation_drawing, explanation_figure
+from hubspoke.errors import InputError
+from hubspoke.evaluation import occlusion
+from hubspoke.files import file_digest, write_bytes
+from hubspoke.models.asking import read_asking
+from hubspoke.models.kinds import open_model
+from hubspoke.models.request import Request
+from hubspoke.runs.explanations import Explanation
+
+_SUFFIXES = ".png", ".svg", ".pdf", ".html", ".json"
+
+
+def explain(
+    model: Audited,
+    photo: Place | Image.Image,
+    caption: str,
+    *,
+    foil: str | None = None,
+    out: Place | None = None,
+    scoring: str | None = None,
+    prompt: str | Iterable[str] | None = None,
+    processor: Mapping[str, object] | None = None,
+    trust_remote_code: bool = False,
+    device: str = "auto",
+) -> Explanation:
+    """Hides each word, and each of 16 regions, and gives the loss of score. Print the result.
+
+    Args:
+        model: any one model that `audit` takes. The last five arguments are as there too.
+        photo: a file, or a Pillow image.
+        caption: the text whose words are weighed.
+        foil: with one, what is explained is the caption's margin over it.
+        out: a file to draw the result in: `.png`, `.svg`, `.pdf` or `.html`. Or `.json`.
+
+    Raises:
+        InputError: the model, the photo or a text cannot be used.
+    """
+    for what, text in (("caption", caption), ("foil", "a" if foil is None else foil)):
+        if not isinstance(text, str) or not text.strip():
+            raise InputError(f"The {what} is {text!r}. It must be a text with a word in it.")
+    path = None if out is None else _writable(Path(out), photo)
+    subject = occlusion.Subject(_opened(photo), caption, foil)
+    asking, named = read_asking(scoring, prompt, processor), named_models(model)
+    if len(named) > 1:
+        raise InputError(f"explain takes one model, and got {len(named)}. Call it for each.")
+    ((name, own),) = named.items()
+    with devices.using(device):
+        opened = open_model(Request(name, own, trust_remote_code, asking, devices.current()))
+        require_use_of(asking, [opened])
+        opened.require_new_inputs(name)
+        explanation = occlusion.explain(name, opened, subject)
+    if path:
+        write_bytes(path, _as_file(explanation, path.suffix.lower()))
+    return explanation
+
+
+def _writable(path: Path, photo: object) -> Path:
+    if path.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"--out {path}: its name must end in one of {', '.join(_SUFFIXES)}.")
+    if isinstance(photo, str | os.PathLike) and path.resolve() == Path(photo).resolve():
+        raise InputError(f"--out {path} is the photo itself. Choose another name.")
+    return path
+
+
+def _opened(photo: Place | Image.Image) -> Photo:
+    if isinstance(photo, Image.Image):
+        return Pixels(to_rgb(photo))
+    path = Path(photo).expanduser()
+    if not path.is_file():
+        raise InputError(f"{path} is no file. Correct the path to the photo.")
+    if problem := inspect_photo(path).problem:
+        raise InputError(problem)
+    return PhotoFile(path, file_digest(path))
+
+
+def _as_file(explanation: Explanation, suffix: str) -> bytes:
+    if suffix == ".json":
+        return explanation.model_dump_json(indent=2).encode()
+    with house_style():
+        if suffix != ".html":
+            file = io.BytesIO()
+            explanation_figure(explanation).savefig(file, format=suffix[1:], dpi=150)
+            return file.getvalue()
+        drawing = explanation_drawing(explanation, "explanation")
+    title, reading, caption = map(
+        html.escape, (drawing.title, drawing.reading, explanation.caption)
+    )
+    source = f"data:image/svg+xml;base64,{base64.b64encode(drawing.svg).decode()}"
+    return (
+        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
+        f'<h1>{title}</h1><img alt="{caption}" src="{source}"><p>{reading}</p></html>'
+    ).encode()

@@ -1,0 +1,54 @@
+"""Curves over a model's layers, in panels."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from hubspoke.display.drawing import Drawing, drawn
+from hubspoke.display.plots import CHANCE_LINE, FIGURE_WIDTH, plot_curve
+from hubspoke.display.styles import Style
+from hubspoke.runs.results import Row
+
+_MOST_COLUMNS = 4
+
+
+class Curve(NamedTuple):
+    title: str
+    colour: str
+    rows: Sequence[Row]
+    """Those with a `step` are drawn."""
+
+
+class Panel(NamedTuple):
+    title: str
+    unit: str
+    curves: Sequence[Curve]
+    chance: float | None = None
+
+
+def layer_figure(name: str, title: str, reading: str, panels: Sequence[Panel]) -> Drawing | None:
+    """Panels with no curve are left out. With none left, there is no figure."""
+    panels = [own for own in panels if any(curve.rows for curve in own.curves)]
+    if not panels:
+        return None
+    columns = min(len(panels), _MOST_COLUMNS)
+    lines = math.ceil(len(panels) / columns)
+    figure = Figure(figsize=(FIGURE_WIDTH, 0.5 + 2.5 * lines))
+    legend = {}
+    for place, panel in enumerate(panels, 1):
+        axes = figure.add_subplot(lines, columns, place)
+        for curve in panel.curves:
+            if rows := [row for row in curve.rows if row.step is not None]:
+                plot_curve(axes, rows, Style(curve.colour, "o", ""))
+                legend[curve.title] = axes.lines[-1]
+        if panel.chance is not None:
+            axes.axhline(100 * panel.chance, **CHANCE_LINE)
+        axes.set_title(panel.title, fontsize=9)
+        axes.set_xlabel("layer")
+        axes.set_ylabel(panel.unit, fontsize=8, wrap=True)
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    figure.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=3, fontsize=9)
+    return drawn(figure, name, title, reading)

@@ -1,0 +1,121 @@
+"""What a model shows of its inside is what its own forward pass has."""
+
+import numpy as np
+import polars as pl
+import pytest
+import torch
+from PIL import Image
+
+from hubspoke.analyses.inside import where
+from hubspoke.data.benchmark import Benchmark, Items
+from hubspoke.data.photo import Pixels
+from hubspoke.models.asking import Asking
+from hubspoke.models.inside import RandomWeights
+from hubspoke.models.kinds import open_model
+from hubspoke.models.request import Request
+from hubspoke.runs.results import Row
+
+import tiny
+from tiny_generative import FAMILIES, save_generative
+
+ROWS, OTHERS = np.arange(6), np.array([2, 2, 4, 4, 0, 0])
+
+
+def items_of(sizes=((40, 40),) * 3):
+    rng = np.random.default_rng(0)
+    images = (Image.fromarray(rng.integers(0, 256, (h, w, 3), np.uint8)) for w, h in sizes)
+    photos = {str(n): Pixels(image) for n, image in enumerate(images)}
+    texts = ["a cat", "a dog by a wall", "a cow", "a cat", "a dog", "a cow at night"]
+    rows = pl.DataFrame({"caption": texts, "foiled": ROWS % 2 == 1, "pair": ROWS // 2})
+    name = pl.col("pair").cast(pl.String)
+    return Items([Benchmark("set", rows.with_columns(photo=name, cluster=name), photos)])
+
+
+def bound_to(model, items, scoring=None):
+    return open_model(Request("m", model, False, Asking(scoring))).on(items)
+
+
+@pytest.mark.parametrize("scoring", ["yes_no", "likelihood"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_swap_below_every_layer_is_another_photo_and_past_the_last_its_own(
+    tmp_path, family, scoring
+):
+    model, processor = save_generative(family, tmp_path)
+    weights = {name: own.clone() for name, own in model.state_dict().items()}
+    bound = bound_to((model, processor), items_of(), scoring)
+    inside = bound.inside(ROWS, ROWS, OTHERS)
+    if family == "paligemma":
+        assert inside.swaps is None
+    else:
+        np.testing.assert_allclose(-inside.swaps[:, 0], bound.logits(OTHERS, ROWS)[0], atol=1e-4)
+        np.testing.assert_allclose(-inside.swaps[:, -1], bound.logits(ROWS, ROWS)[0], atol=1e-4)
+        assert np.abs(np.diff(inside.swaps)).min() > 1e-5
+    for states, photos in ((inside.states, ROWS), (inside.swapped, OTHERS)):
+        np.testing.assert_allclose(states, bound.inside(photos, ROWS, None).states, atol=1e-3)
+    assert np.abs(inside.twin - inside.states[:, -1]).mean() > 0.01
+    assert (inside.vision[0] == inside.vision[1]).all()
+    np.testing.assert_allclose(inside.language[0], inside.language[3], atol=1e-5)
+    assert all(torch.equal(own, weights[name]) for name, own in model.state_dict().items())
+
+
+def test_the_states_are_the_models_own_and_the_twin_is_it_with_a_shuffled_connector(tmp_path):
+    model, processor = save_generative("llava", tmp_path)
+    items, seen = items_of(), []
+    bound = bound_to((model, processor), items)
+    bound.logits(ROWS[:1], ROWS[:1])
+    model.model.vision_tower.embeddings.register_forward_hook(lambda *_: seen.append(1))
+    chain = np.argsort(items.photo_of[::2])
+    others = 2 * np.roll(chain, -1)[np.argsort(chain)].repeat(2)
+    inside = bound.inside(ROWS, ROWS, others)
+    assert len(seen) == 3 + 1
+
+    text = 'user\n<image>\nDoes this photo show "a cat"? Answer yes or no.</s>\nASSISTANT:'
+    inputs = processor(
+        images=items.photos[items.photo_of[0]].open(), text=text, return_tensors="pt"
+    )
+
+    def plain():
+        return model(**inputs, output_hidden_states=True).hidden_states
+
+    norm = model.get_decoder().norm
+    with torch.no_grad():
+        np.testing.assert_allclose(inside.states[0, 0], plain()[1][0, -1], atol=1e-3)
+        with RandomWeights([model.model.multi_modal_projector]).in_place():
+            twin = plain()[-1][0, -1]
+        np.testing.assert_allclose(norm(torch.tensor(inside.twin[0])), twin, atol=1e-3)
+
+
+def test_a_model_built_to_read_the_photo_in_one_layer_is_found_to(tmp_path):
+    model, processor = save_generative("llava", tmp_path, layers=5)
+    for number, layer in enumerate(model.get_decoder().layers, 1):
+        layer.self_attn.o_proj.weight.data *= number == 3
+    swaps = bound_to((model, processor), items_of()).inside(ROWS, ROWS, OTHERS).swaps
+    assert (np.abs(np.diff(swaps)) > 1e-5).tolist() == [[False, False, True, False, False]] * 6
+    moved = np.abs(swaps - swaps[:, :1]).mean(axis=0)
+    assert where._rise([Row("", step=n, value=own) for n, own in enumerate(moved)]) == "layer 3"
+
+
+def test_a_photo_with_another_number_of_tokens_is_swapped_in_at_the_same_size(tmp_path):
+    own, items = save_generative("qwen2_vl", tmp_path), items_of([(24, 40), (56, 32), (40, 40)])
+    swaps = bound_to(own, items).inside(ROWS[:2], ROWS[:2], OTHERS[:2]).swaps
+    np.testing.assert_allclose(
+        -swaps[:, -1], bound_to(own, items).logits(ROWS, ROWS)[0, :2], atol=1e-4
+    )
+    items.photos[items.photo_of[2]] = Pixels(
+        items.photos[items.photo_of[2]].open().resize((24, 40))
+    )
+    resized = bound_to(own, items).logits(OTHERS[:2], ROWS[:2])[0]
+    np.testing.assert_allclose(-swaps[:, 0], resized, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["vilt", "blip", "bridgetower"])
+def test_a_matching_heads_layers_hold_its_photo_and_its_towers_one_modality_each(tmp_path, kind):
+    bound = bound_to(tiny.save_checkpoint(kind, tmp_path), items_of())
+    before, inside = bound.logits(ROWS, ROWS), bound.inside(ROWS, ROWS, OTHERS)
+    np.testing.assert_allclose(inside.swapped, bound.inside(OTHERS, ROWS, None).states, atol=1e-4)
+    for other in (inside.swapped[:, -1], inside.twin):
+        assert np.abs(other - inside.states[:, -1]).mean() > 1e-4
+    np.testing.assert_allclose(inside.vision[0], inside.vision[1], atol=1e-5)
+    np.testing.assert_allclose(inside.language[0], inside.language[3], atol=1e-5)
+    bound.release()
+    np.testing.assert_array_equal(bound.logits(ROWS, ROWS), before)
