@@ -13,7 +13,7 @@ from hubspoke.studies.study_file import read_study
 
 import official
 
-FIRST = Path(__file__).parent / "1"
+FIRST, SECOND = Path(__file__).parent / "1", Path(__file__).parent / "2"
 
 
 @pytest.mark.parametrize(
@@ -75,3 +75,29 @@ def test_a_study_file_of_format_1_keeps_its_meaning(tmp_path):
     assert (study.seeds, study.training.max_epochs, study.tasks) == ([0], 3, ["vqa", "referit"])
     product = study.hubs["product"]
     assert (product.fusion, product.scaling, product.twin) == ("product", "standardise", False)
+
+
+@pytest.mark.parametrize(
+    ("job", "rows", "verdicts", "model", "auroc", "shown"),
+    [
+        ("study", 1201, 13, "vqa", 0.657986, "Every seed"),
+        ("audit", 258, 11, "tiny", 0.52, "What tiny looks at"),
+    ],
+)
+def test_a_run_of_format_2_opens_whole(tmp_path, job, rows, verdicts, model, auroc, shown):
+    run = hubspoke.load(shutil.copytree(SECOND / job, tmp_path / job))
+    assert (run.results.height, run.verdicts.height) == (rows, verdicts)
+    summaries = run.results.filter(pl.col("seed").is_null(), pl.col("condition").is_null())
+    found = summaries.filter(analysis="foil", model=model, metric="auroc")["value"][-1]
+    assert found == pytest.approx(auroc, abs=1e-6)
+    page = write_report(run.folder).read_text(encoding="utf-8")
+    assert f"{100 * auroc:.1f}" in page
+    assert shown in page
+
+
+def test_the_hub_and_the_study_file_of_format_2_keep_their_meaning(tmp_path):
+    joint = hubspoke.load(SECOND / "study").hub("vqa")(torch.ones(1, 12), torch.ones(1, 24))
+    assert joint[0].tolist() == pytest.approx([0.3854, 0.2359, -0.1623, -0.0475], abs=1e-4)
+    official.write_paper_data(tmp_path / "data")
+    study = read_study(Path(shutil.copy(SECOND / "study/study.toml", tmp_path)))
+    assert (study.training.min_patience_steps, study.tasks) == (2, ["vqa"])
