@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -7,6 +9,8 @@ from hubspoke.errors import InputError
 from hubspoke.runs.folder import lock_run_folder
 from hubspoke.runs.results import Row, as_frame, read_results, write_csv
 from hubspoke.runs.stages import cached_frame
+
+import planted
 
 
 def test_a_folder_that_is_not_ours_is_left_alone(tmp_path):
@@ -56,3 +60,70 @@ def test_a_damaged_stage_is_computed_again(cold_cache):
     (entry,) = cold_cache.rglob("*.parquet")
     entry.write_bytes(entry.read_bytes()[:-9])
     assert cached_frame("stage", 1, lambda: frame).equals(frame)
+
+
+@pytest.fixture
+def audited(tmp_path):
+    rows = planted.animal_rows(tmp_path, 3)
+
+    def audit(name, out="run"):
+        models = {name: planted.Constant()}
+        return hubspoke.audit(models, foils=rows, images=tmp_path, out=tmp_path / out)
+
+    return audit
+
+
+def models_in(folder):
+    """The model that each of a run's files has."""
+    run = hubspoke.load(folder)
+    texts = (folder / name for name in ("manifest.json", "report.html", "tables/summary.md"))
+    found = {"first" if "first_model" in path.read_text() else "second" for path in texts}
+    return found | {run.verdicts["model"][0][:-6], run.results["model"].drop_nulls()[0][:-6]}
+
+
+def test_a_second_run_keeps_what_the_user_added_or_changed(audited):
+    folder = audited("first_model").folder
+    mine = ["foils.csv", "figures/mine.pdf", "tables/details.tex", "hubs/seed0.safetensors"]
+    for name in mine:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text("mine")
+    for _ in range(2):
+        audited("second_model")
+        assert {(folder / name).read_text() for name in mine} == {"mine"}
+        assert models_in(folder) == {"second"}
+    (folder / "results.csv").write_text("edited")
+    with pytest.raises(InputError, match=r"results\.csv is not as hubspoke wrote it"):
+        audited("third_model")
+    assert (folder / "results.csv").read_text() == "edited"
+
+
+def test_a_run_of_format_1_is_replaced_but_for_the_users_files(audited, tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[1] / "formats/1/audit", tmp_path / "run")
+    (folder / "foils.csv").write_text("mine")
+    audited("second_model")
+    assert (models_in(folder), (folder / "foils.csv").read_text()) == ({"second"}, "mine")
+
+
+@pytest.mark.parametrize(("stop", "whole"), [(".tmp", "first"), (".ready", "second")])
+def test_a_run_that_is_stopped_while_it_writes_leaves_the_old_or_the_new_one_whole(
+    audited, monkeypatch, stop, whole
+):
+    folder, replace, moved = audited("first_model").folder, Path.replace, []
+
+    def stopping(source, target):
+        if source.is_relative_to(folder) and source.relative_to(folder).parts[0].endswith(stop):
+            moved.append(target)
+            if len(moved) == 4:
+                raise KeyboardInterrupt
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", stopping)
+    with pytest.raises(KeyboardInterrupt):
+        audited("second_model")
+    assert models_in(folder) == {whole}
+
+
+def test_a_path_is_never_a_pattern(audited, monkeypatch, tmp_path):
+    for name, place in (("first_model", "seed0"), ("second_model", "seed[0]")):
+        monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / f"cache {place}"))
+        assert models_in(audited(name, place).folder) == {name[:-6]}

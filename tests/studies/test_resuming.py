@@ -84,7 +84,7 @@ def test_a_full_disk_is_named_and_loses_nothing(study, expected, tmp_path, capsy
         lambda path: path.match("features/*/*"),
         lambda path: path.match("probe/*"),
         lambda path: path.match("analyses/*"),
-        lambda path: (out / "hubs/probes.safetensors").exists(),
+        lambda path: path.match("tables/*"),
     ):
 
         def opened(path, mode="r", *rest, is_full=is_full, **options):
@@ -120,11 +120,13 @@ def test_a_stage_of_another_version_is_made_again(study, expected, tmp_path, mon
 def test_the_cache_is_measured_and_cleared_but_not_anothers_files(cold_cache, capsys):
     inputs = {f"{number:04x}": "a cat" for number in range(3100)}
     store.FeatureStore(planted.WordSpoke()).vectors(inputs, description="")
-    (cold_cache / "features/notes.txt").write_text("mine")
+    mine = ["notes.txt", f"{'0' * 32}.npy"]
+    for name in mine:
+        (cold_cache / "features" / name).write_text("mine")
     assert main(["cache"]) == 0
     assert capsys.readouterr().out.startswith(f"{cold_cache}: 0.3 MB")
     assert main(["cache", "--clear"]) == 0
-    assert [path.name for path in cold_cache.rglob("*")] == ["features", "notes.txt"]
+    assert {path.name for path in cold_cache.rglob("*")} == {"features", *mine}
 
 
 def test_a_finished_run_stays_whole_when_the_next_one_into_its_folder_fails(study, expected):

@@ -23,6 +23,7 @@ from hubspoke.progress import Clock, progress
 from hubspoke.report.page import write_report
 from hubspoke.runs import folder as run_folder
 from hubspoke.runs.cards import Cards, SetCard
+from hubspoke.runs.replacing import replacing
 from hubspoke.runs.results import Row, Summaries, as_frame, check_results
 from hubspoke.runs.stages import array_digest, cached_frame
 from hubspoke.runs.stored import Run
@@ -57,7 +58,7 @@ class Job:
 
 
 def evaluate(job: Job, folder: Path, clock: Clock) -> Run:
-    """The caller holds the folder's lock. Its old results stay until the new ones are measured."""
+    """The caller holds the folder's lock. Its old results stay until the new ones are written."""
     with clock("scoring"):
         evidence, key = _gather_evidence(job)
     with clock("analyses"):
@@ -68,21 +69,21 @@ def evaluate(job: Job, folder: Path, clock: Clock) -> Run:
     verdicts.sort(key=lambda own: (*_FIRST_VERDICTS, own.name).index(own.name))
     warnings = [own for analysis in analyses_of(job.name) for own in analysis.warn(record)]
 
-    run_folder.clear(folder)
-    job.save(folder)
-    run_folder.save_predictions(folder, as_table(evidence.predictions, job.items, evidence.cards))
-    save_shown_items(folder, evidence)
-    run_folder.finish(
-        folder,
-        results,
-        verdicts,
-        **facts,
-        warnings=[*job.notes, *warnings, *job.warnings],
-        device=devices.current(),
-        seconds=clock.seconds,
-        cards=evidence.cards.model_dump(),
-    )
-    write_report(folder)
+    with replacing(folder, is_whole=True) as new:
+        job.save(new)
+        run_folder.save_predictions(new, as_table(evidence.predictions, job.items, evidence.cards))
+        save_shown_items(new, evidence)
+        run_folder.finish(
+            new,
+            results,
+            verdicts,
+            **facts,
+            warnings=[*job.notes, *warnings, *job.warnings],
+            device=devices.current(),
+            seconds=clock.seconds,
+            cards=evidence.cards.model_dump(),
+        )
+        write_report(new)
     return Run(folder)
 
 

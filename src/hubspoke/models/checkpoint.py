@@ -10,7 +10,7 @@ from hubspoke.files import digest
 from hubspoke.models.model import Model
 from hubspoke.models.request import Request
 from hubspoke.models.towers import Towers, sigmoid_threshold
-from hubspoke.runs.folder import MANIFEST
+from hubspoke.runs.replacing import MANIFEST
 from hubspoke.runs.stages import Arrays, cached_arrays
 from hubspoke.spokes.pair import Spokes
 from hubspoke.spokes.store import FeatureStore

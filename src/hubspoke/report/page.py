@@ -1,6 +1,7 @@
 """Assembles `report.html`, and writes each of its figures and tables as files too."""
 
 import base64
+import itertools
 from pathlib import Path
 
 import jinja2
@@ -17,6 +18,7 @@ from hubspoke.report.outline import outline_of
 from hubspoke.runs.examples_file import read_examples
 from hubspoke.runs.explanations import read_explanations
 from hubspoke.runs.folder import read_manifest
+from hubspoke.runs.replacing import replacing
 from hubspoke.runs.results import Summaries
 from hubspoke.runs.stored import Run, load, read_cards, read_verdicts
 
@@ -28,17 +30,12 @@ def read_record(run: Run) -> Record:
 
 
 def write_report(folder: Path) -> Path:
-    record = read_record(load(folder))
+    record = read_record(load(folder := folder.expanduser()))
     outline, sections = outline_of(record), _sections(record)
     with house_style():
         for number, own in enumerate(read_explanations(folder), 1):
             drawing = explanation_drawing(own, f"explanation_{number}")
             sections.setdefault("Maps", []).append(drawing)
-    for parts in sections.values():
-        for part in parts:
-            _write_files(folder, part, outline.paper_note)
-    write_text(folder / "methods.md", table_files.markdown_text(outline.methods) + "\n")
-
     page = _template().render(
         manifest=record.manifest,
         outline=outline,
@@ -47,7 +44,11 @@ def write_report(folder: Path) -> Path:
         verdicts={verdict.name: verdict for verdict in read_verdicts(folder)},
         examples=read_examples(folder).model_dump(),
     )
-    write_text(folder / "report.html", page)
+    with replacing(folder, is_whole=False) as new:
+        for part in itertools.chain(*sections.values()):
+            _write_files(new, part, outline.paper_note)
+        write_text(new / "methods.md", table_files.markdown_text(outline.methods) + "\n")
+        write_text(new / "report.html", page)
     return folder / "report.html"
 
 

@@ -16,14 +16,18 @@ from hubspoke.files import TEMPORARY, write_bytes, write_text
 from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.format_1 import completed_manifest
 from hubspoke.runs.names import model_name
+from hubspoke.runs.replacing import LEDGER, MANIFEST, finish_replacing, require_ours
 from hubspoke.runs.results import write_csv
 from hubspoke.runs.stages import as_parquet
 from hubspoke.runs.verdicts import Verdict
 
 FORMAT = 2
-MANIFEST = "manifest.json"
 _LOCK = ".lock"
-_OUR_FOLDERS = ("hubs", "figures", "tables")
+_OF_EVERY_RUN = "results.csv", "predictions.parquet", "verdicts.json", "examples.json"
+_NEEDED = {
+    "audit": (*_OF_EVERY_RUN, "explanations.json"),
+    "study": (*_OF_EVERY_RUN, "study.toml", "foils.csv", "hubs/probes.safetensors"),
+}
 _PACKAGES = (
     "hubspoke",
     "torch",
@@ -38,7 +42,8 @@ _PACKAGES = (
 
 @contextmanager
 def lock_run_folder(folder: Path, *, job: str) -> Iterator[None]:
-    """Holds the folder for one run. An earlier run's results stay until `clear` is called."""
+    """Holds the folder for one run. An earlier run's results stay until they are replaced."""
+    finish_replacing(folder)
     if (folder / MANIFEST).exists():
         if (other := read_manifest(folder).get("job", job)) != job:
             raise InputError(f"{folder} holds the results of `{other}`. Choose another --out.")
@@ -54,26 +59,19 @@ def lock_run_folder(folder: Path, *, job: str) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"{folder} cannot be written: {error}. Choose another --out.") from None
     with lock:
-        for path in folder.rglob(".*.tmp"):
+        for path in list(folder.rglob(".*.tmp")):
             if TEMPORARY.fullmatch(path.name):
-                path.unlink()
+                shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        require_ours(folder, _NEEDED[job])
         if not (folder / MANIFEST).exists():
+            write_text(folder / LEDGER, "{}")
             _write_manifest(folder, finished=False)
         yield
 
 
 def _is_foreign(path: Path) -> bool:
-    """Whether a file is someone else's: neither our lock nor a half-written file of ours."""
-    return path.name != _LOCK and not TEMPORARY.fullmatch(path.name)
-
-
-def clear(folder: Path) -> None:
-    """Removes what an earlier run wrote and the next might not write over."""
-    _write_manifest(folder, finished=False)
-    for name in _OUR_FOLDERS:
-        shutil.rmtree(folder / name, ignore_errors=True)
-    for name in ("report.html", "methods.md", "foils.csv", "foils_unfiltered.csv"):
-        (folder / name).unlink(missing_ok=True)
+    """Whether a file is someone else's: neither one of our hidden ones nor half-written."""
+    return path.name not in (_LOCK, LEDGER) and not TEMPORARY.fullmatch(path.name)
 
 
 def save_predictions(folder: Path, predictions: pl.LazyFrame) -> None:

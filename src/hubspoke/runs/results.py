@@ -136,5 +136,5 @@ def write_csv(frame: pl.DataFrame, path: Path) -> None:
 
 
 def read_results(path: Path) -> pl.DataFrame:
-    frame = pl.read_csv(path, schema_overrides=_SCHEMA)
+    frame = pl.read_csv(path.read_bytes(), schema_overrides=_SCHEMA)
     return frame.with_columns(pl.col(pl.String).str.replace(f"^'{_FORMULA}", "$1"))

@@ -20,7 +20,7 @@ Value = TypeVar("Value")
 
 def cached_frame(stage: str, key: object, compute: Callable[[], pl.DataFrame]) -> pl.DataFrame:
     """`compute()`, once for each key. A key holds the stage's version, settings and inputs."""
-    return _cached(_path(stage, key, "parquet"), compute, pl.read_parquet, as_parquet)
+    return _cached(_path(stage, key, "parquet"), compute, _read_parquet, as_parquet)
 
 
 def cached_arrays(stage: str, key: object, compute: Callable[[], Arrays]) -> Arrays:
@@ -49,6 +49,10 @@ def array_digest(*arrays: NDArray[np.generic]) -> str:
 
 def _path(stage: str, key: object, suffix: str) -> Path:
     return cache_dir() / "stages" / stage / f"{digest(key)}.{suffix}"
+
+
+def _read_parquet(path: Path) -> pl.DataFrame:
+    return pl.read_parquet(path, glob=False)
 
 
 def _as_safetensors(arrays: Arrays) -> bytes:

@@ -11,8 +11,9 @@ from hubspoke.data.reading import reading
 from hubspoke.errors import InputError, suggest
 from hubspoke.runs import format_1
 from hubspoke.runs.cards import Cards
-from hubspoke.runs.folder import MANIFEST, hub_path, read_manifest
+from hubspoke.runs.folder import hub_path, read_manifest
 from hubspoke.runs.notebook import summary_html
+from hubspoke.runs.replacing import MANIFEST, finish_replacing
 from hubspoke.runs.results import read_results
 from hubspoke.runs.verdicts import Verdict
 
@@ -31,6 +32,7 @@ class Run:
     """
 
     def __init__(self, folder: Path) -> None:
+        finish_replacing(folder)
         self._manifest = read_manifest(folder)
         if not self._manifest["finished"]:
             raise InputError(f"The run in {folder} did not finish. Run the same command again.")
@@ -78,7 +80,7 @@ class Run:
 
 def load(folder: str | os.PathLike[str]) -> Run:
     """Opens the run in a folder. No code in it is run."""
-    return Run(Path(folder))
+    return Run(Path(folder).expanduser())
 
 
 def read_cards(run: Run) -> Cards:

@@ -54,7 +54,7 @@ def run(
     """
     source = study if isinstance(study, Mapping) else Path(study)
     name = source.stem if isinstance(source, Path) else "study"
-    folder = Path("runs", name) if out is None else Path(out)
+    folder = Path("runs", name) if out is None else Path(out).expanduser()
     return run_study(read_study(source, settings), folder, device=device, ray=ray)
 
 

@@ -6,20 +6,22 @@ from pathlib import Path
 
 from hubspoke.files import TEMPORARY, cache_dir, writing
 
+_DIGEST = "[0-9a-f]{32}"
+_SCENES = r"demo\.toml|images/scene_\d+\.png|annotations/(instances|captions)\.json"
+# What each folder holds, and the paths that we give its files.
 _PARTS = {
-    "features": "vectors of photos, boxes and texts",
-    "stages": "trained models and analyses",
-    "engines": "models exported for the CPU",
-    "listings": "lists of missing inputs",
-    "extracted": "photos taken out of Parquet files",
-    "demo": "the demo's scenes",
+    "features": ("vectors of photos, boxes and texts", rf"{_DIGEST}/{_DIGEST}\.safetensors"),
+    "stages": ("trained models and analyses", rf"\w+/{_DIGEST}\.(parquet|safetensors)"),
+    "engines": ("models exported for the CPU", rf"{_DIGEST}\.onnx"),
+    "listings": ("lists of missing inputs", rf"{_DIGEST}\.txt"),
+    "extracted": ("photos taken out of Parquet files", _DIGEST),
+    "demo": ("the demo's scenes", f"{_DIGEST}/({_SCENES})"),
 }
-_DIGEST = re.compile(r"[0-9a-f]{32}(\.\w+)?")
 
 
 def cache_sizes() -> dict[str, int]:
     """The bytes of each kind of entry."""
-    return {kind: sum(p.stat().st_size for p in _files(part)) for part, kind in _PARTS.items()}
+    return {kind: sum(p.stat().st_size for p in _files(part)) for part, (kind, _) in _PARTS.items()}
 
 
 def clear_cache() -> None:
@@ -33,14 +35,12 @@ def clear_cache() -> None:
 
 
 def _files(part: str) -> list[Path]:
-    """The files of a part that are named for a digest. Any others there are not ours."""
-    folder = cache_dir() / part
+    """The files of a part that have such a path as we give. Any others there are not ours."""
+    folder, (_, pattern) = cache_dir() / part, _PARTS[part]
     return [
         path
         for path in folder.rglob("*")
         if path.is_file()
-        and any(
-            _DIGEST.fullmatch(name) or TEMPORARY.fullmatch(name)
-            for name in path.relative_to(folder).parts[:2]
-        )
+        if TEMPORARY.fullmatch(path.name)
+        or re.fullmatch(pattern, path.relative_to(folder).as_posix())
     ]

@@ -1,0 +1,133 @@
+"""Replaces a run's files all at once, and touches none that the user has added or changed.
+
+New files are written to a hidden folder. Renaming that folder decides the matter: before it the
+old run is whole, and after it whoever opens the run finishes moving the new files into place.
+"""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from hubspoke.errors import InputError
+from hubspoke.files import file_digest, write_text, writing
+from hubspoke.progress import note
+
+MANIFEST = "manifest.json"
+LEDGER = ".files.json"
+"""The digest of each file that hubspoke wrote."""
+_READY, _OBSOLETE = ".ready", ".obsolete.json"
+_DRAWN = "figures/", "tables/", "report.html", "methods.md"
+"""A run opens without these, so a user's own version can stay in their place."""
+
+
+@contextmanager
+def replacing(folder: Path, *, is_whole: bool) -> Iterator[Path]:
+    """Yields a folder to write in. If it `is_whole`, the old files that it lacks are removed."""
+    stage = folder / f".{uuid.uuid4().hex}.tmp"
+    try:
+        yield stage
+        with writing(folder):
+            _prepare(stage, folder, is_whole=is_whole)
+            stage.rename(folder / _READY)
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
+    finish_replacing(folder)
+
+
+def finish_replacing(folder: Path) -> None:
+    """Moves in the files that are ready, if any. It may be stopped, or run twice at once."""
+    if not (ready := folder / _READY).is_dir():
+        return
+    with writing(folder):
+        with suppress(FileNotFoundError):
+            for name in json.loads((ready / _OBSOLETE).read_bytes()):
+                _remove(folder, name)
+            (ready / _OBSOLETE).unlink()
+        for name in _names(ready):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileNotFoundError):
+                (ready / name).replace(folder / name)
+        shutil.rmtree(ready, ignore_errors=True)
+
+
+def require_ours(folder: Path, names: Iterable[str]) -> None:
+    """Refuses to go on if a file that a run needs would take the place of the user's."""
+    ledger = _read_ledger(folder)
+    for name in names:
+        if not name.startswith(_DRAWN) and _is_the_users(folder, name, ledger):
+            raise InputError(
+                f"{folder / name} is not as hubspoke wrote it, and this run would write over it. "
+                "Move it, or choose another --out. Finished stages are cached."
+            )
+
+
+def _prepare(stage: Path, folder: Path, *, is_whole: bool) -> None:
+    ledger = _read_ledger(folder)
+    new = {name: file_digest(stage / name) for name in _names(stage) if name != LEDGER}
+    require_ours(folder, new)
+    for name in [own for own in new if _is_the_users(folder, own, ledger)]:
+        note(f"{folder / name} is yours, and stays as it is. Remove it to have it drawn again.")
+        (stage / name).unlink()
+        del new[name]
+    old = {name: own for name, own in ledger.items() if name not in new}
+    obsolete = [name for name in old if is_whole and not _is_the_users(folder, name, ledger)]
+    if not (folder / LEDGER).exists():  # A figure that is only guessed to be ours is not removed.
+        obsolete = [name for name in obsolete if not name.startswith(_DRAWN)]
+    write_text(stage / _OBSOLETE, json.dumps(obsolete))
+    write_text(stage / LEDGER, json.dumps(new if is_whole else old | new, indent=1))
+
+
+def _is_the_users(folder: Path, name: str, ledger: Mapping[str, str]) -> bool:
+    if not (path := folder / name).exists() or name == MANIFEST:
+        return False
+    return not path.is_file() or ledger.get(name) != file_digest(path)
+
+
+def _read_ledger(folder: Path) -> dict[str, str]:
+    with suppress(FileNotFoundError, ValueError):
+        return dict(json.loads((folder / LEDGER).read_bytes()))
+    return _guessed_ledger(folder)
+
+
+def _guessed_ledger(folder: Path) -> dict[str, str]:
+    """For a run from before the ledger: what its report shows, and the files that a run has."""
+    if not (folder / MANIFEST).is_file():
+        return {}
+    is_study = json.loads((folder / MANIFEST).read_bytes()).get("job") != "audit"
+    patterns = ["results.csv", "predictions.parquet", "verdicts.json", "examples.json"]
+    patterns += ["explanations.json", "report.html", "methods.md"]
+    if is_study:
+        patterns += ["study.toml", "foils.csv", "foils_unfiltered.csv", "hubs/probes.safetensors"]
+        patterns.append("hubs/**/seed*.safetensors")
+    paths = [path for pattern in patterns for path in folder.glob(pattern)]
+    # Each figure and table was written in two formats, and before the report.
+    report = folder / "report.html"
+    drawn_by = report.stat().st_mtime + 60 if report.exists() else float("inf")
+    for pattern, suffix in (("figures/*.svg", ".pdf"), ("tables/*.md", ".tex")):
+        for path in folder.glob(pattern):
+            both = path, path.with_suffix(suffix)
+            if both[1].is_file():
+                paths += [own for own in both if own.stat().st_mtime <= drawn_by]
+    return {path.relative_to(folder).as_posix(): file_digest(path) for path in paths}
+
+
+def _names(folder: Path) -> list[str]:
+    return [
+        Path(parent, name).relative_to(folder).as_posix()
+        for parent, _, names in os.walk(folder)
+        for name in names
+    ]
+
+
+def _remove(folder: Path, name: str) -> None:
+    """The file, and the folders that this leaves empty. A name from a ledger may be anything."""
+    if not (path := folder / name).resolve().is_relative_to(folder.resolve()):
+        return
+    path.unlink(missing_ok=True)
+    with suppress(OSError):
+        for parent in path.parents[: len(Path(name).parts) - 1]:
+            parent.rmdir()
