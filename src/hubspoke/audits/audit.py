@@ -125,7 +125,7 @@ def audit(
     Raises:
         InputError: a model, a set or a photo cannot be used.
     """
-    folder = Path("runs/audit" if out is None else out)
+    folder = Path("runs/audit" if out is None else out).expanduser()
     costly = Budget(_COSTLY_REFERENCES, _control_items(controls))
     if not isinstance(margin, float | np.floating) or not 0 < margin < 1:
         raise InputError(
@@ -153,13 +153,15 @@ def audit(
         with clock("models"):
             opened = open_models(named, asking, items, cluster, trust_code=trust_remote_code)
             counts = list(count_rows(items, opened, seen))
+        warnings = [own for model in opened.values() for own in model.warnings]
+        warnings += sets.warnings
         if twin_name:
             check_twin(twin_name, opened)
         is_costly = bool(twin_name) and any(model.is_costly for model in opened.values())
         inspection = None if no_inside else Inspection(items, most, twin_name, is_costly)
         field = Field(opened, items, costly, inspection)
         if dry_run:
-            return DryRun(counts, field.forecasts(), sets.warnings)
+            return DryRun(counts, field.forecasts(), warnings)
         of_photos = digest([photo.digest for photo in sets.items.photos])
         job = Job(
             name="audit",
@@ -173,7 +175,7 @@ def audit(
                 "limit": limit and int(limit),
                 "checksums": request.checksums | {"photos": of_photos},
             },
-            warnings=[*count_warnings(counts, is_drawn=foils is None), *sets.warnings],
+            warnings=[*count_warnings(counts, is_drawn=foils is None), *warnings],
             save=lambda own: save_explanations(own, inspection.explanations if inspection else []),
         )
         return evaluate(job, folder, clock)

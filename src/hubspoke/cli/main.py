@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,6 +17,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     # By default, Python spends seconds searching torch's modules and our records for cycles.
     gc.set_threshold(100_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A console may lack the letters of a name, which must not end a finished run in an error.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         options.work(options)
     except InputError as error:

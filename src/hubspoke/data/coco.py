@@ -78,6 +78,7 @@ def _add_instances(coco: Coco, path: Path) -> dict[int, Box]:
     scenes = {}
     for image in content["images"]:
         photo = _photo(image)
+        _require_one_meaning(image["id"], photo, images.get(image["id"], (photo,))[0])
         images[image["id"]] = photo, (float(image["width"] or 0), float(image["height"] or 0))
         coco.photos_by_id.setdefault(image["id"], set()).add(photo)
         scenes[photo] = Scene()
@@ -99,7 +100,10 @@ def _add_instances(coco: Coco, path: Path) -> dict[int, Box]:
 
 def _add_captions(coco: Coco, path: Path) -> None:
     content = load_json(path)
-    photos = {image["id"]: _photo(image) for image in content["images"]}
+    photos: dict[int, str] = {}
+    for image in content["images"]:
+        photo = _photo(image)
+        _require_one_meaning(image["id"], photo, photos.setdefault(image["id"], photo))
     done = {photo for photo, scene in coco.scenes.items() if scene.captions}
     for annotation in content["annotations"]:
         if annotation["image_id"] not in photos:
@@ -107,6 +111,11 @@ def _add_captions(coco: Coco, path: Path) -> None:
         photo = photos[annotation["image_id"]]
         if photo not in done and annotation["caption"].strip():
             coco.scenes.setdefault(photo, Scene()).captions.append(annotation["caption"])
+
+
+def _require_one_meaning(image_id: int, photo: str, earlier: str) -> None:
+    if photo != earlier:
+        raise ValueError(f"the image id {image_id} is given to both {earlier} and {photo}")
 
 
 def _plain(name: str) -> str:

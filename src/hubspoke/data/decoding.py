@@ -8,13 +8,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from hubspoke.errors import InputError
 
 # Not every format of Pillow's: it opens PostScript by running Ghostscript.
 _FORMATS = "JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "AVIF"
 _QUARTER_TURNS = 5, 6, 7, 8
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,15 @@ class Inspection(NamedTuple):
 
 def open_photo(path: Stored, *, upright: bool = True) -> Image.Image:
     with _opened(path) as stored:
-        return to_rgb(ImageOps.exif_transpose(stored) if upright else stored)
+        photo = to_rgb(stored)
+        # `exif_transpose` writes the EXIF block back, and fails there on a mistyped tag.
+        turn = _UPRIGHT.get(stored.getexif().get(ExifTags.Base.Orientation, 1))
+        if not upright or turn is None:
+            return photo
+        turned = photo.transpose(turn)
+        # A processor that heeds EXIF must not turn it again.
+        turned.info.clear()
+        return turned
 
 
 def to_rgb(photo: Image.Image) -> Image.Image:

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from hubspoke.errors import InputError
 
-SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".avif"}
+SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".avif"}
 _COCO_NAME = re.compile(r"(?:COCO_(?:train|val|test)201[45]_)?(\d{12})\.jpg", re.IGNORECASE)
 
 
@@ -40,8 +40,7 @@ class PhotoFolders:
         for folder in folders:
             if not folder.is_dir():
                 raise InputError(f"{folder} is not a folder. Correct it in {setting}.")
-            for parent, children, names in os.walk(folder, followlinks=True):
-                children.sort()
+            for parent, names in _walk(folder):
                 for name in sorted(names):
                     if os.path.splitext(name)[1].lower() in (*SUFFIXES, *also):
                         self._named.setdefault(_folded(photo_key(name)), []).append(
@@ -76,6 +75,16 @@ class PhotoFolders:
                 f"Name it with its folder, or list only one of the folders in {self.setting}."
             )
         return found[0] if found else None
+
+
+def _walk(folder: Path, above: frozenset[str] = frozenset()) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder with its files. Links are followed, unless back to a folder that they are in."""
+    if (real := os.path.realpath(folder)) in above:
+        return
+    _, children, names = next(os.walk(folder), (folder, [], []))
+    yield folder, names
+    for child in sorted(children):
+        yield from _walk(folder / child, above | {real})
 
 
 def _folded(name: str) -> str:

@@ -8,7 +8,7 @@ import pickle
 import tomllib
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from safetensors import SafetensorError
 from hubspoke.errors import InputError
 
 MOST_BYTES = 4 * 10**9
+WORKBOOKS = ".xlsx", ".xlsm", ".xls", ".ods"
 _LONGEST_LINE = 10**7
 _UNREADABLE = (
     OSError,
@@ -45,7 +46,7 @@ def reading(path: Path, kind: str, *, limit: int | None = MOST_BYTES) -> Iterato
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Correct the path to {kind}.") from None
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        raise InputError(f"{path} {_not_text(path)}") from None
     except json.JSONDecodeError as error:
         if error.doc.lstrip().startswith("<"):
             raise InputError(f"{path} is a web page, not {kind}. Download it again.") from None
@@ -60,6 +61,18 @@ def reading(path: Path, kind: str, *, limit: int | None = MOST_BYTES) -> Iterato
         raise InputError(f"{path} cannot be read: {error}. Check that this is {kind}.") from None
     except (TypeError, ValueError, AttributeError, IndexError, OverflowError) as error:
         raise InputError(f"{path} is not laid out as {kind}: {error}.") from None
+
+
+def _not_text(path: Path) -> str:
+    """Why a file does not read as text, and the mend."""
+    start = b""
+    with suppress(OSError), path.open("rb") as file:
+        start = file.read(2)
+    if path.suffix.lower() in WORKBOOKS:
+        return "is a workbook. Save its sheet as CSV, in UTF-8."
+    if start in (b"\x1f\x8b", b"PK") and not path.name.lower().endswith(".jsonl.gz"):
+        return "is compressed. Unpack it, and name the file inside."
+    return "is not UTF-8 text. Save it as UTF-8."
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -65,6 +65,7 @@ class Model(abc.ABC):
     """Several are its read-outs, and are treated as a study treats seeds."""
     processor_settings: Sequence[str] | None = None
     """The names that `--processor` may set, if it is generative."""
+    warnings: Sequence[str] = ()
     advice: Sequence[str] = ()
     """The flags of its own that would make it quicker."""
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from hubspoke.data.reading import reading
+from hubspoke.data.reading import WORKBOOKS, reading
 from hubspoke.data.sets import (
     aro,
     crepe,
@@ -85,7 +85,14 @@ def read_files(
     """
     known = {name for own in (*FORMATS, *table.FORMS) for name in own.columns}
     known.update((columns or {}).values())
-    found, warnings = [], []
+    found: list[Found] = []
+    warnings = [
+        f"{path.name} is a workbook, and was left out. Save its sheet as CSV."
+        for place in places
+        if place.is_dir()
+        for path in sorted(place.iterdir())
+        if path.suffix.lower() in WORKBOOKS
+    ]
     for stem, paths in _joined_shards(foil_files(places)):
         file, is_named = SetFile(paths, known), paths[0] in places
         with reading(file.path, "a benchmark's file" if file.is_json else "a table of foils"):

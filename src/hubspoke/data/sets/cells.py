@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,12 @@ Given = Path | Photo
 """A photo that need not be searched for."""
 _IS_TRUE = dict.fromkeys(("1", "1.0", "true", "yes", "original"), True)
 _IS_TRUE |= dict.fromkeys(("0", "0.0", "false", "no", "foil"), False)
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
+
+
+def _is_empty(cell: object) -> bool:
+    """pandas writes an empty cell as NaN."""
+    return cell is None or (isinstance(cell, float) and math.isnan(cell)) or not str(cell).strip()
 
 
 @dataclass(slots=True)
@@ -36,10 +43,8 @@ class Cells:
 
     def optional(self, *columns: str) -> str | None:
         """The first of these cells that is not empty, without spaces around it."""
-        texts = (
-            str(cell).strip() for name in columns if (cell := self.cells.get(name)) is not None
-        )
-        return next(filter(None, texts), None)
+        cells = (self.cells.get(name) for name in columns)
+        return next((str(cell).strip() for cell in cells if not _is_empty(cell)), None)
 
     def id(self, *columns: str) -> str:
         """Its item's id in the first of these columns that has one, or else its own number."""
@@ -114,6 +119,8 @@ class Cells:
     def _as_text(self, column: str, cell: object) -> str:
         if isinstance(cell, list | tuple | dict | bytes):
             raise self.error(f"{column} must be one text in each row.")
-        if cell is None or not str(cell).strip():
+        if _is_empty(cell):
             raise self.error(f"{column} is empty. Fill it in or remove the row.")
+        if _HALF_A_CHARACTER.search(str(cell)):
+            raise self.error(f"{column} was cut inside a character, such as an emoji. Mend it.")
         return str(cell)
