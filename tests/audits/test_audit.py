@@ -68,7 +68,9 @@ def test_planted_models_get_the_right_verdicts(world):
     assert answers(run, "oracle", "longer")["benefits"] == "no"
     assert value(run, "[red]<b>", "longer") == 1
     assert set(answers(run, "[red]<b>", "longer").values()) == {"no"}
-    assert run.verdicts.filter(question="modality")["answer"].to_list() == ["neither", "language"]
+    # The second gives every true caption the same score, so it has no variance to split.
+    modalities = run.verdicts.filter(question="modality")["answer"]
+    assert modalities.to_list() == ["neither", "not measured"]
     assert [w.split(":")[0] for w in run.warnings if "solved" in w] == [
         "longer is solved without the photo"
     ]

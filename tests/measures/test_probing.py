@@ -31,7 +31,8 @@ def test_choosing_among_layers_of_noise_stays_at_chance_and_within_its_interval(
         shape = shape_of(shape.foiled, shape.clusters, np.full(80, -1))
     found = [probing.probe_layers(rng.normal(size=(80, 3, 30)), shape).chosen for _ in range(100)]
     assert np.mean([own.value for own in found]) == pytest.approx(0.5, abs=0.03)
-    assert sum(interval(own).low > 0.5 for own in found) <= 3
+    stated = np.mean([np.square(own.influence).sum() for own in found])
+    assert 0.6 < np.var([own.value for own in found]) / stated < 1.4
 
 
 def test_the_layer_with_the_label_is_chosen_and_only_it_shortens_the_code():
