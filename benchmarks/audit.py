@@ -15,7 +15,7 @@ from benchmarks import sugarcrepe
 from benchmarks.timing import Line, agree, side_by_side
 from hubspoke.files import cache_dir
 
-NAME, PHOTOS, BATCH = "google/siglip-base-patch16-224", 60, 16
+NAME, PHOTOS, BATCH = "google/siglip-base-patch16-224", 100, 16
 
 
 class AsOpenClip:

@@ -16,7 +16,7 @@ from hubspoke.models.inside import Inside
 from hubspoke.runs.cards import Looking, ModelCard
 
 _FEWEST_COSTLY_ITEMS, _CHEAP_ITEMS = 50, 500
-_COSTLY_SIDE, _CHEAP_SIDE = 16, 48
+_COSTLY_SIDE, _CHEAP_SIDE, _CONTROLS_FOR_A_SIDE = 16, 48, 12
 
 
 class Sample(NamedTuple):
@@ -48,7 +48,8 @@ def grid_of(items: Items, looking: Looking) -> tuple[Integers, Integers] | None:
     sets = [own for own in items.judged if own.shape.asks == "caption"] or items.judged
     true = np.concatenate([items.rows_of(own.name)[~own.shape.foiled] for own in sets])
     names = [name for own in sets for name in own.rows.filter(~own.shape.foiled)["cluster"]]
-    side = _COSTLY_SIDE if looking.is_costly else _CHEAP_SIDE
+    least = _COSTLY_SIDE if looking.is_costly else _CHEAP_SIDE
+    side = max(least, min(looking.controls // _CONTROLS_FOR_A_SIDE, 2 * _CHEAP_SIDE))
     clusters = np.unique(names, return_inverse=True)[1]
     rows = true[one_of_each(clusters, side, np.random.default_rng(stream("grid")))]
     if len(rows) < FEWEST_CLUSTERS:

@@ -144,7 +144,7 @@ def _leader(record: Record, card: ModelCard) -> Answer:
             if {side, judge(other, MARGINS)} == {YES, WORSE}:
                 answer = objection
     if side == CANNOT_TELL:
-        why += f". Its grid of {lead.n} photos by {lead.n} captions is too small for so near a lead"
+        why += f". Short of photos: its grid has {lead.n}, and grows with --controls above 200"
     return Answer(answer, why)
 
 
