@@ -74,7 +74,7 @@ def _add_instances(coco: Coco, path: Path) -> dict[int, Box]:
         # Roboflow lists the project as a category, often under the name of a real one.
         family = _plain(category.get("supercategory") or "")
         coco.supercategories[name] = coco.supercategories.get(name) or family * (family != "none")
-    images = {}
+    images: dict[int, tuple[str, tuple[float, float]]] = {}
     scenes = {}
     for image in content["images"]:
         photo = _photo(image)
