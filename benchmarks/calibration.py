@@ -44,6 +44,13 @@ def inside_error_rates(repeats: int) -> Iterator[Line]:
     for name, world in inside_worlds.WORLDS.items():
         draws = map(partial(_inside_answers, name), range(_FIRST_DRAW, _FIRST_DRAW + DRAWS))
         yield from _rates(name, world.checks, draws)
+    for claim, holds in (
+        ("an additive model has no interaction at any layer", inside_worlds.has_no_interaction),
+        ("a scorer's one patch and one word top its maps", inside_worlds.tops_its_maps),
+    ):
+        with contextlib.redirect_stderr(io.StringIO()):
+            wrong = sum(not holds(draw) for draw in range(_FIRST_DRAW, _FIRST_DRAW + DRAWS))
+        yield Line(claim, f"{wrong / DRAWS:.1%} wrong", "at most 5% wrong", wrong <= MOST_WRONG)
 
 
 def _rates(name: str, checks: Sequence[Check], draws: Iterable[list[str]]) -> Iterator[Line]:

@@ -4,6 +4,7 @@ A photo is noise, but for one patch whose colour says which of six things it sho
 """
 
 import json
+import tempfile
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -136,3 +137,19 @@ def run_world(world: World, draw: int, folder: Path) -> hubspoke.Run:
         return hubspoke.audit(
             {"m": world.model()}, foils=rows, images=folder, out=folder / "run", **options
         )
+
+
+def has_no_interaction(draw: int) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        run = run_world(WORLDS["additive, led by vision"], draw, Path(folder))
+    shares = run.results.filter(analysis="layers", metric="interaction")["high"]
+    return len(shares) == 2 * LAYERS and shares.max() < 1e-6
+
+
+def tops_its_maps(draw: int) -> bool:
+    rng = np.random.default_rng(draw)
+    thing = int(rng.integers(len(THINGS)))
+    caption = " ".join(rng.permutation([THINGS[thing], "a", "by", "the", "old", "wall"]))
+    found = hubspoke.explain(Patch(), photo_of(thing, rng), caption)
+    word, _ = max(found.words, key=lambda own: own[1])
+    return word == THINGS[thing] and np.argmax(found.regions) == 1 * 4 + 2
