@@ -108,6 +108,7 @@ def test_a_file_that_changed_since_it_was_begun_is_fetched_whole(download, serve
 @pytest.mark.parametrize(
     ("served", "cause"),
     [(None, "404"), (b"\n<!DOCTYPE html>", "a web page"), (zipped({"b": b""}), "SHA-256")],
+    ids=["missing", "web page", "another file"],  # An archive's bytes hold the time of day.
 )
 def test_a_wrong_file_says_what_to_fetch_by_hand_and_the_others_still_come(
     download, server, tmp_path, served, cause
