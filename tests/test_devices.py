@@ -4,6 +4,9 @@ It also runs on torch's lazy device, which computes on the CPU but, like a GPU, 
 that was left behind. That checks the placing of tensors and nothing about speed.
 """
 
+import subprocess
+import sys
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -14,12 +17,15 @@ from PIL import Image
 import hubspoke
 from hubspoke import devices
 from hubspoke.hubs.hub import Architecture
+from hubspoke.measures.tiles import blocks_of, over_tiles
 from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.spokes.timm_spoke import TimmSpoke
+from hubspoke.studies import check
 from hubspoke.training import loop, probes
 from hubspoke.training import trainer as trainer_module
 from hubspoke.training.loop import Schedule
 from hubspoke.training.retrieval import Objective
+from hubspoke.training.stacked_probes import seeds_that_fit
 from hubspoke.training.trainer import Recipe, Trainer, train_frozen
 
 import planted
@@ -85,21 +91,77 @@ def assert_same_probes(expected, found):
             np.testing.assert_allclose(b.outputs[name], array, atol=1e-3, err_msg=name)
 
 
-def test_stacked_probes_take_the_kernels_steps_and_stop_where_it_does(monkeypatch, tmp_path):
+@pytest.mark.parametrize("fit", [1, 2])
+def test_stacked_probes_take_the_kernels_steps_and_stop_where_it_does(monkeypatch, tmp_path, fit):
     recipe = replace(RECIPE, schedule=Schedule(0.02, 32, 2, 30))
     alone, stacks, fit_stacked = all_probes(recipe), [], probes.fit_stacked
     monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path))
     for module in (probes, trainer_module):
-        monkeypatch.setattr(module, "on_gpu", lambda: True)
+        monkeypatch.setattr(module, "seeds_that_fit", lambda *_: fit)
     monkeypatch.setattr(
         probes,
         "fit_stacked",
         lambda fits, schedule: (stacks.append(fits), fit_stacked(fits, schedule)),
     )
     assert_same_probes(alone, all_probes(recipe))
-    (stack,) = stacks
-    assert len(stack) == 2 * len(alone[0].outputs["sizes"])
-    assert len({fit.stopping.epoch for fit in stack}) > 2
+    assert list(map(len, stacks)) == 2 // fit * [fit * len(alone[0].outputs["sizes"])]
+    assert len({own.stopping.epoch for own in stacks[0]}) > fit
+
+
+def test_three_seeds_of_the_papers_size_fit_a_gpu_of_8_gb(monkeypatch):
+    monkeypatch.setattr(devices, "current", lambda: "cuda:0")
+    counts = []
+    for gigabytes in (2, 8, 24):
+        monkeypatch.setattr(devices, "memory", lambda own=gigabytes: own * 2**30)
+        counts.append(seeds_that_fit(358_182 + 37_378, 1024))
+    assert counts == [0, 3, 9]
+
+
+def test_mps_is_called_from_one_thread(monkeypatch):
+    monkeypatch.setattr(devices, "current", lambda: "mps")
+    threads = over_tiles(lambda *_: threading.get_ident(), blocks_of(40, 4))
+    assert set(threads.values()) == {threading.get_ident()}
+
+
+@pytest.mark.usefixtures("plain_spokes")
+def test_check_times_training_on_the_device_that_will_run(device, tmp_path, monkeypatch):
+    study, steps = planted.write_study(tmp_path, planted.animal_rows(tmp_path, 20)), []
+    monkeypatch.setattr(check, "_STEPS", 2)
+    monkeypatch.setattr(check, "epoch", lambda *own: steps.append(own[1](own[2]).device.type))
+    checked = check.check(study, {}, device=device)
+    assert (checked.device != "cpu", checked.training_seconds > 0) == (True, True)
+    assert set(steps) == {checked.device.partition(":")[0]}
+
+
+SWITCHED = """
+import torch
+from hubspoke import devices
+
+def state():
+    own = torch.backends
+    switches = own, own.cuda.matmul, own.cudnn, own.cudnn.conv, own.mkldnn.matmul
+    return [switch.fp32_precision for switch in switches]
+
+def assert_held_and_restored():
+    before = state()
+    with devices.using("cpu"):
+        assert set(state()) <= {"ieee", "none"}, state()
+        assert not (torch.backends.cudnn.allow_tf32 or torch.backends.cuda.matmul.allow_tf32)
+    assert state() == before, (state(), before)
+
+for value in ("ieee", "tf32"):
+    torch.backends.fp32_precision = value
+    assert_held_and_restored()
+    assert torch.backends.cuda.matmul.fp32_precision == value
+torch.backends.fp32_precision = "none"
+torch.set_float32_matmul_precision("medium")
+assert_held_and_restored()
+assert torch.get_float32_matmul_precision() == "medium"
+"""
+
+
+def test_the_callers_precision_switches_are_set_aside_and_restored():
+    subprocess.run([sys.executable, "-c", SWITCHED], check=True)
 
 
 def test_probes_train_as_on_the_cpu(on_both):

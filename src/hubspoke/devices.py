@@ -1,9 +1,11 @@
 """Where torch works. Tensors go there for a computation, and what is kept stays on the CPU."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from hubspoke.errors import InputError
 if TYPE_CHECKING:
     from torch import Tensor
 
+_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 _current = ContextVar("device", default="cpu")
 _half = ContextVar("half", default=False)
 
@@ -31,18 +34,35 @@ def precision() -> str:
     return "float16" if _half.get() else "float32"
 
 
-@contextmanager
-def using(name: str, *, half: bool = False) -> Iterator[None]:
-    """Works on `auto`, `cpu`, `mps`, `cuda` or `cuda:N` until the block ends."""
+def memory() -> int | None:
+    """The current device's, in bytes, or None where the system does not say."""
     import torch
 
-    device = _resolved(name)
-    if half and device == "cpu":
+    if current().startswith("cuda"):
+        return int(torch.cuda.get_device_properties(current()).total_memory)
+    if current() == "mps":
+        return int(torch.mps.recommended_max_memory())
+    if not hasattr(os, "sysconf"):
+        return None
+    limits = [path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.is_file()]
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return min([physical, *(int(limit) for limit in limits if limit.isdigit())])
+
+
+@contextmanager
+def using(name: str, *, half: bool = False, has_workers: bool = False) -> Iterator[None]:
+    """Works on `auto`, `cpu`, `mps`, `cuda` or `cuda:N` until the block ends.
+
+    If it `has_workers` on a cluster, CUDA and half precision may be theirs alone.
+    """
+    from hubspoke.float32 import full_precision
+
+    device = _resolved("auto" if has_workers and name == "cuda" else name)
+    if half and device == "cpu" and not has_workers:
         raise InputError("Half precision needs a GPU, and this run is on the CPU. Turn it off.")
     tokens = _current.set(device), _half.set(half)
     try:
-        # By default cuDNN rounds float32 to ten bits, and may give other sums each time.
-        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+        with full_precision():
             yield
     finally:
         _current.reset(tokens[0])

@@ -12,7 +12,6 @@ from hubspoke.audits import forecast
 from hubspoke.cli.main import main
 from hubspoke.models.generative.scorer import GenerativeScorer
 from hubspoke.models.pair_scorer import Pair
-from hubspoke.spokes import memory
 from hubspoke.spokes.store import Store, Work
 
 import planted
@@ -211,7 +210,7 @@ def test_a_model_that_cannot_be_used_is_refused_before_its_weights_load(
 
     save_generative("llava", world / "large")
     transformers.LlavaConfig().save_pretrained(world / "large")
-    monkeypatch.setattr(memory, "_memory", lambda: 16e9)
+    monkeypatch.setattr("hubspoke.devices.memory", lambda: 16e9)
     assert main(arguments(world, tmp_path, model="large")) == 2
     said = capsys.readouterr().err
     assert "needs 28.3 GB for its weights in float32, and cpu has 16.0 GB" in said

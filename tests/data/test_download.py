@@ -1,7 +1,9 @@
 """Downloads from a server on loopback."""
 
+import gzip
 import hashlib
 import io
+import json
 import re
 import threading
 import zipfile
@@ -165,3 +167,15 @@ def test_a_set_on_the_hub_comes_at_its_pinned_revision_or_says_why_not(
 def test_a_gated_set_says_how_to_get_it(tmp_path, capsys):
     assert main(["download", "winoground", "--data", str(tmp_path)]) == 2
     assert "hf download facebook/winoground" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("name", "whole"), [("c.jsonl.gz", "gzip"), ("c.json", "json")])
+def test_a_file_that_is_cut_on_the_server_is_refused(download, server, name, whole):
+    content = json.dumps(list(range(999))).encode()
+    content = gzip.compress(content) if whole == "gzip" else content
+    server.remotes[:] = [server.remotes[1]._replace(url=f"{server.url}/{name}")]
+    server.files[f"/{name}"] = content[:-20]
+    status, log = download()
+    assert (status, "is cut short" in log) == (2, True)
+    server.files[f"/{name}"] = content
+    assert download()[0] == 0

@@ -6,7 +6,8 @@ from PIL import ExifTags, Image
 
 from hubspoke.data.decoding import inspect_photo, open_photo
 from hubspoke.data.photo import open_all
-from hubspoke.data.photos import PhotoFolders, photo_key
+from hubspoke.data.photo_names import photo_key
+from hubspoke.data.photos import PhotoFolders
 from hubspoke.errors import InputError
 
 import planted
@@ -77,7 +78,7 @@ def test_spaces_accents_and_the_extensions_case_do_not_hide_a_photo(tmp_path, st
     path = tmp_path / unicodedata.normalize(stored, "mon café 1.JPG")
     path.touch()
     key = photo_key(unicodedata.normalize(named, "mon café 1.jpg"))
-    assert PhotoFolders([tmp_path]).find(key) == path
+    assert PhotoFolders([tmp_path]).find([key]) == {key: path}
 
 
 def test_a_photo_is_decoded_once_for_all_its_boxes(monkeypatch, tmp_path):

@@ -4,26 +4,14 @@ import pytest
 
 from hubspoke.data.coco import read_coco
 from hubspoke.data.guesswhat import read_guesswhat
-from hubspoke.data.photos import PhotoFolders, coco_key, photo_key
+from hubspoke.data.photo_names import coco_key
+from hubspoke.data.photos import PhotoFolders
 from hubspoke.data.refcoco import read_refcoco
 from hubspoke.data.sets.foil_coco import read_foil_coco
 from hubspoke.data.vqa import read_vqa, with_candidates
 from hubspoke.errors import InputError
 
 import official
-
-
-def test_only_coco_names_are_matched_by_id(tmp_path):
-    for name in ("val2017/000000000139.jpg", "a/cat_1.jpg", "b/cat_1.jpg", "b/dog_1.JPG"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
-    folders = PhotoFolders([tmp_path])
-    assert folders.find(photo_key("COCO_val2014_000000000139.jpg")).parent.name == "val2017"
-    assert folders.find(photo_key("VisualDialog_val2018_000000000139.jpg")) is None
-    assert folders.find("dog_1.JPG") == tmp_path / "b/dog_1.JPG"
-    assert folders.find(photo_key("a\\cat_1.jpg")) == tmp_path / "a/cat_1.jpg"
-    with pytest.raises(InputError, match="could be"):
-        folders.find("cat_1.jpg")
 
 
 def test_boxes_are_clipped_and_crowds_and_empty_boxes_are_no_candidates(tmp_path):
@@ -116,9 +104,7 @@ def test_the_samples_coco_and_vqa_files(sample):
 def test_the_samples_refcoco_files(sample):
     items = read_refcoco(sample / "refcoco/refs(unc).p", sample / "refcoco/instances.json")
     assert (len(items), len({item.target for item in items})) == (1389, 486)
-    assert (
-        len(set(map(PhotoFolders([sample]).find, {item.photo for item in items})) - {None}) == 193
-    )
+    assert len(PhotoFolders([sample]).find({item.photo for item in items})) == 193
     assert (items[1].text, items[1].target.category) == ("pink shirt", "person")
 
 

@@ -2,6 +2,9 @@
 
 import os
 import pickle
+import threading
+import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +13,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import hubspoke
+from hubspoke import devices
 from hubspoke.files import digest
 from hubspoke.spokes import catalogue, store
 from hubspoke.training import trainer
@@ -41,7 +45,7 @@ class Mortal(torch.nn.Bilinear):
 
 
 @pytest.fixture(scope="module")
-def address():
+def nodes():
     from ray.cluster_utils import Cluster
 
     with pytest.MonkeyPatch.context() as patch:
@@ -52,9 +56,14 @@ def address():
         try:
             for _ in range(2):
                 cluster.add_node(num_cpus=1, node_ip_address="127.0.0.1", include_dashboard=False)
-            yield cluster.address
+            yield cluster
         finally:
             cluster.shutdown()
+
+
+@pytest.fixture
+def address(nodes):
+    return nodes.address
 
 
 @pytest.mark.usefixtures("plain_spokes")
@@ -122,6 +131,47 @@ def test_retries_are_capped_and_a_cache_that_is_not_shared_is_named(address, tmp
         monkeypatch.setattr("hubspoke.evaluation.cluster._RETRIES", 1)
         cluster.run([planted.die], tmp_path / "b")
     assert [(tmp_path / log).read_text() for log in "ab"] == ["xx"] * 2
+
+
+def test_a_gpu_need_only_be_the_workers(monkeypatch, tmp_path):
+    from hubspoke.evaluation import cluster
+
+    monkeypatch.setattr(devices, "_gpus", list)
+    with devices.using("cuda", half=True, has_workers=True):
+        monkeypatch.setattr(cluster, "_nodes", lambda: [{"CPU": 2}, {"CPU": 8, "GPU": 1}])
+        worker = cluster._worker("cuda", tmp_path)
+        assert (devices.current(), worker.device, worker.half) == ("cpu", "cuda", True)
+        monkeypatch.setattr(cluster, "_nodes", lambda: [{"CPU": 2}])
+        with pytest.raises(hubspoke.InputError, match="needs workers on GPUs"):
+            cluster._worker("cuda", tmp_path)
+
+
+def test_work_that_ray_kills_for_memory_ends_in_a_message(address, monkeypatch):
+    from hubspoke.evaluation.cluster import connected
+
+    def killed(*_):
+        tries.append(1)
+        raise ray.exceptions.OutOfMemoryError("the node is short of memory")
+
+    tries = []
+    monkeypatch.setattr(ray, "get", killed)
+    monkeypatch.setattr("hubspoke.evaluation.cluster._attempt", lambda *_: "")
+    with pytest.raises(hubspoke.InputError, match="memory"), connected(address, "cpu") as cluster:
+        cluster.run([print], None)
+    assert len(tries) == 4
+
+
+def test_losing_the_last_node_that_could_work_ends_in_a_message(nodes, tmp_path):
+    from hubspoke.evaluation.cluster import connected
+
+    node = nodes.add_node(num_cpus=2, node_ip_address="127.0.0.1")
+    with connected(nodes.address, "cpu") as cluster:
+        cluster = replace(cluster, worker=replace(cluster.worker, cores=2))
+        threading.Timer(1, nodes.remove_node, [node]).start()
+        with pytest.raises(hubspoke.InputError, match="No node that is alive"):
+            cluster.fill(store.FeatureStore(planted.DoomedSpoke(tmp_path / "a")), {"00": None}, "")
+        with pytest.raises(hubspoke.InputError, match="No node that is alive"):
+            cluster.run([time.sleep], 60)
 
 
 def test_real_spokes_can_be_sent_to_a_worker():

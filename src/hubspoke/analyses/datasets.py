@@ -86,10 +86,12 @@ def _sets_table(record: Record) -> Table:
         items="captions",
         pairs="pairs",
         scored_items="items",
-        seen_photos="trained on",
     )
+    for row in record.results.all("datasets", metric="seen_photos"):
+        title = f"trained on by {row.model}" if row.model else "trained on"
+        columns[title] = {"metric": row.metric, "model": row.model}, whole
     for row in record.results.all("datasets", metric="cut_captions"):
-        columns[f"cut by {row.model}"] = {"model": row.model}, whole
+        columns[f"cut by {row.model}"] = {"metric": row.metric, "model": row.model}, whole
     reading = "A caption is cut where it is longer than a model's limit."
     return Table(
         "sets",

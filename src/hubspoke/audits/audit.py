@@ -15,6 +15,7 @@ from hubspoke.audits.forecast import DryRun
 from hubspoke.audits.looking import Inspection, check_twin, with_box_tests, with_twin
 from hubspoke.audits.naming import named_models
 from hubspoke.audits.requested import read_request
+from hubspoke.audits.seen import count_seen
 from hubspoke.audits.sets import prepare_sets
 from hubspoke.data.lists import read_photo_names
 from hubspoke.errors import InputError
@@ -42,7 +43,7 @@ class _Options(TypedDict, total=False):
     foils: Place | Iterable[Any] | Mapping[str, Any] | None
     images: Place | Iterable[Place] | None
     out: Place | None
-    trained_on: Place | None
+    trained_on: Place | Iterable[Place] | None
     trust_remote_code: bool
     skip_missing: bool
     device: str
@@ -72,7 +73,7 @@ def audit(
     foils: Place | Iterable[Any] | Mapping[str, Any] | None = None,
     images: Place | Iterable[Place] | None = None,
     out: Place | None = None,
-    trained_on: Place | None = None,
+    trained_on: Place | Iterable[Place] | None = None,
     trust_remote_code: bool = False,
     skip_missing: bool = False,
     device: str = "auto",
@@ -101,7 +102,7 @@ def audit(
             or a mapping names a benchmark. By default, hubspoke draws its own.
         images: folders that hold the photos, at any depth. By default, those of the files.
         out: the run's folder. By default, `runs/audit`.
-        trained_on: a file that names, one on each line, the photos that the models have seen.
+        trained_on: the photos that the models have seen, as a list or a file with one on each line.
         trust_remote_code: whether to run code that comes with a checkpoint or a stored hub.
         skip_missing: whether to go on without the photos that are missing or damaged.
         device: `auto` for a GPU if there is one, or `cpu`, `mps`, `cuda` or `cuda:N`.
@@ -126,7 +127,8 @@ def audit(
         InputError: a model, a set or a photo cannot be used.
     """
     folder = Path("runs/audit" if out is None else out).expanduser()
-    costly = Budget(_COSTLY_REFERENCES, _control_items(controls))
+    most = _control_items(controls)
+    costly = Budget(_COSTLY_REFERENCES, most)
     if not isinstance(margin, float | np.floating) or not 0 < margin < 1:
         raise InputError(
             f"--margin is {margin!r}. It must be between 0 and 1: write two points as 0.02."
@@ -139,20 +141,20 @@ def audit(
     named, twin_name = with_twin(named_models(models), twin)
     folders, clock = _folders(images), Clock()
     with (
-        devices.using(device, half=half),
+        devices.using(device, half=half, has_workers=ray is not None and not dry_run),
         join_cluster(None if dry_run else ray, device) as cluster,
         nullcontext() if dry_run else lock_run_folder(folder, job="audit"),
     ):
         with clock("data"):
             request = read_request(foils, _lower_case(columns or {}), has_images=bool(folders))
             sets = prepare_sets(request, folders, limit=limit, skip_missing=skip_missing)
-            seen = None if trained_on is None else read_photo_names(Path(trained_on))
-            items, most = sets.items, _control_items(controls)
+            listed, items = _listed_photos(trained_on), sets.items
             if boxes is not None:
                 items = with_box_tests(items, Path(boxes).expanduser(), most=most)
         with clock("models"):
             opened = open_models(named, asking, items, cluster, trust_code=trust_remote_code)
-            counts = list(count_rows(items, opened, seen))
+            seen, on_seen = count_seen(items, sets.photos, opened, listed)
+            counts = [*count_rows(items, opened), *seen]
         warnings = [own for model in opened.values() for own in model.warnings]
         warnings += sets.warnings
         if twin_name:
@@ -175,7 +177,7 @@ def audit(
                 "limit": limit and int(limit),
                 "checksums": request.checksums | {"photos": of_photos},
             },
-            warnings=[*count_warnings(counts, is_drawn=foils is None), *warnings],
+            warnings=[*count_warnings(counts), *on_seen, *warnings],
             save=lambda own: save_explanations(own, inspection.explanations if inspection else []),
         )
         return evaluate(job, folder, clock)
@@ -190,6 +192,12 @@ def _control_items(controls: int | None) -> int:
             "since fewer items give no interval."
         )
     return int(controls)
+
+
+def _listed_photos(trained_on: Place | Iterable[Place] | None) -> set[str] | None:
+    if isinstance(trained_on, str | os.PathLike):
+        return read_photo_names(Path(trained_on).expanduser())
+    return None if trained_on is None else read_photo_names(trained_on)
 
 
 def _folders(images: Place | Iterable[Place] | None) -> list[Path]:

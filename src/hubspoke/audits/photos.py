@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 
 from hubspoke.audits.requested import Requested
+from hubspoke.data.coco_folders import photo_folders
 from hubspoke.data.decoding import inspect_photo, upright_size
 from hubspoke.data.photo import MIRRORED, Photo, PhotoBytes, PhotoFile, VideoFrame, box_of
 from hubspoke.data.photos import PhotoFolders
 from hubspoke.data.reading import reading
+from hubspoke.data.sets.cells import Given
 from hubspoke.errors import InputError
-from hubspoke.evaluation.survey import Survey, decode_photos, find_files, refusal
+from hubspoke.evaluation.survey import Survey, decode_photos, not_found, refusal, require_found
 from hubspoke.files import file_digest
 from hubspoke.threads import in_threads
 
@@ -23,21 +25,37 @@ _SLACK = 5
 
 @dataclass(frozen=True)
 class Photos:
+    sets: list[Requested]
+    """In which one name means one photo."""
     usable: dict[str, Photo]
     survey: Survey
+    folders: list[PhotoFolders]
 
 
 def find_photos(sets: Sequence[Requested], images: Sequence[Path], *, skip_missing: bool) -> Photos:
-    """With no `images`, photos are looked for beside the sets' files."""
-    named = {own.name: set(own.contents.rows["photo"]) for own in sets}
-    given = {n: photo for own in sets for n, photo in own.given.items() if n in named[own.name]}
-    wanted = {name: photos - set(given) for name, photos in named.items()}
-    beside = [own.folder or Path() for own in sets if wanted[own.name]]
-    folders = PhotoFolders(images or list(dict.fromkeys(beside)), "--images", also=(".npy",))
-    renamed = _under_other_suffixes(sets, folders)
-    wanted = {name: photos - set(renamed) for name, photos in wanted.items()}
-    paths, missing = find_files(folders, wanted, skip_missing=skip_missing)
-    paths |= renamed
+    """With no `images`, each set's photos are looked for under its own file's folder."""
+    indexed: dict[tuple[Path, ...], PhotoFolders] = {}
+    given: dict[str, Given] = {}
+    paths: dict[str, Path] = {}
+    missing: dict[str, str] = {}
+    renamed_sets = []
+    for own in sets:
+        named = set(own.contents.rows["photo"])
+        given |= {name: photo for name, photo in own.given.items() if name in named}
+        if wanted := named - set(own.given):
+            roots = tuple(images) or (own.file.parent if own.file else Path(),)
+            if roots not in indexed:
+                indexed[roots] = PhotoFolders(roots, "--images", also=(".npy",))
+            found = _files(own, wanted, indexed[roots])
+            lost = not_found(indexed[roots], own.name, wanted, found)
+            # Two sets may each have a 1.jpg of their own.
+            earlier = wanted & (paths.keys() | missing.keys())
+            new = {n: f"{own.name}/{n}" for n in earlier if paths.get(n) != found.get(n)}
+            paths |= {new.get(name, name): found[name] for name in sorted(found)}
+            missing = {new.get(name, name): why for name, why in lost.items()} | missing
+            own = _renamed(own, new)
+        renamed_sets.append(own)
+    require_found(missing, "--images", can_skip=bool(paths), skips=skip_missing)
     paths |= {name: path for name, path in given.items() if isinstance(path, Path)}
     held = {name: photo for name, photo in given.items() if not isinstance(photo, Path)}
     held |= {name: _frame(paths.pop(name)) for name in list(paths) if paths[name].suffix == ".npy"}
@@ -46,12 +64,13 @@ def find_photos(sets: Sequence[Requested], images: Sequence[Path], *, skip_missi
     damaged = _damaged(held)
     if damaged and not skip_missing:
         raise refusal(list(damaged.values()), "damaged", "Replace them", can_skip=True)
-    aspects = {photo: aspect for own in sets for photo, aspect in own.contents.aspects.items()}
+    aspects = {p: aspect for own in renamed_sets for p, aspect in own.contents.aspects.items()}
     # A photo whose boxes have the shape of its stored pixels is used as it is stored.
     as_stored = [p for p, own in survey.turned.items() if (own - 1) * (aspects.get(p, 1) - 1) > 0]
     usable = {name: photo for name, photo in held.items() if name not in damaged}
     usable |= survey.files(as_stored=as_stored)
-    return Photos(usable, replace(survey, unusable=survey.unusable | damaged))
+    survey = replace(survey, unusable=survey.unusable | damaged)
+    return Photos(renamed_sets, usable, survey, list(indexed.values()))
 
 
 def check_crops(name: str, rows: pl.DataFrame, photos: Mapping[str, Photo]) -> list[str]:
@@ -75,15 +94,25 @@ def check_crops(name: str, rows: pl.DataFrame, photos: Mapping[str, Photo]) -> l
     return [warning] if reaching else []
 
 
-def _under_other_suffixes(sets: Sequence[Requested], folders: PhotoFolders) -> dict[str, Path]:
-    return {
-        photo: path
-        for own in sets
-        if (suffix := own.contents.other_suffix)
-        for photo in set(own.contents.rows["photo"])
-        if not folders.find(photo)
-        if (path := folders.find(PurePosixPath(photo).with_suffix(suffix).as_posix()))
-    }
+def _files(own: Requested, names: set[str], folders: PhotoFolders) -> dict[str, Path]:
+    beside = photo_folders(own.file) if own.file else []
+    found = folders.find(names, beside)
+    if suffix := own.contents.other_suffix:
+        others = {PurePosixPath(n).with_suffix(suffix).as_posix(): n for n in names - set(found)}
+        found |= {others[name]: path for name, path in folders.find(others, beside).items()}
+    return found
+
+
+def _renamed(own: Requested, new: Mapping[str, str]) -> Requested:
+    if not new:
+        return own
+    contents = replace(
+        own.contents,
+        rows=own.contents.rows.with_columns(pl.col("photo").replace(new)),
+        scenes={new.get(name, name): scene for name, scene in own.contents.scenes.items()},
+        aspects={new.get(name, name): aspect for name, aspect in own.contents.aspects.items()},
+    )
+    return replace(own, contents=contents)
 
 
 def _damaged(photos: Mapping[str, Photo]) -> dict[str, str]:

@@ -26,8 +26,7 @@ class Requested:
     contents: Contents
     given: Mapping[str, Given]
     """Its photos that need no search."""
-    folder: Path | None = None
-    """That of its file."""
+    file: Path | None = None
     is_own_table: bool = False
 
 
@@ -59,9 +58,9 @@ def read_request(foils: object, columns: Mapping[str, str], *, has_images: bool)
     check_names(names, found, _RESERVED)
     _check_columns(columns, found)
     for name, family, own in zip(names, owners, found, strict=True):
-        folder = None if isinstance(own.file, InMemory) else own.file.path.parent
+        path = None if isinstance(own.file, InMemory) else own.file.path
         is_own = own.format.title is None
-        request.sets.append(Requested(name, family, own.contents, own.file.given, folder, is_own))
+        request.sets.append(Requested(name, family, own.contents, own.file.given, path, is_own))
     return request
 
 

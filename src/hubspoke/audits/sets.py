@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from hubspoke.audits.clusters import with_clusters
-from hubspoke.audits.photos import check_crops, find_photos
+from hubspoke.audits.photos import Photos, check_crops, find_photos
 from hubspoke.audits.requested import Request, Requested
 from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.data.photo import Photo, View
@@ -20,6 +20,7 @@ from hubspoke.runs.results import Row
 @dataclass(frozen=True)
 class Sets:
     items: Items
+    photos: Photos
     left_out: list[Row]
     warnings: list[str]
 
@@ -29,6 +30,7 @@ def prepare_sets(
 ) -> Sets:
     sets = [_limited(own, limit) for own in request.sets] if limit else request.sets
     photos = find_photos(sets, images, skip_missing=skip_missing)
+    sets = photos.sets
     frames = {own.name: own.contents.rows for own in sets}
     left_out = list(photos.survey.left_out({name: rows["photo"] for name, rows in frames.items()}))
     frames, emptied = without_photos(frames, photos.survey.unusable)
@@ -37,6 +39,7 @@ def prepare_sets(
     sets = [_with_rows(own, frames[own.name]) for own in sets if own.name in frames]
 
     warnings = [*photos.survey.warnings, *emptied, *request.warnings]
+    warnings += [own for folders in photos.folders for own in folders.warnings]
     for own in sets:
         warnings += [
             *own.contents.warnings,
@@ -45,7 +48,7 @@ def prepare_sets(
     digests = {name: photos.usable[name].digest for own in frames.values() for name in own["photo"]}
     clustered, on_clusters = with_clusters(sets, digests)
     benchmarks = (_benchmark(*own, photos.usable) for own in zip(sets, clustered, strict=True))
-    return Sets(Items(benchmarks), left_out, list(dict.fromkeys(warnings + on_clusters)))
+    return Sets(Items(benchmarks), photos, left_out, list(dict.fromkeys(warnings + on_clusters)))
 
 
 def _limited(own: Requested, limit: int) -> Requested:

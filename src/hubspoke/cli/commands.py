@@ -5,6 +5,7 @@ import json
 import sys
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from hubspoke.errors import InputError
 
@@ -60,21 +61,17 @@ def audit(options: argparse.Namespace) -> None:
         images=options.images,
         out=options.out,
         trained_on=options.trained_on,
-        trust_remote_code=options.trust_remote_code,
         skip_missing=options.skip_missing,
-        device=options.device,
         half=options.half,
         controls=options.controls,
         margin=options.margin,
         columns=_columns(options.columns or []),
         limit=options.limit,
-        scoring=options.scoring,
-        prompt=options.prompt,
-        processor=_processor_settings(options.processor or []),
         ray=options.ray,
         twin=options.twin,
         boxes=options.boxes,
         no_inside=options.no_inside,
+        **_of_the_model(options),
     )
     if options.dry_run:
         print(work(dry_run=True))
@@ -92,11 +89,7 @@ def explain(options: argparse.Namespace) -> None:
         options.caption,
         foil=options.foil,
         out=options.out,
-        scoring=options.scoring,
-        prompt=options.prompt,
-        processor=_processor_settings(options.processor or []),
-        trust_remote_code=options.trust_remote_code,
-        device=options.device,
+        **_of_the_model(options),
     )
     print(explanation)
     print(f"Drawn in {options.out}" if options.out else "To draw it, pass --out FILE.png.")
@@ -158,6 +151,12 @@ def cache(options: argparse.Namespace) -> None:
     print(f"{cache_dir()}: {total}")
     for kind, size in sizes.items():
         print(f"{size / 1e6:>12,.1f} MB  {kind}")
+
+
+def _of_the_model(options: argparse.Namespace) -> dict[str, Any]:
+    names = "scoring", "prompt", "trust_remote_code", "device"
+    processor = _processor_settings(options.processor or [])
+    return {name: getattr(options, name) for name in names} | {"processor": processor}
 
 
 def _columns(texts: list[str]) -> dict[str, str]:

@@ -21,13 +21,14 @@ def print_check(checked: "Checked") -> None:
         cells.setdefault((str(row.dataset), str(row.condition)), []).extend(counts)
     header = "data set", "part", "photos", "paper's", "items", "paper's"
     console.print(plain_table(header, [(*labels, *counts) for labels, counts in cells.items()]))
+    encoding, training = checked.extraction_seconds / 60, checked.training_seconds / 60
     console.print(
         textwrap.dedent(f"""
         Derived, for want of human annotations: {", ".join(checked.derived) or "nothing"}.
         Every photo in use was found and decoded, and no test photo is in a training set.
         Still to encode: {checked.missing_images:,} images and {checked.missing_texts:,} texts.
-        Time, roughly: {checked.extraction_seconds / 60:,.0f} min to encode, and \
-{checked.training_seconds / 60:,.0f} min to train if no model is cached.
+        Time on {checked.device}, roughly: {encoding:,.0f} min to encode, and \
+{training:,.0f} min to train if no model is cached.
         Disk, roughly: {checked.disk_bytes / 1e6:,.0f} MB, besides the spokes' weights.""")
     )
     print_warnings(console, checked.warnings)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hubspoke.data.photo import PhotoBytes
-from hubspoke.data.photos import photo_key
+from hubspoke.data.photo_names import photo_key
 from hubspoke.data.reading import reading
 from hubspoke.data.sets.cells import Cells
 from hubspoke.data.sets.source import SetFile

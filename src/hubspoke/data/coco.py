@@ -1,18 +1,18 @@
 """Reads COCO's instances and captions files."""
 
 import math
-import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from hubspoke.data.photos import coco_key, photo_key
-from hubspoke.data.reading import load_json, reading
+from hubspoke.data.coco_folders import subset_prefix
+from hubspoke.data.derived.nouns import overlapping_names
+from hubspoke.data.photo_names import aligned, coco_key, photo_key
+from hubspoke.data.reading import by_unique, load_json, reading
 from hubspoke.data.records import Box, clipped_box
-
-# Label Studio may give a path in its own storage. The export has the file under `images`.
-_UPLOADED = re.compile(r"(?:.*/)?upload/\d+/(?=[0-9a-f]{8}-[^/]+$)")
+from hubspoke.errors import InputError
 
 
 @dataclass
@@ -38,6 +38,14 @@ class Coco:
     """For each category. Empty where the file gives none."""
     photos_by_id: dict[int, set[str]] = field(default_factory=dict)
 
+    def may_be_true(self, categories: Set[str]) -> set[str]:
+        """These categories, and those that overlap with one, as "mug" does with "red-mug"."""
+        return set(categories).union(*(self._overlapping[name] for name in categories))
+
+    @cached_property
+    def _overlapping(self) -> dict[str, set[str]]:
+        return overlapping_names(self.supercategories)
+
     def photo(self, image_id: int) -> str:
         """The photo that another data set means by an image id."""
         known = self.photos_by_id.get(image_id, set())
@@ -51,10 +59,10 @@ def read_coco(instances: Sequence[Path], captions: Sequence[Path]) -> Coco:
     coco = Coco()
     for path in instances:
         with reading(path, "a COCO instances file"):
-            _add_instances(coco, path)
+            _add_instances(coco, path, instances)
     for path in captions:
         with reading(path, "a COCO captions file"):
-            _add_captions(coco, path)
+            _add_captions(coco, path, captions)
     return coco
 
 
@@ -62,68 +70,75 @@ def read_boxes(path: Path) -> tuple[dict[int, Box], dict[str, list[Box]]]:
     """An instances file's boxes, by annotation id and by photo."""
     coco = Coco()
     with reading(path, "a COCO instances file"):
-        by_id = _add_instances(coco, path)
+        by_id = by_unique("annotation id", _add_instances(coco, path, []))
     return by_id, {photo: scene.boxes for photo, scene in coco.scenes.items()}
 
 
-def _add_instances(coco: Coco, path: Path) -> dict[int, Box]:
+def _add_instances(coco: Coco, path: Path, listed: Sequence[Path]) -> list[tuple[int, Box]]:
+    """Gives each box with its annotation's id."""
     content = load_json(path)
-    names = {}
+    names = by_unique("category id", ((c["id"], _plain(c["name"])) for c in content["categories"]))
     for category in content["categories"]:
-        names[category["id"]] = name = _plain(category["name"])
         # Roboflow lists the project as a category, often under the name of a real one.
-        family = _plain(category.get("supercategory") or "")
-        coco.supercategories[name] = coco.supercategories.get(name) or family * (family != "none")
-    images: dict[int, tuple[str, tuple[float, float]]] = {}
-    scenes = {}
-    for image in content["images"]:
-        photo = _photo(image)
-        _require_one_meaning(image["id"], photo, images.get(image["id"], (photo,))[0])
-        images[image["id"]] = photo, (float(image["width"] or 0), float(image["height"] or 0))
-        coco.photos_by_id.setdefault(image["id"], set()).add(photo)
-        scenes[photo] = Scene()
-    by_id = {}
+        name, family = names[category["id"]], _plain(category.get("supercategory") or "")
+        if not coco.supercategories.get(name):
+            coco.supercategories[name] = "" if family == "none" else family
+    photos = _photos_by_id(content, path, listed)
+    sizes = {i["id"]: (float(i["width"] or 0), float(i["height"] or 0)) for i in content["images"]}
+    scenes = {number: Scene() for number in photos}
+    boxes = []
     for annotation in content["annotations"]:
-        if annotation["image_id"] not in images or annotation["category_id"] not in names:
+        number = annotation["image_id"]
+        if number not in photos or annotation["category_id"] not in names:
             raise ValueError(f"annotation {annotation['id']} has an unlisted image or category")
-        photo, size = images[annotation["image_id"]]
         name = names[annotation["category_id"]]
-        box = clipped_box(photo, _bounds(annotation), size, name)
+        box = clipped_box(photos[number], _bounds(annotation), sizes[number], name)
         if box is None or float(annotation.get("iscrowd") or 0):
-            scenes[photo].uncounted.add(name)
+            scenes[number].uncounted.add(name)
         else:
-            scenes[photo].boxes.append(box)
-            by_id[annotation["id"]] = box
-    coco.scenes = scenes | coco.scenes
-    return by_id
+            scenes[number].boxes.append(box)
+            boxes.append((annotation["id"], box))
+    for number, scene in scenes.items():
+        coco.photos_by_id.setdefault(number, set()).add(photo := photos[number])
+        if not (earlier := coco.scenes.get(photo, scene)).categories or earlier is scene:
+            coco.scenes[photo] = scene
+        elif scene.categories and _outline(scene) != _outline(earlier):
+            raise InputError(
+                f'{path}: "{photo}" is listed a second time, with other boxes. If these are two '
+                "photos, name each with its folder. If they are one, merge its annotations."
+            )
+    return boxes
 
 
-def _add_captions(coco: Coco, path: Path) -> None:
+def _outline(scene: Scene) -> list[tuple[str, list[float]]]:
+    """Its boxes, to a hundredth of the photo."""
+    return sorted((box.category, [round(edge, 2) for edge in box.edges]) for box in scene.boxes)
+
+
+def _add_captions(coco: Coco, path: Path, listed: Sequence[Path]) -> None:
     content = load_json(path)
-    photos: dict[int, str] = {}
-    for image in content["images"]:
-        photo = _photo(image)
-        _require_one_meaning(image["id"], photo, photos.setdefault(image["id"], photo))
+    photos = _photos_by_id(content, path, listed)
+    known = aligned(photos.values(), coco.scenes)
     done = {photo for photo, scene in coco.scenes.items() if scene.captions}
     for annotation in content["annotations"]:
         if annotation["image_id"] not in photos:
             raise ValueError(f"a caption has the unlisted image {annotation['image_id']}")
         photo = photos[annotation["image_id"]]
+        photo = known.get(photo, photo)
         if photo not in done and annotation["caption"].strip():
             coco.scenes.setdefault(photo, Scene()).captions.append(annotation["caption"])
 
 
-def _require_one_meaning(image_id: int, photo: str, earlier: str) -> None:
-    if photo != earlier:
-        raise ValueError(f"the image id {image_id} is given to both {earlier} and {photo}")
+def _photos_by_id(content: Any, path: Path, listed: Sequence[Path]) -> dict[int, str]:
+    photos = by_unique(
+        "image id", ((i["id"], photo_key(i["file_name"])) for i in content["images"])
+    )
+    prefix = subset_prefix(path, photos.values(), listed)
+    return {number: prefix + photo for number, photo in photos.items()}
 
 
 def _plain(name: str) -> str:
     return " ".join(name.replace("_", " ").split()).lower()
-
-
-def _photo(image: dict[str, Any]) -> str:
-    return _UPLOADED.sub("", photo_key(image["file_name"]))
 
 
 def _bounds(annotation: dict[str, Any]) -> tuple[float, float, float, float]:

@@ -1,5 +1,7 @@
 """Fetches, verifies and unpacks official data sets."""
 
+import gzip
+import io
 import shutil
 import zipfile
 import zlib
@@ -122,9 +124,23 @@ def _fault(remote: Remote, path: Path) -> str | None:
         return "is a web page, not the data"
     if not start.startswith(_FIRST_BYTES[suffix := Path(remote.name).suffix]):
         return f"is not a {suffix} file"
+    if suffix in (".gz", ".json") and not remote.sha256 and _is_cut(path, suffix):
+        return "is cut short or damaged"
     if remote.sha256 and (found := file_digest(path)) != remote.sha256:
         return f"has the SHA-256 {found}, where the official file has {remote.sha256}"
     return None
+
+
+def _is_cut(path: Path, suffix: str) -> bool:
+    try:
+        if suffix == ".gz":
+            with gzip.open(path) as file:
+                file.seek(0, io.SEEK_END)
+        else:
+            return not path.read_bytes().rstrip().endswith((b"}", b"]"))
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        return True
+    return False
 
 
 def _unpack(archive: Path, target: Path) -> Sequence[str]:

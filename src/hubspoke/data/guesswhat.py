@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from hubspoke.data.photos import photo_key
+from hubspoke.data.photo_names import photo_key
 from hubspoke.data.reading import json_lines, reading
 from hubspoke.data.records import RetrievalItem, clipped_box
 

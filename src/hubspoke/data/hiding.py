@@ -2,16 +2,16 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
-from pathlib import PurePosixPath
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
 from hubspoke.data.benchmark import Benchmark
-from hubspoke.data.coco import Coco, Scene
+from hubspoke.data.coco import Coco
 from hubspoke.data.derived.nouns import Vocabulary
 from hubspoke.data.photo import Edges, Masked, Photo
+from hubspoke.data.photo_names import aligned
 from hubspoke.files import stream
 from hubspoke.measures.interventions import spread_over_clusters
 from hubspoke.measures.shapes.foils import Pairs
@@ -54,14 +54,12 @@ def box_test(benchmark: Benchmark, coco: Coco, *, most: int) -> Benchmark | None
 def _hideable(benchmark: Benchmark, coco: Coco) -> Iterator[tuple[list[int], tuple[Edges, Edges]]]:
     """The rows of each usable pair, its object's box, and the box elsewhere."""
     vocabulary, rows = Vocabulary(coco.supercategories), benchmark.rows.to_dicts()
-    by_name: dict[str, dict[str, Scene]] = {}
-    for name, own in coco.scenes.items():
-        by_name.setdefault(PurePosixPath(name).name, {})[name] = own
+    known = aligned(benchmark.rows["photo"], coco.scenes)
     for places in np.stack(benchmark.shape.pairs, axis=1).tolist():
         true, foil = (rows[place] for place in places)
         if true["view"] or true["photo"] != foil["photo"]:
             continue
-        scene = _scene_of(true["photo"], by_name.get(PurePosixPath(true["photo"]).name, {}))
+        scene = coco.scenes.get(known.get(true["photo"], ""))
         gone = vocabulary.hinted(true["caption"]) - vocabulary.hinted(foil["caption"])
         if scene is None or len(gone := gone & scene.categories) != 1 or gone & scene.uncounted:
             continue
@@ -70,18 +68,6 @@ def _hideable(benchmark: Benchmark, coco: Coco) -> Iterator[tuple[list[int], tup
         right, bottom = edges[:, 2:].max(axis=0).round(4).tolist()
         if elsewhere := _elsewhere((left, top, right, bottom)):
             yield places, ((left, top, right, bottom), elsewhere)
-
-
-def _scene_of(photo: str, namesakes: Mapping[str, Scene]) -> Scene | None:
-    """That of the same name, or the only one whose name ends the photo's or is ended by it."""
-    if photo in namesakes:
-        return namesakes[photo]
-    fitting = [
-        scene
-        for name, scene in namesakes.items()
-        if name.endswith(f"/{photo}") or photo.endswith(f"/{name}")
-    ]
-    return fitting[0] if len(fitting) == 1 else None
 
 
 def _elsewhere(box: Edges) -> Edges | None:

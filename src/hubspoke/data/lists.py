@@ -1,8 +1,9 @@
 """Reads files that hold one text, or one photo's name, on each line."""
 
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable
+from pathlib import Path
 
-from hubspoke.data.photos import SUFFIXES, coco_key, photo_key
+from hubspoke.data.photo_names import SUFFIXES, photo_key
 from hubspoke.data.reading import reading
 from hubspoke.errors import InputError
 
@@ -16,20 +17,22 @@ def read_lines(path: Path) -> list[str]:
     return lines
 
 
-def read_photo_names(path: Path) -> set[str]:
-    """File names without their folders. A bare number is a COCO id."""
-    with reading(path, "a list of photos"):
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
+def read_photo_names(source: Path | Iterable[object]) -> set[str]:
+    """The names in a file, or in a list. A bare number is a file's stem, or a COCO id."""
+    place = "trained_on"
+    if isinstance(source, Path):
+        with reading(source, "a list of photos"):
+            place, source = str(source), source.read_text(encoding="utf-8-sig").split("\n")
     names = set()
-    for number, line in enumerate(map(str.strip, lines), 1):
-        name = PurePosixPath(coco_key(int(line)) if line.isdecimal() else photo_key(line))
-        if line and (name.suffix.lower() not in SUFFIXES or "\t" in line or "," in line):
+    for number, line in enumerate((str(own).strip() for own in source), 1):
+        is_photo = line.isdecimal() or photo_key(line).lower().endswith(SUFFIXES)
+        if line and (not is_photo or "\t" in line or "," in line):
             # Reading on would report no overlap for a file that was simply not understood.
             raise InputError(
-                f'{path}, line {number}: "{line[:60]}" is not a photo. '
+                f'{place}, line {number}: "{line[:60]}" is not a photo. '
                 "Write one file name or COCO id on each line, and nothing else."
             )
-        names.add(name.name)
+        names.add(line and photo_key(line))
     if not (names := names - {""}):
-        raise InputError(f"{path} names no photo. Write one file name or COCO id on each line.")
+        raise InputError(f"{place} names no photo. Write one file name or COCO id on each line.")
     return names

@@ -2,21 +2,22 @@
 
 import csv
 import gzip
-import io
 import json
 import pickle
 import tomllib
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from polars.exceptions import PolarsError
 from safetensors import SafetensorError
 
 from hubspoke.errors import InputError
 
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 MOST_BYTES = 4 * 10**9
 WORKBOOKS = ".xlsx", ".xlsm", ".xls", ".ods"
 _LONGEST_LINE = 10**7
@@ -50,6 +51,8 @@ def reading(path: Path, kind: str, *, limit: int | None = MOST_BYTES) -> Iterato
     except json.JSONDecodeError as error:
         if error.doc.lstrip().startswith("<"):
             raise InputError(f"{path} is a web page, not {kind}. Download it again.") from None
+        if error.msg == "Extra data":
+            raise InputError(f"{path} is JSON Lines, and {kind} is one JSON object.") from None
         raise InputError(f"{path} is not valid JSON: {error}. Mend it or fetch it again.") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to be {kind}. Check the file.") from None
@@ -80,9 +83,18 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
 
 
+def by_unique(kind: str, pairs: Iterable[tuple[Key, Value]]) -> dict[Key, Value]:
+    """As `dict`, but a key that comes again with another value is an error."""
+    found: dict[Key, Value] = {}
+    for key, value in pairs:
+        if (earlier := found.setdefault(key, value)) is not value and earlier != value:
+            raise ValueError(f"the {kind} {key} is given to both {earlier!s:.80} and {value!s:.80}")
+    return found
+
+
 def load_json(path: Path) -> Any:
     """A JSON file's content, without COCO's polygons, which are most of its size."""
-    return json.loads(path.read_bytes(), object_hook=_without_polygons)
+    return json.loads(path.read_bytes(), object_pairs_hook=_without_polygons)
 
 
 def json_lines(path: Path) -> Iterator[tuple[int, Any]]:
@@ -108,63 +120,8 @@ def json_lines(path: Path) -> Iterator[tuple[int, Any]]:
                 ) from None
 
 
-def _without_polygons(record: dict[str, Any]) -> dict[str, Any]:
+def _without_polygons(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(record := dict(pairs)) < len(pairs):
+        by_unique("key", pairs)
     record.pop("segmentation", None)
     return record
-
-
-def load_table(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
-    """The line number and cells of each row under the header that names the required columns.
-
-    The separator is the one that yields that header. Lines above it and empty rows are skipped.
-    """
-    if (rows := find_table(path, lambda names: set(required) <= names)) is None:
-        raise InputError(f"{path} needs a header row with the columns {', '.join(required)}.")
-    return rows
-
-
-def find_table(
-    path: Path, is_header: Callable[[set[str]], bool]
-) -> list[tuple[int, dict[str, str]]] | None:
-    """As `load_table`, under the first line whose cells, in lower case, make a header."""
-    text = path.read_text(encoding="utf-8-sig")
-    for separator in ",;\t":
-        reader = csv.reader(io.StringIO(text), delimiter=separator)
-        for cells in reader:
-            if is_header({cell.strip().lower() for cell in cells}):
-                return _rows(path, cells, text, separator, header_line=reader.line_num)
-    return None
-
-
-def _rows(
-    path: Path, titles: list[str], text: str, separator: str, *, header_line: int
-) -> list[tuple[int, dict[str, str]]]:
-    header = [title.strip().lower() for title in titles]
-    if twice := [name for name in header if name and header.count(name) > 1]:
-        raise InputError(f'{path} has two columns named "{twice[0]}". Rename or remove one.')
-    body = text.split("\n", header_line)[header_line:]
-    # A space after the separator belongs to a caption, unless the header is typed that way too.
-    spaced = all(title.startswith(" ") for title in titles[1:])
-    # Strict, or an unclosed quote would swallow the rows after it.
-    reader = csv.reader(
-        io.StringIO("".join(body)), delimiter=separator, skipinitialspace=spaced, strict=True
-    )
-    rows = []
-    line = header_line + 1
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells[len(header) :]):
-                raise InputError(
-                    f"{path}, line {line}: more cells than the header has. "
-                    f"Put quotes round a text that holds {separator!r}."
-                )
-            if any(cell.strip() for cell in cells):
-                padded = cells + [""] * len(header)
-                rows.append((line, dict(zip(header, padded, strict=False))))
-            line = header_line + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, line {line}: {error}. A quoted cell must end with a quote, "
-            "and a quote inside it must be doubled."
-        ) from None
-    return rows

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import polars as pl
@@ -75,6 +75,14 @@ class RetrievalItem:
     @property
     def target(self) -> str | Box:
         return self.candidates[self.answer]
+
+
+def renamed(item: RetrievalItem, photo: str) -> RetrievalItem:
+    """The same item, with another name for its photo."""
+    if photo == item.photo:
+        return item
+    boxes = tuple(replace(box, photo=photo) for box in item.candidates if isinstance(box, Box))
+    return replace(item, photo=photo, candidates=boxes or item.candidates)
 
 
 def by_photo(items: Iterable[RetrievalItem]) -> dict[str, list[RetrievalItem]]:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from hubspoke.data.photos import photo_key
-from hubspoke.data.reading import load_table, reading
+from hubspoke.data.photo_names import aligned, photo_key
+from hubspoke.data.reading import reading
+from hubspoke.data.tables import load_table
 from hubspoke.errors import InputError
 from hubspoke.files import stream
 
@@ -29,16 +30,18 @@ def split_named(name: str, place: str) -> str:
     return split
 
 
-def read_split(path: Path) -> list[tuple[str, str]]:
-    """The photo and split of each row of a table with the columns `image` and `split`."""
+def read_split(path: Path, photos: Collection[str]) -> list[tuple[str, str]]:
+    """The photo and split of each row, from `image` and `split`. Names are those of `photos`."""
     with reading(path, "a table of splits"):
-        return [
+        rows = [
             (
                 photo_key(row.get("image", "")),
                 split_named(row.get("split", ""), f"{path}, line {n}"),
             )
             for n, row in load_table(path, ("image", "split"))
         ]
+    known = aligned((photo for photo, _ in rows), photos)
+    return [(known.get(photo, photo), split) for photo, split in rows]
 
 
 def cluster(

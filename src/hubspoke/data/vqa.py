@@ -27,12 +27,14 @@ def read_vqa(
     questions: Sequence[Path], annotations: Sequence[Path], photo_of: Callable[[int], str]
 ) -> list[Question]:
     """Joins questions to their answers. A question that two files hold is read once."""
-    answers = {}
+    answers: dict[int, tuple[str, str | None]] = {}
     for path in annotations:
         with reading(path, "a VQA annotations file"):
             for row in load_json(path)["annotations"]:
                 answer = str(row["multiple_choice_answer"])
-                answers[row["question_id"]] = answer, row.get("question_type")
+                number, own = row["question_id"], (answer, row.get("question_type"))
+                if answers.setdefault(number, own)[0] != answer:
+                    raise ValueError(f"the question id {number} has two answers")
     read: dict[int, Question] = {}
     for path in questions:
         with reading(path, "a VQA questions file"):
@@ -46,8 +48,11 @@ def read_vqa(
                 answer, kind = answers[number]
                 kind = kind or " ".join(text.lower().split()[:2])
                 choices = tuple(map(str, row.get("multiple_choices", ())))
+                question = Question(photo_of(row["image_id"]), text, answer, kind, choices)
+                if read.get(number, question)[:2] != question[:2]:
+                    raise ValueError(f"the question id {number} is given to two questions")
                 if choices or number not in read:
-                    read[number] = Question(photo_of(row["image_id"]), text, answer, kind, choices)
+                    read[number] = question
     return [read[number] for number in sorted(read)]
 
 

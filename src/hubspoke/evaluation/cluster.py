@@ -6,8 +6,10 @@ then goes through the usual stages and finds them done, so no result depends on 
 
 import os
 import pickle
+import queue
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,8 +26,17 @@ from hubspoke.spokes.store import FeatureStore, Store
 
 _RETRIES = 3
 _CORES = 4
+_POLL_SECONDS = 5
+_DEATHS = (
+    ray.exceptions.WorkerCrashedError,
+    ray.exceptions.RayActorError,
+    ray.exceptions.OutOfMemoryError,
+    ray.exceptions.NodeDiedError,
+    ray.exceptions.LocalRayletDiedError,
+    ray.exceptions.ObjectLostError,
+)
 _DIED = (
-    f"A worker died {_RETRIES + 1} times on the same work, perhaps for want of memory. "
+    f"A worker died {_RETRIES + 1} times on the same work, for want of memory or with its node. "
     "See Ray's logs. The same command goes on from what is done."
 )
 
@@ -83,6 +94,8 @@ def _attempt(worker: _Worker, work: Callable[..., object], *arguments: object) -
             work(*arguments)
     except InputError as error:
         return str(error)
+    except (MemoryError, torch.OutOfMemoryError):
+        return "A worker ran out of memory. Use nodes with more, or a smaller batch_size or model."
     return ""
 
 
@@ -106,22 +119,65 @@ class Cluster:
             **self.worker.resources,
         )
         with progress(f"{description} on Ray, in shards", len(rows)) as advance:
-            for row in done.iter_rows():
+            for row in self._watched(done.iter_rows()):
                 if row["error"]:
                     raise InputError(row["error"])
                 advance(1)
 
     def run(self, jobs: Sequence[Callable[[Any], object]], shared: object) -> None:
         """Calls each job on `shared`, as a Ray task."""
-        task = ray.remote(max_retries=_RETRIES, **self.worker.resources)(_attempt)
+        # With any retries of its own, Ray would try a task that runs out of memory for ever.
+        task = ray.remote(max_retries=0, **self.worker.resources)(_attempt)
         reference = ray.put(shared)
-        waiting = [task.remote(self.worker, job, reference) for job in jobs]
+        waiting = {task.remote(self.worker, job, reference): (job, 0) for job in jobs}
         with progress("Training on Ray", len(jobs)) as advance:
             while waiting:
-                (done,), waiting = ray.wait(waiting)
-                if error := ray.get(done):
-                    raise InputError(error)
-                advance(1)
+                self._require_a_node()
+                for done in ray.wait(list(waiting), timeout=_POLL_SECONDS)[0]:
+                    job, retries = waiting.pop(done)
+                    try:
+                        if error := ray.get(done):
+                            raise InputError(error)
+                        advance(1)
+                    except _DEATHS:
+                        if retries == _RETRIES:
+                            raise
+                        waiting[task.remote(self.worker, job, reference)] = job, retries + 1
+
+    def _require_a_node(self) -> None:
+        """Ray would wait for ever for a node that can take a worker."""
+        cores, gpus = self.worker.resources.values()
+        if not any(own.get("CPU", 0) >= cores and own.get("GPU", 0) >= gpus for own in _nodes()):
+            raise InputError(
+                f"No node that is alive has {cores} cores{' and a GPU' if gpus else ''} for a "
+                "worker. Start one. The same command goes on from what is done."
+            )
+
+    def _watched(self, rows: Iterable[Any]) -> Iterator[Any]:
+        """The rows, fetched in a thread, since Ray Data waits for each with no time limit."""
+        fetched: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+        def fetch() -> None:
+            try:
+                for row in rows:
+                    fetched.put(row)
+                fetched.put(None)
+            except Exception as error:
+                fetched.put(error)
+
+        self._require_a_node()
+        threading.Thread(target=fetch, daemon=True).start()
+        while True:
+            try:
+                row = fetched.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                self._require_a_node()
+                continue
+            if isinstance(row, Exception):
+                raise row
+            if row is None:
+                return
+            yield row
 
 
 @contextmanager
@@ -140,7 +196,7 @@ def connected(address: str, device: str) -> Iterator[Cluster]:
         marker = tempfile.TemporaryDirectory(dir=cache_dir())
     try:
         yield Cluster(_worker(device, Path(marker.name)))
-    except (ray.exceptions.WorkerCrashedError, ray.exceptions.RayActorError) as error:
+    except _DEATHS as error:
         raise InputError(_DIED) from error
     finally:
         marker.cleanup()
@@ -149,10 +205,17 @@ def connected(address: str, device: str) -> Iterator[Cluster]:
 
 
 def _worker(device: str, marker: Path) -> _Worker:
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    nodes, half = _nodes(), devices.precision() == "float16"
     if device != "cpu" and (gpus := [node for node in nodes if node.get("GPU")]):
         device, cores = "cuda", [node.get("CPU", 0) / node["GPU"] for node in gpus]
+    elif half or (device == "cuda" and not devices.on_gpu()):
+        wanted = "Half precision" if half else "--device cuda"
+        raise InputError(f"{wanted} needs workers on GPUs, and these would be on CPUs.")
     else:
         device, cores = "cpu", [node["CPU"] for node in nodes if node.get("CPU")]
-    half = devices.precision() == "float16"
     return _Worker(max(int(min([_CORES, *cores])), 1), device, half, marker)
+
+
+def _nodes() -> list[dict[str, float]]:
+    """The resources of each node that is alive."""
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]

@@ -52,25 +52,21 @@ class Survey:
                 yield Row("left_out", dataset=name, metric="items", value=len(lost))
 
 
-def find_files(
-    folders: PhotoFolders, named: Mapping[str, Collection[str]], *, skip_missing: bool
-) -> tuple[dict[str, Path], dict[str, str]]:
-    """The file of each photo that has one, and a message for each other.
+def not_found(
+    folders: PhotoFolders, source: str, photos: Collection[str], found: Collection[str]
+) -> dict[str, str]:
+    """A message for each photo of a source, such as a file, that was not found."""
+    return {
+        photo: f'{source}: photo "{photo}" is not under {folders}.{folders.why_missing(photo)}'
+        for photo in sorted(photos)
+        if photo not in found
+    }
 
-    `named` has the photos of each source, such as a file.
-    """
-    paths: dict[str, Path] = {}
-    unusable: dict[str, str] = {}
-    for source, photos in named.items():
-        for photo in sorted(set(photos) - set(paths) - set(unusable)):
-            if path := folders.find(photo):
-                paths[photo] = path
-            else:
-                unusable[photo] = f'{source}: photo "{photo}" is not under {folders}.'
-    if unusable and not (skip_missing and paths):
-        mend = f"Add the photos, or add their folder to {folders.setting}"
-        raise refusal(list(unusable.values()), "missing", mend, can_skip=bool(paths))
-    return paths, unusable
+
+def require_found(missing: Mapping[str, str], setting: str, *, can_skip: bool, skips: bool) -> None:
+    if missing and not (skips and can_skip):
+        mend = f"Add the photos, or add their folder to {setting}"
+        raise refusal(list(missing.values()), "missing", mend, can_skip=can_skip)
 
 
 def decode_photos(

@@ -110,7 +110,9 @@ def hub_from_weights(architecture: Architecture, weights: Mapping[str, Tensor]) 
     dims = len(weights["scale_vision.mean"]), len(weights["scale_language.mean"])
     with seeded():
         hub = Hub(architecture, *dims)
-    hub.load_state_dict(weights)
+    # A hub of format 1 lacks these, and was scored with this very draw of them.
+    adopted = [f"fusion.{name}" for name in getattr(hub.fusion, "adopted", ())]
+    hub.load_state_dict({name: hub.get_buffer(name) for name in adopted} | dict(weights))
     return hub.eval()
 
 

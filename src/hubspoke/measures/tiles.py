@@ -39,7 +39,9 @@ def over_tiles(
 ) -> dict[tuple[int, int], Result]:
     """`work` on each tile of the diagonal and above it, by the places of its two blocks."""
     places = list(itertools.combinations_with_replacement(range(len(blocks)), 2))
-    results = in_threads(lambda place: work(blocks[place[0]], blocks[place[1]]), places)
+    # MPS is not safe to call from two threads.
+    each: Any = map if devices.current() == "mps" else in_threads
+    results = each(lambda place: work(blocks[place[0]], blocks[place[1]]), places)
     return dict(zip(places, results, strict=True))
 
 

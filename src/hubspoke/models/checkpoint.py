@@ -38,7 +38,7 @@ def open_model(request: Request) -> Model:
         if request.is_local:
             source.require_room()
         return model
-    inspected = cached_arrays("inspection", (1, source.identity), lambda: _inspect(source))
+    inspected = cached_arrays("inspection", (2, source.identity), lambda: _inspect(source))
     if source.kind in MATCHING_CLASSES:
         return open_matching_head(source)
     vision, language = FeatureStore(ImageTower(source)), FeatureStore(TextTower(source))
@@ -51,7 +51,7 @@ def _name_or_folder(request: Request) -> str:
     place, path = str(request.place), request.path
     if path is None:
         is_path = isinstance(request.model, Path) or place.startswith((".", "/", "~"))
-        if is_path or place.count("/") > 1:
+        if is_path or place.partition("@")[0].count("/") > 1:
             raise InputError(f"{place} does not exist. Correct the path to the model.")
         return place
     is_a_run = (path / MANIFEST).exists() and not (path / "config.json").exists()

@@ -91,9 +91,13 @@ def _of_transformers(request: Request, model: Any, processor: Any) -> Model | No
     def moved(inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return {name: like_weights(tensor, model) for name, tensor in inputs.items()}
 
+    def read(texts: Sequence[str]) -> Tensor:
+        tokens = source.tokens([text.lower() for text in texts] if source.is_siglip_2 else texts)
+        return pooled(model.get_text_features(**moved(tokens)))
+
     towers = _Towers(
         model,
         lambda images: pooled(model.get_image_features(**moved(source.pixels(images)))),
-        lambda texts: pooled(model.get_text_features(**moved(source.tokens(texts)))),
+        read,
     )
     return own_model.open_model(replace(request, model=towers))

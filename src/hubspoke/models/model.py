@@ -12,6 +12,7 @@ from hubspoke.errors import InputError
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.models.inside import Inside
 from hubspoke.runs.cards import Offers
+from hubspoke.runs.training_photos import TrainingPhotos
 from hubspoke.spokes.store import Work
 
 
@@ -65,6 +66,7 @@ class Model(abc.ABC):
     """Several are its read-outs, and are treated as a study treats seeds."""
     processor_settings: Sequence[str] | None = None
     """The names that `--processor` may set, if it is generative."""
+    training_photos: TrainingPhotos | None = None
     warnings: Sequence[str] = ()
     advice: Sequence[str] = ()
     """The flags of its own that would make it quicker."""

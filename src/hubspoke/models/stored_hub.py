@@ -22,10 +22,14 @@ from hubspoke.models.request import Request
 from hubspoke.models.trained_hub import TrainedHub
 from hubspoke.runs.folder import hub_path, probes_path, read_manifest
 from hubspoke.runs.stored import load, read_cards
-from hubspoke.spokes.catalogue import with_resolved_path
+from hubspoke.runs.training_photos import read_training_photos
+from hubspoke.spokes.catalogue import at_revision, with_resolved_path
 from hubspoke.spokes.pair import Spokes, open_spokes
 from hubspoke.spokes.spoke import too_long_for
 from hubspoke.spokes.store import FeatureStore, Work
+
+# A spoke applies these only if its identity has them. The hubs of format 1 were trained without.
+_TEXT_SETTINGS = {"case", "truncate_dim"}
 
 
 def open_model(request: Request) -> Model | None:
@@ -51,6 +55,7 @@ class _StoredHub(TrainedHub):
         stores = self._spokes.vision, self._spokes.language
         self.takes_new_inputs = all(isinstance(own, FeatureStore) for own in stores)
         self.identity = {"model": name, "weights": digest(file_digest(file), probe.tolist())}
+        self.training_photos = read_training_photos(folder)
         super().__init__(
             hub,
             probe[None],
@@ -82,10 +87,17 @@ def _weights_file(folder: Path, path: Path) -> tuple[Path, str]:
 
 
 def _spokes_as_trained(folder: Path, names: Mapping[str, str]) -> Spokes:
-    spokes = open_spokes(
-        *(with_resolved_path(names[own], Path()) for own in ("vision", "language"))
-    )
     trained_on = read_manifest(folder)["spokes"]
+    vision, language = (
+        at_revision(with_resolved_path(names[side], Path()), trained_on[side])
+        for side in ("vision", "language")
+    )
+    spokes = open_spokes(vision, language)
+    spoke = spokes.language.spoke
+    if unused := (_TEXT_SETTINGS & spoke.identity.keys()) - trained_on["language"].keys():
+        for setting in unused:
+            del spoke.identity[setting]
+        spokes = Spokes(spokes.vision, FeatureStore(spoke))
     for side, identity in spokes.identities.items():
         if identity | {"precision": ""} != trained_on[side] | {"precision": ""}:
             raise InputError(

@@ -103,7 +103,7 @@ def audit_methods(record: Record) -> str:
         f"{''.join(_generative(name, own) for name, own in manifest['models'].items())}"
         f"{_INSIDE if any(card.looking for card in record.cards.judged) else ''}"
         f"{_intervals('photos and prompts' if has_prompts else 'photos', manifest)} Overlap with "
-        f"the models' training photos was {'counted by file name' if checked else 'not checked'}."
+        f"the models' training photos was {'counted' if checked else 'not checked'}."
     )
 
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from hubspoke.errors import suggest
+from hubspoke.data.tables import FORMULA
+from hubspoke.errors import InputError, suggest
 from hubspoke.files import write_text
 
 
@@ -43,8 +44,6 @@ _SCHEMA = {
     else pl.Float64
     for name in Row._fields
 }
-# What a spreadsheet would take for a formula, also behind the quotes that we put before one.
-_FORMULA = r"('*[=+\-@\t\r])"
 
 
 def as_frame(rows: Iterable[Row]) -> pl.DataFrame:
@@ -131,10 +130,16 @@ class Summaries:
 def write_csv(frame: pl.DataFrame, path: Path) -> None:
     """Puts a quote before a text that a spreadsheet would run as a formula."""
     write_text(
-        path, frame.with_columns(pl.col(pl.String).str.replace(f"^{_FORMULA}", "'$1")).write_csv()
+        path, frame.with_columns(pl.col(pl.String).str.replace(f"^{FORMULA}", "'$1")).write_csv()
     )
 
 
 def read_results(path: Path) -> pl.DataFrame:
-    frame = pl.read_csv(path.read_bytes(), schema_overrides=_SCHEMA)
-    return frame.with_columns(pl.col(pl.String).str.replace(f"^'{_FORMULA}", "$1"))
+    content = path.read_bytes()
+    if b",".join(name.encode() for name in Row._fields) not in content.partition(b"\n")[0]:
+        raise InputError(
+            f"{path} no longer has its columns, with commas between them. A spreadsheet may have "
+            "saved it. Restore it, or move it away and run the command again."
+        )
+    frame = pl.read_csv(content, schema_overrides=_SCHEMA)
+    return frame.with_columns(pl.col(pl.String).str.replace(f"^'{FORMULA}", "$1"))

@@ -1,16 +1,18 @@
 """Opens a spoke by its name in a study file. Only the library that it needs is imported."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from hubspoke.data.photo import Photo
 from hubspoke.errors import InputError
-from hubspoke.spokes.checkpoints import is_of_transformers
+from hubspoke.spokes.checkpoints import is_of_transformers, split_revision
 from hubspoke.spokes.precomputed import PrecomputedImages, PrecomputedTexts
 from hubspoke.spokes.spoke import Spoke
 from hubspoke.spokes.store import FeatureStore, Store
 
 _USE, _TOWER, _VECTORS = "use:", "tower:", "vectors:"
+_COMMIT = re.compile("[0-9a-f]{40}")
 
 
 def with_resolved_path(name: str, base: Path) -> str:
@@ -22,6 +24,13 @@ def with_resolved_path(name: str, base: Path) -> str:
         return name.removesuffix(rest) + str(path)
     if is_file or not rest or rest.startswith((".", "/", "~")):
         raise InputError(f'"{name}" is neither a model nor a path that exists. Correct it')
+    return name
+
+
+def at_revision(name: str, identity: Mapping[str, str]) -> str:
+    """The name, pinned to the commit of the hub that `identity` records, if it records one."""
+    if _COMMIT.fullmatch(commit := identity.get("weights", "")):
+        return f"{name.partition('@')[0]}@{commit}"
     return name
 
 
@@ -42,7 +51,7 @@ def _vision_spoke(name: str) -> Spoke[Photo]:
         from hubspoke.spokes.towers import ImageTower, dual_encoder
 
         return ImageTower(dual_encoder(name.removeprefix(_TOWER)))
-    if "/" in name.removeprefix("timm/") and is_of_transformers(name):
+    if "/" in split_revision(name)[0].removeprefix("timm/") and is_of_transformers(name):
         from hubspoke.spokes.backbone import BackboneSpoke
 
         return BackboneSpoke(name)

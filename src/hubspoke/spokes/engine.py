@@ -1,6 +1,7 @@
 """Runs a frozen torch module: on a GPU, or on ONNX Runtime, which is faster on a CPU."""
 
 import contextlib
+import importlib.metadata
 import io
 import logging
 import warnings
@@ -15,7 +16,7 @@ from torch import Tensor, nn
 
 from hubspoke import devices
 from hubspoke.errors import InputError
-from hubspoke.files import cache_dir, digest, write_bytes
+from hubspoke.files import cache_dir, digest, write_bytes, write_text
 from hubspoke.progress import note
 
 Engine = Callable[[Sequence[Tensor]], NDArray[np.float32]]
@@ -23,6 +24,7 @@ KeywordEngine = Callable[[Mapping[str, Any]], NDArray[np.float32]]
 EXAMPLE_TEXTS = ["a dog", "two people ride horses on a beach"]
 PROBE_TEXTS = ["Is it red? Yes", "7", "a long table with a plant on it, and six wooden chairs"]
 _TOLERANCE = 1e-3
+_EXPORTERS = "torch", "onnxscript", "onnxruntime"
 
 
 def batch_size(on_cpu: int) -> int:
@@ -53,30 +55,38 @@ def fast_engine(
     *,
     example: Sequence[Tensor],
     probe: Sequence[Tensor],
-    free_axes: int,
+    free_axes: int | None,
 ) -> Engine:
     """The module on ONNX Runtime, if it exports and then agrees with torch on `probe`.
 
     The first `free_axes` axes of each input may vary. `probe` differs from `example` on them.
+    With None, the module stays on torch. An export that fails is not tried again.
     """
     plain = torch_engine(module)
-    if devices.on_gpu():
+    if devices.on_gpu() or free_axes is None:
         return plain
-    path = cache_dir() / "engines" / f"{digest(identity, torch.__version__)}.onnx"
-    try:
-        if not path.exists():
-            write_bytes(path, _exported(module, example, free_axes))
-        fast = _onnx_engine(path)
-        expected = plain(probe)
-        error = np.linalg.norm(fast(probe) - expected) / np.linalg.norm(expected)
-        if error <= _TOLERANCE:
-            return fast
-        reason = f"its export is off by {error:.1e}"
-    except InputError:
-        raise
-    except Exception as failure:  # The exporter and the runtime share no base class.
+    versions = [importlib.metadata.version(name) for name in _EXPORTERS]
+    path = cache_dir() / "engines" / f"{digest(identity, versions)}.onnx"
+    failed, is_new = path.with_suffix(".failed"), not path.exists()
+    if failed.exists():
+        reason = failed.read_text(encoding="utf-8")
+    else:
+        try:
+            if is_new:
+                write_bytes(path, _exported(module, example, free_axes))
+            fast = _onnx_engine(path)
+            expected = plain(probe)
+            error = np.linalg.norm(fast(probe) - expected) / np.linalg.norm(expected)
+            if error <= _TOLERANCE:
+                return fast
+            reason = f"its export is off by {error:.1e}"
+        except InputError:
+            raise
+        except Exception as failure:  # The exporter and the runtime share no base class.
+            reason = f"it does not export ({type(failure).__name__})"
         path.unlink(missing_ok=True)
-        reason = f"it does not export ({type(failure).__name__})"
+        if is_new:  # An older export may only have been damaged, and is made again next time.
+            write_text(failed, reason)
     note(f"{identity['model']} runs on torch, which is slower, because {reason}.")
     return plain
 
@@ -88,7 +98,7 @@ def keyword_engine(
     *,
     example: Mapping[str, Any],
     probe: Mapping[str, Any],
-    free_axes: int,
+    free_axes: int | None,
 ) -> KeywordEngine:
     """As `fast_engine`, for a model that takes its tensors by name, as a tokenizer gives them."""
     names = [name for name, value in example.items() if isinstance(value, Tensor)]

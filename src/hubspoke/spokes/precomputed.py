@@ -1,6 +1,7 @@
 """Vectors in a file: `NAME.npy`, with the name of each row on a line of `NAME.names.txt`."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,12 @@ from numpy.typing import NDArray
 
 from hubspoke.data.lists import read_lines
 from hubspoke.data.photo import Crop, Photo, PhotoFile, uncropped
-from hubspoke.data.photos import photo_key
+from hubspoke.data.photo_names import endings, file_name, is_of_coco, photo_key
 from hubspoke.data.reading import reading
 from hubspoke.errors import InputError
 from hubspoke.files import atomic, digest, file_digest, write_listing, write_text
+
+_SAME = 0.01
 
 
 def names_file(path: Path) -> Path:
@@ -52,11 +55,25 @@ class _Precomputed:
                 f"{len(names):,} lines. Give each row one line."
             )
         self._rows = {self._key(name): row for row, name in enumerate(names)}
+        if len(self._rows) < rows:
+            self._require_equal_repeats(names)
         weights = digest(file_digest(path), names)
         self.identity = {"model": path.name, "weights": weights, "precision": "float32"}
 
     def _key(self, name: str) -> str:
         return " ".join(name.split())
+
+    def _require_equal_repeats(self, names: Sequence[str]) -> None:
+        """One input may come out of two batches with other last digits."""
+        vectors = load_vectors(self._path)
+        for row, name in enumerate(names):
+            if (last := self._rows[self._key(name)]) != row:
+                own, other = vectors[[row, last]].astype(np.float64)
+                if np.linalg.norm(own - other) > _SAME * np.linalg.norm(own):
+                    raise InputError(
+                        f'{names_file(self._path)}, lines {row + 1} and {last + 1}: "{name}" has '
+                        "two different vectors. Give each input one, and each photo its folder."
+                    )
 
     def _gather(self, names: Sequence[str]) -> NDArray[np.float32]:
         if missing := [name for name in names if name not in self._rows]:
@@ -81,17 +98,41 @@ class PrecomputedImages(_Precomputed):
     """A row's name is the end of a photo's path, and for a box then #left,top,right,bottom."""
 
     def encode(self, inputs: Sequence[Photo]) -> NDArray[np.float32]:
-        return self._gather([self._name(photo) for photo in inputs])
+        names, owners = [self._name(photo) for photo in inputs], dict[str, PhotoFile]()
+        for name, file in zip(names, map(_file, inputs), strict=True):
+            if name in self._rows and owners.setdefault(name, file).checksum != file.checksum:
+                raise InputError(
+                    f'{names_file(self._path)}: "{name}" could be {owners[name].path} or '
+                    f"{file.path}. Give each a row, and name it with its folder."
+                )
+        return self._gather(names)
 
     def _key(self, name: str) -> str:
         photo, mark, edges = name.rpartition("#")
         return photo_key(photo) + mark + edges if edges.count(",") == 3 else photo_key(name)
 
     def _name(self, photo: Photo) -> str:
-        """The longest ending of the path that has a row, or else the file's name."""
-        file = uncropped(photo)
-        assert isinstance(file, PhotoFile)
-        parts, box = file.path.parts, box_suffix(photo)
-        endings = [photo_key("/".join(parts[start:])) + box for start in range(1, len(parts))]
-        endings = [photo_key(str(file.path)) + box, *endings]
-        return next((name for name in endings if name in self._rows), endings[-1])
+        """The longest ending of its path that has a row, or else the name that its row needs."""
+        path, box = _file(photo).path.absolute(), box_suffix(photo)
+        names = [ending + box for ending in endings(photo_key(str(path)))]
+        if found := next((name for name in names if name in self._rows), None):
+            return found
+        # COCO's editions have one photo in different folders.
+        others = self._by_file_name.get(names[-1], []) if is_of_coco(path) else []
+        return others[0] if len(others) == 1 else names[-1]
+
+    @cached_property
+    def _by_file_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self._rows:
+            found.setdefault(file_name(name), []).append(name)
+        return found
+
+
+def _file(photo: Photo) -> PhotoFile:
+    if not isinstance(file := uncropped(photo), PhotoFile):
+        raise InputError(
+            "Stored vectors stand only for photos that are files, not for drawn, embedded or "
+            "cropped ones. Audit the hub on a table of files, or train it on spokes that encode."
+        )
+    return file

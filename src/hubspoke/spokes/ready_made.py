@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from hubspoke import devices
 from hubspoke.errors import InputError
-from hubspoke.spokes.checkpoints import find_checkpoint, load_quietly
+from hubspoke.spokes.checkpoints import NO_PROCESSOR, find_checkpoint, load_quietly
+from hubspoke.spokes.failures import require_vocabulary
 from hubspoke.spokes.memory import require_room
 
 SUPPORTED = (
@@ -28,6 +29,7 @@ MATCHING_CLASSES = {
     "bridgetower": "BridgeTowerForImageAndTextRetrieval",
 }
 _GENERATIVE_CLASS = "AutoModelForImageTextToText"
+_GEMMA_VOCABULARY = 256_000
 _TOWERS = "get_image_features", "get_text_features"
 
 
@@ -38,7 +40,7 @@ class ReadyMade:
 
     def __init__(self, name: str, *, trust_remote_code: bool = False) -> None:
         self._checkpoint = find_checkpoint(name, hint=SUPPORTED)
-        self.name, self.identity = name, self._checkpoint.identity
+        self.name, self.identity = self._checkpoint.name, self._checkpoint.identity
         self._trust_remote_code = trust_remote_code
         self.config = self._load(transformers.AutoConfig)
         self.kind: str = self.config.model_type
@@ -66,7 +68,11 @@ class ReadyMade:
 
     @cached_property
     def processor(self) -> Any:
-        return self._load(transformers.AutoProcessor)
+        processor = self._load(transformers.AutoProcessor)
+        if not (hasattr(processor, "image_processor") and hasattr(processor, "tokenizer")):
+            raise InputError(f"{self.name} has no processor for photos and texts. {NO_PROCESSOR}")
+        require_vocabulary(self.name, processor.tokenizer)
+        return processor
 
     @cached_property
     def model(self) -> Any:
@@ -94,6 +100,16 @@ class ReadyMade:
     def pads_to_limit(self) -> bool:
         """SigLIP reads its last position, and was trained on padding that no mask hid."""
         return self.kind.startswith("siglip")
+
+    @property
+    def is_siglip_2(self) -> bool:
+        """It was trained on lower case, and its tokenizer, which is Gemma's, may not lower a text.
+
+        Its checkpoints of a fixed resolution have the first SigLIP's kind.
+        """
+        if self.kind == "siglip":
+            return bool(self.config.get_text_config().vocab_size == _GEMMA_VOCABULARY)
+        return self.kind == "siglip2"
 
     def tokens(self, texts: Sequence[str]) -> dict[str, Any]:
         padding = "max_length" if self.pads_to_limit else "longest"
@@ -150,6 +166,7 @@ class InMemory(ReadyMade):
         self.name, self.identity = name, {"model": name}
         self.config, self.kind = model.config, model.config.model_type
         vars(self).update(model=model, processor=processor)
+        require_vocabulary(name, getattr(processor, "tokenizer", None))
         if self.is_generative:
             self.identity["precision"] = str(model.dtype).removeprefix("torch.")
             if model.get_output_embeddings() is None:

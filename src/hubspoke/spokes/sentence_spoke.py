@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hubspoke.spokes.checkpoints import find_checkpoint, unloadable
+from hubspoke.spokes.checkpoints import find_checkpoint, read_settings, split_revision
 from hubspoke.spokes.engine import (
     EXAMPLE_TEXTS,
     PROBE_TEXTS,
@@ -16,6 +16,7 @@ from hubspoke.spokes.engine import (
     batch_size,
     keyword_engine,
 )
+from hubspoke.spokes.failures import require_vocabulary, unloadable
 from hubspoke.spokes.spoke import in_batches
 
 if TYPE_CHECKING:
@@ -29,17 +30,21 @@ class SentenceSpoke:
     """A model on the Hugging Face hub or in a folder. It is loaded only to encode."""
 
     def __init__(self, name: str) -> None:
-        known = Path(name).is_absolute() or "/" in name
-        self._name = name if known else f"sentence-transformers/{name}"
-        self._checkpoint = find_checkpoint(self._name, hint=_HINT)
-        self.identity = self._checkpoint.identity
+        if not (Path(name).is_absolute() or "/" in split_revision(name)[0]):
+            name = f"sentence-transformers/{name}"
+        self._checkpoint = find_checkpoint(name, hint=_HINT)
+        self._name, self.identity = self._checkpoint.name, self._checkpoint.identity
+        settings = read_settings(self._checkpoint, "config_sentence_transformers.json", hint=_HINT)
+        if dims := settings.get("truncate_dim"):
+            self.identity = self.identity | {"truncate_dim": str(dims)}
 
     def encode(self, inputs: Sequence[str]) -> NDArray[np.float32]:
         # Texts of one length share a batch, so that little of it is padding.
         order = np.argsort([len(text) for text in inputs], kind="stable")
         batches = in_batches(order, batch_size(_BATCH))
         vectors = [self._engine(self._features([inputs[i] for i in rows])) for rows in batches]
-        return np.concatenate(vectors)[np.argsort(order)]
+        dims = int(self.identity.get("truncate_dim", 0)) or None
+        return np.concatenate(vectors)[np.argsort(order), :dims]
 
     @cached_property
     def model(self) -> "SentenceTransformer":
@@ -51,11 +56,14 @@ class SentenceSpoke:
             model = SentenceTransformer(
                 self._name, revision=self._checkpoint.revision, device="cpu"
             )
-        except (OSError, ValueError) as error:
+        except Exception as error:  # Each format of weights has errors of its own.
             raise unloadable(self._name, error, _HINT) from error
+        require_vocabulary(self._name, getattr(model, "tokenizer", None))
         return model.float().eval()
 
     def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_]:
+        if not callable(getattr(self.model, "tokenizer", None)):  # A static model has no limit.
+            return np.zeros(len(texts), bool)
         tokens = self.model.tokenizer(list(texts), verbose=False)["input_ids"]
         return np.array([len(own) > (self.model.max_seq_length or len(own)) for own in tokens])
 
@@ -65,11 +73,13 @@ class SentenceSpoke:
 
     @cached_property
     def _engine(self) -> KeywordEngine:
+        example = self._features(EXAMPLE_TEXTS)
         return keyword_engine(
             self.model,
             lambda model, features: model(features)["sentence_embedding"],
             self.identity,
-            example=self._features(EXAMPLE_TEXTS),
+            example=example,
             probe=self._features(PROBE_TEXTS),
-            free_axes=2,
+            # A static model only looks its tokens up, and an export would gain nothing.
+            free_axes=2 if "attention_mask" in example else None,
         )

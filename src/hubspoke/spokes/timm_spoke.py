@@ -16,7 +16,9 @@ from torch import Tensor, nn
 from hubspoke import devices
 from hubspoke.data.photo import Crop, Photo, open_all
 from hubspoke.errors import InputError, suggest
+from hubspoke.spokes.checkpoints import split_revision
 from hubspoke.spokes.engine import Engine, batch_size, fast_engine
+from hubspoke.spokes.failures import unloadable
 from hubspoke.spokes.spoke import in_batches
 
 _BATCH = 4
@@ -59,6 +61,8 @@ class TimmSpoke:
 def _load(name: str) -> nn.Module:
     if Path(name).is_absolute():
         source = f"local-dir:{name}"
+    elif "@" in name and "/" not in split_revision(name)[0].removeprefix("timm/"):
+        source = f"hf-hub:timm/{name.removeprefix('timm/')}"
     elif "/" in name.removeprefix("timm/"):
         source = f"hf-hub:{name.removeprefix('hf-hub:')}"
     else:
@@ -73,10 +77,8 @@ def _load(name: str) -> nn.Module:
     try:
         model: nn.Module = timm.create_model(source, pretrained=True, num_classes=0)
     except Exception as error:  # timm passes on the errors of its several HTTP libraries.
-        raise InputError(
-            f'The weights of "{name}" did not load ({str(error).splitlines()[0]}). '
-            "Check the name and the connection, or name a folder that timm saved."
-        ) from error
+        hint = "Name a vision model of timm or transformers, or a folder that one of them saved."
+        raise unloadable(name, error, hint) from error
     return model
 
 

@@ -75,11 +75,18 @@ class TextTower:
     def __init__(self, source: ReadyMade) -> None:
         self._source = source
         self.identity = source.identity | {"tower": "language"}
-        self.too_long = source.too_long
+        if source.is_siglip_2:
+            self.identity["case"] = "lower"
 
     def encode(self, inputs: Sequence[str]) -> NDArray[np.float32]:
-        batches = map(self._source.tokens, in_batches(inputs, batch_size(_TEXTS)))
+        batches = map(self._source.tokens, in_batches(self._cased(inputs), batch_size(_TEXTS)))
         return np.concatenate([self._engine(batch) for batch in batches])
+
+    def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_]:
+        return self._source.too_long(self._cased(texts))
+
+    def _cased(self, texts: Sequence[str]) -> Sequence[str]:
+        return [text.lower() for text in texts] if "case" in self.identity else texts
 
     @cached_property
     def _engine(self) -> KeywordEngine:

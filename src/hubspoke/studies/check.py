@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from hubspoke import devices
@@ -13,6 +14,7 @@ from hubspoke.analyses.paper import COMMON_IMAGES, COMMON_ITEMS, beside_the_pape
 from hubspoke.hubs.heads import retrieval_head
 from hubspoke.hubs.hub import Hub, seeded
 from hubspoke.hubs.linear import linear
+from hubspoke.measures.spaces import Integers
 from hubspoke.runs.results import Row
 from hubspoke.spokes.pair import open_spokes
 from hubspoke.studies.extraction import count_missing
@@ -21,8 +23,10 @@ from hubspoke.studies.settings import Study
 from hubspoke.studies.study_data import StudyData, prepare
 from hubspoke.studies.study_file import read_study
 from hubspoke.training.blind import blind_recipes
+from hubspoke.training.loop import adam, epoch
+from hubspoke.training.trainer import Recipe
 
-_SAMPLE = 32
+_SAMPLE, _STEPS = 32, 20
 _USUAL_BEST_EPOCH = 15
 # A weight costs six operations a row in its products, and about as much again outside them.
 _OPERATIONS = 12
@@ -37,6 +41,7 @@ class Checked:
     missing_texts: int
     extraction_seconds: float
     training_seconds: float
+    device: str
     disk_bytes: int
 
 
@@ -60,8 +65,7 @@ def _check(study: Study) -> Checked:
     extraction += texts * _seconds(lambda: language.encode(captions)) / len(captions)
 
     weight_rows, weights = _training_work(study, plan, data, dims)
-    square = torch.ones(1024, 1024)
-    operation = min(_seconds(lambda: linear(square, square)) for _ in range(5)) / (2 * 1024**3)
+    recipe = next(iter(plan.recipes.values()))
     return Checked(
         counts=[*_common(data), *beside_the_paper(sizes(data.tasks, data.foils))],
         derived=data.derived,
@@ -69,7 +73,8 @@ def _check(study: Study) -> Checked:
         missing_images=images,
         missing_texts=texts,
         extraction_seconds=extraction,
-        training_seconds=weight_rows * _OPERATIONS * operation,
+        training_seconds=weight_rows * _seconds_for_a_weight(recipe, dims),
+        device=devices.current(),
         # Weights are kept in the cache and in the run's folder.
         disk_bytes=4 * (images * dims[0] + texts * dims[1] + 2 * weights),
     )
@@ -114,6 +119,30 @@ def _training_work(
         for recipe in blind_recipes(list(plan.recipes.values())):
             work += size(Hub(recipe.architecture, 1, dims[1])) * rows["foil"]
     return work, stored
+
+
+def _seconds_for_a_weight(recipe: Recipe, dims: tuple[int, int]) -> float:
+    """On one row. A CPU's time goes into its products, and a GPU's into starting each step."""
+    if not devices.on_gpu():
+        square = torch.ones(1024, 1024)
+        product = min(_seconds(lambda: linear(square, square)) for _ in range(5))
+        return _OPERATIONS * product / (2 * 1024**3)
+    rows = np.arange(_STEPS * recipe.schedule.batch_size)
+    inputs = [np.ones((len(rows), dim), np.float32) for dim in dims]
+
+    def loss(batch: Integers) -> torch.Tensor:
+        joint: torch.Tensor = hub(*(devices.to_device(side[batch]) for side in inputs))
+        return joint.square().mean()
+
+    def train() -> None:
+        epoch(optimiser, loss, rows, recipe.schedule)
+        loss(rows[:2]).item()  # Waits for the GPU.
+
+    with seeded(), torch.enable_grad():
+        hub = Hub(recipe.architecture, *dims)
+        optimiser = adam(hub, recipe.schedule)
+        seconds = min(_seconds(train) for _ in range(2))
+    return seconds / len(rows) / sum(parameter.numel() for parameter in hub.parameters())
 
 
 def _seconds(work: Callable[[], object]) -> float:

@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from hubspoke.data.records import Box
+from hubspoke.errors import InputError
 from hubspoke.spokes.features import Features, Input, Name, extract, photo_inputs, text_inputs
 from hubspoke.spokes.pair import Spokes
 from hubspoke.spokes.store import Store
@@ -29,7 +32,13 @@ def extract_all(
     ) -> Features[Name]:
         if cluster:
             cluster.fill(store, dict(inputs.values()), description)
-        return extract(store, inputs, description=description)
+        features = extract(store, inputs, description=description)
+        if len(features.matrix) > 1 and not np.ptp(features.matrix, axis=0).any():
+            raise InputError(
+                f"{store.spoke.identity['model']} gives all its inputs the same vector, so a hub "
+                "could learn nothing from it. Check its weights, or how its vectors were saved."
+            )
+        return features
 
     # Text goes first: its model loads lazily, and should fail before the long part.
     language = encode(spokes.language, text_inputs(data.texts()), "Encoding texts")

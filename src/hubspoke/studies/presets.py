@@ -140,7 +140,7 @@ def _foil_section(folder: Path) -> str:
     if not (train and test):
         return '# Foils are derived. For your own, set table = "foils.csv" under [data.foil].\n'
     photos, stored = set(read_foil_coco(train[0], test[0])[0]["photo"]), PhotoFolders([folder])
-    missing = sum(stored.find(photo) is None for photo in photos)
+    missing = len(photos) - len(stored.matches(photos))
     reason = f"{missing:,} of the {len(photos):,} photos of these files are missing"
     return _section("foil", {"train": train[0], "test": test[0]}, reason if missing else None)
 

@@ -11,6 +11,7 @@ from hubspoke.hubs.hub import save_hub
 from hubspoke.runs.folder import hub_path, probes_path
 from hubspoke.runs.names import FOIL, UNFILTERED
 from hubspoke.runs.results import write_csv
+from hubspoke.runs.training_photos import save_training_photos
 from hubspoke.spokes.pair import Spokes
 from hubspoke.studies.study_file import as_toml, named_paths
 from hubspoke.studies.training import Inputs, Models
@@ -32,7 +33,7 @@ def manifest_facts(inputs: Inputs, spokes: Spokes) -> dict[str, object]:
 
 
 def save_study(inputs: Inputs, models: Models, folder: Path) -> None:
-    """Its settings, weights and foils."""
+    """Its settings, weights, training photos and foils."""
     write_text(folder / "study.toml", as_toml(inputs.study))
     probes = {}
     for card in inputs.plan.cards:
@@ -41,6 +42,10 @@ def save_study(inputs: Inputs, models: Models, folder: Path) -> None:
             if card.is_judged:
                 save_hub(trained.hub, hub_path(folder, card, seed))
     write_bytes(probes_path(folder), save(probes))
+    data = inputs.data
+    photos = {item.photo for task in data.tasks.values() for item in task.items}
+    photos.update(*(own.filter(pl.col("split") != "test")["photo"] for own in data.foils.values()))
+    save_training_photos(folder, {photo: data.digests[photo] for photo in photos})
     for name, file in ((FOIL, "foils.csv"), (UNFILTERED, "foils_unfiltered.csv")):
         if name in inputs.data.foils:
             write_csv(_readable(inputs.data.foils[name]), folder / file)

@@ -14,7 +14,8 @@ from hubspoke.data.derived.other_photos import foils_from_other_photos
 from hubspoke.data.derived.questions import derive_questions
 from hubspoke.data.derived.references import candidate_boxes, derive_dialogues, derive_expressions
 from hubspoke.data.guesswhat import read_guesswhat
-from hubspoke.data.records import RetrievalItem
+from hubspoke.data.photo_names import aligned
+from hubspoke.data.records import RetrievalItem, renamed
 from hubspoke.data.refcoco import read_refcoco
 from hubspoke.data.sets.as_pairs import read_foil_sets, read_foil_table, without_photos
 from hubspoke.data.sets.foil_coco import read_foil_coco
@@ -69,8 +70,9 @@ class Sources:
 def read_sources(data: DataSettings, tasks: list[str]) -> Sources:
     captions = read_captions(data.captions)
     sources = Sources(read_coco(data.instances, captions.coco_files), captions)
+    known = aligned(captions.by_photo, sources.coco.scenes)
     for photo, own in captions.by_photo.items():
-        sources.coco.scenes.setdefault(photo, Scene()).captions += own
+        sources.coco.scenes.setdefault(known.get(photo, photo), Scene()).captions += own
     sources.warnings += captions.warnings
     _add_foils(sources, data)
     taken = "foil", "foil_unfiltered", "categories", *TASKS
@@ -128,7 +130,7 @@ def add_foils_from_captions(
     """Partners are chosen among the usable photos, within any split that the files name."""
     captions = {photo: scene.captions for photo, scene in sources.coco.scenes.items()}
     clusters = cluster(digests)
-    named = sources.captions.splits + (read_split(data.split) if data.split else [])
+    named = sources.captions.splits + (read_split(data.split, digests) if data.split else [])
     fixed, _ = fixed_splits(named, clusters)
     sides = {photo: fixed[name] for photo, name in clusters.items() if name in fixed}
     sources.foil = foils_from_other_photos(captions, sides, clusters, seed=data.seed)
@@ -157,7 +159,8 @@ def _add_task(sources: Sources, data: DataSettings, task: str) -> None:
             f"The task {task} has no items. Name its files under [data.{task}], name boxes to "
             "derive it from in data.instances, or remove it from each hub's tasks (tasks = [])."
         )
-    sources.tasks[task] = items
+    known = aligned((item.photo for item in items), sources.coco.scenes)
+    sources.tasks[task] = [renamed(item, known.get(item.photo, item.photo)) for item in items]
 
 
 def _derive(coco: Coco, data: DataSettings, task: str) -> list[RetrievalItem]:
@@ -167,7 +170,9 @@ def _derive(coco: Coco, data: DataSettings, task: str) -> list[RetrievalItem]:
         rng = random.Random(stream(task, data.seed, photo))
         boxes = candidate_boxes(scene.boxes, data.min_box_pixels)
         if task == "vqa":
-            questions += derive_questions(photo, scene, categories, rng)
+            doubtful = coco.may_be_true(scene.categories) - scene.categories
+            clear = [name for name in categories if name not in doubtful]
+            questions += derive_questions(photo, scene, clear, rng)
         elif task == "referit":
             items += derive_expressions(boxes, rng)
         else:

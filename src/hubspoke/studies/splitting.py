@@ -83,7 +83,7 @@ def split_study(
 
 def _split_table(path: Path, photos: Collection[str]) -> tuple[list[tuple[str, str]], list[str]]:
     """Its rows, and a warning of those that miss: their photos' sides would be drawn by lot."""
-    named = read_split(path)
+    named = read_split(path, photos)
     unknown = [photo for photo, _ in named if photo not in photos]
     if len(unknown) == len(named):
         raise InputError(

@@ -65,7 +65,7 @@ def run_study(
     plan = plan_hubs(design)
     clock = Clock()
     with (
-        devices.using(device, half=design.spokes.half),
+        devices.using(device, half=design.spokes.half, has_workers=ray is not None),
         join_cluster(ray, device) as cluster,
         lock_run_folder(folder, job="study"),
     ):

@@ -9,6 +9,7 @@ import polars as pl
 
 from hubspoke.data.captions import normalise
 from hubspoke.data.categories import category_examples
+from hubspoke.data.coco_folders import photo_folders
 from hubspoke.data.derived.foils import as_foil_set, one_for_each_caption
 from hubspoke.data.matching import matching_items
 from hubspoke.data.photo import Crop, Photo, PhotoFile
@@ -16,12 +17,14 @@ from hubspoke.data.photos import PhotoFolders
 from hubspoke.data.records import Box, RetrievalSet
 from hubspoke.data.splits import SPLITS, check_no_leak
 from hubspoke.errors import InputError
-from hubspoke.evaluation.survey import Survey, decode_photos, find_files
+from hubspoke.evaluation.survey import Survey, decode_photos, not_found, require_found
+from hubspoke.runs.names import UNFILTERED
 from hubspoke.runs.results import Row
 from hubspoke.runs.stages import cached_frame, frame_digest
 from hubspoke.studies.settings import Study
 from hubspoke.studies.sources import Sources, add_foils_from_captions, read_sources
 from hubspoke.studies.splitting import Split, split_study
+from hubspoke.studies.study_file import named_paths
 from hubspoke.training import foil_filter
 
 _FEWEST_PHOTOS = 2
@@ -132,7 +135,11 @@ def _survey(study: Study, sources: Sources) -> tuple[Survey, dict[str, list[Box]
     data, scenes = study.data, sources.coco.scenes
     extracted = sources.captions.extracted
     folders = PhotoFolders(data.images or list(dict.fromkeys(own.parent for own in data.captions)))
-    absent = {p for p in scenes.keys() - extracted if data.skip_missing and not folders.find(p)}
+    files = [path for _, path in named_paths(data) if path.is_file()]
+    beside = list(dict.fromkeys(folder for path in files for folder in photo_folders(path)))
+    absent = set()
+    if data.skip_missing:
+        absent = scenes.keys() - extracted - folders.matches(scenes, beside).keys()
     examples = category_examples(
         (scene for photo, scene in scenes.items() if photo not in absent),
         limit=study.analysis.category_examples,
@@ -144,8 +151,16 @@ def _survey(study: Study, sources: Sources) -> tuple[Survey, dict[str, list[Box]
         **{name: set(photos) for name, photos in sources.item_photos().items()},
         "data.instances": absent | {box.photo for boxes in examples.values() for box in boxes},
     }
-    named = {source: photos - set(extracted) for source, photos in named.items()}
-    paths, missing = find_files(folders, named, skip_missing=data.skip_missing)
+    paths: dict[str, Path] = {}
+    missing: dict[str, str] = {}
+    for source, photos in named.items():
+        # All of a source's names are looked up together, since each may rule out another's file.
+        found = folders.find(photos := photos - set(extracted), beside)
+        new = sorted(photos - paths.keys() - missing.keys())
+        paths |= {photo: found[photo] for photo in new if photo in found}
+        missing |= not_found(folders, source, new, found)
+    require_found(missing, folders.setting, can_skip=bool(paths), skips=data.skip_missing)
+    sources.warnings += dict.fromkeys(folders.warnings)
     return decode_photos(paths | extracted, missing, skip_missing=data.skip_missing), examples
 
 
@@ -182,7 +197,7 @@ def _foil_sets(
         if study.data.foil.filter:
             key = foil_filter.VERSION, frame_digest(swaps), seed
             kept = cached_frame("filter", key, lambda: foil_filter.filter_swaps(swaps, seed=seed))
-            sets = {"foil": as_foil_set(kept), "foil_unfiltered": sets["foil"]}
+            sets = {"foil": as_foil_set(kept), UNFILTERED: sets["foil"]}
             before, after = Counter(swaps["true_word"]), Counter(kept["true_word"])
             counts = [(word, before[word], after[word]) for word in sorted(before)]
     return {
@@ -218,6 +233,10 @@ def _retrieval_sets(
     return tasks
 
 
+def _is_enough(rows: pl.DataFrame) -> bool:
+    return rows["cluster"].n_unique() >= _FEWEST_PHOTOS and rows["foiled"].n_unique() == 2
+
+
 def _check(
     foils: dict[str, pl.DataFrame],
     tasks: dict[str, RetrievalSet],
@@ -227,12 +246,17 @@ def _check(
 ) -> None:
     for name, foil in foils.items():
         for side in () if name in diagnostics else SPLITS:
-            rows = foil.filter(split=side)
-            if rows["cluster"].n_unique() < _FEWEST_PHOTOS or rows["foiled"].n_unique() < 2:
+            if not _is_enough(rows := foil.filter(split=side)):
+                mend = "Add photos, or change the split or its shares."
+                if UNFILTERED in foils and _is_enough(foils[UNFILTERED].filter(split=side)):
+                    mend = (
+                        "The filter removed the rest, as their words alone give them away. Add "
+                        "photos of more varied scenes, or set data.foil.filter = false."
+                    )
                 raise InputError(
                     f"The {side} split of {name} has {rows['cluster'].n_unique()} distinct photos "
                     f"and {rows['foiled'].sum()} foils. It needs {_FEWEST_PHOTOS} photos, with "
-                    "originals and foils. Add photos, or change the split or its shares."
+                    f"originals and foils. {mend}"
                 )
     for task in tasks.values():
         if not (task.train and task.validation):

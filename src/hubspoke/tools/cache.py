@@ -12,7 +12,7 @@ _SCENES = r"demo\.toml|images/scene_\d+\.png|annotations/(instances|captions)\.j
 _PARTS = {
     "features": ("vectors of photos, boxes and texts", rf"{_DIGEST}/{_DIGEST}\.safetensors"),
     "stages": ("trained models and analyses", rf"\w+/{_DIGEST}\.(parquet|safetensors)"),
-    "engines": ("models exported for the CPU", rf"{_DIGEST}\.onnx"),
+    "engines": ("models exported for the CPU", rf"{_DIGEST}\.(onnx|failed)"),
     "listings": ("lists of missing inputs", rf"{_DIGEST}\.txt"),
     "extracted": ("photos taken out of Parquet files", _DIGEST),
     "demo": ("the demo's scenes", f"{_DIGEST}/({_SCENES})"),

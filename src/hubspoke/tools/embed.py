@@ -33,7 +33,11 @@ def embed(
 
 
 def _photos(spoke: str, folder: Path, skip_missing: bool) -> tuple[list[str], Features[str]]:
-    paths = {path.relative_to(folder).as_posix(): path for path in PhotoFolders([folder])}
+    stored = PhotoFolders([folder])
+    paths = {path.relative_to(folder).as_posix(): path for path in stored}
+    if others := stored.passed_over:
+        kinds = ", ".join(sorted({path.suffix.lower() or "no suffix" for path in others}))
+        note(f"{len(others):,} files were left out, such as {others[0]}. Not read: {kinds}.")
     if not paths:
         raise InputError(f"{folder} holds no photo. Name a folder of photos or a file of texts.")
     store, photos = vision_store(spoke), decode_photos(paths, {}, skip_missing=skip_missing)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hubspoke.devices import on_gpu
 from hubspoke.files import stream
 from hubspoke.hubs.heads import Probe
 from hubspoke.measures.spaces import Floats, Integers
@@ -14,7 +13,7 @@ from hubspoke.threads import in_threads
 from hubspoke.training.loop import Schedule
 from hubspoke.training.probe_fit import ProbeFit, Probing
 from hubspoke.training.probe_kernel import probe_epoch, probe_losses
-from hubspoke.training.stacked_probes import fit_stacked
+from hubspoke.training.stacked_probes import fit_stacked, seeds_that_fit
 
 # Where Voita and Titov (2020) cut the data for the online code, in percent.
 _CUTS = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.25, 12.5, 25, 50, 100)
@@ -34,7 +33,8 @@ def train_probes(
         for seed in seeds
     ]
     largest_first = [fit for size in reversed(list(zip(*fits, strict=True))) for fit in size]
-    if on_gpu():
+    train, validation = seeds[0].train.joint, seeds[0].validation.joint
+    if seeds_that_fit(len(train) + len(validation), train.shape[1]):
         fit_stacked(largest_first, schedule)
     else:
         in_threads(_fit_alone, largest_first)

@@ -10,16 +10,31 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from hubspoke import devices
 from hubspoke.devices import to_device, to_numpy
 from hubspoke.training.loop import Schedule
 from hubspoke.training.probe_fit import ProbeFit
 from hubspoke.training.probe_kernel import BETA1, BETA2, EPSILON
 
+# The rest of a GPU's memory is left to torch, to the display and to other programs.
+_SHARE_OF_MEMORY = 0.6
+
+
+def seeds_that_fit(rows: int, width: int) -> int:
+    """How many seeds' joint vectors the GPU holds at once. None do where there is no GPU."""
+    if not devices.on_gpu():
+        return 0
+    return int(_SHARE_OF_MEMORY * (devices.memory() or 0) // (4 * rows * width))
+
 
 def fit_stacked(fits: Sequence[ProbeFit], schedule: Schedule) -> None:
     """The fits come largest first, so those with a batch left in an epoch are always the first."""
     seeds = list(dict.fromkeys(fit.probing for fit in fits))
-    joint = torch.cat([to_device(seed.train.joint) for seed in seeds])
+    # Filled in place, since joining the seeds on the GPU would hold each of them twice.
+    count, width = seeds[0].train.joint.shape
+    joint = torch.empty((len(seeds) * count, width), dtype=torch.float32, device=devices.current())
+    for place, seed in enumerate(seeds):
+        joint[place * count : (place + 1) * count].copy_(torch.from_numpy(seed.train.joint))
     foiled = torch.cat([to_device(seed.train.foiled) for seed in seeds]).float()
     held_out = {s: (to_device(s.validation.joint), to_device(s.validation.foiled)) for s in seeds}
     probes = to_device(np.stack([fit.probing.start for fit in fits]))

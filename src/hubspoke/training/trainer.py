@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hubspoke.devices import on_gpu, to_device
+from hubspoke.devices import to_device
 from hubspoke.files import digest
 from hubspoke.hubs.heads import Probe, as_probe, foil_layer
 from hubspoke.hubs.hub import Architecture, Hub, hub_from_weights, seeded, weights_of
@@ -24,9 +24,10 @@ from hubspoke.training.loop import Schedule, fit
 from hubspoke.training.probe_fit import Encoded, Probing
 from hubspoke.training.probes import photo_blocks, train_probes
 from hubspoke.training.retrieval import Matcher, Objective, Retriever, pretrain
+from hubspoke.training.stacked_probes import seeds_that_fit
 from hubspoke.training.stalls import foil_gain
 
-_VERSION = 2
+_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -171,8 +172,9 @@ def train_frozen(
         return train_probes(list(map(probing, indices)), blocks, schedule, traced=traced, name=name)
 
     def compute(index: int) -> Arrays:
-        # A GPU trains all the seeds together. A CPU holds one seed's vectors at a time.
-        together = range(len(frozen)) if on_gpu() else range(index, index + 1)
+        # A GPU trains as many seeds together as fit. A CPU holds one seed's vectors at a time.
+        count = max(seeds_that_fit(sum(map(len, splits)), frozen[0].hub.architecture.width), 1)
+        together = range(len(frozen))[index - index % count :][:count]
         return trained(together)[together.index(index)]
 
     models = []

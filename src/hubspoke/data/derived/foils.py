@@ -15,6 +15,7 @@ from hubspoke.data.derived.nouns import (
     is_countable,
     is_plural_only,
     one,
+    overlapping_names,
     plural,
 )
 from hubspoke.files import stream
@@ -44,12 +45,13 @@ def possible_swaps(
     """
     boxed = sorted({name for scene in scenes.values() for name in scene.categories})
     vocabulary = Vocabulary(supercategories)
-    relatives = _relatives(boxed, supercategories)
+    relatives, overlapping = _relatives(boxed, supercategories), overlapping_names(supercategories)
     rows = []
     for photo, scene in sorted(scenes.items()):
         rng = random.Random(stream("swaps", seed, photo))
         present = scene.categories
         barred = present.union(*map(vocabulary.hinted, scene.captions))
+        barred = barred.union(*(overlapping.get(name, ()) for name in barred))
         for caption in dict.fromkeys(scene.captions):
             for mention in vocabulary.mentions(caption):
                 if mention.category not in present or mention.plural is None:

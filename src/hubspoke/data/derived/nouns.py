@@ -1,7 +1,8 @@
 """English for category names: plurals, articles, and finding a name in a sentence."""
 
+import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 _IRREGULAR = {
@@ -57,6 +58,7 @@ _SYNONYMS = {
     "tv": ("television", "monitor"),
     "wine glass": ("glass",),
 }
+_NO_KINDS = {"hot dog", "teddy bear"}
 _ONE = {"a", "an", "one", "another", "each", "every", "single", "this", "that"}
 _MANY = {"two", "three", "four", "five", "six", "some", "several", "many", "few", "of", "these"}
 
@@ -92,6 +94,28 @@ def one(name: str) -> str:
     if is_plural_only(name):
         return f"a pair of {name}"
     return f"{article(name)} {name}" if is_countable(name) else f"some {name}"
+
+
+def overlapping_names(supercategories: Mapping[str, str]) -> dict[str, set[str]]:
+    """For each category, the others whose name may be true of its objects, or the other way round.
+
+    A "red-mug" is a "mug" and one of "mugs", and a "dog" is an "animal" if that is its family.
+    """
+    words = {name: _last_words(name) for name in supercategories}
+    found: dict[str, set[str]] = {name: set() for name in words}
+    for name, other in itertools.permutations(words, 2):
+        is_kind = words[name][-len(words[other]) :] == words[other] and name not in _NO_KINDS
+        # Roboflow makes the project's name the family of all, and it may be a category's too.
+        if is_kind or supercategories[name] == other != supercategories[other]:
+            found[name].add(other)
+            found[other].add(name)
+    return found
+
+
+def _last_words(name: str) -> list[str]:
+    """Its words, with the last in the plural, so that "mug" and "mugs" are one."""
+    *start, last = re.findall(r"[^\W_]+", name) or [name]
+    return [*start, plural(last)]
 
 
 class Mention(NamedTuple):

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,6 +50,8 @@ FORMATS = (
 )
 """A file is read by the first of these that recognises it, and else as a user's own table."""
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet"}
+_PACKED = {".gz", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z"}
+_OTHER_TABLES = {".txt", ".tab", ".arrow", ".feather", ".pkl", ".numbers"}
 _SHARD = re.compile(r"(.+)-\d{5}-of-\d{5}(?:-\w+)?\.parquet")
 
 
@@ -86,13 +88,7 @@ def read_files(
     known = {name for own in (*FORMATS, *table.FORMS) for name in own.columns}
     known.update((columns or {}).values())
     found: list[Found] = []
-    warnings = [
-        f"{path.name} is a workbook, and was left out. Save its sheet as CSV."
-        for place in places
-        if place.is_dir()
-        for path in sorted(place.iterdir())
-        if path.suffix.lower() in WORKBOOKS
-    ]
+    warnings = [own for place in places if place.is_dir() for own in _passed_over(place, places)]
     for stem, paths in _joined_shards(foil_files(places)):
         file, is_named = SetFile(paths, known), paths[0] in places
         with reading(file.path, "a benchmark's file" if file.is_json else "a table of foils"):
@@ -105,6 +101,23 @@ def read_files(
     if places and not found:
         raise InputError(f"No file in {', '.join(map(str, places))} holds a set. {_layouts()}")
     return found, warnings
+
+
+def _passed_over(folder: Path, named: Sequence[Path]) -> Iterator[str]:
+    """A warning for each thing in it that may hold a set, and is not read."""
+    for path in sorted(folder.iterdir()):
+        suffix = path.suffix.lower()
+        if path.name.lower().startswith((".", "readme", "licen")) or path in named:
+            continue
+        if suffix in WORKBOOKS:
+            yield f"{path.name} is a workbook, and was left out. Save its sheet as CSV."
+        elif suffix in _PACKED:
+            yield f"{path.name} is compressed, and was left out. Unpack it."
+        elif path.is_dir():
+            if any(own.suffix.lower() in _SUFFIXES for own in path.glob("*")):
+                yield f"The sets in {path} were left out. Name that folder too."
+        elif suffix in _OTHER_TABLES:
+            yield f"{path.name} was left out. Name it, or save it as CSV, JSON or Parquet."
 
 
 def recognise(file: SetFile, columns: Mapping[str, str]) -> Format | None:

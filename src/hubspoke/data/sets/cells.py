@@ -11,7 +11,7 @@ from PIL import Image
 
 from hubspoke.data.decoding import Embedded, to_rgb
 from hubspoke.data.photo import Photo, PhotoBytes, Pixels, view_of
-from hubspoke.data.photos import photo_key
+from hubspoke.data.photo_names import photo_key
 from hubspoke.errors import InputError
 
 if TYPE_CHECKING:

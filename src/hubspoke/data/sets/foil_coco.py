@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from hubspoke.data.photos import photo_key
-from hubspoke.data.reading import load_json, reading
+from hubspoke.data.photo_names import photo_key
+from hubspoke.data.reading import by_unique, load_json, reading
 from hubspoke.data.records import Caption, foil_set, paired
 from hubspoke.data.sets.format import Contents, Format
 from hubspoke.data.sets.source import SetFile
@@ -27,7 +27,9 @@ def read_foil_coco(train: Path, test: Path) -> tuple[pl.DataFrame, list[str]]:
 
 def _by_caption_id(content: Any, split: str | None = None) -> Iterable[list[Caption]]:
     """Each original with its foils. The release of July 2017 does not link them."""
-    photos = {image["id"]: photo_key(image["file_name"]) for image in content["images"]}
+    photos = by_unique(
+        "image id", ((i["id"], photo_key(i["file_name"])) for i in content["images"])
+    )
     shared: dict[tuple[int, int], list[Caption]] = {}
     for row in content["annotations"]:
         foiled = _is_foil(row)

@@ -64,12 +64,12 @@ def _objects(coco: Coco, scenes: Mapping[str, Scene], rng: random.Random) -> Ite
         if not (shown := sorted(name for name in large if sizes[families[name]] > 1)):
             continue
         rng.shuffle(shown)
-        present = scene.categories
+        present = coco.may_be_true(scene.categories)
         partners = (
             (name, partner, other)
             for name in shown
             for partner, other in waiting.get(families[name], ())
-            if other not in present and name not in scenes[partner].categories
+            if other not in present and name not in coco.may_be_true(scenes[partner].categories)
         )
         if found := next(partners, None):
             name, partner, other = found

@@ -8,8 +8,9 @@ from typing import Any
 
 import polars as pl
 
-from hubspoke.data.reading import find_table, json_lines, load_json
+from hubspoke.data.reading import json_lines, load_json
 from hubspoke.data.sets.cells import Cells, Given
+from hubspoke.data.tables import find_table
 from hubspoke.errors import InputError
 
 _MOST_ROWS = 50_000_000

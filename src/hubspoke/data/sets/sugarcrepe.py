@@ -1,6 +1,6 @@
 """SugarCrepe (Hsieh et al. 2023), and SugarCrepe++ (Dumpala et al. 2024) with two true captions."""
 
-from hubspoke.data.photos import photo_key
+from hubspoke.data.photo_names import photo_key
 from hubspoke.data.sets.format import Contents, Format, with_columns
 from hubspoke.data.sets.items import choice, choice_rows, pair_rows
 from hubspoke.data.sets.source import SetFile

@@ -1,6 +1,6 @@
 """VALSE (Parcalabescu et al. 2022): a caption and a foil that tests one part of language."""
 
-from hubspoke.data.photos import photo_key
+from hubspoke.data.photo_names import photo_key
 from hubspoke.data.sets.format import Contents, Format
 from hubspoke.data.sets.items import choice, pair_rows
 from hubspoke.data.sets.source import SetFile

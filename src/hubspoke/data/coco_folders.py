@@ -1,0 +1,46 @@
+"""Where a COCO file's photos are, in the layouts that labelling tools export."""
+
+import filecmp
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+
+def photo_folders(path: Path) -> list[Path]:
+    """The folders that its names may start in: its subset's, as in CVAT and COCO, or its own."""
+    path = Path(os.path.abspath(path))
+    subset, above = path.stem.partition("_")[2], path.parent.parent
+    of_subset = [above / "images" / subset, above / subset] if subset else []
+    own = [path.parent, path.parent / "images", path.parent / "data"]
+    return [folder for folder in (*of_subset, *own) if folder.is_dir()]
+
+
+def subset_prefix(path: Path, names: Collection[str], listed: Sequence[Path]) -> str:
+    """The folders to put before its names, if another subset has other photos of those names.
+
+    Subsets often number their frames from 0. Those beside it count even if they are not `listed`.
+    """
+    path = Path(os.path.abspath(path))
+    siblings = path.parent.glob(f"{path.stem.partition('_')[0]}_*.json")
+    cousins = (folder / path.name for folder in path.parent.parent.glob("*/"))
+    others = [own for own in (*listed, *siblings, *cousins) if os.path.isfile(own)]
+    homes = {folder for other in others for folder in photo_folders(other)}
+    if not (home := next((own for own in photo_folders(path) if _holds(own, names)), None)):
+        return ""
+    rivals = [own for own in homes - {home} if _has_other_photos(own, home, names)]
+    if not rivals:
+        return ""
+    return home.relative_to(os.path.commonpath([home.parent, *rivals])).as_posix() + "/"
+
+
+def _holds(folder: Path, names: Collection[str]) -> bool:
+    return any(os.path.isfile(folder / name) for name in names)
+
+
+def _has_other_photos(folder: Path, home: Path, names: Collection[str]) -> bool:
+    return any(
+        os.path.isfile(folder / name)
+        and os.path.isfile(home / name)
+        and not filecmp.cmp(folder / name, home / name, shallow=False)
+        for name in names
+    )
