@@ -93,8 +93,9 @@ def test_the_demo_ends_with_scores_and_verdicts(tmp_path, capsys, monkeypatch):
     with planted.plain_spokes():
         assert main(["demo", "--out", str(tmp_path)]) == 0
     printed = capsys.readouterr().out
+    assert printed.count("\n") <= 40
     for expected in (
-        "product/matching",
+        "after matching",
         "Does it merge",
         "Which modality shapes it?",
         "report.html",

@@ -1,17 +1,21 @@
 """Both reports in a real browser, and the files that go with them."""
 
+import io
 import json
 import re
 import shutil
 import xml.etree.ElementTree as ET
+from collections import Counter
 
 import polars as pl
+import pypdf
 import pytest
 from playwright.sync_api import sync_playwright
 
 import hubspoke
 from hubspoke.cli.run_summary import print_run
 from hubspoke.display.table import Number, Table
+from hubspoke.report.glance import QUESTIONS
 from hubspoke.report.page import write_report
 from hubspoke.report.table_files import latex, markdown
 
@@ -20,6 +24,24 @@ import official
 import planted
 
 ODD = "=<b>$x$ and $y$ 5% [red]</script>"
+LONG = (
+    "laion/CLIP-ViT-bigG-14-laion2B-39B-b160k",
+    "中文图文模型/微调之后的第九百步检查点",
+    "laion/CLIP-ViT-H-14-frozen-xlm-roberta-large-laion5B-s13B-b90k",
+)
+
+
+class Faint:
+    threshold = 0.2
+
+    def score(self, images, texts):
+        return [0.251 + 1e-6 * planted.ANIMALS.index(text.split()[1]) for text in texts]
+
+
+class Seeing:
+    def score(self, images, texts):
+        places = (planted.ANIMALS.index(text.split()[1]) for text in texts)
+        return [image.tobytes()[place] for image, place in zip(images, places, strict=True)]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -44,6 +66,16 @@ def audit(tmp_path_factory):
     planted.write_study(folder, rows)
     options = {"foils": folder / "foils.csv", "images": folder, "out": folder / "run"}
     return hubspoke.audit({ODD: planted.Constant()}, **options)
+
+
+@pytest.fixture(scope="module")
+def three(tmp_path_factory):
+    """Three models with long names. The last sees the animal, and the first all but ties."""
+    folder = tmp_path_factory.mktemp("three")
+    rows = planted.animal_rows(folder, 30)
+    models = dict(zip(LONG, (Faint(), planted.Constant(), Seeing()), strict=True))
+    foils = {"one": rows, "two": rows[::2]}
+    return hubspoke.audit(models, foils=foils, images=folder, out=folder / "run", no_inside=True)
 
 
 @pytest.fixture(scope="module")
@@ -131,23 +163,136 @@ def test_the_verdicts_are_on_the_first_screen_and_a_phone_does_not_scroll_sidewa
     request, opened, job
 ):
     page = opened(request.getfixturevalue(job))
-    assert page.locator(".verdicts section").count() == 3
-    assert page.locator(".warnings li").first.bounding_box()["y"] < page.viewport_size["height"]
+    assert page.locator(".answers > p > b").all_inner_texts() == list(QUESTIONS.values())
+    for part in (".grid", ".overview img"):
+        box = page.locator(part).bounding_box()
+        assert box["y"] + box["height"] < page.viewport_size["height"]
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_printed_audit_of_three_models_holds_every_cell(three, opened):
+    page = opened(three)
+    printed = pypdf.PdfReader(io.BytesIO(page.pdf(format="A4")))
+    text = re.sub(r"\s", "", "".join(sheet.extract_text() for sheet in printed.pages))
+    assert page.locator("body > details:not([open]) table").count() > 2
+    cells = Counter(re.sub(r"\s", "", own) for own in page.locator(".numbers").all_text_contents())
+    assert cells.total() > 150
+    assert [cell for cell, count in cells.items() if text.count(cell) < count] == []
+
+    # A4 less its margins. What is beyond that would be in the file, but off the sheet.
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 703, "height": 1000})
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    edges = page.locator("th, td, img").evaluate_all(
+        "all => all.map(own => own.getBoundingClientRect().right)"
+    )
+    assert 600 < max(edges) <= 703
+
+
+def test_at_1280_px_no_column_is_hidden_and_on_a_phone_a_rows_label_stays(three, opened):
+    page = opened(three)
+    hidden = "all => all.filter(own => own.scrollWidth > own.clientWidth).length"
+    assert page.locator(".scroll").evaluate_all(hidden) == 0
+    page.set_viewport_size({"width": 390, "height": 740})
+    table = page.locator("#table-details .scroll").first
+    label, last = table.locator("td").first, table.locator("th").last
+    before = label.bounding_box()["x"], last.bounding_box()["x"]
+    table.evaluate("own => own.scrollLeft = 999")
+    assert (label.bounding_box()["x"], last.bounding_box()["x"] < before[1]) == (before[0], True)
+    assert label.inner_text().split() == [LONG[0], "one"]
+
+
+def test_menus_and_cards_agree_after_back(study, opened, tmp_path):
+    page = opened(study)
+    for menu, value in (
+        ("foil-model", "vqa"),
+        ("foil-outcome", "wrong"),
+        ("neighbour-model", "vqa"),
+    ):
+        page.select_option(f"#{menu}", value)
+    (tmp_path / "report.html").write_text("Another page")
+    page.goto((tmp_path / "report.html").as_uri())
+    page.go_back()
+    model, outcome = (page.input_value(f"#foil-{own}") for own in ("model", "outcome"))
+    shown = [own.split() for own in page.locator("#foil-cards .outcome").all_inner_texts()]
+    assert {name for _, name in shown} == {model}
+    assert outcome == "all" or {own for own, _ in shown} == {outcome}
+    assert page.locator("#neighbours th").nth(1).inner_text() == page.input_value(
+        "#neighbour-model"
+    )
+
+
+def test_a_card_has_the_models_own_scores_with_enough_digits_and_every_models_outcome(
+    three, opened
+):
+    card = opened(three).locator("#foil-cards article").first
+    shown = [float(own.split()[1]) for own in card.locator("> p small").all_inner_texts()]
+    assert shown == pytest.approx(Faint().score([], card.locator("q").all_inner_texts()), abs=1e-7)
+    card.locator("summary").click()
+    edge = card.bounding_box()["x"] + card.bounding_box()["width"]
+    boxes = [own.bounding_box() for own in card.locator("li > *").all()]
+    assert card.locator("li .badge").all_inner_texts()[1:] == ["tie", "right"]
+    assert max(box["x"] + box["width"] for box in boxes) < edge
+
+
+def test_show_more_moves_the_focus_to_the_first_new_card(three, opened):
+    page = opened(three)
+    page.press("#foil-more", "Enter")
+    assert page.locator("#foil-cards article:focus:nth-child(9)").count() == 1
+
+
+def test_a_dark_screen_gets_a_dark_page_and_paper_a_white_one(audit, opened):
+    page, colour = opened(audit), "getComputedStyle(document.body).backgroundColor"
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate(colour) == "rgb(26, 26, 26)"
+    page.emulate_media(media="print", color_scheme="dark")
+    assert page.evaluate(colour) == "rgb(255, 255, 255)"
+
+
+@pytest.mark.parametrize("figure", ["overview", "scores"])
+def test_a_legend_holds_long_names_whole(three, browser, figure):
+    page = browser.new_page()
+    page.goto((three.folder / "figures" / f"{figure}.svg").as_uri())
+    texts, whole = page.locator("#legend_1 text"), page.locator("svg").bounding_box()
+    assert all(name in "".join(texts.all_text_contents()) for name in LONG)
+    for box in (own.bounding_box() for own in texts.all()):
+        assert whole["x"] <= box["x"] < box["x"] + box["width"] <= whole["x"] + whole["width"]
+
+
+def test_an_audit_says_which_model_leads_and_whether_that_is_real(three, capsys):
+    leaders = (three.folder / "tables/leaders.md").read_text()
+    assert leaders.count(f"| {LONG[2]} | yes | 100.0 ") == 2
+    assert f"| {LONG[2]} | **100.0** | **100.0** |" in (three.folder / "tables/main.md").read_text()
+    print_run(three)
+    printed = capsys.readouterr().out
+    assert f"{LONG[2]} is clearly ahead on every set." in " ".join(printed.split())
+    assert printed.count("\n") <= 40
+
+
+def test_a_wide_or_long_table_is_cut_for_latex_and_loses_no_cell():
+    rows = [
+        [LONG[2], *(Number(f"{n}.{k:02}", "[10.0, 90.0]") for k in range(12))] for n in range(50)
+    ]
+    text = latex(Table("t", "Title", "", ["model", *(f"set {k}" for k in range(12))], rows), "")
+    assert sorted(re.findall(r"(\d+\.\d\d) ", text)) == sorted(c.value for r in rows for c in r[1:])
+    for own in text.split(r"\begin{table*}")[1:]:
+        assert own.count(r"\resizebox") == 1
+        assert own.count(r"\\") < 40
+    assert text.count(r"\caption") == 1
 
 
 def test_text_shows_as_typed_in_the_page(audit, opened):
     page = opened(audit)
     assert page.locator("#table-summary th").nth(1).inner_text() == ODD
     assert page.locator("#foil-cards q").first.inner_text() == ODD
-    assert ODD in page.inner_text(".verdicts")
+    assert ODD in page.inner_text(".grid")
 
 
 def test_text_shows_as_typed_in_the_figure_the_terminal_and_the_results(audit, capsys):
     assert ODD in ET.parse(audit.folder / "figures/scores.svg").getroot().itertext()
-    print_run(audit)
+    print_run(audit, verbose=True)
     assert capsys.readouterr().out.count(ODD) > 3
     assert ODD in hubspoke.load(audit.folder).results["model"]
     assert f",{ODD}" not in (audit.folder / "results.csv").read_text()
@@ -167,7 +312,7 @@ def test_each_figure_and_table_is_a_file_in_both_forms_and_in_the_papers_order(s
     numbered = dict.fromkeys(re.findall(r"<h3>((?:Table|Figure) \d)", page))
     assert list(numbered) == ["Table 1", "Table 2", "Figure 3", "Figure 4", "Table 3"]
     for folder, suffixes, count in (
-        ("figures", (".pdf", ".svg"), page.count('class="figure"')),
+        ("figures", (".pdf", ".svg"), page.count('class="figure')),
         ("tables", (".md", ".tex"), page.count('id="table-')),
     ):
         for suffix in suffixes:

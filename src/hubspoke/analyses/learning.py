@@ -12,7 +12,9 @@ from hubspoke.analyses.evidence import Evidence
 from hubspoke.analyses.record import Record
 from hubspoke.analyses.rows import score_rows
 from hubspoke.display.drawing import Drawing, drawn
+from hubspoke.display.lettering import add_legend
 from hubspoke.display.plots import CHANCE_LINE, FIGURE_WIDTH, plot_curve
+from hubspoke.display.styles import BLIND_COLOUR
 from hubspoke.measures.estimates import over_seeds
 from hubspoke.measures.shapes.shape import Shape
 from hubspoke.measures.spaces import Floats, Integers
@@ -73,7 +75,8 @@ def _within(row: Row, least: float, most: float) -> Row:
 
 def _learning_figure(record: Record, hub: str) -> Drawing:
     figure = Figure(figsize=(FIGURE_WIDTH, 3.1))
-    panels = figure.subplots(1, 3, sharey=True)
+    panels = figure.subplots(1, 3)
+    panels[1].sharey(panels[0])
     titles = {
         "learning_curve": ("(a) Over time", "epoch"),
         "data_size": ("(b) With more data", "training captions"),
@@ -85,21 +88,31 @@ def _learning_figure(record: Record, hub: str) -> Drawing:
         for card in record.cards.hubs[hub]:
             if rows := record.results.all(analysis, model=card.name, metric="accuracy"):
                 plot_curve(axes, rows, record.styles[card.name])
-        colour = record.styles[BLIND_TEXT].colour
-        axes.axhline(100 * (blind.value or 0), color=colour, ls="--", lw=1, label=BLIND_TEXT)
         axes.axhline(100 * Shape.chance["accuracy"], **CHANCE_LINE)
         axes.set(title=title, xlabel=step)
-    panels[0].set_ylabel("test accuracy, %")
+    level = 100 * (blind.value or 0)
+    for shared in (panels[:2], panels[2:]):
+        # Wide bands, or a blind model far above the hubs, would squeeze the curves into one line.
+        values = np.concatenate([line.get_ydata() for axes in shared for line in axes.lines])
+        room = max(np.ptp(values) / 5, 0.5)
+        shared[0].set_ylim(values.min() - room, values.max() + room)
+    for axes in panels:
+        axes.axhline(
+            level, color=BLIND_COLOUR, ls="--", lw=1, label=f"{BLIND_TEXT}, at {level:.1f}"
+        )
+    for axes in panels[::2]:
+        axes.set_ylabel("test accuracy, %")
     panels[1].set_xscale("log")
     panels[1].xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     panels[1].xaxis.set_minor_formatter(NullFormatter())
-    figure.legend(*panels[2].get_legend_handles_labels(), loc="outside right center")
+    add_legend(figure, *panels[2].get_legend_handles_labels())
     return drawn(
         figure,
         f"figure3_{hub}",
         f"Figure 3. Learning the FOIL task: {hub_title(hub)}",
         "A hub that transfers rises above random sooner, and with less data. Bands are 95% "
-        "intervals. In the paper, the pre-trained hubs start above the random one, GuessWhat leads "
+        "intervals, which may run off the plot. Panel (c) has a scale of its own. "
+        "In the paper, the pre-trained hubs start above the random one, GuessWhat leads "
         "with little data, and all are at chance by a threshold of 0.7.",
     )
 

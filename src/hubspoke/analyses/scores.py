@@ -12,6 +12,7 @@ from hubspoke.analyses.evidence import Evidence, Scored
 from hubspoke.analyses.record import METRIC_TITLES, Record
 from hubspoke.analyses.rows import score_rows
 from hubspoke.display.drawing import Drawing, drawn
+from hubspoke.display.lettering import add_legend
 from hubspoke.display.plots import CHANCE_LINE, FIGURE_WIDTH, label_scores, plot_dot
 from hubspoke.display.table import Columns, Table, metrics, number
 from hubspoke.measures.estimates import Estimate, weighted_mean
@@ -101,7 +102,7 @@ def _figure(record: Record) -> Drawing:
     rows = record.main_scores()
     sets = list(dict.fromkeys(str(row.dataset) for row in rows))
     models = list(dict.fromkeys(str(row.model) for row in rows))
-    figure = Figure(figsize=(FIGURE_WIDTH, 1.3 + len(sets) * (0.12 + 0.09 * len(models))))
+    figure = Figure(figsize=(FIGURE_WIDTH, 0.9 + len(sets) * (0.12 + 0.09 * len(models))))
     axes = figure.subplots()
     for row in rows:
         offset = 0.75 * ((models.index(str(row.model)) + 0.5) / len(models) - 0.5)
@@ -113,7 +114,7 @@ def _figure(record: Record) -> Drawing:
     handles = [
         axes.plot([], [], record.styles[m].marker, color=record.styles[m].colour)[0] for m in models
     ]
-    figure.legend(handles, models, loc="outside upper center", ncols=3)
+    add_legend(figure, handles, models)
     reading = (
         "Lines are 95% intervals, and the dotted line is chance. The grey rules see no photo: "
         "where one is far from chance, on either side, the set can be told without looking."

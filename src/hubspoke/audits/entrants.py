@@ -1,6 +1,6 @@
 """Opens an audit's models, and hands them to the evaluation with their blind baselines."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -64,13 +64,14 @@ class Field:
 
     def entrants(self, cluster: "Cluster | None") -> Iterator[Entrant]:
         for entrant in self._of_models():
+            inside = self._inside_work(entrant)
             if cluster and entrant.models[0].key:
-                for work in (*work_of(entrant, self.items), *self._inside_work(entrant)):
+                for work in (*work_of(entrant, self.items), *inside):
                     cluster.fill(work.store, work.inputs, work.description)
             else:
                 if cluster:
                     note(f"{entrant.card.name} has no revision, so it runs here and not on Ray.")
-                self._prepare(entrant)
+                self._prepare(entrant, inside)
             yield entrant
         for name, fit in BLIND_RULES.items():
             card = ModelCard(
@@ -83,14 +84,17 @@ class Field:
             yield Entrant(card, [BlindRule(fit)])
 
     def forecasts(self) -> dict[str, Forecast]:
-        return {own.card.name: self._forecast(own, is_dry=True) for own in self._of_models()}
+        return {
+            own.card.name: self._forecast(own, self._inside_work(own), is_dry=True)
+            for own in self._of_models()
+        }
 
-    def _prepare(self, entrant: Entrant) -> None:
+    def _prepare(self, entrant: Entrant, inside: Sequence[Work[Any]]) -> None:
         """Says how long it will take if that is long, and looks inside while it is loaded."""
         (model,), name = entrant.models, entrant.card.name
-        if (coming := self._forecast(entrant, is_dry=False)).is_long:
+        if (coming := self._forecast(entrant, inside, is_dry=False)).is_long:
             note(coming.with_advice(name))
-        for work in self._inside_work(entrant):
+        for work in inside:
             if isinstance(work.store, FeatureStore):
                 work.store.complete(work.inputs, description=work.description)
         if self.inspection and entrant.card.looking:
@@ -103,7 +107,9 @@ class Field:
                 name=name,
                 role="ready_made",
                 seeds=tuple(range(model.prompts)) if model.prompts > 1 else (),
+                description=model.description,
                 has_threshold=model.has_threshold,
+                threshold=model.threshold,
                 answers_questions=model.answers_questions,
             )
             looking = self.inspection.looking(name, model) if self.inspection else None
@@ -118,9 +124,9 @@ class Field:
             return []
         return list(self.inspection.work(entrant.models[0], entrant.card.looking))
 
-    def _forecast(self, entrant: Entrant, *, is_dry: bool) -> Forecast:
+    def _forecast(self, entrant: Entrant, inside: Sequence[Work[Any]], *, is_dry: bool) -> Forecast:
         (model,) = entrant.models
-        works = [*work_of(entrant, self.items), *self._inside_work(entrant)]
+        works = [*work_of(entrant, self.items), *inside]
         advice = [*model.advice, "--limit N, for at most N items of each set"]
         if entrant.budget and entrant.budget.items:
             advice.append(

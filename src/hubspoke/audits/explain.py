@@ -16,7 +16,7 @@ from hubspoke.audits.naming import named_models
 from hubspoke.data.decoding import inspect_photo, to_rgb
 from hubspoke.data.photo import Photo, PhotoFile, Pixels
 from hubspoke.display.drawing import house_style
-from hubspoke.display.occlusion import explanation_drawing, explanation_figure
+from hubspoke.display.occlusion import explanation_drawing, explanation_figure, texts_of
 from hubspoke.errors import InputError
 from hubspoke.evaluation import occlusion
 from hubspoke.files import file_digest, write_bytes
@@ -94,7 +94,7 @@ def _opened(photo: Place | Image.Image) -> Photo:
 def _as_file(explanation: Explanation, suffix: str) -> bytes:
     if suffix == ".json":
         return explanation.model_dump_json(indent=2).encode()
-    with house_style():
+    with house_style(texts_of(explanation)):
         if suffix != ".html":
             file = io.BytesIO()
             explanation_figure(explanation).savefig(file, format=suffix[1:], dpi=150)

@@ -15,7 +15,7 @@ def demo(options: argparse.Namespace) -> None:
     from hubspoke.cli.run_summary import print_run
     from hubspoke.studies.demo import demo
 
-    print_run(demo(options.out, device=options.device))
+    print_run(demo(options.out, device=options.device), verbose=options.verbose)
 
 
 def init(options: argparse.Namespace) -> None:
@@ -46,7 +46,7 @@ def run(options: argparse.Namespace) -> None:
     from hubspoke.studies.study import run
 
     where = {"out": options.out, "device": options.device, "ray": options.ray}
-    print_run(run(options.study, settings=_settings(options), **where))
+    print_run(run(options.study, settings=_settings(options), **where), verbose=options.verbose)
 
 
 def audit(options: argparse.Namespace) -> None:
@@ -76,7 +76,7 @@ def audit(options: argparse.Namespace) -> None:
     if options.dry_run:
         print(work(dry_run=True))
     else:
-        print_run(work())
+        print_run(work(), verbose=options.verbose)
 
 
 def explain(options: argparse.Namespace) -> None:

@@ -95,6 +95,8 @@ def _parser() -> argparse.ArgumentParser:
         own.add_argument(
             "--device", default="auto", metavar="D", help="auto (default), cpu, mps, cuda or cuda:N"
         )
+    for own in (demo, run, audit):
+        own.add_argument("--verbose", action="store_true", help="print every score and verdict")
     for own in (audit, embed):
         own.add_argument("--half", action="store_true", help="compute in float16, on a GPU")
     _add_download_arguments(command(commands.download))

@@ -55,8 +55,12 @@ def open_console() -> Console:
     return console
 
 
-def plain_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
+def plain_table(
+    header: Sequence[str], rows: Sequence[Sequence[object]], *, is_compact: bool = False
+) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, header_style="dim")
+    if is_compact:
+        table = Table(box=None, pad_edge=False, header_style="underline")
     for name in header:
         table.add_column(name, overflow="fold")
     for row in rows:

@@ -1,13 +1,138 @@
 """What a study or an audit prints when it is done."""
 
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from rich.console import Console, Group, RenderableType
+from rich.text import Text
+
 from hubspoke.analyses import official, scores, table2
+from hubspoke.analyses.record import Record
+from hubspoke.analyses.training import stalls
 from hubspoke.cli.printing import open_console, plain_table, print_warnings
-from hubspoke.report.page import read_record
+from hubspoke.display.table import Cell, number
+from hubspoke.report.glance import Glance
+from hubspoke.report.overview import plot_lines
+from hubspoke.report.page import read_glance
+from hubspoke.report.standings import Standings, blind_cell, leads_table
 from hubspoke.runs.stored import Run, read_verdicts
 
+_MOST_LINES, _WARNING_LETTERS = 40, 220
 
-def print_run(run: Run) -> None:
-    console, record = open_console(), read_record(run)
+
+class _Block(NamedTuple):
+    """Some rows, of which the last are dropped when there is no room."""
+
+    rows: Sequence[object]
+    draw: Callable[[int], RenderableType]
+    """Draws that many of them."""
+    weight: int = 1
+    """How many times its height counts, when one block must give way."""
+
+
+def print_run(run: Run, *, verbose: bool = False) -> None:
+    console, glance = open_console(), read_glance(run)
+    warnings = [*glance.record.manifest.get("notices", []), *run.warnings]
+    if verbose:
+        _print_details(console, run, glance.record)
+        print_warnings(console, warnings)
+        console.print()
+    answers = Group(*(Text.assemble((q, "bold"), " ", a) for q, a in glance.sentences.items()))
+    blocks = [_grid(glance), _scores(glance.standings)]
+    if warnings and not verbose:
+        blocks.append(_warnings(warnings))
+    end = f"Report: {run.folder / 'report.html'}"
+    room = _MOST_LINES - _height(console, answers) - _height(console, end) - 1
+    console.print(answers)
+    for drawn in _fitted(console, blocks, room):
+        console.print(drawn)
+    console.print(
+        "" if verbose else "--verbose prints every score, verdict and warning.", style="dim"
+    )
+    console.print(end, soft_wrap=True)
+
+
+def _grid(glance: Glance) -> _Block:
+    is_study = glance.record.is_study
+    rows = [
+        [
+            line.name,
+            *("\n".join(": ".join(filter(None, own)) for own in cell) for cell in line.cells),
+        ]
+        for line in glance.lines
+    ]
+    table = _table(["hub" if is_study else "model", "merges", "transfers", "modality"], rows)
+
+    def draw(count: int) -> RenderableType:
+        alike: dict[str, list[str]] = {}
+        for line in glance.lines[:count]:
+            alike.setdefault(line.description, []).append(line.name)
+        key = (
+            f"{'Each' if len(own) == count > 1 else ', '.join(own)}: {d}."
+            for d, own in alike.items()
+        )
+        return Group(table.draw(count), Text(" ".join(key), "dim"))
+
+    return _Block(rows, draw)
+
+
+def _scores(standings: Standings) -> _Block:
+    record, lines = standings.record, plot_lines(standings)
+    if standings.leads:
+        table = leads_table(standings)
+        return _table(table.header, table.rows)
+    series = list(record.cards.hubs) or [card.name for card in record.cards.judged]
+    rows: list[list[Cell]] = []
+    for line in lines:
+        cells: dict[str, Cell] = {
+            card.hub or card.name: "did not train" if card.name in stalls(record) else number(row)
+            for card in line.models
+            if (row := standings.score(card, line.column))
+        }
+        chance = "" if line.column.chance is None else f"{100 * line.column.chance:.1f}"
+        blind = blind_cell(standings.best_blind(line.column))
+        rows.append([line.label, *(cells.get(name, "") for name in series), blind, chance])
+    return _table(
+        [f"{standings.metric_title or 'score'}, %", *series, "best blind", "chance"], rows
+    )
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> _Block:
+    return _Block(rows, lambda count: plain_table(header, rows[:count], is_compact=True))
+
+
+def _warnings(warnings: Sequence[str]) -> _Block:
+    short = (textwrap.shorten(own, _WARNING_LETTERS, placeholder=" ...") for own in warnings)
+    lines = [Text.assemble(("Warning:", "bold yellow"), " ", own) for own in short]
+    return _Block(warnings, lambda count: Group(*lines[:count]), weight=2)
+
+
+def _fitted(console: Console, blocks: Sequence[_Block], room: int) -> list[RenderableType]:
+    """Takes a row off the tallest block until all fit. Each says how many rows it lacks."""
+    counts = [min(len(block.rows), _MOST_LINES) for block in blocks]
+
+    def drawn(place: int) -> RenderableType:
+        block, count = blocks[place], counts[place]
+        more = [Text(f"... and {len(block.rows) - count} more", "dim")]
+        if count == 0:
+            return Group()
+        return Group("", block.draw(count), *(more if count < len(block.rows) else []))
+
+    heights = [_height(console, drawn(place)) for place in range(len(blocks))]
+    while sum(heights) > room and any(counts):
+        ranks = [(n > 1, h * own.weight) for n, h, own in zip(counts, heights, blocks, strict=True)]
+        tallest = ranks.index(max(ranks))
+        counts[tallest] -= 1
+        heights[tallest] = _height(console, drawn(tallest))
+    return [drawn(place) for place in range(len(blocks)) if counts[place]]
+
+
+def _height(console: Console, content: RenderableType) -> int:
+    return len(console.render_lines(content))
+
+
+def _print_details(console: Console, run: Run, record: Record) -> None:
     summary = (table2 if record.is_study else scores).summary_table(record)
     for table in (official.official_table(record), summary):
         if table.rows:
@@ -25,5 +150,3 @@ def print_run(run: Run) -> None:
                 for f in findings
             ]
             console.print(plain_table(("model", "answer", "points [corrected interval]"), rows))
-    print_warnings(console, run.warnings)
-    console.print(f"\nReport: {run.folder / 'report.html'}", soft_wrap=True)

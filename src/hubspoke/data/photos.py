@@ -214,7 +214,7 @@ def _key(path: Path) -> str:
 
 def _shared_folders(a: str, b: str) -> int:
     """How many folders two paths have in common at their ends."""
-    return len(os.path.commonprefix([own.lower().split("/")[::-1] for own in (a, b)]))
+    return len(set(endings(a.lower())) & set(endings(b.lower())))
 
 
 def _folders_at(above: Path, ending: str) -> list[Path]:

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hubspoke.display.drawing import Drawing, drawn
+from hubspoke.display.lettering import add_legend, wrapped
 from hubspoke.display.plots import CHANCE_LINE, FIGURE_WIDTH, plot_curve
 from hubspoke.display.styles import Style
 from hubspoke.runs.results import Row
@@ -36,7 +37,7 @@ def layer_figure(name: str, title: str, reading: str, panels: Sequence[Panel]) -
         return None
     columns = min(len(panels), _MOST_COLUMNS)
     lines = math.ceil(len(panels) / columns)
-    figure = Figure(figsize=(FIGURE_WIDTH, 0.5 + 2.5 * lines))
+    figure = Figure(figsize=(FIGURE_WIDTH, 0.2 + 2.5 * lines))
     legend = {}
     for place, panel in enumerate(panels, 1):
         axes = figure.add_subplot(lines, columns, place)
@@ -46,9 +47,9 @@ def layer_figure(name: str, title: str, reading: str, panels: Sequence[Panel]) -
                 legend[curve.title] = axes.lines[-1]
         if panel.chance is not None:
             axes.axhline(100 * panel.chance, **CHANCE_LINE)
-        axes.set_title(panel.title, fontsize=9)
+        axes.set_title(wrapped(panel.title, 120 // columns), fontsize=9)
         axes.set_xlabel("layer")
         axes.set_ylabel(panel.unit, fontsize=8, wrap=True)
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    figure.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=3, fontsize=9)
+    add_legend(figure, list(legend.values()), list(legend))
     return drawn(figure, name, title, reading)

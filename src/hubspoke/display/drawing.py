@@ -1,12 +1,16 @@
 """A figure of the report, as SVG and PDF."""
 
 import io
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import matplotlib.style
 from matplotlib.figure import Figure
+
+from hubspoke.display.lettering import fonts_for
+from hubspoke.progress import note
 
 _STYLE = {
     "axes.spines.right": False,
@@ -30,12 +34,22 @@ class Drawing:
     svg: bytes
     pdf: bytes
     cites_paper: bool
+    has_photo: bool = False
+    """If so, a dark page must not invert it."""
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
-    """Figures are drawn inside this, so that the user's own matplotlib settings play no part."""
-    with matplotlib.style.context(["default", _STYLE]):
+def house_style(texts: Iterable[str]) -> Iterator[None]:
+    """Figures are drawn inside this, so that the user's own matplotlib settings play no part.
+
+    `texts` are the user's, and may need other fonts. An SVG leaves its letters to its viewer.
+    """
+    families, lacking = fonts_for(texts)
+    if lacking:
+        note(f"No installed font has {lacking[:20]}, so the figures' PDF files show boxes there.")
+    fonts = {"font.family": [*families, "sans-serif"]}
+    with matplotlib.style.context(["default", _STYLE, fonts]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from|Matplotlib currently does not")
         yield
 
 

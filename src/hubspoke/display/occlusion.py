@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import matplotlib
 import numpy as np
@@ -47,6 +48,10 @@ def explanation_figure(explanation: Explanation) -> Figure:
     return figure
 
 
+def texts_of(explanation: Explanation) -> list[str]:
+    return [*(word for word, _ in explanation.words), explanation.foil or ""]
+
+
 def explanation_drawing(explanation: Explanation, name: str) -> Drawing:
     what = "score" if explanation.foil is None else "margin over the foil"
     reading = (
@@ -54,7 +59,7 @@ def explanation_drawing(explanation: Explanation, name: str) -> Drawing:
         f"one raises it. Each map has a scale of its own. {explanation.tests}"
     )
     title = f"What {explanation.model} looks at"
-    return drawn(explanation_figure(explanation), name, title, reading)
+    return replace(drawn(explanation_figure(explanation), name, title, reading), has_photo=True)
 
 
 def _title(parts: str, test: Deletion | None) -> str:

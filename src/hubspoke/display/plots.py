@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from hubspoke.display.lettering import wrapped
 from hubspoke.display.styles import GREY, Style
 from hubspoke.measures.spaces import Floats
 from hubspoke.runs.results import Row
@@ -14,15 +15,16 @@ FIGURE_WIDTH = 10
 CHANCE_LINE: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1, "label": "chance"}
 
 
-def plot_dot(axes: Axes, row: Row, place: float, style: Style) -> None:
+def plot_dot(axes: Axes, row: Row, place: float, style: Style, *, is_hollow: bool = False) -> None:
     value, low, high = _percent([row])[:, 0]
     axes.plot([low, high], [place, place], color=style.colour, linewidth=1.2)
-    axes.plot(value, place, style.marker, color=style.colour, markersize=5.5)
+    fill = "white" if is_hollow else style.colour
+    axes.plot(value, place, style.marker, color=style.colour, markerfacecolor=fill, markersize=5.5)
 
 
 def label_scores(axes: Axes, metric: str, names: Sequence[str]) -> None:
     axes.set_xlabel(f"{metric.replace('_', ' ').replace('auroc', 'AUROC')}, %")
-    axes.set_yticks(range(len(names)), names)
+    axes.set_yticks(range(len(names)), [wrapped(name, 50) for name in names])
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.grid(axis="y", color="#EEEEEE")
 

@@ -18,7 +18,7 @@ _SETTINGS = {
     "random": "#000000",
     "random2": "#BBBBBB",
 }
-_BLIND_TEXT = "#D55E00"
+BLIND_COLOUR = "#D55E00"
 _SHAPES = [("o", "●"), ("s", "■"), ("^", "▲"), ("D", "◆")]
 _BASELINE_SHAPES = [("X", "✖"), ("P", "✚"), ("v", "▼"), ("*", "★")]
 
@@ -36,7 +36,7 @@ Styles = Mapping[str, Style]
 def model_styles(cards: Cards) -> Styles:
     """In a study the colour is the setting's, and the shape the hub's."""
     styles = {
-        card.name: Style(_BLIND_TEXT if card.name == BLIND_TEXT else GREY, *shape)
+        card.name: Style(BLIND_COLOUR if card.name == BLIND_TEXT else GREY, *shape)
         for card, shape in zip(cards.blind, itertools.cycle(_BASELINE_SHAPES))
     }
     looks = itertools.cycle(itertools.product(_SHAPES, list(_SETTINGS.values())[:-1]))

@@ -1,7 +1,8 @@
 """A table of the report, and how result rows are laid out as one."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ class Number(NamedTuple):
     value: str
     interval: str = ""
     paper: str = ""
+    is_best: bool = False
 
     def __str__(self) -> str:
         return f"{self.value} {self.interval}".strip()
@@ -38,6 +40,33 @@ class Table:
     @property
     def cites_paper(self) -> bool:
         return any(isinstance(cell, Number) and cell.paper for row in self.rows for cell in row)
+
+    @property
+    def labels(self) -> int:
+        """How many of the first columns name a row. The others have its numbers."""
+        columns = enumerate(zip(*self.rows, strict=True))
+        first = next((n for n, cells in columns if any(isinstance(c, Number) for c in cells)), 1)
+        return max(first, 1)
+
+    def blocks(self, widths: Sequence[int], most: int) -> list["Table"]:
+        """Its columns, cut evenly into tables of about that width. Each repeats the labels."""
+        labels, numbers = list(range(self.labels)), range(self.labels, len(self.header))
+        room = max(most - sum(widths[: self.labels]), most // 3)
+        count = min(math.ceil(sum(widths[self.labels :]) / room), len(numbers))
+        if count < 2:
+            return [self]
+        size = math.ceil(len(numbers) / count)
+        parts = (
+            [*labels, *numbers[start : start + size]] for start in range(0, len(numbers), size)
+        )
+        return [
+            replace(
+                self,
+                header=[self.header[n] for n in part],
+                rows=[[row[n] for n in part] for row in self.rows],
+            )
+            for part in parts
+        ]
 
 
 def number(row: Row, *, scale: float = 100, digits: int = 1, signed: bool = False) -> Number:

@@ -13,11 +13,14 @@ from hubspoke.errors import InputError
 from hubspoke.files import stream
 from hubspoke.measures.interventions import one_of_each
 from hubspoke.measures.neighbours import nearest, useful_ks
+from hubspoke.measures.shapes.shape import Shape
 from hubspoke.measures.spaces import Floats
+from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.examples_file import (
     FoilExample,
     Judged,
     Neighbours,
+    Outcome,
     RetrievalExample,
     save_examples,
 )
@@ -64,20 +67,21 @@ def _foil_examples(evidence: Evidence) -> Iterator[FoilExample]:
                 captions=own["caption"].to_list(),
                 foiled=foiled,
                 models={
-                    card.name: _judged(logits[card][rows], foiled, card.has_threshold_on(shape))
-                    for card in shown
+                    card.name: _judged(logits[card][rows], foiled, card, shape) for card in shown
                 },
             )
 
 
-def _judged(logits: Floats, foiled: list[bool], has_threshold: bool) -> Judged:
-    scores = [float(f"{-logit:.4g}") for logit in logits]
-    if len(logits) == 1 and not has_threshold:
+def _judged(logits: Floats, foiled: list[bool], card: ModelCard, shape: Shape) -> Judged:
+    scores = [float(f"{card.threshold - logit:.10g}") for logit in logits]
+    threshold = card.threshold if card.has_threshold_on(shape) else None
+    if len(logits) == 1 and threshold is None:
         return Judged(scores=scores, outcome=None)
     # A caption that stands alone is set against the threshold.
     trues, foils = logits[np.logical_not(foiled)], logits[foiled]
     lead = min(foils, default=0) - max(trues, default=0)
-    return Judged(scores=scores, outcome="right" if lead > 0 else "wrong" if lead < 0 else "tie")
+    outcome: Outcome = "right" if lead > 0 else "wrong" if lead < 0 else "tie"
+    return Judged(scores=scores, outcome=outcome, threshold=threshold if len(logits) == 1 else None)
 
 
 def _retrieval_examples(

@@ -52,7 +52,11 @@ class Model(abc.ABC):
     """What the manifest records of it."""
     key: str | None = None
     """Identifies all that its outputs depend on. With none, nothing made from them is cached."""
+    description: str = ""
+    """What kind of model it is, in plain words."""
     has_threshold: bool = True
+    threshold: float = 0
+    """In its own scores. Its logits are this minus its score."""
     is_costly: bool = False
     """Whether each new pairing of a photo and a text needs a pass of the whole model."""
     answers_questions: bool = False

@@ -109,6 +109,7 @@ class Layers:
 
 
 class PairScorer(Model):
+    description = "scores a photo and a text together"
     is_costly = True
 
     def __init__(

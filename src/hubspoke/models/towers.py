@@ -23,11 +23,12 @@ _CHUNK = 512
 
 
 class Towers(Model):
+    description = "a dual encoder, which merges only by a dot product"
     offers = "towers"
 
     def __init__(self, spokes: Spokes, *, threshold: float | None, key: str | None) -> None:
         """`threshold` is the cosine above which a photo and a text match."""
-        self._spokes, self._threshold = spokes, threshold or 0
+        self._spokes, self.threshold = spokes, threshold or 0
         self.identity, self.key = spokes.vision.spoke.identity, key
         self.has_threshold = threshold is not None
 
@@ -44,7 +45,7 @@ class Towers(Model):
                 f"{self.identity['model']} gives photos {vision.matrix.shape[1]} dimensions and "
                 f"texts {language.matrix.shape[1]}. Project both into its shared space."
             )
-        return _Cosines(_unit_length(vision), _unit_length(language), self._threshold)
+        return _Cosines(_unit_length(vision), _unit_length(language), self.threshold)
 
 
 def sigmoid_threshold(model: Any) -> float | None:

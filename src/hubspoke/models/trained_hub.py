@@ -17,6 +17,7 @@ from hubspoke.spokes.features import Lookup
 
 
 class TrainedHub(Model):
+    description = "a hub that a study trained"
     offers = "layers"
 
     def __init__(

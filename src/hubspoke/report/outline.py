@@ -10,6 +10,7 @@ from hubspoke.runs.results import Summaries
 _PAPERS_SPOKES = ["resnet152.tv_in1k", "universal-sentence-encoder"]
 # The official files give counts this near to the paper's, whose splits are not published.
 _NEAR = 0.15
+_MOST_SETS = 7
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,9 @@ def outline_of(record: Record) -> Outline:
 
 
 def _audit_outline(record: Record) -> Outline:
+    sets = [card.name for card in record.cards.judged_sets]
     facts = {
-        "Models": ", ".join(card.name for card in record.cards.judged),
-        "Sets": ", ".join(card.name for card in record.cards.judged_sets),
+        "Sets": ", ".join(sets) if len(sets) <= _MOST_SETS else str(len(sets)),
         "Training": "none",
     }
     return Outline("An audit", facts, audit_methods(record))
@@ -46,7 +47,6 @@ def _study_outline(record: Record) -> Outline:
     spokes = [spoke["model"] for spoke in manifest["spokes"].values()]
     photos, captions = record.results.all("datasets", dataset=FOIL, condition="test")
     facts = {
-        "Hubs": ", ".join(record.cards.hubs),
         "Spokes": " and ".join(spokes),
         "Test set": f"{captions.value:,.0f} captions of {photos.value:,.0f} photos",
         "Seeds": str(len(manifest["seeds"])),

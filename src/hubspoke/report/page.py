@@ -2,6 +2,7 @@
 
 import base64
 import itertools
+from functools import partial
 from pathlib import Path
 
 import jinja2
@@ -10,17 +11,25 @@ from hubspoke.analyses.lists import SECTIONS, known_labels
 from hubspoke.analyses.record import Record
 from hubspoke.data.reading import read_toml
 from hubspoke.display.drawing import Drawing, house_style
-from hubspoke.display.occlusion import explanation_drawing
-from hubspoke.display.table import Table
+from hubspoke.display.lettering import unbroken_parts
+from hubspoke.display.occlusion import explanation_drawing, texts_of
+from hubspoke.display.table import Cell, Table
 from hubspoke.files import write_bytes, write_text
 from hubspoke.report import table_files
+from hubspoke.report.descriptions import glossary
+from hubspoke.report.glance import QUESTIONS, Glance
 from hubspoke.report.outline import outline_of
+from hubspoke.report.overview import overview_figure
+from hubspoke.report.standings import Standings, leads_table, paper_table
 from hubspoke.runs.examples_file import read_examples
 from hubspoke.runs.explanations import read_explanations
 from hubspoke.runs.folder import read_manifest
 from hubspoke.runs.replacing import replacing
 from hubspoke.runs.results import Summaries
 from hubspoke.runs.stored import Run, load, read_cards, read_verdicts
+
+# In letters, of a table's width on the page. It then fits a sheet of paper too.
+_MOST_LETTERS, _LABEL_LETTERS, _WORD_LETTERS = 132, 24, 14
 
 
 def read_record(run: Run) -> Record:
@@ -29,23 +38,40 @@ def read_record(run: Run) -> Record:
     return Record(Summaries(run.results, known_labels()), read_cards(run), manifest, settings)
 
 
+def read_glance(run: Run) -> Glance:
+    verdicts = {verdict.name: verdict for verdict in read_verdicts(run.folder)}
+    return Glance(Standings(read_record(run)), verdicts)
+
+
 def write_report(folder: Path) -> Path:
-    record = read_record(load(folder := folder.expanduser()))
-    outline, sections = outline_of(record), _sections(record)
-    with house_style():
-        for number, own in enumerate(read_explanations(folder), 1):
-            drawing = explanation_drawing(own, f"explanation_{number}")
-            sections.setdefault("Maps", []).append(drawing)
+    glance = read_glance(load(folder := folder.expanduser()))
+    record, maps = glance.record, read_explanations(folder)
+    names = [own.name for own in (*record.cards.models, *record.cards.sets)]
+    with house_style([*names, *itertools.chain(*map(texts_of, maps))]):
+        overview, sections = overview_figure(glance.standings), _sections(record)
+        if maps:
+            numbered = enumerate(maps, 1)
+            sections["Maps"] = [explanation_drawing(own, f"explanation_{n}") for n, own in numbered]
+    outline = outline_of(record)
+    leads, main = leads_table(glance.standings), paper_table(glance.standings)
     page = _template().render(
         manifest=record.manifest,
         outline=outline,
+        glance=glance,
+        questions=QUESTIONS.values(),
+        glossary=glossary(record),
+        overview=overview,
+        leads=leads,
+        main=main,
         sections=sections,
         styles=record.styles,
-        verdicts={verdict.name: verdict for verdict in read_verdicts(folder)},
+        verdicts=glance.verdicts,
         examples=read_examples(folder).model_dump(),
     )
     with replacing(folder, is_whole=False) as new:
-        for part in itertools.chain(*sections.values()):
+        for part in itertools.chain(
+            [overview, main], [leads] if leads.rows else [], *sections.values()
+        ):
             _write_files(new, part, outline.paper_note)
         write_text(new / "methods.md", table_files.markdown_text(outline.methods) + "\n")
         write_text(new / "report.html", page)
@@ -56,11 +82,22 @@ def _sections(record: Record) -> dict[str, list[Table | Drawing]]:
     """What each analysis shows, by section, without what is empty."""
     sections = {}
     for title, analyses in SECTIONS[record.manifest["job"]].items():
-        with house_style():
-            parts = [part for analysis in analyses for part in analysis.show(record) if part]
+        parts = [part for analysis in analyses for part in analysis.show(record) if part]
         if shown := [part for part in parts if isinstance(part, Drawing) or part.rows]:
             sections[title] = shown
     return sections
+
+
+def _blocks(table: Table) -> list[Table]:
+    """On the page, an interval may go under its value, and a text may wrap."""
+
+    def letters(cell: Cell) -> int:
+        if isinstance(cell, str):
+            return min(len(cell), _LABEL_LETTERS)
+        return max(len(cell.value), len(cell.interval), len(cell.paper) + 8 if cell.paper else 0)
+
+    columns = zip(*table.rows, strict=True)
+    return table.blocks([max(9, *map(letters, cells)) + 2 for cells in columns], _MOST_LETTERS)
 
 
 def _write_files(folder: Path, part: Table | Drawing, paper_note: str) -> None:
@@ -81,5 +118,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    environment.filters["blocks"] = _blocks
+    environment.filters["parts"] = partial(unbroken_parts, width=_WORD_LETTERS)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("page.html")

@@ -1,11 +1,16 @@
 """A table as Markdown and as LaTeX, in which every text shows as typed."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
-from hubspoke.display.table import Cell, Number, Table
+from hubspoke.display.lettering import lines_of
+from hubspoke.display.table import Cell, Table
 
-_MOST_FLOATING_ROWS = 40
+_MOST_LINES = 38
+# LaTeX holds only so many floats that it has not placed.
+_WAITING_FLOATS = 10
+_MOST_LETTERS, _CELL_LETTERS, _TITLE_LETTERS = 110, 30, 12
 _FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 _LATEX = str.maketrans(
     {
@@ -19,6 +24,7 @@ _LATEX = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         '"': r"\textquotedbl{}",
+        "†": r"\dag{}",
         "`": r"\textasciigrave{}",
     }
 )
@@ -30,7 +36,7 @@ def markdown_text(text: str) -> str:
 
 def markdown(table: Table, paper_note: str) -> str:
     def line(cells: Sequence[Cell]) -> str:
-        return f"| {' | '.join(_written(cell, markdown_text) for cell in cells)} |\n"
+        return f"| {' | '.join(_written(cell, markdown_text, '**{}**') for cell in cells)} |\n"
 
     rule = "|" + " --- |" * len(table.header) + "\n"
     body = line(table.header) + rule + "".join(map(line, table.rows))
@@ -39,21 +45,80 @@ def markdown(table: Table, paper_note: str) -> str:
 
 
 def latex(table: Table, paper_note: str) -> str:
-    def line(cells: Sequence[Cell]) -> str:
-        return " & ".join(_written(cell, _latex_text) for cell in cells) + r" \\"
-
+    """A wide table is cut into blocks of columns, and a long one into pages, each scaled to fit."""
     title = re.sub(r"^Table \d\. ", "", table.title)
-    caption = rf"\caption{{{_latex_text(f'{title}. {_notes(table, paper_note)}')}}}"
-    columns = f"{{{'l' * len(table.header)}}}"
-    head, body = [r"\toprule", line(table.header), r"\midrule"], map(line, table.rows)
-    if len(table.rows) > _MOST_FLOATING_ROWS:
-        start = [r"\begin{longtable}" + columns, caption + r" \\", *head, r"\endfirsthead"]
-        lines = [*start, *head, r"\endhead", *body, r"\bottomrule", r"\end{longtable}"]
-    else:
-        start = [r"\begin{table*}\centering\small", caption, _FIT, r"\begin{tabular}" + columns]
-        lines = [*start, *head, *body, r"\bottomrule", r"\end{tabular}}", r"\end{table*}"]
-    needs = r"% Needs \usepackage[T1]{fontenc} and \usepackage{booktabs,graphicx,longtable}."
-    return "".join(f"{text}\n" for text in (needs, *lines))
+    blocks = table.blocks(_letters(table), _MOST_LETTERS)
+    floats = [blocks]
+    if sum(map(_height, blocks)) > _MOST_LINES:
+        floats = [[page] for block in blocks for page in _pages(block)]
+    lines = [r"% Needs \usepackage[T1]{fontenc} and \usepackage{booktabs,graphicx}."]
+    heading = rf"\caption{{{_latex_text(f'{title}. {_notes(table, paper_note)}')}}}"
+    for number, own in enumerate(floats, 1):
+        lines += _float(own, heading)
+        heading = rf"{_latex_text(title)}, continued.\par\medskip"
+        if number % _WAITING_FLOATS == 0:
+            lines.append(r"\clearpage")
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _pages(table: Table) -> Iterator[Table]:
+    start = 0
+    for end in range(1, len(table.rows) + 1):
+        longer = replace(table, rows=table.rows[start : end + 1])
+        if end == len(table.rows) or _height(longer) > _MOST_LINES:
+            yield replace(table, rows=table.rows[start:end])
+            start = end
+
+
+def _float(blocks: Sequence[Table], heading: str) -> list[str]:
+    lines = [r"\begin{table*}\centering\small", heading]
+    for block in blocks:
+        lines += [_FIT, rf"\begin{{tabular}}{{{'l' * len(block.header)}}}"]
+        lines += [*_head(block), *_body(block), r"\bottomrule\end{tabular}}\par\medskip"]
+    return [*lines, r"\end{table*}"]
+
+
+def _head(table: Table) -> list[str]:
+    widths = [max(own, _TITLE_LETTERS) for own in _letters(table)]
+    titles = (_stacked(own, width, "b") for own, width in zip(table.header, widths, strict=True))
+    return [r"\toprule", " & ".join(titles) + r" \\", r"\midrule"]
+
+
+def _body(table: Table) -> Iterator[str]:
+    for row in table.rows:
+        cells = (
+            _stacked(cell, _CELL_LETTERS, "t")
+            if isinstance(cell, str)
+            else _written(cell, _latex_text, r"\textbf{{{}}}")
+            for cell in row
+        )
+        yield " & ".join(cells) + r" \\"
+
+
+def _stacked(text: str, width: int, alignment: str) -> str:
+    """The text, on several lines if it is wider than that many letters."""
+    lines = list(map(_latex_text, lines_of(text, width)))
+    if len(lines) == 1:
+        return lines[0]
+    return rf"\begin{{tabular}}[{alignment}]{{@{{}}l@{{}}}}" + r"\\".join(lines) + r"\end{tabular}"
+
+
+def _letters(table: Table) -> list[int]:
+    """The width of each column, once long titles and texts are broken."""
+    return [
+        max(
+            min(len(title), _TITLE_LETTERS),
+            *(min(len(_written(row[place], str, "{}")), _CELL_LETTERS) for row in table.rows),
+        )
+        for place, title in enumerate(table.header)
+    ]
+
+
+def _height(table: Table) -> int:
+    """In lines of text, with the rules and the gap below."""
+    head = max(len(lines_of(title, _TITLE_LETTERS)) for title in table.header)
+    rows = (max(len(lines_of(str(cell), _CELL_LETTERS)) for cell in row) for row in table.rows)
+    return head + sum(rows) + 2
 
 
 def _latex_text(text: str) -> str:
@@ -61,9 +126,11 @@ def _latex_text(text: str) -> str:
     return re.sub(r"([-,'])(?=\1)", r"\1{}", " ".join(text.split()).translate(_LATEX))
 
 
-def _written(cell: Cell, escape: Callable[[str], str]) -> str:
-    cited = f" (paper {cell.paper})" if isinstance(cell, Number) and cell.paper else ""
-    return escape(f"{cell}{cited}")
+def _written(cell: Cell, escape: Callable[[str], str], bold: str) -> str:
+    if isinstance(cell, str):
+        return escape(cell)
+    text = escape(f"{cell} (paper {cell.paper})" if cell.paper else str(cell))
+    return bold.format(text) if cell.is_best else text
 
 
 def _notes(table: Table, paper_note: str) -> str:

@@ -45,7 +45,11 @@ class ModelCard(BaseModel, frozen=True):
     """What a pre-trained hub was trained on."""
     seeds: tuple[int, ...] = ()
     """Those of a generative model are the numbers of its prompts, if it has several."""
+    description: str = ""
+    """What kind of ready-made model it is, in plain words."""
     has_threshold: bool = True
+    threshold: float = 0
+    """In its own scores. Its logits are this minus its score."""
     answers_questions: bool = False
     """Whether it has a threshold on yes/no questions, even if it has none on captions."""
     is_cross_fitted: bool = False

@@ -16,12 +16,15 @@ from hubspoke.threads import in_threads
 
 _FILE = "examples.json"
 _SIDE, _QUALITY = 256, 60
+Outcome = Literal["right", "wrong", "tie"]
 
 
 class Judged(BaseModel, frozen=True):
     scores: list[float]
     """For each caption. Higher takes it for true."""
-    outcome: Literal["right", "wrong", "tie"] | None
+    outcome: Outcome | None
+    threshold: float | None = None
+    """What a caption that stands alone is set against."""
 
 
 class FoilExample(BaseModel, frozen=True):
@@ -60,6 +63,8 @@ class Examples(BaseModel, frozen=True):
     neighbours: Neighbours
     thumbnails: dict[str, str]
     """Each photo as a JPEG in base64."""
+    has_own_scores: bool = False
+    """If not, each is the model's score minus its threshold."""
 
 
 def save_examples(
@@ -77,6 +82,7 @@ def save_examples(
         retrieval=list(retrieval),
         neighbours=neighbours or Neighbours(),
         thumbnails=dict(zip(names, thumbnails, strict=True)),
+        has_own_scores=True,
     )
     write_text(folder / _FILE, examples.model_dump_json())
 

@@ -39,7 +39,9 @@ def cards_of(manifest: Mapping[str, Any], results: pl.DataFrame) -> Cards:
         models = _hub_models(manifest)
     for name, role in _BLIND.items():
         if role == "blind_rule" or not is_audit:
-            models.append(ModelCard(name=name, role=role))
+            # A study's hubs got normalised captions, unless its file said otherwise.
+            is_rival = is_audit or name != "surface_form"
+            models.append(ModelCard(name=name, role=role, is_rival=is_rival))
     sets = _sets(results, is_audit=is_audit)
     return Cards(models=models, sets=sets, twins=manifest.get("twins", {}))
 

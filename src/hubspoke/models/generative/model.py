@@ -35,6 +35,8 @@ class Generative(Model):
         )
         self.identity, self.prompts = scorer.identity, len(scorer.prompts)
         self.has_threshold = scorer.scoring == YES_NO
+        asked = "asked yes or no" if self.has_threshold else "scored by a caption's likelihood"
+        self.description = f"a generative model, {asked}"
         self.processor_settings = scorer.known_settings
         self.advice = scorer.advice if has_photo else []
         if kind is FeatureStore:

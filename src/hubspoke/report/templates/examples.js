@@ -37,30 +37,44 @@ function outcomeBadge(outcome) {
   return outcome ? make("b", `badge ${look}`, outcome) : "";
 }
 
-function foilCard(example, model) {
-  const score = (value) => value.toPrecision(3);
-  const own = example.models[model];
+// Each score with its label, in the fewest digits that keep unequal ones apart.
+function labelledScores(example, { scores, threshold }) {
   const labels = example.asks === "question" ? ["yes", "no"] : ["true", "foil"];
+  const values = threshold === null ? scores : [...scores, threshold];
+  const written = (digits) => values.map((value) => value.toPrecision(digits));
+  let digits = 3;
+  while (new Set(written(digits)).size < new Set(values).size) digits += 1;
+  const numbers = written(digits);
+  const against = threshold === null ? "" : ` (threshold ${numbers.at(-1)})`;
+  return example.foiled.map((foiled, index) => `${labels[Number(foiled)]}, ${numbers[index]}${against}`);
+}
+
+function foilCard(example, model) {
+  const scores = labelledScores(example, example.models[model]);
   const captions = example.captions.flatMap((caption, index) => {
-    const label = `${labels[Number(example.foiled[index])]}, ${score(own.scores[index])}`;
-    const line = make("p", "", make("small", "", label), " ", make("q", "", caption));
+    const line = make("p", "", make("small", "", scores[index]), " ", make("q", "", caption));
     const isOfNextPhoto = index > 0 && example.photos[index] !== example.photos[index - 1];
     return isOfNextPhoto ? [photo(example.photos[index]), line] : [line];
   });
-  const rows = Object.entries(example.models).map(([name, { scores, outcome }]) => {
-    const cells = [modelName(name), ...scores.map(score), outcomeBadge(outcome)];
-    return make("tr", "", ...cells.map((cell) => make("td", "", cell)));
-  });
-  const table = make("div", "scroll", make("table", "", ...rows));
-  const everyModel = make("details", "", make("summary", "note", "Every model"), table);
-  const verdict = make("p", "outcome", outcomeBadge(own.outcome), " ", modelName(model));
-  return make("article", "", photo(example.photo), verdict, ...captions, rows.length > 1 ? everyModel : "");
+  const outcome = (name) => [outcomeBadge(example.models[name].outcome), " ", modelName(name)];
+  const others = Object.entries(example.models).map(([name, own]) =>
+    make("li", "", ...outcome(name), make("small", "", labelledScores(example, own).join("; "))),
+  );
+  const everyModel = make("details", "", make("summary", "note", "Every model"), make("ul", "", ...others));
+  const verdict = make("p", "outcome", ...outcome(model));
+  const card = make("article", "", photo(example.photo), verdict, ...captions, others.length > 1 ? everyModel : "");
+  card.tabIndex = -1;
+  return card;
 }
 
 function foilExamples() {
   const distinct = (field) => [...new Set(examples.foils.map((own) => own[field]).filter(Boolean))].sort();
   const models = Object.keys(examples.foils[0].models);
-  const restart = () => show(PAGE);
+  const cards = byId("foil-cards");
+  const restart = () => {
+    cards.replaceChildren();
+    add(PAGE);
+  };
   const start = models.find((name) => name.endsWith("/fully_foil")) ?? models[0];
   const model = menu("foil-model", models, restart, { start });
   const set = menu("foil-set", distinct("dataset"), restart, { all: true });
@@ -68,15 +82,18 @@ function foilExamples() {
   const outcome = menu("foil-outcome", ["right", "wrong", "tie"], restart, { all: true });
   const fits = (value, wanted) => wanted === undefined || value === wanted;
 
-  function show(count) {
+  function add(count) {
     const kept = examples.foils.filter(
       (own) => fits(own.dataset, set()) && fits(own.word, word()) && fits(own.models[model()].outcome, outcome()),
     );
-    byId("foil-cards").replaceChildren(...kept.slice(0, count).map((own) => foilCard(own, model())));
+    const shown = cards.childElementCount;
+    const added = kept.slice(shown, shown + count).map((own) => foilCard(own, model()));
+    cards.append(...added);
     byId("foil-count").value = `${kept.length} of ${examples.foils.length}`;
-    byId("foil-more").hidden = kept.length <= count;
-    byId("foil-more").onclick = () => show(count + 2 * PAGE);
+    byId("foil-more").hidden = kept.length <= shown + count;
+    return added;
   }
+  byId("foil-more").onclick = () => add(2 * PAGE)[0].focus();
   restart();
 }
 

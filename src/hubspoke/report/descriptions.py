@@ -1,0 +1,64 @@
+"""What each model of a run is, in plain words."""
+
+from collections.abc import Iterator
+
+from hubspoke.analyses.record import Record
+from hubspoke.runs.cards import ModelCard
+from hubspoke.runs.names import PAPER
+
+_FUSIONS = {
+    "concat": "joins the two vectors end to end",
+    "product": "multiplies the two vectors",
+    "gated": "mixes the two vectors through a gate",
+    "additive": "adds the two vectors, and so cannot merge",
+}
+_SCALINGS = {"standardise": ", once they are standardised", "unit": ", once they have unit length"}
+_TASKS = {
+    "vqa": "learning to answer questions",
+    "referit": "learning to find a phrase's object",
+    "guesswhat": "learning to find a dialogue's object",
+    "matching": "learning to pick a photo's caption",
+}
+_BLIND = {
+    "blind_text": "a model trained on the text alone",
+    "blind_image": "a model trained on the photo alone",
+    "blind_words": "a rule on a caption's words",
+    "shorter_caption": "a rule on a caption's length",
+    "surface_form": "a rule on case, spacing and punctuation",
+}
+
+
+def hub_description(record: Record, hub: str) -> str:
+    hubs, twins = record.settings["hubs"], {twin: own for own, twin in record.cards.twins.items()}
+    settings = hubs[hub] if hub in hubs else hubs[twins[hub]] | {"fusion": "concat"}
+    fusion = settings.get("fusion", "concat")
+    own = f"is your own module, {fusion.rpartition(':')[2]}"
+    return _FUSIONS.get(fusion, own) + _SCALINGS.get(settings.get("scaling"), "")
+
+
+def model_description(card: ModelCard) -> str:
+    if card.is_blind:
+        return _BLIND.get(card.name, "that model with no photo")
+    return card.description or "a ready-made model"
+
+
+def training_label(card: ModelCard) -> str:
+    if card.task:
+        return f"after {card.task}"
+    return "trained on the foils" if card.role == "fully_trained" else "random weights"
+
+
+def glossary(record: Record) -> Iterator[tuple[str, str]]:
+    """The names that the tables use, beside those of the hubs and the audited models."""
+    cards = record.cards
+    if record.is_study:
+        yield "random", "random weights, with a trained read-out"
+        yield "random2", "random weights, with a random read-out"
+        for task in dict.fromkeys(card.task for card in cards.models if card.task):
+            yield task, f"frozen after {_TASKS[task]}"
+        yield "fully_foil", "the whole hub, trained on the foils"
+    if example := next((card for card in cards.judged if card.hub not in (None, PAPER)), None):
+        unnamed = ". The paper's hub has no prefix" if PAPER in cards.hubs else ""
+        yield example.name, f"hub/training{unnamed}"
+    for card in cards.blind:
+        yield card.name, model_description(card)

@@ -1,0 +1,96 @@
+"""The plot of the first screen: the main scores against chance and the best blind baseline."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from hubspoke.analyses.record import METRIC_TITLES
+from hubspoke.analyses.training import stalls
+from hubspoke.display.drawing import Drawing, drawn
+from hubspoke.display.lettering import add_legend, lines_of
+from hubspoke.display.plots import CHANCE_LINE, plot_dot
+from hubspoke.display.styles import BLIND_COLOUR, GREY
+from hubspoke.report.descriptions import model_description, training_label
+from hubspoke.report.standings import Column, Standings
+from hubspoke.runs.cards import ModelCard
+from hubspoke.runs.names import hub_title
+
+_WIDTH, _LABEL_LETTERS, _MOST_LINES = 4.8, 24, 12
+
+
+class PlotLine(NamedTuple):
+    label: str
+    column: Column
+    models: Sequence[ModelCard]
+
+
+def plot_lines(standings: Standings) -> list[PlotLine]:
+    """A study has one for each way of training, and an audit one for each set.
+
+    Of many sets, those of a benchmark with a mean are shown by that mean alone.
+    """
+    record, columns = standings.record, standings.columns
+    models = record.cards.judged
+    if record.is_study:
+        order = sorted(models, key=lambda card: (card.role == "fully_trained", bool(card.task)))
+        return [
+            PlotLine(label, columns[0], [own for own in models if training_label(own) == label])
+            for label in dict.fromkeys(map(training_label, order))
+        ]
+    if len(columns) > _MOST_LINES:
+        means = {(own.dataset, own.metric) for own in columns if own.is_mean}
+        shown = (own for own in record.cards.averages if (own.name, own.metric) in means)
+        averaged = {own.name for mean in shown for own in mean.sets}
+        if len(fewer := [own for own in columns if own.dataset not in averaged]) > 1:
+            columns = fewer
+    return [PlotLine(standings.label(own), own, models) for own in columns]
+
+
+def overview_figure(standings: Standings) -> Drawing:
+    record, lines = standings.record, plot_lines(standings)
+    labels = [lines_of(line.label, _LABEL_LETTERS) for line in lines]
+    series = list(dict.fromkeys(card.hub or card.name for card in record.cards.judged))
+    inches = max(0.12 + 0.08 * len(series), 0.05 + 0.15 * max(map(len, labels)))
+    figure = Figure(figsize=(_WIDTH, 0.7 + inches * max(len(lines), 3)))
+    axes, stalled, markers = figure.subplots(), stalls(record), {}
+    for place, line in enumerate(lines):
+        for card in line.models:
+            style = markers[card.hub or card.name] = record.styles[card.name]
+            if row := standings.score(card, line.column):
+                offset = 0.8 * ((series.index(card.hub or card.name) + 0.5) / len(series) - 0.5)
+                plot_dot(axes, row, place + offset, style, is_hollow=card.name in stalled)
+        span = place - 0.5, place + 0.5
+        if line.column.chance is not None:
+            axes.plot(2 * [100 * line.column.chance], span, **CHANCE_LINE)
+        if (blind := standings.best_blind(line.column)) and blind.value is not None:
+            axes.plot(2 * [100 * blind.value], span, color=BLIND_COLOUR, solid_capstyle="butt")
+            if blind.low is not None and blind.high is not None:
+                band = 100 * blind.low, 100 * blind.high
+                axes.fill_betweenx(span, *band, color=BLIND_COLOUR, alpha=0.12, linewidth=0)
+        axes.axhline(span[1], color="#E4E4E4", linewidth=0.8, zorder=0)
+    axes.set_yticks(range(len(lines)), ["\n".join(label) for label in labels], fontsize=9)
+    axes.set_ylim(len(lines) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+    metrics = {METRIC_TITLES[line.column.metric] for line in lines}
+    axes.set_xlabel(f"{metrics.pop() if len(metrics) == 1 else 'score'}, %")
+
+    key = {
+        hub_title(name) if record.is_study else name: Line2D(
+            [], [], ls="", marker=own.marker, color=GREY if record.is_study else own.colour
+        )
+        for name, own in markers.items()
+    }
+    key |= {"best blind baseline": Line2D([], [], color=BLIND_COLOUR)}
+    key |= {"chance": Line2D([], [], **CHANCE_LINE)}
+    add_legend(figure, list(key.values()), list(key))
+    return drawn(figure, "overview", "The main scores", _reading(standings, lines))
+
+
+def _reading(standings: Standings, lines: Sequence[PlotLine]) -> str:
+    record = standings.record
+    reading = "Lines and bands are 95% intervals. A blind baseline lacks the photo or the text"
+    if record.is_study and (blind := standings.best_blind(lines[0].column)):
+        reading += f": the best here is {model_description(record.cards.model(blind.model))}"
+    return reading + (". A hollow mark did not train." if stalls(record) else ".")
