@@ -6,6 +6,7 @@ import tempfile
 
 from benchmarks import (
     audit,
+    busy,
     calibration,
     extraction,
     generative,
@@ -26,6 +27,7 @@ BENCHMARKS = {
     "grid": generative.grid,
     "generative": generative.sugarcrepe,
     "study": study.paper_size,
+    "busy": busy.demo_training,
     "start": study.start_up,
     "intervals": intervals.coverage,
     "calibration": calibration.error_rates,

@@ -4,6 +4,7 @@ The names in `__all__` are the public API. Every other name is internal.
 """
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -17,6 +18,12 @@ if TYPE_CHECKING:
     from hubspoke.models.protocols import DualEncoder, Scorer
     from hubspoke.runs.stored import Run, load
     from hubspoke.studies.study import run
+
+# By default an idle OpenMP thread spins for milliseconds. Beside other work it then takes the core
+# that its partner needs, at each of a training step's many barriers. torch reads these on import.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    os.environ.setdefault("KMP_BLOCKTIME", "0")
 
 __version__ = "0.1.0"
 __all__ = [

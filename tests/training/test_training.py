@@ -10,6 +10,7 @@ from hubspoke.hubs.heads import as_probe, foil_layer
 from hubspoke.hubs.hub import Architecture, Hub, weights_of
 from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
+from hubspoke.training import loop
 from hubspoke.training import trainer as trainer_module
 from hubspoke.training.blind import blind_recipes, train_blind
 from hubspoke.training.loop import Schedule, fit
@@ -225,3 +226,13 @@ def test_a_head_that_learns_only_the_usual_answer_has_stalled(loss):
     outputs = trainer.pretrained("vqa", usually_the_first(400, 10), validation, name="").outputs
     assert (outputs["retrieval"].argmax(axis=1) == validation.answers).mean() > 0.7
     assert outputs["pretraining_gain"][1] == 1
+
+
+def test_a_small_model_trains_on_one_thread_and_a_large_one_on_all(monkeypatch):
+    counts = []
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 8)
+    monkeypatch.setattr(torch, "set_num_threads", counts.append)
+    for width in (8, 1000):
+        with loop._threads_for(torch.nn.Linear(width, width), 256):
+            pass
+    assert counts == [1, 8, 8, 8]

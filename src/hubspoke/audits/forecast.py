@@ -107,6 +107,7 @@ def _merged(works: Iterable[Work[Any]]) -> list[Work[Any]]:
 
 
 def _by_photo(pairs: Mapping[str, Pair]) -> list[list[str]]:
+    """Unlike a store's shards, these join the pairs of one photo from several works."""
     names: dict[str, list[str]] = {}
     for name, pair in pairs.items():
         names.setdefault(pair.seen.digest, []).append(name)

@@ -16,6 +16,8 @@ _INCHES_A_LETTER, _INCHES_A_LINE, _MARKER_LETTERS = 0.085, 0.19, 7
 
 def lines_of(text: str, width: int) -> list[str]:
     """Breaks after a space or a separator where it can. A Chinese character counts as two."""
+    if cell_len(text) <= width:
+        return [text.strip()]
     lines = [""]
     for part in unbroken_parts(text, width):
         if cell_len((lines[-1] + part).rstrip()) > width:

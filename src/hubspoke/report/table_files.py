@@ -62,12 +62,13 @@ def latex(table: Table, paper_note: str) -> str:
 
 
 def _pages(table: Table) -> Iterator[Table]:
-    start = 0
-    for end in range(1, len(table.rows) + 1):
-        longer = replace(table, rows=table.rows[start : end + 1])
-        if end == len(table.rows) or _height(longer) > _MOST_LINES:
-            yield replace(table, rows=table.rows[start:end])
-            start = end
+    empty = _height(replace(table, rows=[]))
+    start, height = 0, empty
+    for place, row in enumerate(table.rows):
+        if (height := height + _row_height(row)) > _MOST_LINES and place > start:
+            yield replace(table, rows=table.rows[start:place])
+            start, height = place, empty + _row_height(row)
+    yield replace(table, rows=table.rows[start:])
 
 
 def _float(blocks: Sequence[Table], heading: str) -> list[str]:
@@ -117,8 +118,11 @@ def _letters(table: Table) -> list[int]:
 def _height(table: Table) -> int:
     """In lines of text, with the rules and the gap below."""
     head = max(len(lines_of(title, _TITLE_LETTERS)) for title in table.header)
-    rows = (max(len(lines_of(str(cell), _CELL_LETTERS)) for cell in row) for row in table.rows)
-    return head + sum(rows) + 2
+    return head + sum(map(_row_height, table.rows)) + 2
+
+
+def _row_height(row: Sequence[Cell]) -> int:
+    return max(len(lines_of(cell, _CELL_LETTERS)) if isinstance(cell, str) else 1 for cell in row)
 
 
 def _latex_text(text: str) -> str:

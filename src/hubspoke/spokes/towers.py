@@ -90,6 +90,10 @@ class TextTower:
 
     @cached_property
     def _engine(self) -> KeywordEngine:
+        if self._source.pads_to_limit:
+            # Only the last position is read, so the last layer's MLP is given no other.
+            last = self._source.model.text_model.encoder.layers[-1]
+            last.layer_norm2.register_forward_pre_hook(lambda _, states: states[0][:, -1:])
         return keyword_engine(
             self._source.model,
             lambda model, tokens: pooled(model.get_text_features(**tokens)),

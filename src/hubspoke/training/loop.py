@@ -1,7 +1,8 @@
 """The paper's training regime: Adam, early stopping, and the best epoch restored."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,8 @@ from hubspoke.progress import progress
 
 Loss = Callable[[Integers], Tensor]
 """The mean loss of these rows."""
+# In weights times rows. Such a step takes a few milliseconds on one core.
+_SMALLEST_SHARED_STEP = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,17 @@ def epoch(optimiser: torch.optim.Adam, loss: Loss, order: Integers, schedule: Sc
         optimiser.step()
 
 
+@contextmanager
+def _threads_for(model: nn.Module, batch_size: int) -> Iterator[None]:
+    """A small step gains little from more threads, and on a busy machine it waits for them."""
+    threads, weights = torch.get_num_threads(), sum(own.numel() for own in model.parameters())
+    torch.set_num_threads(threads if weights * batch_size >= _SMALLEST_SHARED_STEP else 1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 def fit(
     model: nn.Module,
     training: tuple[Loss, int],
@@ -97,7 +111,11 @@ def fit(
     (training_loss, rows), (validation_loss, held_out) = training, validation
     optimiser = adam(model, schedule)
     stopping = EarlyStopping(schedule, rows, name)
-    with progress(name, schedule.max_epochs) as advance, torch.enable_grad():
+    with (
+        progress(name, schedule.max_epochs) as advance,
+        torch.enable_grad(),
+        _threads_for(model, min(schedule.batch_size, rows)),
+    ):
         while not stopping.stopped:
             model.train()
             epoch(optimiser, training_loss, torch.randperm(rows).numpy(), schedule)
