@@ -99,6 +99,12 @@ def test_a_missing_photo_does_not_borrow_the_file_of_another_name(tmp_path):
     ]
 
 
+def test_a_table_among_its_photos_takes_none_from_the_next_folder(tmp_path):
+    write(tmp_path, "a/1.jpg", "b/1.jpg", "b/2.jpg")
+    found = PhotoFolders([tmp_path]).find(["1.jpg", "2.jpg"], [tmp_path / "a"])
+    assert found == {"1.jpg": tmp_path / "a/1.jpg"}
+
+
 def test_namesakes_take_linear_work(tmp_path, monkeypatch):
     write(tmp_path, *(names := [f"clip{n}/frame.png" for n in range(300)]))
     calls, key = [], photos_module._key

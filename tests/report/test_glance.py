@@ -49,9 +49,9 @@ def test_a_lead_is_real_only_if_it_holds_over_every_other_model(over_a, answer, 
         ("yes,yes yes,yes yes,yes", "All 3 models merge photo and text on every set."),
         (
             "yes,no yes,yes open,open",
-            "b merges photo and text, and so does a on x. There is too little data to tell for c.",
+            "b merges photo and text, and so does a on x. The evidence is too weak to tell for c.",
         ),
-        ("open,open open,open open,open", "There is too little data to tell."),
+        ("open,open open,open open,open", "The evidence is too weak to tell."),
         (
             "no,open no,open yes,yes",
             "c merges photo and text on every set. a and b do no better than a score for "

@@ -1,6 +1,7 @@
 """Where a COCO file's photos are, in the layouts that labelling tools export."""
 
 import filecmp
+import glob
 import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -21,13 +22,15 @@ def subset_prefix(path: Path, names: Collection[str], listed: Sequence[Path]) ->
     Subsets often number their frames from 0. Those beside it count even if they are not `listed`.
     """
     path = Path(os.path.abspath(path))
-    siblings = path.parent.glob(f"{path.stem.partition('_')[0]}_*.json")
+    siblings = path.parent.glob(f"{glob.escape(path.stem.partition('_')[0])}_*.json")
     cousins = (folder / path.name for folder in path.parent.parent.glob("*/"))
     others = [own for own in (*listed, *siblings, *cousins) if os.path.isfile(own)]
     homes = {folder for other in others for folder in photo_folders(other)}
     if not (home := next((own for own in photo_folders(path) if _holds(own, names)), None)):
         return ""
-    rivals = [own for own in homes - {home} if _has_other_photos(own, home, names)]
+    rivals = [
+        own for own in homes - set(photo_folders(path)) if _has_other_photos(own, home, names)
+    ]
     if not rivals:
         return ""
     return home.relative_to(os.path.commonpath([home.parent, *rivals])).as_posix() + "/"

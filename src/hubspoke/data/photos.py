@@ -4,7 +4,7 @@ import filecmp
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from hubspoke.data.photo_names import (
@@ -73,6 +73,12 @@ class PhotoFolders:
     def matches(self, names: Collection[str], beside: Sequence[Path] = ()) -> dict[str, list[Path]]:
         """Every file that each name could mean."""
         found = {name: self._at(name, beside) or self._ending_in(name, beside) for name in names}
+        if homes := self._homes(found, beside):
+            # Where folders share their names, another one's namesake is no stand-in for a photo.
+            found = {
+                name: [p for p in paths if "/" in name or _key(p.parent) in homes]
+                for name, paths in found.items()
+            }
         lost = [name for name, paths in found.items() if not paths and "/" in name]
         for root in self._roots if lost else ():
             for name, paths in self._moved_to(root, lost, among=names).items():
@@ -140,6 +146,12 @@ class PhotoFolders:
             if len(namesakes) > 1:
                 self._endings[last] = index
         return index.get(name, [])
+
+    def _homes(self, found: Mapping[str, list[Path]], beside: Sequence[Path]) -> set[str]:
+        """The folders beside a source, if one had to settle which of several namesakes it means."""
+        homes, roots = set(map(_key, beside)), set(map(_key, self._roots))
+        settled = (own[0] for name, own in found.items() if own and len(self._ended_by(name)) > 1)
+        return homes if any(_key(path.parent) in homes - roots for path in settled) else set()
 
     def _moved_to(
         self, root: Path, names: Sequence[str], *, among: Collection[str]

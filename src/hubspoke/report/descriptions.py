@@ -1,6 +1,6 @@
 """What each model of a run is, in plain words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from hubspoke.analyses.record import Record
 from hubspoke.runs.cards import ModelCard
@@ -62,3 +62,8 @@ def glossary(record: Record) -> Iterator[tuple[str, str]]:
         yield example.name, f"hub/training{unnamed}"
     for card in cards.blind:
         yield card.name, model_description(card)
+
+
+def listed(names: Iterable[str]) -> str:
+    names = list(names)
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

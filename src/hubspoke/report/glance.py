@@ -14,7 +14,7 @@ from hubspoke.analyses.answers import (
     by_answer,
 )
 from hubspoke.analyses.record import Record
-from hubspoke.report.descriptions import hub_description, model_description, training_label
+from hubspoke.report.descriptions import hub_description, listed, model_description, training_label
 from hubspoke.report.standings import REAL, Standings
 from hubspoke.runs.names import hub_title
 from hubspoke.runs.verdicts import Finding, Verdict
@@ -25,7 +25,7 @@ QUESTIONS = {
     "modality": "Which modality shapes it?",
 }
 OPEN = CANNOT_TELL, DID_NOT_TRAIN, NOT_MEASURED
-_VARIES, _ALWAYS = "varies", "in every case"
+_VARIES, _TOWERS, _ALWAYS = "varies", "towers", "in every case"
 _MOST_NAMED = 3
 # What each answer says of one hub or model, and of several.
 _PREDICATES = {
@@ -36,8 +36,8 @@ _PREDICATES = {
     },
     "benefits": {
         YES: ("beats", "beat", " every blind baseline"),
-        NO: ("gains", "gain", " nothing from the photo"),
-        WORSE: ("loses", "lose", " to a blind baseline"),
+        NO: ("does", "do", " no better than a model that cannot use the photo"),
+        WORSE: ("does", "do", " worse than a model that cannot use the photo"),
     },
     "transfers": {
         YES: ("has", "have", " learned something that helps to spot foils"),
@@ -48,13 +48,14 @@ _PREDICATES = {
         "vision": ("leans", "lean", " more on the photo than on the text"),
         "language": ("leans", "lean", " more on the text than on the photo"),
         "neither": ("favours", "favour", " neither photo nor text"),
+        _TOWERS: ("has", "have", " two towers, of which neither shapes the other"),
         "depends on scale": ("leans", "lean", " as the scale of the vectors dictates"),
         "the measures disagree": ("leans", "lean", " one way in one measure, and back in another"),
         _VARIES: ("gives", "give", " different answers after different training"),
     },
 }
 _OPEN_SENTENCES = {
-    CANNOT_TELL: "There is too little data to tell",
+    CANNOT_TELL: "The evidence is too weak to tell",
     DID_NOT_TRAIN: "Training failed",
     NOT_MEASURED: "It was not measured",
 }
@@ -150,15 +151,23 @@ class Glance:
             if not (answers := self._answers(question, subject)):
                 continue
             answer, places = _main_answer(answers)
+            if answer == "neither" and self._is_dual_encoder(subject):
+                answer = _TOWERS
             where = self._where(places, len(answers)) if places else ""
             if where == _ALWAYS:
                 where = ""
+            elif where == "random weights":
+                where = "with random weights"
             elif where and self.record.is_study and question != "transfers":
-                where = "after some kinds of training" if len(answers) > 1 else ""
+                where = "after some kinds of training"
             elif where == "after matching":
                 where += " (a task close to that)"
             alike.setdefault(answer, {}).setdefault(where and f" {where}", []).append(subject)
         return alike
+
+    def _is_dual_encoder(self, subject: str) -> bool:
+        looking = None if self.record.is_study else self.record.cards.model(subject).looking
+        return bool(looking and looking.offers == "towers")
 
     @property
     def _subjects(self) -> list[str]:
@@ -185,11 +194,11 @@ class Glance:
                 return _ALWAYS
             tasks = [own.removeprefix("after ") for own in places if own.startswith("after ")]
             others = [own for own in places if not own.startswith("after ")]
-            return "; ".join([*others, f"after {_listed(tasks)}"] if tasks else others)
+            return "; ".join([*others, f"after {listed(tasks)}"] if tasks else others)
         if len(places) == total:
             return "on every set" if total > 1 else ""
         if len(places) < _MOST_NAMED:
-            return f"on {_listed(places)}"
+            return f"on {listed(places)}"
         return f"on {len(places)} of {total} sets"
 
     def _who(self, names: Sequence[str]) -> str:
@@ -200,7 +209,7 @@ class Glance:
             return f"both {kind}" if total == 2 else f"all {total} {kind}"
         if len(names) > _MOST_NAMED:
             return f"{len(names)} of the {total} {kind}"
-        return _listed(list(map(hub_title, names)) if self.record.is_study else names)
+        return listed(list(map(hub_title, names)) if self.record.is_study else names)
 
 
 def _main_answer(answers: Mapping[str, str]) -> tuple[str, list[str]]:
@@ -222,7 +231,7 @@ def _leaders(standings: Standings) -> str:
     def on(sets: Sequence[str]) -> str:
         if len(sets) == len(leads) > 1:
             return "every set" if real and not unclear else "any set"
-        return _listed(sets) if len(sets) < _MOST_NAMED else f"{len(sets)} of {len(leads)} sets"
+        return listed(sets) if len(sets) < _MOST_NAMED else f"{len(sets)} of {len(leads)} sets"
 
     clauses = [f"{model} is clearly ahead on {on(sets)}." for model, sets in _grouped(real.items())]
     if unclear:
@@ -235,8 +244,3 @@ def _grouped(pairs: Iterable[tuple[str, str]]) -> Iterable[tuple[str, list[str]]
     for member, key in pairs:
         grouped.setdefault(key, []).append(member)
     return grouped.items()
-
-
-def _listed(names: Sequence[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last

@@ -1,10 +1,11 @@
 """A methods paragraph for a paper, filled in from the run."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from hubspoke.analyses.record import Record
+from hubspoke.report.descriptions import listed
 from hubspoke.runs.names import BLIND_WORDS, hub_title
 
 _DERIVED = {
@@ -42,10 +43,10 @@ def study_methods(record: Record) -> str:
     vision, language = (spoke["model"] for spoke in manifest["spokes"].values())
     training, seeds = study["training"], len(manifest["seeds"])
     captions, photos = (
-        _listed(f"{r.value:,.0f}" for r in results.all("datasets", dataset="foil", metric=metric))
+        listed(f"{r.value:,.0f}" for r in results.all("datasets", dataset="foil", metric=metric))
         for metric in ("items", "photos")
     )
-    derived = _listed(_DERIVED[name] for name in manifest["derived"])
+    derived = listed(_DERIVED[name] for name in manifest["derived"])
     sentences = [
         f"We ran the study of Shekhar et al. (2019) with {_version(manifest)}, on frozen vectors "
         f"of {vision} and {language}.",
@@ -83,7 +84,7 @@ def study_methods(record: Record) -> str:
 def audit_methods(record: Record) -> str:
     results, manifest = record.results, record.manifest
     sizes = results.all("datasets", metric="items")
-    sets = _listed(f"{row.dataset} ({row.value:,.0f} captions)" for row in sizes)
+    sets = listed(f"{row.dataset} ({row.value:,.0f} captions)" for row in sizes)
     metrics = dict.fromkeys(_METRICS[own.metric] for own in record.cards.judged_sets)
     checked = results.all("datasets", metric="seen_photos")
     budget, notes = manifest["controls"], ""
@@ -94,7 +95,7 @@ def audit_methods(record: Record) -> str:
     has_prompts = any(card.seeds for card in record.cards.judged)
     has_words = any(card.name == BLIND_WORDS for card in record.cards.blind)
     return (
-        f"We audited {_listed(manifest['models'])} with {_version(manifest)}, without training, "
+        f"We audited {listed(manifest['models'])} with {_version(manifest)}, without training, "
         f"on {sets}. {notes}Verdicts rest on {', or '.join(metrics)}, against rules that see only "
         f"a caption's {'words, ' if has_words else ''}length or form, {_CONTROLS}. "
         "A model that needs a whole pass for each pairing "
@@ -112,11 +113,11 @@ def _generative(name: str, identity: Mapping[str, Any]) -> str:
     if "scoring" not in identity:
         return ""
     prompts = [f"\u201c{prompt}\u201d" for prompt in identity["prompts"]]
-    settings = _listed(f"{k}={json.dumps(v)}" for k, v in identity["processor"].items())
+    settings = listed(f"{k}={json.dumps(v)}" for k, v in identity["processor"].items())
     return (
         f"{name} ran in {identity['precision']}, with {settings or 'the defaults'} for its "
         f"processor. Its score was {_SCORINGS[identity['scoring']]}, under the "
-        f"prompt{'s' if len(prompts) > 1 else ''} {_listed(prompts)}"
+        f"prompt{'s' if len(prompts) > 1 else ''} {listed(prompts)}"
         f"{', whose results were averaged' if len(prompts) > 1 else ''}. Any yes/no question "
         "was asked as written. "
     )
@@ -126,7 +127,7 @@ def _hub(name: str, hub: Mapping[str, Any], training: Mapping[str, Any]) -> str:
     title, tasks = hub_title(name), [task for task in hub["tasks"] if task != "matching"]
     objectives = []
     if tasks:
-        objectives.append(f"on {_listed(tasks)} with {_LOSSES[hub['loss']]}")
+        objectives.append(f"on {listed(tasks)} with {_LOSSES[hub['loss']]}")
     if "matching" in hub["tasks"]:
         objectives.append("to match captions to photos with InfoNCE")
     apart = ", one task at a time" if len(hub["tasks"]) > 1 else ""
@@ -154,8 +155,3 @@ def _intervals(over: str, manifest: Mapping[str, Any]) -> str:
 
 def _version(manifest: Mapping[str, Any]) -> str:
     return f"hubspoke {manifest['packages']['hubspoke']}"
-
-
-def _listed(names: Iterable[str]) -> str:
-    names = list(names)
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
