@@ -89,7 +89,7 @@ def test_check_sets_its_counts_beside_the_papers_and_trains_nothing(tmp_path, ca
 
 def test_the_demo_ends_with_scores_and_verdicts(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(demo, "_SCENES", 60)
-    monkeypatch.setattr(demo, "_SMALLER", demo._SMALLER | {"training.max_epochs": 1})
+    monkeypatch.setattr(demo, "_SMALLER", demo._SMALLER | {"training.max_epochs": 1, "seeds": [0]})
     with planted.plain_spokes():
         assert main(["demo", "--out", str(tmp_path)]) == 0
     printed = capsys.readouterr().out

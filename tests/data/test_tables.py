@@ -75,6 +75,7 @@ def test_results_that_a_spreadsheet_has_saved_are_refused(tmp_path):
         ('{"images": []}\n{"images": []}\n', "is JSON Lines"),
         ('{"images": [], "images": [1]}', "key images is given to both"),
         ('{"categories": [{"id": 1, "name": "a"}, {"id": 1, "name": "b"}]}', "category id 1"),
+        ('{"categories": [{"id": 1, "name": " "}]}', "a category has no name"),
     ],
 )
 def test_a_coco_file_is_refused_with_the_cause(tmp_path, text, cause):

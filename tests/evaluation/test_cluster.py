@@ -124,13 +124,13 @@ def test_retries_are_capped_and_a_cache_that_is_not_shared_is_named(address, tmp
         with pytest.raises(hubspoke.InputError, match="does not see"):
             cluster.run([print], None)
         (tmp_path / "marker").rename(cluster.worker.marker)
-        # Two deaths on this shard are on record already, which saves starting two workers.
-        (cluster.worker.marker / digest(["00"])).write_text("..")
+        # Three deaths on this shard are on record already, which saves starting three workers.
+        (cluster.worker.marker / digest(["00"])).write_text("...")
         with pytest.raises(hubspoke.InputError, match="died 4 times"):
             cluster.fill(store.FeatureStore(planted.DoomedSpoke(tmp_path / "a")), {"00": None}, "")
         monkeypatch.setattr("hubspoke.evaluation.cluster._RETRIES", 1)
         cluster.run([planted.die], tmp_path / "b")
-    assert [(tmp_path / log).read_text() for log in "ab"] == ["xx"] * 2
+    assert [(tmp_path / log).read_text() for log in "ab"] == ["x", "xx"]
 
 
 def test_a_gpu_need_only_be_the_workers(monkeypatch, tmp_path):

@@ -78,6 +78,8 @@ def _add_instances(coco: Coco, path: Path, listed: Sequence[Path]) -> list[tuple
     """Gives each box with its annotation's id."""
     content = load_json(path)
     names = by_unique("category id", ((c["id"], _plain(c["name"])) for c in content["categories"]))
+    if not all(names.values()):
+        raise ValueError("a category has no name")
     for category in content["categories"]:
         # Roboflow lists the project as a category, often under the name of a real one.
         name, family = names[category["id"]], _plain(category.get("supercategory") or "")
