@@ -170,6 +170,7 @@ def test_losing_the_last_node_that_could_work_ends_in_a_message(nodes, tmp_path)
         threading.Timer(1, nodes.remove_node, [node]).start()
         with pytest.raises(hubspoke.InputError, match="No node that is alive"):
             cluster.fill(store.FeatureStore(planted.DoomedSpoke(tmp_path / "a")), {"00": None}, "")
+        assert not [own for own in threading.enumerate() if "StreamingExecutor" in own.name]
         with pytest.raises(hubspoke.InputError, match="No node that is alive"):
             cluster.run([time.sleep], 60)
 

@@ -49,7 +49,8 @@ def test_a_lead_is_real_only_if_it_holds_over_every_other_model(over_a, answer, 
         ("yes,yes yes,yes yes,yes", "All 3 models merge photo and text on every set."),
         (
             "yes,no yes,yes open,open",
-            "b merges photo and text, and so does a on x. The evidence is too weak to tell for c.",
+            "a merges photo and text on x, and so does b on every set. "
+            "The evidence is too weak to tell for c.",
         ),
         ("open,open open,open open,open", "The evidence is too weak to tell."),
         (

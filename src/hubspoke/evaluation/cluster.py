@@ -9,8 +9,8 @@ import pickle
 import queue
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -118,8 +118,11 @@ class Cluster:
             ),
             **self.worker.resources,
         )
-        with progress(f"{description} on Ray, in shards", len(rows)) as advance:
-            for row in self._watched(done.iter_rows()):
+        with (
+            progress(f"{description} on Ray, in shards", len(rows)) as advance,
+            closing(self._watched(done)) as finished,
+        ):
+            for row in finished:
                 if row["error"]:
                     raise InputError(row["error"])
                 advance(1)
@@ -153,31 +156,37 @@ class Cluster:
                 "worker. Start one. The same command goes on from what is done."
             )
 
-    def _watched(self, rows: Iterable[Any]) -> Iterator[Any]:
-        """The rows, fetched in a thread, since Ray Data waits for each with no time limit."""
+    def _watched(self, data: Any) -> Generator[Any]:
+        """Its rows, fetched in a thread, since Ray Data waits for each with no time limit."""
         fetched: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
         def fetch() -> None:
             try:
-                for row in rows:
+                for row in data.iter_rows():
                     fetched.put(row)
                 fetched.put(None)
             except Exception as error:
                 fetched.put(error)
 
         self._require_a_node()
-        threading.Thread(target=fetch, daemon=True).start()
-        while True:
-            try:
-                row = fetched.get(timeout=_POLL_SECONDS)
-            except queue.Empty:
-                self._require_a_node()
-                continue
-            if isinstance(row, Exception):
-                raise row
-            if row is None:
-                return
-            yield row
+        (thread := threading.Thread(target=fetch, daemon=True)).start()
+        try:
+            while True:
+                try:
+                    row = fetched.get(timeout=_POLL_SECONDS)
+                except queue.Empty:
+                    self._require_a_node()
+                    continue
+                if isinstance(row, Exception):
+                    raise row
+                if row is None:
+                    return
+                yield row
+        finally:
+            # Ray Data has no public way to stop work that is left unfinished.
+            if thread.is_alive() and (executor := getattr(data, "_current_executor", None)):
+                executor.shutdown(force=True)
+            thread.join(_POLL_SECONDS)
 
 
 @contextmanager
