@@ -9,10 +9,12 @@ import pytest
 from hubspoke.data.coco import Coco, Scene, read_coco
 from hubspoke.data.derived.foils import possible_swaps
 from hubspoke.data.records import Box
+from hubspoke.data.sets.as_pairs import read_foil_table
 from hubspoke.data.sets.catalogue import read_files
 from hubspoke.data.tables import load_table
 from hubspoke.errors import InputError
 from hubspoke.runs.results import read_results, write_csv
+from hubspoke.studies.saving import _readable
 from hubspoke.studies.settings import DataSettings
 from hubspoke.studies.sources import _derive
 from hubspoke.studies.study_data import prepare
@@ -61,6 +63,14 @@ def test_what_a_run_writes_reads_back_the_same(tmp_path):
     texts = ["".join(rng.choices("=+-@' ,\"\n;a", k=3)) + "z" for _ in range(200)]
     write_csv(pl.DataFrame({"image": "a.png", "caption": texts}), tmp_path / "t.csv")
     assert [row["caption"] for _, row in load_table(tmp_path / "t.csv", ["image"])] == texts
+
+
+def test_a_runs_foils_read_back_with_the_captions_that_have_no_partner(tmp_path):
+    rows = "a.png,a dog,1,1", "a.png,a cat,0,1", "b.png,-a cow,1,", "c.png,a hen,0,"
+    (tmp_path / "own.csv").write_text("\n".join(["image,caption,label,pair", *rows]))
+    own, _ = read_foil_table(tmp_path / "own.csv")
+    write_csv(_readable(own), tmp_path / "foils.csv")
+    assert read_foil_table(tmp_path / "foils.csv")[0].drop("id").equals(own.drop("id"))
 
 
 def test_results_that_a_spreadsheet_has_saved_are_refused(tmp_path):

@@ -26,7 +26,13 @@ _LOCK = ".lock"
 _OF_EVERY_RUN = "results.csv", "predictions.parquet", "verdicts.json", "examples.json"
 _NEEDED = {
     "audit": (*_OF_EVERY_RUN, "explanations.json"),
-    "study": (*_OF_EVERY_RUN, "study.toml", "foils.csv", "hubs/probes.safetensors"),
+    "study": (
+        *_OF_EVERY_RUN,
+        "study.toml",
+        "foils.csv",
+        "training_photos.csv",
+        "hubs/probes.safetensors",
+    ),
 }
 _PACKAGES = (
     "hubspoke",

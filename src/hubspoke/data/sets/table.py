@@ -19,10 +19,12 @@ from hubspoke.measures.shapes.ranked import AllPositives, Choice, PhotoChoice
 CROP = "left", "top", "width", "height"
 # A run's own foils.csv has `word`, which is worked out again.
 _ALWAYS_KNOWN = "id", "split", "group", "word"
+# In that file, a caption with no partner has a line to itself.
+_OF_A_RUN = ["image", "caption", "foil", "word", "split", "group"]
 
 
 def _with_foils(file: SetFile) -> Contents:
-    if all(row.is_label("foil") for row in file.rows):
+    if all(row.optional("foil") and row.is_label("foil") for row in file.rows):
         raise InputError(
             f"{file}: foil holds labels. Put the wrong caption itself in that column, "
             "or use a column named label, with 1 for a true caption and 0 for a foil."
@@ -31,6 +33,9 @@ def _with_foils(file: SetFile) -> Contents:
 
 
 def _caption_and_foil(row: Cells) -> Item:
+    filled = [column for column in ("caption", "foil") if row.optional(column)]
+    if len(filled) == 1 and row.source.columns == _OF_A_RUN:
+        return [Caption(row.photo("image"), row.text(*filled), filled == ["foil"], **_shared(row))]
     photo, trues, foil = row.photo("image"), [row.text("caption")], row.text("foil")
     if trues[0].split() == foil.split():
         raise row.error("the foil is the same as its caption. Change or remove it.")
