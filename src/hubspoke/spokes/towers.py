@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
@@ -45,7 +46,13 @@ class ImageTower:
         def call(model: Any, pixels: dict[str, Any]) -> Tensor:
             return pooled(model.get_image_features(**pixels))
 
-        return photo_engine(self._source.model, call, self.identity, self._source.pixels)
+        model, pixels = self._source.model, self._source.pixels
+        return photo_engine(model, call, self.identity, pixels, is_exported=_gains_by_export())
+
+
+def _gains_by_export() -> bool:
+    """A tower is nearly all matrix products, and on Intel's CPUs torch is as fast at those."""
+    return "Intel" not in torch.cpu.get_capabilities().get("cpu_name", "")
 
 
 def encode_photos(
@@ -64,11 +71,15 @@ def photo_engine(
     call: Callable[[Any, dict[str, Any]], Tensor],
     identity: dict[str, str],
     pixels: _Processor,
+    *,
+    is_exported: bool = True,
 ) -> KeywordEngine:
     rng = np.random.default_rng(0)
     noise = [Image.fromarray(rng.integers(0, 256, (48, 64, 3), np.uint8)) for _ in range(5)]
     example, probe = pixels(noise[:2]), pixels(noise[2:])
-    return keyword_engine(model, call, identity, example=example, probe=probe, free_axes=1)
+    return keyword_engine(
+        model, call, identity, example=example, probe=probe, free_axes=1 if is_exported else None
+    )
 
 
 class TextTower:
@@ -91,16 +102,17 @@ class TextTower:
     @cached_property
     def _engine(self) -> KeywordEngine:
         if self._source.pads_to_limit:
-            # Only the last position is read, so the last layer's MLP is given no other.
+            # Only the last position is read, so after its last attention no other is computed.
             last = self._source.model.text_model.encoder.layers[-1]
-            last.layer_norm2.register_forward_pre_hook(lambda _, states: states[0][:, -1:])
+            for module in (last.self_attn.out_proj, last.layer_norm2):
+                module.register_forward_pre_hook(lambda _, states: states[0][:, -1:])
         return keyword_engine(
             self._source.model,
             lambda model, tokens: pooled(model.get_text_features(**tokens)),
             self.identity,
             example=self._source.tokens(EXAMPLE_TEXTS),
             probe=self._source.tokens(PROBE_TEXTS),
-            free_axes=1 if self._source.pads_to_limit else 2,
+            free_axes=(1 if self._source.pads_to_limit else 2) if _gains_by_export() else None,
         )
 
 
