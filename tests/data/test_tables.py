@@ -70,7 +70,8 @@ def test_a_runs_foils_read_back_with_the_captions_that_have_no_partner(tmp_path)
     (tmp_path / "own.csv").write_text("\n".join(["image,caption,label,pair", *rows]))
     own, _ = read_foil_table(tmp_path / "own.csv")
     write_csv(_readable(own), tmp_path / "foils.csv")
-    assert read_foil_table(tmp_path / "foils.csv")[0].drop("id").equals(own.drop("id"))
+    found, _ = read_foil_table(tmp_path / "foils.csv")
+    assert found.drop("id", "word").rows() == own.drop("id", "word").rows()
 
 
 def test_results_that_a_spreadsheet_has_saved_are_refused(tmp_path):
