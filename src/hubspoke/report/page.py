@@ -46,7 +46,7 @@ def read_glance(run: Run) -> Glance:
 def write_report(folder: Path) -> Path:
     glance = read_glance(load(folder := folder.expanduser()))
     record, maps = glance.record, read_explanations(folder)
-    names = [own.name for own in (*record.cards.models, *record.cards.sets)]
+    names = [own.name for own in record.cards.models] + [own.name for own in record.cards.sets]
     with house_style([*names, *itertools.chain(*map(texts_of, maps))]):
         overview, sections = overview_figure(glance.standings), _sections(record)
         if maps:
@@ -54,6 +54,7 @@ def write_report(folder: Path) -> Path:
             sections["Maps"] = [explanation_drawing(own, f"explanation_{n}") for n, own in numbered]
     outline = outline_of(record)
     leads, main = leads_table(glance.standings), paper_table(glance.standings)
+    first_screen: list[Table | Drawing] = [overview, main, *([leads] if leads.rows else [])]
     page = _template().render(
         manifest=record.manifest,
         outline=outline,
@@ -69,9 +70,7 @@ def write_report(folder: Path) -> Path:
         examples=read_examples(folder).model_dump(),
     )
     with replacing(folder, is_whole=False) as new:
-        for part in itertools.chain(
-            [overview, main], [leads] if leads.rows else [], *sections.values()
-        ):
+        for part in itertools.chain(first_screen, *sections.values()):
             _write_files(new, part, outline.paper_note)
         write_text(new / "methods.md", table_files.markdown_text(outline.methods) + "\n")
         write_text(new / "report.html", page)

@@ -52,7 +52,8 @@ class Standings:
     @cached_property
     def columns(self) -> list[Column]:
         """Each benchmark's sets, and then their mean."""
-        cards, columns = self.record.cards, []
+        cards = self.record.cards
+        columns: list[Column] = []
         sets = [own for own in cards.sets if own.role in ("judged", "diagnostic")]
         for family in dict.fromkeys(own.family for own in sets):
             of_sets = {own.name: self._column(own) for own in sets if own.family == family}
