@@ -40,7 +40,7 @@ class SentenceSpoke:
 
     def encode(self, inputs: Sequence[str]) -> NDArray[np.float32]:
         # Texts of one length share a batch, so that little of it is padding.
-        order = np.argsort([len(text) for text in inputs], kind="stable")
+        order = np.argsort(self._token_counts(inputs), kind="stable")
         batches = in_batches(order, batch_size(_BATCH))
         vectors = [self._engine(self._features([inputs[i] for i in rows])) for rows in batches]
         dims = int(self.identity.get("truncate_dim", 0)) or None
@@ -62,10 +62,14 @@ class SentenceSpoke:
         return model.float().eval()
 
     def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_]:
-        if not callable(getattr(self.model, "tokenizer", None)):  # A static model has no limit.
-            return np.zeros(len(texts), bool)
+        return self._token_counts(texts) > (self.model.max_seq_length or np.inf)
+
+    def _token_counts(self, texts: Sequence[str]) -> NDArray[np.int64]:
+        """All 0 for a static model, which pads nothing and has no limit."""
+        if not callable(getattr(self.model, "tokenizer", None)):
+            return np.zeros(len(texts), np.int64)
         tokens = self.model.tokenizer(list(texts), verbose=False)["input_ids"]
-        return np.array([len(own) > (self.model.max_seq_length or len(own)) for own in tokens])
+        return np.array([len(own) for own in tokens])
 
     def _features(self, texts: list[str]) -> dict[str, Any]:
         prompt = self.model.prompts.get(self.model.default_prompt_name or "")
