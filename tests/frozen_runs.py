@@ -21,7 +21,6 @@ from hubspoke.data.scenes import draw_scenes
 import planted
 
 FROZEN = Path(__file__).parent / "frozen"
-# There is no dropout, since its masks differ from one kind of CPU to another.
 STUDY = """
 seeds = [0, 1]
 [data]

@@ -18,6 +18,7 @@ from torch.nn import functional as F
 from hubspoke import devices
 from hubspoke.errors import InputError
 from hubspoke.files import stream, write_bytes
+from hubspoke.hubs.dropout import Dropout
 from hubspoke.hubs.fusions import FUSIONS, Fusion
 from hubspoke.hubs.own_fusion import OwnFusion
 
@@ -68,7 +69,7 @@ class Hub(nn.Module):
         self.architecture = architecture
         self.scale_vision = Scaling(architecture.scaling, vision_dim)
         self.scale_language = Scaling(architecture.scaling, language_dim)
-        self.dropout = nn.Dropout(architecture.dropout)
+        self.dropout = Dropout(architecture.dropout)
         dims = vision_dim, language_dim, architecture.width
         self.fusion: Fusion = (
             OwnFusion(architecture.source, architecture.fusion, dims, architecture.options)

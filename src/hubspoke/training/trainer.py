@@ -27,7 +27,7 @@ from hubspoke.training.retrieval import Matcher, Objective, Retriever, pretrain
 from hubspoke.training.stacked_probes import seeds_that_fit
 from hubspoke.training.stalls import foil_gain
 
-_VERSION = 3
+_VERSION = 4
 
 
 @dataclass(frozen=True)
