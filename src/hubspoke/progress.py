@@ -23,6 +23,16 @@ def note(message: str) -> None:
     _console.print(message, soft_wrap=True)
 
 
+@contextmanager
+def silence() -> Iterator[None]:
+    """Hides bars and notes, as a worker must that shares its parent's terminal."""
+    before, _console.quiet = _console.quiet, True
+    try:
+        yield
+    finally:
+        _console.quiet = before
+
+
 def format_duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(seconds, 1):.0f} s"

@@ -1,18 +1,24 @@
 import json
+import os
 import shutil
 
 import polars as pl
 import pytest
 import torch
+from polars.testing import assert_frame_equal
 
 import hubspoke
 from hubspoke.data.scenes import draw_scenes
 from hubspoke.data.sets.as_pairs import read_foil_table
 from hubspoke.report.page import write_report
+from hubspoke.spokes.pair import open_spokes
+from hubspoke.studies import workers
+from hubspoke.studies.extraction import extract_all
 from hubspoke.studies.presets import coco_preset, paper_preset
 from hubspoke.studies.recipes import plan_hubs
 from hubspoke.studies.study_data import prepare
 from hubspoke.studies.study_file import read_study
+from hubspoke.studies.training import gather
 from hubspoke.training import trainer
 
 import official
@@ -247,3 +253,41 @@ def test_the_coco_preset_has_a_positive_control_and_only_the_papers_has_no_floor
     (tmp_path / "study.toml").write_text(paper_preset(tmp_path))
     assert read_study(tmp_path / "study.toml").training.min_patience_steps == 0
     assert design.training.min_patience_steps > 0
+
+
+@pytest.fixture
+def two_workers(monkeypatch):
+    monkeypatch.setattr("hubspoke.studies.study.worker_count", lambda _: 2)
+
+
+@pytest.mark.usefixtures("plain_spokes", "cold_cache", "two_workers")
+def test_workers_train_every_model_as_one_process_does(study, first, tmp_path, monkeypatch):
+    for name in ("fit", "pretrain", "train_probes", "fit_converged_probe"):
+        monkeypatch.setattr(trainer, name, None)
+    shared = hubspoke.run(study, out=tmp_path, settings=SMALL)
+    assert_frame_equal(shared.results, first.results, abs_tol=1e-4)
+    monkeypatch.setattr(workers, "_run_jobs", lambda *_: pytest.fail("Workers started again."))
+    hubspoke.run(study, out=tmp_path, settings=SMALL)
+
+
+@pytest.mark.usefixtures("plain_spokes", "two_workers")
+def test_the_run_goes_on_alone_when_a_worker_dies(study, first, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(workers, "_work", lambda *_: os._exit(1))
+    assert hubspoke.run(study, out=tmp_path, settings=SMALL).results.equals(first.results)
+    assert "A worker died" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("least_work", "gigabytes", "expected"), [(1e12, 64, 1), (0, 64, 8), (0, 10, 3), (0, 2, 1)]
+)
+@pytest.mark.usefixtures("plain_spokes")
+def test_workers_are_as_many_as_threads_and_memory_allow_and_only_for_long_work(
+    study, least_work, gigabytes, expected, monkeypatch
+):
+    design = read_study(study, SMALL)
+    data, spokes = prepare(design), open_spokes(design.spokes.vision, design.spokes.language)
+    inputs = gather(design, plan_hubs(design), data, *extract_all(spokes, data))
+    monkeypatch.setattr(workers, "_LEAST_WORK", least_work)
+    monkeypatch.setattr(workers.devices, "memory", lambda: gigabytes << 30)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 8)
+    assert workers.worker_count(inputs) == expected

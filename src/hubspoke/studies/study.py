@@ -30,6 +30,7 @@ from hubspoke.studies.training import (
     train_baselines,
     train_on_foils,
 )
+from hubspoke.studies.workers import train_in_workers, worker_count
 
 
 def run(
@@ -78,6 +79,9 @@ def run_study(
         if cluster:
             with clock("training on Ray"):
                 cluster.run(independent_jobs(inputs), inputs)
+        elif (workers := worker_count(inputs)) > 1:
+            with clock("training in workers"):
+                train_in_workers(inputs, workers)
         with clock("pretraining"):
             pretrained = pretrain(inputs)
         with clock("foil training"):

@@ -1,0 +1,81 @@
+"""Trains a study's models side by side, in processes on this machine.
+
+A training step is too small to keep several cores busy, so each core gets models of its own. As
+on a cluster, workers only fill the stage cache, and the usual stages then find their work done.
+"""
+
+import os
+import warnings
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor
+from functools import partial
+from pathlib import Path
+
+import joblib
+import torch
+
+from hubspoke import devices
+from hubspoke.files import cache_dir
+from hubspoke.progress import note, progress, silence
+from hubspoke.runs.names import FOIL
+from hubspoke.runs.stages import Arrays, cached_arrays
+from hubspoke.studies.training import Inputs, independent_jobs
+
+# In rows times weights, over all models. Less takes so few minutes that workers gain nothing.
+_LEAST_WORK = 2e11
+_BYTES_OF_AN_IDLE_WORKER = 1 << 30
+_SHARE_OF_MEMORY = 1 / 3
+_IDLE_SECONDS = 5
+
+
+def worker_count(inputs: Inputs) -> int:
+    """One for each of torch's threads, as far as memory allows. 1 means this process alone."""
+    train, validation = inputs.foils[FOIL]
+    dims = train.vision.matrix.shape[1] + train.language.matrix.shape[1]
+    widths = [recipe.architecture.width for recipe in inputs.plan.recipes.values()]
+    jobs = len(independent_jobs(inputs))
+    if devices.on_gpu() or jobs * len(train) * dims * max(widths) < _LEAST_WORK:
+        return 1
+    joint = 4 * (len(train) + len(validation)) * max(widths)
+    each = _BYTES_OF_AN_IDLE_WORKER + joint + inputs.vision.matrix.nbytes
+    that_fit = int(_SHARE_OF_MEMORY * (devices.memory() or 0) / each)
+    return max(min(torch.get_num_threads(), jobs, that_fit), 1)
+
+
+def train_in_workers(inputs: Inputs, count: int) -> None:
+    """Does nothing if workers have been through this study before."""
+    settings = inputs.study.model_dump(mode="json")
+    sources = [recipe.architecture.source for recipe in inputs.plan.recipes.values()]
+    splits = [split.key for own in inputs.foils.values() for split in own]
+    try:
+        cached_arrays("workers", (settings, sources, splits), partial(_run_jobs, inputs, count))
+    except BrokenExecutor:
+        note("A worker died, perhaps for want of memory. The rest is trained one model at a time.")
+
+
+def _run_jobs(inputs: Inputs, count: int) -> Arrays:
+    jobs = independent_jobs(inputs)
+    with (
+        joblib.parallel_config(
+            "loky",
+            inner_max_num_threads=max(torch.get_num_threads() // count, 1),
+            idle_worker_timeout=_IDLE_SECONDS,
+        ),
+        progress(f"Training in {count} processes", len(jobs)) as advance,
+        warnings.catch_warnings(),
+    ):
+        # joblib replaces a worker that has grown, and warns of it, though no work is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+        # The workers share one copy of each large array.
+        parallel = joblib.Parallel(
+            count, return_as="generator_unordered", batch_size=1, mmap_mode="c"
+        )
+        for _ in parallel(joblib.delayed(_work)(job, inputs, cache_dir()) for job in jobs):
+            advance(1)
+    return {}
+
+
+def _work(job: Callable[[Inputs], object], inputs: Inputs, cache: Path) -> None:
+    os.environ["HUBSPOKE_CACHE"] = str(cache)
+    with silence(), devices.using("cpu"):
+        job(inputs)
