@@ -164,7 +164,7 @@ def test_a_runs_hub_scores_a_diagnostic_set_alike_in_its_study_and_in_an_audit(w
         str(world / "run"),
     ]
     assert main(["audit", f"m={study.folder}/hubs/fully_foil/seed4.safetensors", *flags]) == 0
-    assert "m on fair" in capsys.readouterr().out
+    assert "It does worse than a model that cannot use the photo" in capsys.readouterr().out
     plain = pl.col("condition").is_null()
     expected = pl.read_parquet(study.folder / "predictions.parquet").filter(
         plain, model="fully_foil", dataset="fair", seed=4

@@ -189,7 +189,8 @@ def test_a_tiny_study_with_one_seed_gives_no_verdict_and_keeps_its_text(tmp_path
     assert set(run.verdicts["answer"]) <= {"cannot tell", "not measured", "did not train"}
     assert set(run.verdicts.filter(model="random")["answer"]) == {"cannot tell", "not measured"}
     assert any("one seed" in warning for warning in run.warnings)
-    assert "&lt;b&gt;$x$&lt;/b&gt;" in (run.folder / "report.html").read_text()
+    page = (run.folder / "report.html").read_text()
+    assert "&lt;b&gt;$x$&lt;/b&gt;" in page.replace("<wbr>", "")
 
 
 @pytest.mark.usefixtures("plain_spokes")

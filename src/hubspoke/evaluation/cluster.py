@@ -17,6 +17,7 @@ from typing import Any
 
 import ray
 import torch
+from ray.data._internal.execution.streaming_executor import StreamingExecutor
 
 from hubspoke import devices
 from hubspoke.errors import InputError
@@ -183,9 +184,18 @@ class Cluster:
                     return
                 yield row
         finally:
-            # Ray Data has no public way to stop work that is left unfinished.
-            if thread.is_alive() and (executor := getattr(data, "_current_executor", None)):
-                executor.shutdown(force=True)
+            _stop(data)
+            thread.join(_POLL_SECONDS)
+
+
+def _stop(data: Any) -> None:
+    """Ends unfinished work, for which Ray Data has no public call.
+
+    A data set knows its executor only once a row is done, so it is found among the threads.
+    """
+    for thread in threading.enumerate():
+        if isinstance(thread, StreamingExecutor) and data.get_dataset_id() in thread.name:
+            thread.shutdown(force=True)
             thread.join(_POLL_SECONDS)
 
 

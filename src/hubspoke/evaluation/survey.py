@@ -98,6 +98,8 @@ def _digest(path: Path) -> str:
 
 
 def _inspect(paths: list[Path]) -> pl.DataFrame:
+    if not paths:
+        return pl.DataFrame(schema=_SCHEMA)
     with progress("Checking photos", len(paths)) as advance:
 
         def inspect(path: Path) -> tuple[str | None, float | None]:
