@@ -148,7 +148,8 @@ def save_generative(family, folder, layers=2, **changes):
             weight.data.normal_(std=0.3)
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
-    return model.eval(), processor
+    # With torchvision before 0.27, a processor that is loaded resizes unlike one that is built.
+    return model.eval(), t.AutoProcessor.from_pretrained(folder)
 
 
 class MortalScorer(GenerativeScorer):
