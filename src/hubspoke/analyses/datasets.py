@@ -12,6 +12,11 @@ from hubspoke.display.table import Cell, Number, Table, count, metrics, whole
 from hubspoke.runs.names import FOIL, UNFILTERED
 from hubspoke.runs.results import Labels, Row
 
+_ACCOUNT_TITLES = "items read", "items scored", "left out"
+_WHAT_AN_ITEM_IS = (
+    "An item is a pair, a choice, a two-by-two group, or a caption or question that stands alone."
+)
+
 
 def sizes(tasks: Mapping[str, RetrievalSet], foils: Mapping[str, pl.DataFrame]) -> Iterator[Row]:
     photos = {}
@@ -39,6 +44,8 @@ def kept_swaps(kept: Sequence[tuple[str, int, int]]) -> Iterator[Row]:
 
 def _show(record: Record) -> Iterator[Part]:
     yield _sizes_table(record) if record.is_study else _sets_table(record)
+    if record.is_study:
+        yield _accounts_table(record)
     yield _left_out_table(record)
     yield _kept_table(record)
 
@@ -92,13 +99,33 @@ def _sets_table(record: Record) -> Table:
         columns[title] = {"metric": row.metric, "model": row.model}, whole
     for row in record.results.all("datasets", metric="cut_captions"):
         columns[f"cut by {row.model}"] = {"metric": row.metric, "model": row.model}, whole
-    reading = "A caption is cut where it is longer than a model's limit."
-    return Table(
-        "sets",
-        "The sets",
-        reading,
-        *record.pivot(record.results.all("datasets"), ("dataset",), columns),
-    )
+    if accounts := _accounts(record):
+        del columns["items"]
+    header, rows = record.pivot(record.results.all("datasets"), ("dataset",), columns)
+    if accounts:
+        header += _ACCOUNT_TITLES
+        rows = [[*row, *accounts[str(row[0])]] for row in rows]
+    reading = f"{_WHAT_AN_ITEM_IS} A caption is cut where it is longer than a model's limit."
+    return Table("sets", "The sets", reading, header, rows)
+
+
+def _accounts_table(record: Record) -> Table:
+    rows: list[list[Cell]] = [[name, *cells] for name, cells in _accounts(record).items()]
+    header = ["data set", *_ACCOUNT_TITLES]
+    return Table("accounts", "The items that were scored", _WHAT_AN_ITEM_IS, header, rows)
+
+
+def _accounts(record: Record) -> dict[str, list[Cell]]:
+    """The cells under `_ACCOUNT_TITLES`, for each set whose card has them."""
+    return {
+        card.name: [
+            Number(f"{card.items_read:,}"),
+            Number(f"{card.items_scored:,}"),
+            "; ".join(f"{n:,} {reason}" for reason, n in card.items_left_out.items()) or "none",
+        ]
+        for card in record.cards.sets
+        if card.items_read is not None
+    }
 
 
 def _left_out_table(record: Record) -> Table:

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from hubspoke.data.account import Account, Marks, leave_out
 from hubspoke.data.sets.catalogue import Found, foil_files, read_files, read_sets, recognise
 from hubspoke.data.sets.cells import Given
 from hubspoke.data.sets.drawn import drawn_sets
@@ -26,8 +27,14 @@ class Requested:
     contents: Contents
     given: Mapping[str, Given]
     """Its photos that need no search."""
+    account: Account
     file: Path | None = None
     is_own_table: bool = False
+
+    def without(self, marks: Marks, reason: str) -> "Requested":
+        """Leaves out each item that has a marked row, and counts it under the reason."""
+        rows, account = leave_out(self.contents.rows, self.account, marks, reason)
+        return replace(self, contents=replace(self.contents, rows=rows), account=account)
 
 
 @dataclass
@@ -42,7 +49,10 @@ def read_request(foils: object, columns: Mapping[str, str], *, has_images: bool)
     request = Request()
     if foils is None:
         sets, photos = drawn_sets()
-        request.sets = [Requested(f"drawn/{n}", "drawn", own, photos) for n, own in sets.items()]
+        request.sets = [
+            Requested(f"drawn/{name}", "drawn", contents, photos, Account.of(contents.rows))
+            for name, contents in sets.items()
+        ]
         return request
     found: list[Found] = []
     names: list[str] = []
@@ -60,7 +70,10 @@ def read_request(foils: object, columns: Mapping[str, str], *, has_images: bool)
     for name, family, own in zip(names, owners, found, strict=True):
         path = None if isinstance(own.file, InMemory) else own.file.path
         is_own = own.format.title is None
-        request.sets.append(Requested(name, family, own.contents, own.file.given, path, is_own))
+        account = Account.of(own.contents.rows, own.contents.left_out)
+        request.sets.append(
+            Requested(name, family, own.contents, own.file.given, account, path, is_own)
+        )
     return request
 
 

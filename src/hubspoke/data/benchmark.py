@@ -1,7 +1,7 @@
 """A benchmark, and the rows of several benchmarks as a model gets them."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from hubspoke.data.account import Account, Marks, leave_out
 from hubspoke.data.photo import Photo
 from hubspoke.measures.shapes.foils import shape_of
 from hubspoke.measures.shapes.ranked import Ranked
@@ -32,6 +33,13 @@ class Benchmark:
     """With none, it has pairs or lone captions, whichever most of its rows are."""
     family: str = ""
     """Sets are averaged only with those of their family, such as SugarCrepe's seven."""
+    account: Account | None = None
+    """With none, every item that it was made of is in `rows`."""
+
+    def without(self, marks: Marks, reason: str) -> "Benchmark":
+        """Leaves out each item that has a marked row, and counts it under the reason."""
+        rows, account = leave_out(self.rows, self.account or Account.of(self.rows), marks, reason)
+        return replace(self, rows=rows, account=account)
 
     @cached_property
     def shape(self) -> Shape:

@@ -152,6 +152,11 @@ def foil_set(captions: Iterable[Caption]) -> pl.DataFrame:
     return pl.DataFrame([tuple(row) for row in captions], schema=_FOIL_SCHEMA, orient="row")
 
 
+def has_both_labels(rows: pl.DataFrame) -> bool:
+    """Whether a foil set has true captions and foils, without which it gives no score."""
+    return rows["foiled"].n_unique() == 2
+
+
 @dataclass(frozen=True)
 class RetrievalSet:
     """A pre-training task, split by photo."""

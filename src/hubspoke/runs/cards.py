@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel
 
+from hubspoke.data.account import count_items
 from hubspoke.data.benchmark import Benchmark, SetRole
 from hubspoke.measures.shapes.foils import Labelled, Pairs
 from hubspoke.measures.shapes.shape import Shape
@@ -104,10 +105,15 @@ class SetCard(BaseModel, frozen=True):
     """Its authors' metrics, the main one first, each with any chance level."""
     comparisons: float = 1
     """How many of what `metric` counts make an item."""
+    items_read: int | None = None
+    """None in a folder of an older release, and for a set that was made from another."""
+    items_scored: int | None = None
+    items_left_out: dict[str, int] = {}
+    """By reason."""
 
     @classmethod
     def of(cls, benchmark: Benchmark) -> Self:
-        shape, rows = benchmark.shape, benchmark.rows
+        shape, rows, account = benchmark.shape, benchmark.rows, benchmark.account
         return cls(
             name=benchmark.name,
             role=benchmark.role,
@@ -117,6 +123,9 @@ class SetCard(BaseModel, frozen=True):
             family=benchmark.family,
             official=dict(shape.official),
             comparisons=shape.counted_in_an_item,
+            items_read=account.read if account else None,
+            items_scored=count_items(rows),
+            items_left_out=dict(account.left_out) if account else {},
         )
 
     @property

@@ -65,7 +65,11 @@ def without_photos(
     left = {name: foil.filter(~is_lost) for name, foil in sets.items()}
     usable = {name: foil for name, foil in left.items() if foil["foiled"].n_unique() == 2}
     gone = [name for name in sets if name not in usable]
-    return usable, [f"{name} was left out, as too few of its photos are usable." for name in gone]
+    return usable, list(map(too_few_photos, gone))
+
+
+def too_few_photos(name: str) -> str:
+    return f"{name} was left out, as too few of its photos are usable."
 
 
 def _has_pairs(found: Found) -> bool:

@@ -22,6 +22,8 @@ class Contents:
     """The width over the height that a photo's annotations assume."""
     other_suffix: str | None = None
     """Tried for a photo that is not found under its own name."""
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """How many of the file's items got no rows, by reason."""
 
 
 Read = Callable[[SetFile], Contents | Mapping[str, Contents]]
