@@ -11,6 +11,7 @@ from PIL import Image
 
 from benchmarks.timing import Line, agree, side_by_side
 from hubspoke.data.photo import PhotoFile
+from hubspoke.files import file_digest
 from hubspoke.spokes.timm_spoke import TimmSpoke
 
 NAME, PHOTOS = "resnet50.a1_in1k", 128
@@ -32,7 +33,7 @@ def resnet(repeats: int) -> Iterator[Line]:
         for path in paths:
             blobs = Image.fromarray(rng.integers(0, 256, (60, 80, 3), np.uint8))
             blobs.resize((640, 480)).save(path, quality=95)
-        crops = [PhotoFile(path, path.name) for path in paths]
+        crops = [PhotoFile(path, file_digest(path)) for path in paths]
         spoke.encode(crops[:4])
         ours, theirs = side_by_side(lambda: spoke.encode(crops), eager, repeats=repeats)
     cosine = torch.cosine_similarity(

@@ -12,6 +12,7 @@ from torch.profiler import profile
 from benchmarks import sugarcrepe as data
 from benchmarks.timing import Line, agree, side_by_side
 from hubspoke.data.photo import PhotoFile
+from hubspoke.files import file_digest
 from hubspoke.models.asking import CAPTION, YES_NO_PROMPT, Asking
 from hubspoke.models.generative.scorer import GenerativeScorer
 from hubspoke.models.pair_scorer import Pair
@@ -33,7 +34,8 @@ def scorer() -> GenerativeScorer:
 
 
 def ours(pairings: list[tuple[str, str]], own: GenerativeScorer) -> np.ndarray:
-    pairs = [Pair(PhotoFile(data.PHOTOS / name, name), text) for name, text in pairings]
+    files = [(data.PHOTOS / name, text) for name, text in pairings]
+    pairs = [Pair(PhotoFile(path, file_digest(path)), text) for path, text in files]
     return own.encode(pairs)[:, 0]
 
 

@@ -16,6 +16,7 @@ from PIL import Image
 from hubspoke.analyses.lists import known_labels
 from hubspoke.analyses.record import Record
 from hubspoke.data.photo import Crop, PhotoFile, uncropped
+from hubspoke.files import file_digest
 from hubspoke.measures.shapes.foils import shape_of
 from hubspoke.runs.cards import Cards, SetCard
 from hubspoke.runs.results import Summaries, as_frame
@@ -48,7 +49,7 @@ def real_figures():
 
 
 def photo(path, edges=None):
-    whole = PhotoFile(path, checksum=path.name)
+    whole = PhotoFile(path, file_digest(path) if path.is_file() else path.name)
     return Crop(whole, edges) if edges else whole
 
 

@@ -58,18 +58,12 @@ def test_a_photo_is_turned_as_its_exif_says(tmp_path):
     assert open_photo(tmp_path / "a.png", upright=False).getpixel((0, 0)) == RED
 
 
-@pytest.mark.parametrize("fault", ["truncated", "32-bit", "exceeds limit"])
-def test_a_photo_that_cannot_be_used_is_named_with_the_cause(tmp_path, monkeypatch, fault):
+def test_a_photo_that_cannot_be_used_is_named_with_the_cause(tmp_path):
     path = tmp_path / "a.jpg"
     Image.effect_noise((200, 200), 50).save(path)
-    if fault == "truncated":
-        path.write_bytes(path.read_bytes()[:-2000])
-    elif fault == "32-bit":
-        Image.new("F", (2, 2), 0.5).save(path, "TIFF")
-    else:
-        monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
-    assert fault in inspect_photo(path).problem
-    with pytest.raises(InputError, match=rf"a\.jpg.*{fault}"):
+    path.write_bytes(path.read_bytes()[:-2000])
+    assert "truncated" in inspect_photo(path).problem
+    with pytest.raises(InputError, match=r"a\.jpg.*truncated"):
         open_photo(path)
 
 
@@ -84,7 +78,7 @@ def test_spaces_accents_and_the_extensions_case_do_not_hide_a_photo(tmp_path, st
 def test_a_photo_is_decoded_once_for_all_its_boxes(monkeypatch, tmp_path):
     opened = []
 
-    def record(path, upright):
+    def record(path, **_):
         opened.append(path.name)
         return Image.new("RGB", (8, 8))
 

@@ -3,7 +3,10 @@ import pytest
 from PIL import ExifTags, Image
 
 import hubspoke
+from hubspoke.audits.requested import read_request
+from hubspoke.audits.sets import prepare_sets
 from hubspoke.cli.main import main
+from hubspoke.evaluation import survey
 from hubspoke.studies.study_data import prepare
 from hubspoke.studies.study_file import read_study
 
@@ -61,3 +64,46 @@ def test_boxes_are_cut_from_the_photo_in_the_shape_that_was_annotated(study):
     data = prepare(read_study(study))
     assert [data.photos[f"{number:012d}.jpg"].upright for number in (1, 2)] == [False, True]
     assert any(warning.startswith('1 photos, such as "000000000001') for warning in data.warnings)
+
+
+def prepared(rows, folder):
+    request = read_request(rows, {}, has_images=True)
+    return prepare_sets(request, [folder], limit=None, skip_missing=False)
+
+
+def test_a_photo_or_a_crop_that_is_too_thin_is_left_out_with_its_reason(tmp_path):
+    Image.new("RGB", (1, 10_000)).save(tmp_path / "tall.png")
+    Image.new("RGB", (402, 2)).save(tmp_path / "wide.png")
+    Image.new("RGB", (400, 2)).save(tmp_path / "fits.png")
+    photos = "tall.png", (tmp_path / "wide.png").read_bytes(), Image.new("L", (1, 201)), "fits.png"
+    rows = [{"image": photo, "caption": "a", "foil": "b"} for photo in photos]
+    rows += [rows[-1] | {"left": 0, "top": 0, "width": side, "height": 1} for side in (200, 201)]
+    sets = prepared(rows, tmp_path)
+    assert sorted(photo.open().size for photo in sets.items.photos) == [(200, 1), (400, 2)]
+    assert sets.items.judged[0].account.left_out == {
+        "with a photo over 200 times as long as wide": 3,
+        "with a crop over 200 times as long as wide": 1,
+    }
+    assert sum("over 200 times as long as wide" in warning for warning in sets.warnings) == 2
+    with pytest.raises(hubspoke.InputError, match=r"Every photo.*tall\.png"):
+        prepared(rows[:1], tmp_path)
+    with pytest.raises(hubspoke.InputError, match=r"400 by 2, is 90000 by 90000"):
+        prepared([rows[-1] | {"width": 90_000, "height": 90_000}], tmp_path)
+
+
+def test_a_study_leaves_out_a_photo_that_is_too_thin(study):
+    Image.new("RGB", (5000, 4)).save(photo(study, 5))
+    data = prepare(read_study(study))
+    assert "000000000005.jpg" not in data.photos
+    assert any("05.jpg" in warning and "as long as wide" in warning for warning in data.warnings)
+
+
+def test_what_a_half_written_photo_looked_like_is_not_remembered(tmp_path, monkeypatch):
+    Image.new("RGB", (4, 4)).save(path := tmp_path / "a.png")
+    whole, digest = path.read_bytes(), survey.file_digest(path)
+    with monkeypatch.context() as patch:
+        patch.setattr(survey, "file_digest", lambda _: path.write_bytes(whole[:20]) and digest)
+        with pytest.raises(hubspoke.InputError, match="changed during the run"):
+            survey.decode_photos({"a": path}, {}, skip_missing=True)
+    path.write_bytes(whole)
+    assert survey.decode_photos({"a": path}, {}, skip_missing=False).digests == {"a": digest}

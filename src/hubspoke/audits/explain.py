@@ -14,11 +14,14 @@ from hubspoke.audits.audit import Audited, Place
 from hubspoke.audits.entrants import require_use_of
 from hubspoke.audits.naming import named_models
 from hubspoke.data.decoding import inspect_photo, to_rgb
-from hubspoke.data.photo import Photo, PhotoFile, Pixels
+from hubspoke.data.photo import Photo, PhotoFile, Pixels, size_of
+from hubspoke.data.photo_limits import is_too_thin
+from hubspoke.data.reading import reading
 from hubspoke.display.drawing import house_style
 from hubspoke.display.occlusion import explanation_drawing, explanation_figure, texts_of
 from hubspoke.errors import InputError
 from hubspoke.evaluation import occlusion
+from hubspoke.evaluation.survey import TOO_THIN
 from hubspoke.files import file_digest, write_bytes
 from hubspoke.models.asking import read_asking
 from hubspoke.models.kinds import open_model
@@ -82,13 +85,20 @@ def _writable(path: Path, photo: object) -> Path:
 
 def _opened(photo: Place | Image.Image) -> Photo:
     if isinstance(photo, Image.Image):
-        return Pixels(to_rgb(photo))
-    path = Path(photo).expanduser()
-    if not path.is_file():
-        raise InputError(f"{path} is no file. Correct the path to the photo.")
-    if problem := inspect_photo(path).problem:
-        raise InputError(problem)
-    return PhotoFile(path, file_digest(path))
+        try:
+            opened: Photo = Pixels(to_rgb(photo))
+        except (OSError, ValueError) as error:
+            raise InputError(f"The image is not a readable photo ({error}).") from None
+    else:
+        if not (path := Path(photo).expanduser()).is_file():
+            raise InputError(f"{path} is no file. Correct the path to the photo.")
+        with reading(path, "a photo", limit=None):
+            opened = PhotoFile(path, file_digest(path))
+        if problem := inspect_photo(path).problem:
+            raise InputError(problem)
+    if is_too_thin(size_of(opened)):
+        raise InputError(f"The photo is {TOO_THIN}, which few models can take. Cut it, or pad it.")
+    return opened
 
 
 def _as_file(explanation: Explanation, suffix: str) -> bytes:
@@ -100,11 +110,9 @@ def _as_file(explanation: Explanation, suffix: str) -> bytes:
             explanation_figure(explanation).savefig(file, format=suffix[1:], dpi=150)
             return file.getvalue()
         drawing = explanation_drawing(explanation, "explanation")
-    title, reading, caption = map(
-        html.escape, (drawing.title, drawing.reading, explanation.caption)
-    )
+    title, guide, caption = map(html.escape, (drawing.title, drawing.reading, explanation.caption))
     source = f"data:image/svg+xml;base64,{base64.b64encode(drawing.svg).decode()}"
     return (
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
-        f'<h1>{title}</h1><img alt="{caption}" src="{source}"><p>{reading}</p></html>'
+        f'<h1>{title}</h1><img alt="{caption}" src="{source}"><p>{guide}</p></html>'
     ).encode()

@@ -10,7 +10,7 @@ import polars as pl
 from hubspoke.data.benchmark import Benchmark
 from hubspoke.data.coco import Coco
 from hubspoke.data.derived.nouns import Vocabulary
-from hubspoke.data.photo import Edges, Masked, Photo
+from hubspoke.data.photo import Edges, Masked, Photo, edges_in
 from hubspoke.data.photo_names import aligned
 from hubspoke.files import stream
 from hubspoke.measures.interventions import spread_over_clusters
@@ -30,18 +30,21 @@ def box_test(benchmark: Benchmark, coco: Coco, *, most: int) -> Benchmark | None
     """On at most that many pairs, or None if no foil replaces an object with a usable box."""
     if not (found := list(_hideable(benchmark, coco))):
         return None
-    clusters = benchmark.shape.clusters[[rows[0] for rows, _ in found]]
+    clusters = benchmark.shape.clusters[[rows[0] for rows, _, _ in found]]
     chosen = spread_over_clusters(clusters, most, np.random.default_rng(stream("boxes")))
     order: list[int] = []
     photos: dict[str, Photo] = {}
     names = []
-    for rows, boxes in (found[own] for own in sorted(chosen)):
+    for rows, boxes, aspect in (found[place] for place in sorted(chosen)):
         name = benchmark.rows["photo"][rows[0]]
         whole = benchmark.photos[name]
-        views = {name: whole} | {f"{name} [hidden: {box}]": Masked(whole, (box,)) for box in boxes}
+        views = {name: whole} | {
+            f"{name} [hidden: {box}]": Masked(whole, (edges_in(whole, box, aspect=aspect),))
+            for box in boxes
+        }
         photos |= views
         order += rows * len(VIEWS)
-        names += [own for own in views for _ in rows]
+        names += [view for view in views for _ in rows]
     place = pl.int_range(pl.len())
     table = benchmark.rows[order].with_columns(
         photo=pl.Series(names),
@@ -51,8 +54,10 @@ def box_test(benchmark: Benchmark, coco: Coco, *, most: int) -> Benchmark | None
     return Benchmark(with_hidden_boxes(benchmark.name), table, photos, "boxes", Pairs)
 
 
-def _hideable(benchmark: Benchmark, coco: Coco) -> Iterator[tuple[list[int], tuple[Edges, Edges]]]:
-    """The rows of each usable pair, its object's box, and the box elsewhere."""
+def _hideable(
+    benchmark: Benchmark, coco: Coco
+) -> Iterator[tuple[list[int], tuple[Edges, Edges], float]]:
+    """Each usable pair's rows, its object's box with the box elsewhere, and its photo's aspect."""
     vocabulary, rows = Vocabulary(coco.supercategories), benchmark.rows.to_dicts()
     known = aligned(benchmark.rows["photo"], coco.scenes)
     for places in np.stack(benchmark.shape.pairs, axis=1).tolist():
@@ -67,7 +72,7 @@ def _hideable(benchmark: Benchmark, coco: Coco) -> Iterator[tuple[list[int], tup
         left, top = edges[:, :2].min(axis=0).round(4).tolist()
         right, bottom = edges[:, 2:].max(axis=0).round(4).tolist()
         if elsewhere := _elsewhere((left, top, right, bottom)):
-            yield places, ((left, top, right, bottom), elsewhere)
+            yield places, ((left, top, right, bottom), elsewhere), scene.boxes[0].photo_aspect
 
 
 def _elsewhere(box: Edges) -> Edges | None:
@@ -88,5 +93,5 @@ def _elsewhere(box: Edges) -> Edges | None:
     if not free:
         return None
     middle = (1 - width) / 2, (1 - height) / 2
-    x, y = min(free, key=lambda own: abs(math.dist(own, middle) - math.dist((left, top), middle)))
+    x, y = min(free, key=lambda at: abs(math.dist(at, middle) - math.dist((left, top), middle)))
     return round(x, 4), round(y, 4), round(x + width, 4), round(y + height, 4)

@@ -1,6 +1,7 @@
 """A photo as every model gets it: a file, pixels in memory, or a view of another photo."""
 
 import hashlib
+import io
 import itertools
 import math
 from collections.abc import Iterable, Iterator
@@ -12,12 +13,16 @@ from typing import Protocol
 import numpy as np
 from PIL import Image, ImageFilter, ImageOps
 
-from hubspoke.data.decoding import Embedded, open_photo
+from hubspoke.data.decoding import Embedded, checked_bytes, open_photo, photo_shape
+from hubspoke.data.photo_limits import without_pillows_limit
+from hubspoke.data.reading import reading
 from hubspoke.files import digest
 
 Edges = tuple[float, float, float, float]
 """Left, top, right and bottom, as fractions of a photo's size."""
 MIRRORED = "mirrored"
+_GREY = 127, 127, 127
+_MOST_BLURRED_SIDE = 1024
 
 
 class Photo(Protocol):
@@ -26,7 +31,11 @@ class Photo(Protocol):
         """Identifies its pixels. Two photos with one digest are encoded once."""
 
     def open(self) -> Image.Image:
-        """Its pixels, in RGB."""
+        """Its pixels in RGB, which the caller may change.
+
+        Raises:
+            InputError: its file no longer has the bytes that the digest stands for.
+        """
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +51,7 @@ class PhotoFile:
         return self.checksum if self.upright else f"{self.checksum} as stored"
 
     def open(self) -> Image.Image:
-        return open_photo(self.path, upright=self.upright)
+        return open_photo(self.path, upright=self.upright, checksum=self.checksum)
 
 
 @dataclass(frozen=True)
@@ -61,7 +70,7 @@ class PhotoBytes:
 @dataclass(frozen=True)
 class Pixels:
     image: Image.Image
-    """In RGB."""
+    """In RGB, and held by nothing else. `decoding.to_rgb` makes such a copy."""
 
     @cached_property
     def digest(self) -> str:
@@ -79,7 +88,11 @@ class VideoFrame:
     digest: str
 
     def open(self) -> Image.Image:
-        return Image.fromarray(np.ascontiguousarray(np.load(self.path)[:, :, ::-1]))
+        with reading(self.path, "a frame of a video", limit=None):
+            array = np.load(io.BytesIO(checked_bytes(self.path, self.digest)))
+            if array.dtype != np.uint8 or array.shape[2:] != (3,) or not array.size:
+                raise ValueError(f"it has {array.dtype} in the shape {array.shape}")
+        return Image.fromarray(np.ascontiguousarray(array[:, :, ::-1]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +108,7 @@ class View:
 
     def open(self) -> Image.Image:
         image = self.whole.open()
-        return ImageOps.mirror(image) if self.view == MIRRORED else image.crop(box_of(self.view))
+        return ImageOps.mirror(image) if self.view == MIRRORED else _crop(image, box_of(self.view))
 
 
 def view_of(left: float, top: float, width: float, height: float) -> str:
@@ -141,15 +154,60 @@ class Masked:
 
     def open(self) -> Image.Image:
         image = self.whole.open()
-        cover = Image.new("RGB", image.size, (127, 127, 127))
-        if self.is_blurred:
-            cover = image.filter(ImageFilter.GaussianBlur(max(image.size) / 4))
+        # So wide a blur leaves no detail, so a large photo is blurred at a fraction of its size.
+        step = math.ceil(max(image.size) / _MOST_BLURRED_SIDE)
+        blur = ImageFilter.GaussianBlur(max(image.size) / 4 / step)
+        blurred = image.reduce(step).filter(blur) if self.is_blurred else None
         for edges in self.boxes:
-            left, top, right, bottom = (
-                round(edge * side) for edge, side in zip(edges, image.size * 2, strict=True)
-            )
-            image.paste(cover.crop((left, top, right, bottom)), (left, top))
+            left, top, right, bottom = box = _in_pixels(edges, image.size)
+            if blurred is None:
+                image.paste(_GREY, box)
+            elif right > left and bottom > top:
+                part = left / step, top / step, right / step, bottom / step
+                size = right - left, bottom - top
+                image.paste(blurred.resize(size, Image.Resampling.BILINEAR, part), box)
         return image
+
+
+def _in_pixels(edges: Edges, size: tuple[int, int]) -> tuple[int, int, int, int]:
+    left, top, right, bottom = (
+        min(max(round(edge * side), 0), side) for edge, side in zip(edges, size * 2, strict=True)
+    )
+    return left, top, right, bottom
+
+
+def size_of(photo: Photo) -> tuple[int, int]:
+    """The width and height that it opens with. Most files need not be decoded for that."""
+    if isinstance(photo, PhotoFile):
+        shape = photo_shape(photo.path, photo.checksum)
+        return shape.size if photo.upright or not shape.turned_aspect else shape.size[::-1]
+    return photo_shape(photo.stored).size if isinstance(photo, PhotoBytes) else photo.open().size
+
+
+def edges_in(photo: Photo, edges: Edges, *, aspect: float) -> Edges:
+    """Where a box lies in the photo as it opens. Its annotation gave the photo this `aspect`.
+
+    An annotation with the shape of the stored pixels has ignored their EXIF rotation.
+    """
+    if isinstance(photo, PhotoFile) and photo.upright:
+        shape = photo_shape(photo.path, photo.checksum)
+    elif isinstance(photo, PhotoBytes):
+        shape = photo_shape(photo.stored)
+    else:
+        return edges
+    if not is_annotated_as_stored(shape.turned_aspect, aspect):
+        return edges
+    top, left, bottom, right = edges
+    if shape.orientation in (6, 7):
+        left, right = 1 - right, 1 - left
+    if shape.orientation in (7, 8):
+        top, bottom = 1 - bottom, 1 - top
+    return left, top, right, bottom
+
+
+def is_annotated_as_stored(turned_aspect: float | None, annotated_aspect: float) -> bool:
+    """Whether both are wide or both are tall, for a photo whose stored pixels lie on their side."""
+    return ((turned_aspect or 1) - 1) * (annotated_aspect - 1) > 0
 
 
 def uncropped(photo: Photo) -> Photo:
@@ -170,4 +228,10 @@ def _cut(image: Image.Image, edges: Edges) -> Image.Image:
         round(edge * side, 6) for edge, side in zip(edges, image.size * 2, strict=True)
     )
     left, top = min(math.floor(left), image.width - 1), min(math.floor(top), image.height - 1)
-    return image.crop((left, top, max(math.ceil(right), left + 1), max(math.ceil(bottom), top + 1)))
+    right, bottom = max(math.ceil(right), left + 1), max(math.ceil(bottom), top + 1)
+    return _crop(image, (left, top, right, bottom))
+
+
+def _crop(image: Image.Image, box: tuple[int, int, int, int]) -> Image.Image:
+    with without_pillows_limit():
+        return image.crop(box)
