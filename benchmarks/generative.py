@@ -28,7 +28,6 @@ def scorer() -> GenerativeScorer:
     from hubspoke.spokes.ready_made import ReadyMade
 
     own = GenerativeScorer(ReadyMade(NAME), Asking(processor=SETTINGS))
-    own.check(has_questions=False)
     ours([(next(data.PHOTOS.iterdir()).name, "a dog")], own)
     return own
 

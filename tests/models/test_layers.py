@@ -62,7 +62,7 @@ def test_the_states_are_the_models_own_and_the_twin_is_it_with_a_shuffled_connec
     model, processor = save_generative("llava", tmp_path)
     items, seen = items_of(), []
     bound = bound_to((model, processor), items)
-    bound.logits(ROWS[:1], ROWS[:1])
+    bound.inside(ROWS[:1], ROWS[:1], None)
     model.model.vision_tower.embeddings.register_forward_hook(lambda *_: seen.append(1))
     chain = np.argsort(items.photo_of[::2])
     others = 2 * np.roll(chain, -1)[np.argsort(chain)].repeat(2)

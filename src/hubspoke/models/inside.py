@@ -59,10 +59,14 @@ class RandomWeights:
         import torch
 
         generator = torch.Generator().manual_seed(stream("twin"))
-        self._weights = [own for module in modules for own in module.parameters() if own.ndim > 1]
+        # A weight that two of the modules share is exchanged once.
+        weights = {id(weight): weight for module in modules for weight in module.parameters()}
+        self._weights = [weight for weight in weights.values() if weight.ndim > 1]
         self._others = [
-            own.data.flatten()[torch.randperm(own.numel(), generator=generator)].view_as(own)
-            for own in self._weights
+            weight.data.flatten()[torch.randperm(weight.numel(), generator=generator)].view_as(
+                weight
+            )
+            for weight in self._weights
         ]
 
     @contextmanager
@@ -81,12 +85,16 @@ class RandomWeights:
 
 @contextmanager
 def recording(modules: Sequence[Any], keep: Callable[[Any, Any], Any]) -> Iterator[list[Any]]:
-    """Yields a list that gets `keep(inputs, output)` each time that one of the modules runs."""
+    """Yields a list that gets `keep(inputs, output)` each time that one of the modules runs.
+
+    The inputs are those given by position, and then those given by keyword.
+    """
     kept: list[Any] = []
-    hooks = [
-        own.register_forward_hook(lambda _, inputs, output: kept.append(keep(inputs, output)))
-        for own in modules
-    ]
+
+    def record(_: object, inputs: Sequence[Any], keywords: dict[str, Any], output: Any) -> None:
+        kept.append(keep((*inputs, *keywords.values()), output))
+
+    hooks = [module.register_forward_hook(record, with_kwargs=True) for module in modules]
     try:
         yield kept
     finally:

@@ -1,17 +1,20 @@
 """Puts a photo, a request and an answer into a generative model's own format."""
 
 import abc
+import datetime
 import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
-from PIL.Image import Image
+from PIL import Image
 
 from hubspoke.errors import InputError
 from hubspoke.models.asking import CAPTION, LIKELIHOOD
 
+OWN_OBJECT = "pass hubspoke.audit an object with score(images, texts): see docs/audit.md."
+_SAMPLE = "Is it red?"
 _ZERO_WIDTH_SPACE = "\u200b"
 
 
@@ -37,6 +40,7 @@ class Tokens(NamedTuple):
 
 class Dialogue(abc.ABC):
     likelihood_prompt = CAPTION
+    has_template = False
     space = ""
     """What stands between the end of the prompt and an answer."""
 
@@ -48,29 +52,34 @@ class Dialogue(abc.ABC):
     def _tokens(self, asked: str, answer: str, *, has_photo: bool) -> Tokens: ...
 
     @abc.abstractmethod
-    def _processed(self, asked: str, answer: str, image: Image) -> Mapping[str, Any]: ...
+    def _processed(self, asked: str, answer: str, image: Image.Image) -> Mapping[str, Any]: ...
 
     def tokens(self, turn: Turn, *, has_photo: bool) -> Tokens:
         return self._tokens(*self._as_text(turn), has_photo=has_photo)
 
-    def inputs(self, turn: Turn, image: Image | None) -> dict[str, Any]:
+    def inputs(self, turn: Turn, image: Image.Image | None) -> dict[str, Any]:
         """The keywords of one plain pass."""
         if image is None:
             return self._without_photo(self.tokens(turn, has_photo=False))
         processed = self._processed(*self._as_text(turn), image)
         return {name: value for name, value in processed.items() if name != "labels"}
 
-    def end_of_photo(self, tokens: Tokens) -> int | None:
-        """How many tokens there are up to the photo's end, if that comes before what is read."""
-        mark = self._tokenizer.convert_tokens_to_ids(
-            str(getattr(self._processor, "image_token", ""))
-        )
-        before = tokens.ids[: tokens.read.start]
-        return before.index(mark) + 1 if before.count(mark) == 1 else None
+    @cached_property
+    def end_of_photo(self) -> int | None:
+        """How many tokens there are up to the photo's end, if no request comes before that."""
+        mark = self._tokenizer.convert_tokens_to_ids(self._image_token)
+        turns = [self.tokens(Turn(asked), has_photo=True).ids for asked in (_SAMPLE, "a dog")]
+        before = turns[0][: shared_length(turns)]
+        return before.index(mark) + 1 if self._image_token and before.count(mark) == 1 else None
+
+    @property
+    def wording(self) -> list[int]:
+        """The tokens of a sample turn, which show all that a template adds to a request."""
+        return self.tokens(Turn(_SAMPLE, "yes"), has_photo=True).ids
 
     def answer_ids(self, word: str, *, model: str) -> list[int]:
         """Each token that says the word at the start of an answer, in any case and spacing."""
-        asked, found = "Is it red?", set()
+        asked, found = _SAMPLE, set()
         place = self._tokens(asked, "", has_photo=True).start
         for spelling in (word, word.title(), word.upper()):
             for answer in (spelling, f" {spelling}"):
@@ -90,8 +99,15 @@ class Dialogue(abc.ABC):
         """Matches what the model would take for a mark of its format, such as `<image>`."""
         added = self._tokenizer.added_tokens_decoder.values()
         marks = {token.content for token in added if token.special}
-        marks.add(str(getattr(self._processor, "image_token", None) or "<image>"))
+        marks.add(self._image_token or "<image>")
+        # A processor looks for its own marks in a text, whether or not they are special tokens.
+        named = (str(mark) for name, mark in vars(self._processor).items() if name[-6:] == "_token")
+        marks.update(mark for mark in named if re.fullmatch(r"<.+>|\[.+\]", mark))
         return re.compile("|".join(map(re.escape, sorted(marks, key=len, reverse=True))))
+
+    @property
+    def _image_token(self) -> str:
+        return str(getattr(self._processor, "image_token", None) or "")
 
     def _as_text(self, turn: Turn) -> tuple[str, str]:
         """A control token in a caption is broken by a character of no width, and so stays text."""
@@ -99,7 +115,10 @@ class Dialogue(abc.ABC):
             self.control_tokens.sub(lambda mark: mark[0][0] + _ZERO_WIDTH_SPACE + mark[0][1:], text)
             for text in turn
         )
-        return asked, answer and self.space + answer
+        return asked, answer and self._space_after(asked) + answer
+
+    def _space_after(self, asked: str) -> str:
+        return self.space
 
     def _without_photo(self, tokens: Tokens) -> dict[str, Any]:
         return {"input_ids": torch.tensor([tokens.ids])}
@@ -118,8 +137,26 @@ class _Continuation(Dialogue):
     def _prompt(self, asked: str, *, has_photo: bool) -> str:
         """It ends in no space, since a space belongs to the token after it."""
         if has_photo:
-            return f"{getattr(self._processor, 'image_token', None) or ''}{asked}"
+            return self._placeholder + asked
         return asked or self._tokenizer.bos_token or "\n"
+
+    def _space_after(self, asked: str) -> str:
+        """A caption that opens the text has no space before it."""
+        return self.space if asked or self._placeholder or self.has_template else ""
+
+    @cached_property
+    def _placeholder(self) -> str:
+        """What stands for the photo in a text. It is empty if the processor places the photo."""
+        mark = self._image_token
+        try:
+            ids = self._process([[Image.new("RGB", (224, 224))]], _SAMPLE)["input_ids"][0]
+        except Exception:  # Most refuse a text with no placeholder, each in its own way.
+            ids = []
+        if len(ids) > len(self._tokenizer(_SAMPLE)["input_ids"]) + 1:
+            return ""
+        if mark == "<|image_pad|>":
+            return f"<|vision_start|>{mark}<|vision_end|>"
+        return mark
 
     def _tokens(self, asked: str, answer: str, *, has_photo: bool) -> Tokens:
         prompt = self._prompt(asked, has_photo=has_photo)
@@ -129,9 +166,14 @@ class _Continuation(Dialogue):
         shared = shared_length([alone, ids])
         return Tokens(ids, min(shared, len(alone) - closing), len(ids) - closing)
 
-    def _processed(self, asked: str, answer: str, image: Image) -> Any:
+    def _processed(self, asked: str, answer: str, image: Image.Image) -> Any:
         prompt = self._prompt(asked, has_photo=True)
-        return self._process([[image]], prompt + answer, **self._special_tokens(prompt))
+        inputs = self._process([[image]], prompt + answer, **self._special_tokens(prompt))
+        if answer and "qformer_input_ids" in inputs:
+            # InstructBLIP's connector reads the request, and must not be shown the answer.
+            request = self._process([[image]], prompt, **self._special_tokens(prompt))
+            inputs.update({name: ids for name, ids in request.items() if "qformer" in name})
+        return inputs
 
     def _special_tokens(self, prompt: str) -> dict[str, bool]:
         """As in `apply_chat_template`, a text that has its first token gets no second."""
@@ -148,25 +190,64 @@ class _Continuation(Dialogue):
 class _Chat(_Continuation):
     likelihood_prompt = f"Describe this photo in one sentence. {CAPTION}"
 
+    has_template = True
+
     def __init__(self, processor: Any, settings: Mapping[str, object]) -> None:
         super().__init__(processor, settings)
+        # A template that tells the date tells one date for the whole run.
+        self._now = datetime.datetime.now()
+        self._takes_parts = self._reads_parts()
         # What the template puts before an answer may be more than its generation prompt has.
-        answer = {"role": "assistant", "content": [{"type": "text", "text": CAPTION}]}
-        user = _user("Is it red?", has_photo=True)
+        user = self._user(_SAMPLE, has_photo=True)
         prompt = self._rendered([user], add_generation_prompt=True)
-        before, found, _ = self._rendered([user, answer]).partition(CAPTION)
+        before, found, _ = self._rendered([user, self._said("assistant", CAPTION)]).partition(
+            CAPTION
+        )
         if found and before.startswith(prompt):
             self._opening = before[len(prompt) :]
         else:
-            self._opening = "" if prompt[-1:].isspace() else " "
+            marks = tuple(token.content for token in self._tokenizer.added_tokens_decoder.values())
+            self._opening = "" if prompt[-1:].isspace() or prompt.endswith(marks) else " "
         self.space = " " if (prompt + self._opening).endswith(" ") else ""
 
     def _prompt(self, asked: str, *, has_photo: bool) -> str:
-        prompt = self._rendered([_user(asked, has_photo=has_photo)], add_generation_prompt=True)
-        return (prompt + self._opening).rstrip(" ")
+        user = self._user(asked, has_photo=has_photo)
+        return (self._rendered([user], add_generation_prompt=True) + self._opening).rstrip(" ")
 
-    def _rendered(self, messages: list[Any], **options: bool) -> str:
-        return str(self._processor.apply_chat_template(messages, tokenize=False, **options))
+    def _reads_parts(self) -> bool:
+        """Whether it takes a message as a photo and a text. A language model's takes one string."""
+        parts = [{"type": "image"}, {"type": "text", "text": _SAMPLE}]
+        try:
+            both, text = (self._rendered([{"role": "user", "content": parts[n:]}]) for n in (0, 1))
+        except Exception:  # A template may raise anything.
+            return False
+        return _SAMPLE in both and str(parts[1]) not in both and both != text
+
+    def _user(self, asked: str, *, has_photo: bool) -> dict[str, Any]:
+        if has_photo and self._takes_parts:
+            return {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": asked}]}
+        if has_photo and self._placeholder:
+            asked = f"{self._placeholder}\n{asked}"
+        return self._said("user", asked)
+
+    def _said(self, role: str, text: str) -> dict[str, Any]:
+        parts = [{"type": "text", "text": text}]
+        return {"role": role, "content": parts if self._takes_parts else text}
+
+    def _rendered(self, messages: list[Any], **options: Any) -> str:
+        # The processor would turn a string into parts.
+        is_ours = self._processor.chat_template and isinstance(messages[0]["content"], list)
+        template = self._processor.chat_template or self._tokenizer.get_chat_template()
+        if isinstance(template, dict):
+            template = template["default"]
+        if "strftime_now" in template:
+            options["strftime_now"] = self._now.strftime
+        renderer = self._processor if is_ours else self._tokenizer
+        return str(
+            renderer.apply_chat_template(
+                messages, chat_template=template, tokenize=False, **options
+            )
+        )
 
 
 class _PaliGemma(Dialogue):
@@ -176,11 +257,11 @@ class _PaliGemma(Dialogue):
 
     def _tokens(self, asked: str, answer: str, *, has_photo: bool) -> Tokens:
         texts = [f"{self._tokenizer.bos_token}{asked}\n", answer]
-        prompt, own = self._tokenizer(texts, add_special_tokens=False)["input_ids"]
+        prompt, said = self._tokenizer(texts, add_special_tokens=False)["input_ids"]
         end = [self._tokenizer.eos_token_id] if answer else []
-        return Tokens(prompt + own + end, len(prompt), len(prompt) + len(own))
+        return Tokens(prompt + said + end, len(prompt), len(prompt) + len(said))
 
-    def _processed(self, asked: str, answer: str, image: Image) -> Any:
+    def _processed(self, asked: str, answer: str, image: Image.Image) -> Any:
         suffix = {"suffix": [answer]} if answer else {}
         return self._process([[image]], self._processor.image_token + asked, **suffix)
 
@@ -192,15 +273,16 @@ class _PaliGemma(Dialogue):
 def dialogue_of(kind: str, processor: Any, settings: Mapping[str, object]) -> Dialogue:
     if kind == "paligemma":
         return _PaliGemma(processor, settings)
-    return (_Chat if processor.chat_template else _Continuation)(processor, settings)
+    has_template = processor.chat_template or getattr(processor.tokenizer, "chat_template", None)
+    return (_Chat if has_template else _Continuation)(processor, settings)
 
 
 def shared_length(sequences: list[list[int]]) -> int:
     """How many tokens they all start with."""
-    differing = (n for n, own in enumerate(zip(*sequences, strict=False)) if len(set(own)) > 1)
+    differing = (n for n, ids in enumerate(zip(*sequences, strict=False)) if len(set(ids)) > 1)
     return next(differing, min(map(len, sequences)))
 
 
-def _user(asked: str, *, has_photo: bool) -> dict[str, Any]:
-    photo = [{"type": "image"}] if has_photo else []
-    return {"role": "user", "content": [*photo, {"type": "text", "text": asked}]}
+def reason_of(error: Exception) -> str:
+    """A library's message, as one short sentence."""
+    return (" ".join(str(error).split())[:300] or type(error).__name__).rstrip(".") + "."

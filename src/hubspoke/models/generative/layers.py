@@ -1,22 +1,25 @@
 """A generative model's states at each layer, and its scores when the text reads another photo."""
 
 import copy
+import enum
 import itertools
-import re
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from PIL.Image import Image
+from PIL import Image
 from torch import Tensor
 
 from hubspoke import devices
-from hubspoke.data.photo import Photo
+from hubspoke.data.photo import Photo, Pixels
+from hubspoke.errors import InputError
+from hubspoke.models.generative.anatomy import connectors_of, layers_of, tower_before
 from hubspoke.models.generative.dialogue import Tokens, Turn
-from hubspoke.models.generative.passes import Sharing, first_tokens
+from hubspoke.models.generative.passes import Sharing
 from hubspoke.models.generative.scorer import GenerativeScorer
+from hubspoke.models.generative.trial import agree
 from hubspoke.models.inside import (
     Inside,
     RandomWeights,
@@ -26,9 +29,17 @@ from hubspoke.models.inside import (
     swap_steps,
 )
 from hubspoke.models.pair_scorer import Pair
+from hubspoke.models.widening import in_float32, replaced_forward
 
-_CONNECTOR = re.compile(r"(^|\.)(connector|merger|embed_vision|\w*projector)$")
 _OWN, _OTHER, _TWIN = range(3)
+
+
+class Depth(enum.IntEnum):
+    """How far a model can be looked into."""
+
+    NONE = 0
+    STATES = 1
+    SWAPS = 2
 
 
 class _Prefix(NamedTuple):
@@ -49,135 +60,181 @@ class LayerScorer:
         self._scorer = scorer
         self.identity: dict[str, Any] = scorer.identity | {
             "prompts": scorer.prompts[0],
-            "layers": 1,
+            "layers": 2,
         }
         self._reader: _Reader | None = None
+        self._depth: Depth | None = None
+
+    def depth(self, pairs: Sequence[Pair]) -> Depth:
+        """Found by trying the first pairs that it gets, which are all of one photo."""
+        if self._depth is None:
+            can_share = self._scorer.trial(pairs).sharing == Sharing.ALL
+            key = "layers", self.identity["layers"], can_share
+            (found,) = self._scorer.remembered(key, lambda: [self._tried(can_share=can_share)])
+            self._depth = Depth(found)
+        return self._depth
 
     def encode(self, inputs: Sequence[Pair]) -> Vectors:
-        self._reader = self._reader or _Reader(self._scorer)
-        groups = itertools.groupby(inputs, key=lambda pair: (pair.photo, pair.other))
+        groups = [[*of] for _, of in itertools.groupby(inputs, lambda p: (p.photo, p.other))]
+        if (depth := self.depth(groups[0])) == Depth.NONE:
+            raise InputError(f"{self._scorer.source.name} hides its layers. Pass --no-inside.")
+        self._reader = self._reader or _Reader(self._scorer, depth)
         with self._scorer.passes.out_of_memory_explained():
-            return np.vstack(
-                [row.packed() for _, own in groups for row in self._reader.read([*own])]
-            )
+            return np.vstack([row.packed() for pairs in groups for row in self._reader.read(pairs)])
 
     def release(self) -> None:
         self._reader = None
 
+    def _tried(self, *, can_share: bool) -> Depth:
+        # A model that cuts photos into tiles cuts few from a thin one.
+        noise = np.random.default_rng(0).integers(0, 256, (56, 224, 3), np.uint8)
+        photo = Pixels(Image.fromarray(noise))
+        pair = Pair(photo, "a dog on a bench", other=photo)
+        # A model that is built in another way may fail in any way.
+        with suppress(Exception), in_float32(self._scorer.passes.model):
+            if can_share:
+                (fast,) = _Reader(self._scorer, Depth.SWAPS).read([pair])
+                (plain,) = _Reader(self._scorer, Depth.STATES).read([pair._replace(other=None)])
+                states = (torch.from_numpy(inside.states[0]) for inside in (fast, plain))
+                if fast.swaps is not None and agree(*states):
+                    return Depth.SWAPS
+        with suppress(Exception):
+            (plain,) = _Reader(self._scorer, Depth.STATES).read([pair])
+            return Depth.STATES
+        return Depth.NONE
+
 
 class _Reader:
-    def __init__(self, scorer: GenerativeScorer) -> None:
-        self._scorer, self._passes, model = scorer, scorer.passes, scorer.source.model
-        decoder = model.get_decoder()
-        self._layers = list(getattr(decoder, "layers", [decoder]))
-        self._connector = [own for name, own in model.named_modules() if _CONNECTOR.search(name)][
-            :1
-        ]
-        self._twin = RandomWeights(self._connector)
-        tower = model.get_encoder(modality="image")
-        # Qwen-VL's connector is inside its tower, whose output the twin then cannot reuse.
-        self._towers = [] if set(self._connector) & set(tower.modules()) else [tower]
-        self._last: dict[str, _Prefix | None] = {}
+    def __init__(self, scorer: GenerativeScorer, depth: Depth) -> None:
+        self._scorer, self._passes, model = scorer, scorer.passes, scorer.passes.model
+        self._end = self._passes.dialogue.end_of_photo if depth == Depth.SWAPS else None
+        self._layers, self._connectors = layers_of(model), connectors_of(model)
+        self._twin = RandomWeights(self._connectors)
+        tower = tower_before(model, self._connectors)
+        self._towers = [] if tower is None else [tower]
+        self._last: dict[str, _Prefix] = {}
 
     def read(self, pairs: list[Pair]) -> Iterator[Inside]:
         """The pairs have one photo, and one other photo or none."""
         photo, other = pairs[0].seen, pairs[0].other
         turns, image = [self._scorer.turns(pair)[0] for pair in pairs], photo.open()
-        own = self._last.get(photo.digest) or self._prefix(image, turns[0], has_twin=bool(other))
-        if own is None:
+        if self._end is None:
             yield from (self._by_plain_passes(image, other, turn) for turn in turns)
-        elif other is None:
-            yield from self._states_alone(own, turns)
-        else:
-            # In a sample, each photo's other is the next one, so it is encoded only once.
-            rival = self._prefix(other.open(), turns[0], has_twin=True)
-            self._last = {other.digest: rival}
-            if rival is None or rival.layout != own.layout:
-                rival = self._prefix(other.open().resize(image.size), turns[0], has_twin=False)
-            assert rival is not None
-            yield from (self._with_swaps(own, rival, turn) for turn in turns)
+            return
+        first = self._last.get(photo.digest) or self._prefix(image, has_twin=bool(other))
+        if other is None:
+            yield from self._states_alone(first, turns)
+            return
+        # In a sample, each photo's other is the next one, so it is encoded only once.
+        rival = self._prefix(other.open(), has_twin=True)
+        self._last = {other.digest: rival}
+        if rival.layout != first.layout:
+            rival = self._prefix(other.open().resize(image.size), has_twin=False)
+        yield from (self._with_swaps(first, rival, turn) for turn in turns)
 
-    def _prefix(self, image: Image, turn: Turn, *, has_twin: bool) -> _Prefix | None:
-        """None if the model cannot go on from the end of a photo."""
+    def _prefix(self, image: Image.Image, *, has_twin: bool) -> _Prefix:
+        turn = Turn("Is it red?")
         tokens = self._passes.dialogue.tokens(turn, has_photo=True)
-        end = self._passes.dialogue.end_of_photo(tokens)
-        if self._scorer.sharing != Sharing.ALL or end is None:
-            return None
-        inputs = self._passes.dialogue.inputs(turn, image)
-        inputs = first_tokens(inputs, inputs["input_ids"].shape[1] - len(tokens.ids) + end)
-        layout = [v.tolist() for k, v in inputs.items() if torch.is_tensor(v) and "pixel" not in k]
+        inputs = self._passes.prefix(image, turn, self._end or 0, [tokens])
+        if inputs is None:
+            raise InputError(
+                f"{self._passes.name} cannot go on from a photo of size {image.size}. "
+                "Give it fewer pixels with --processor, or pass --no-inside."
+            )
+        layout = [
+            value.tolist()
+            for name, value in inputs.items()
+            if torch.is_tensor(value) and "pixel" not in name and not value.is_floating_point()
+        ]
 
         def run() -> dict[str, Any]:
-            return self._passes.start(inputs | {"use_cache": True}, range(-1, 0))[1]
+            return self._passes.start(inputs, range(-1, 0))[1]
 
-        with recording(self._towers, lambda _, output: output) as seen, self._seeing() as vision:
-            cache = run()
-        layers = [layer for own in cache.values() for layer in own.layers]
-        if len(layers) != len(self._layers) or any(_has_no_keys(layer) for layer in layers):
-            return None
-        twin_cache = cache
-        if has_twin and self._connector:
+        # A copy, since a model may write its connector's output into that of its tower.
+        with (
+            recording(self._towers, lambda _, output: copy.deepcopy(output)) as seen,
+            self._seeing() as vision,
+        ):
+            cache = twin_cache = run()
+        if has_twin and self._connectors:
             with self._twin.in_place(), _replaying(self._towers, seen):
                 twin_cache = run()
         return _Prefix(layout, cache, twin_cache, self._passes.offsets, next(iter(vision), None))
 
-    def _states_alone(self, own: _Prefix, turns: list[Turn]) -> Iterator[Inside]:
-        self._passes.offsets = own.offsets
+    def _states_alone(self, prefix: _Prefix, turns: list[Turn]) -> Iterator[Inside]:
+        self._passes.offsets = prefix.offsets
         batch = [self._passes.dialogue.tokens(turn, has_photo=True) for turn in turns]
         choices = [[_OWN] * len(batch)] * len(self._layers)
-        _, states = self._continued(batch, _mixed([own.cache], choices))
+        _, states = self._continued(batch, _mixed([prefix.cache], choices))
         yield Inside(devices.to_numpy(states))
 
-    def _with_swaps(self, own: _Prefix, rival: _Prefix, turn: Turn) -> Inside:
+    def _with_swaps(self, first: _Prefix, rival: _Prefix, turn: Turn) -> Inside:
         """One batch has the text on each mix of the two prefixes, and last on the twin's."""
-        self._passes.offsets = own.offsets
+        self._passes.offsets = first.offsets
         steps = swap_steps(len(self._layers))
         choices = [
             [*(_OWN if layer < step else _OTHER for step in steps), _TWIN]
             for layer in range(len(self._layers))
         ]
         tokens = self._passes.dialogue.tokens(turn, has_photo=True)
-        cache = _mixed([own.cache, rival.cache, own.twin_cache], choices)
+        cache = _mixed([first.cache, rival.cache, first.twin_cache], choices)
         read, states = self._continued([tokens] * (len(steps) + 1), cache)
         scores = [self._scorer.scored(turn, tokens, log_p)[0] for log_p in read[:-1]]
-        twin = states[-1, -1] if self._connector else None
-        language = self._plain(None, turn)[-1]
-        return _one(states[-2], states[0], twin, torch.tensor(scores), own.vision, language)
+        twin = states[-1, -1] if self._connectors else None
+        language = self._language(turn)
+        return _one(states[-2], states[0], twin, torch.tensor(scores), first.vision, language)
 
     def _continued(
         self, batch: list[Tokens], cache: dict[str, Any]
     ) -> tuple[Sequence[Tensor], Tensor]:
         """Each row's log-probabilities, and (rows, layers, dims) states."""
-        end = self._passes.dialogue.end_of_photo(batch[0]) or 0
+        end = self._end or 0
         places = range(len(batch)), [tokens.stop - 1 - end for tokens in batch]
-        with recording(self._layers, lambda _, output: hidden_of(output)[places]) as states:
+        with recording(self._layers, lambda _, output: self._hidden(output)[places]) as states:
             read = self._passes.go_on(batch, end, cache)
         return read, torch.stack(states, dim=1).float()
 
-    def _by_plain_passes(self, image: Image, other: Photo | None, turn: Turn) -> Inside:
+    def _by_plain_passes(self, image: Image.Image, other: Photo | None, turn: Turn) -> Inside:
         with self._seeing() as vision:
             states = self._plain(image, turn)
         if other is None:
             return _one(states)
         with self._twin.in_place():
-            twin = self._plain(image, turn)[-1] if self._connector else None
-        swapped, language = self._plain(other.open(), turn), self._plain(None, turn)[-1]
+            twin = self._plain(image, turn)[-1] if self._connectors else None
+        swapped, language = self._plain(other.open(), turn), self._language(turn)
         return _one(states, swapped, twin, None, next(iter(vision), None), language)
 
-    def _plain(self, image: Image | None, turn: Turn) -> Tensor:
+    def _plain(self, image: Image.Image | None, turn: Turn) -> Tensor:
         """(layers, dims)"""
         tokens = self._passes.dialogue.tokens(turn, has_photo=image is not None)
         place, offsets = tokens.stop - 1 - len(tokens.ids), self._passes.offsets
-        with recording(self._layers, lambda _, output: hidden_of(output)[0, place]) as states:
-            self._passes.start(self._passes.dialogue.inputs(turn, image), range(-1, 0))
+        with recording(self._layers, lambda _, output: self._hidden(output)[0, place]) as states:
+            self._passes.plain(image, turn)
         self._passes.offsets = offsets
         return torch.stack(states).float()
 
-    def _seeing(self) -> AbstractContextManager[list[Tensor]]:
-        """Records the mean of what the vision tower hands to the connector."""
-        if not self._connector:
-            return nullcontext([])
-        return recording(self._connector, lambda given, _: given[0].flatten(0, -2).float().mean(0))
+    def _language(self, turn: Turn) -> Tensor | None:
+        return self._plain(None, turn)[-1] if self._scorer.reads_text_alone else None
+
+    def _hidden(self, output: Any) -> Tensor:
+        """(rows, tokens, dims). A layer's parallel streams, if it has several, are joined."""
+        hidden: Tensor = hidden_of(output)
+        if self._scorer.source.kind == "gemma3n":  # Its streams come before its rows.
+            hidden = hidden.movedim(0, 2)
+        return hidden.flatten(2)
+
+    @contextmanager
+    def _seeing(self) -> Iterator[list[Tensor]]:
+        """Records the mean of what the vision tower hands to the main connector."""
+        with recording(self._connectors[:1], lambda given, _: _mean_patch(given)) as seen:
+            yield seen
+
+
+def _mean_patch(given: Sequence[Any]) -> Tensor:
+    """(dims,) of a connector's first input, which may be a list with a tensor for each tile."""
+    first = given[0] if isinstance(given[0], list | tuple) else given[:1]
+    patches = torch.cat([tile.reshape(-1, tile.shape[-1]) for tile in first])
+    return patches.float().mean(dim=0)
 
 
 def _mixed(caches: list[dict[str, Any]], choices: list[list[int]]) -> dict[str, Any]:
@@ -185,30 +242,21 @@ def _mixed(caches: list[dict[str, Any]], choices: list[list[int]]) -> dict[str, 
     ((name, mixed),) = copy.deepcopy(caches[0]).items()
     for place, (layer, chosen) in enumerate(zip(mixed.layers, choices, strict=True)):
         sources = [caches[choice][name].layers[place] for choice in chosen]
-        layer.keys = torch.cat([own.keys for own in sources])
-        layer.values = torch.cat([own.values for own in sources])
+        layer.keys = torch.cat([source.keys for source in sources])
+        layer.values = torch.cat([source.values for source in sources])
     return {name: mixed}
-
-
-def _has_no_keys(layer: object) -> bool:
-    """A recurrent layer keeps a state in their place."""
-    return getattr(layer, "keys", None) is None
 
 
 @contextmanager
 def _replaying(towers: Sequence[Any], outputs: Sequence[object]) -> Iterator[None]:
     """The vision tower, if one is listed, gives these outputs again and does no work."""
-    given, before = iter(outputs), [dict(vars(own)) for own in towers]
-    for tower in towers:
-        tower.forward = lambda *_, **__: next(given)
-    try:
+    given = iter(outputs)
+    with ExitStack() as stack:
+        for tower in towers:
+            stack.enter_context(replaced_forward(tower, lambda *_, **__: next(given)))
         yield
-    finally:
-        for tower, attributes in zip(towers, before, strict=True):
-            del tower.forward
-            vars(tower).update(attributes)
 
 
 def _one(*fields: Tensor | None) -> Inside:
-    arrays: list[Any] = [None if own is None else devices.to_numpy(own)[None] for own in fields]
+    arrays: list[Any] = [None if part is None else devices.to_numpy(part)[None] for part in fields]
     return Inside(*arrays)

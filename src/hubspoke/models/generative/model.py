@@ -8,7 +8,7 @@ from hubspoke.data.benchmark import Items
 from hubspoke.files import digest
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.models.asking import YES_NO, Asking
-from hubspoke.models.generative.layers import LayerScorer
+from hubspoke.models.generative.layers import Depth, LayerScorer
 from hubspoke.models.generative.scorer import GenerativeScorer
 from hubspoke.models.inside import Inside
 from hubspoke.models.model import Bound, Model
@@ -43,11 +43,14 @@ class Generative(Model):
             self.key = digest(self._store.key, has_photo)
 
     def check(self, items: Items) -> None:
-        self._scorer.check(has_questions=bool(items.is_question.any()))
+        pairs = _first_and_longest(items)
+        self._scorer.check(pairs)
+        if self._layer_scorer.depth(pairs) == Depth.NONE:
+            self.offers = "scores"
         self.release()
 
     def without_photo(self) -> Model | None:
-        if self.has_threshold:
+        if self.has_threshold or not self._scorer.reads_text_alone:
             return None
         return Generative(self._scorer, has_photo=False)
 
@@ -67,6 +70,14 @@ class Generative(Model):
     def release(self) -> None:
         self._layer_scorer.release()
         self._scorer.release()
+
+
+def _first_and_longest(items: Items) -> list[Pair]:
+    """The first photo, with the first and the longest of the captions and of the questions."""
+    lengths = np.array([len(text) for text in items.texts])[items.text_of]
+    kinds = [np.flatnonzero(items.is_question == asks) for asks in (False, True)]
+    rows = [row for kind in kinds if len(kind) for row in (kind[0], kind[lengths[kind].argmax()])]
+    return list(distinct_pairs(items, np.zeros(len(rows), np.int64), np.array(rows))[0].values())
 
 
 class _Answers(Bound):

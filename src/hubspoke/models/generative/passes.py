@@ -2,23 +2,27 @@
 
 import copy
 import enum
+import inspect
+import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
 from hubspoke.errors import InputError
-from hubspoke.models.generative.dialogue import Dialogue, Tokens, Turn, shared_length
+from hubspoke.hubs.hub import seeded
+from hubspoke.models.generative.dialogue import OWN_OBJECT, Dialogue, Tokens, Turn, shared_length
+from hubspoke.models.widening import unrounded
 from hubspoke.progress import note
 from hubspoke.spokes.engine import batch_size, like_weights
 
 _BATCH = 16
-# Of the logits' spread. Half precision alone is off by a few hundredths of it.
-_TOLERANCE, _HALF_TOLERANCE = 1e-4, 5e-2
+# Older versions of transformers, and models with code of their own, have the second name.
+_CACHES = "cache", "past_key_values"
 
 Read = tuple[Turn, Tokens, Tensor]
 """A turn, its tokens, and (positions that are read, vocabulary) log-probabilities."""
@@ -34,9 +38,10 @@ class Sharing(enum.IntEnum):
 
 class Passes:
     def __init__(self, name: str, model: Any, dialogue: Dialogue) -> None:
-        self._name, self._model, self.dialogue = name, model, dialogue
+        self.name, self.model, self.dialogue = name, model, dialogue
         self._batch = batch_size(_BATCH)
-        self._with_offsets = [own for own in model.modules() if hasattr(own, "rope_deltas")]
+        self._with_offsets = [part for part in model.modules() if hasattr(part, "rope_deltas")]
+        self._for_text, self._longest_shared = _text_reader(model), _longest_unscaled(model)
 
     def read(
         self, image: Image.Image | None, turns: Sequence[Turn], sharing: Sharing
@@ -50,15 +55,43 @@ class Passes:
             for group in groups.values():
                 yield from self._on_one_prefix(image, group)
 
+    def plain(self, image: Image.Image | None, turn: Turn) -> Tensor:
+        """What one whole pass reads, with no cache and no batch."""
+        tokens = self.dialogue.tokens(turn, has_photo=image is not None)
+        inputs, end = self.dialogue.inputs(turn, image), len(tokens.ids)
+        if not ends_with(inputs, tokens.ids[tokens.start :]):
+            raise InputError(
+                f"The processor of {self.name} does not end with the answer's own tokens. Pass "
+                f"--scoring yes_no, or {OWN_OBJECT}"
+            )
+        places = range(tokens.read.start - end, tokens.read.stop - end)
+        with self.out_of_memory_explained():
+            return self.start(inputs | {"use_cache": False}, places)[0]
+
     @property
     def offsets(self) -> list[Any]:
         """What Qwen-VL keeps of a prefix outside its cache: where its rotary positions go on."""
-        return [own.rope_deltas for own in self._with_offsets]
+        return [each.rope_deltas for each in self._with_offsets]
 
     @offsets.setter
     def offsets(self, values: Sequence[Any]) -> None:
         for module, value in zip(self._with_offsets, values, strict=True):
             module.rope_deltas = value
+
+    def prefix(
+        self, image: Image.Image | None, turn: Turn, shared: int, batch: Sequence[Tokens]
+    ) -> dict[str, Any] | None:
+        """The inputs for a turn's first `shared` tokens, or None if `batch` cannot go on from them.
+
+        It cannot if the photo comes later, since its placeholder is expanded only by the processor.
+        """
+        ids = self.dialogue.tokens(turn, has_photo=image is not None).ids
+        inputs = self.dialogue.inputs(turn, image)
+        added = inputs["input_ids"].shape[1] - len(ids)
+        is_short = added + max(len(tokens.ids) for tokens in batch) <= self._longest_shared
+        if not (shared + added > 0 and is_short and ends_with(inputs, ids[shared:])):
+            return None
+        return _first_tokens(inputs, added + shared) | {"use_cache": True}
 
     def start(self, inputs: Mapping[str, Any], places: range) -> tuple[Tensor, dict[str, Any]]:
         """A pass from the first token: log-probabilities at places from its end, and the cache."""
@@ -68,14 +101,14 @@ class Passes:
 
     def go_on(self, batch: list[Tokens], shared: int, cache: Mapping[str, Any]) -> Sequence[Tensor]:
         """What each row reads after its `shared` tokens, which are its row of the cache."""
-        rests = [own.ids[shared : own.stop] for own in batch]
+        rests = [each.ids[shared : each.stop] for each in batch]
         longest = max(map(len, rests))
         # Padding follows all that is read, so under causal attention it needs no mask.
         ids = torch.tensor([rest + rest[-1:] * (longest - len(rest)) for rest in rests])
         end = shared + longest
-        places = [range(max(own.read.start, shared) - end, own.read.stop - end) for own in batch]
+        places = [range(max(each.read.start, shared) - end, each.read.stop - end) for each in batch]
         read, _ = self._forward({"input_ids": ids, "use_cache": True, **cache}, places)
-        return torch.split(read, [len(own) for own in places])
+        return torch.split(read, [len(each) for each in places])
 
     @contextmanager
     def out_of_memory_explained(self) -> Iterator[None]:
@@ -85,66 +118,31 @@ class Passes:
             if not _is_out_of_memory(error):
                 raise
             raise InputError(
-                f"{self._name} ran out of memory on one photo and one text. Give it fewer pixels "
+                f"{self.name} ran out of memory on one photo and one text. Give it fewer pixels "
                 "with --processor, or use a device with more memory. What is done is kept."
             ) from None
 
-    def safe_sharing(self) -> Sharing:
-        """The most that can be shared with the same outputs as plain passes."""
-        rng = np.random.default_rng(0)
-        # A model that cuts photos into tiles cuts few from a thin one.
-        image = Image.fromarray(rng.integers(0, 256, (56, 224, 3), np.uint8))
-        turn = Turn("Is there a dog on a bench, or a cat by a wall?", "a dog on a bench")
-        others = {
-            Sharing.ALL: Turn(f"What is in the photo? {turn.asked}", turn.answer),
-            Sharing.SAME_REQUEST: Turn(turn.asked, "two horses in a field at night"),
-        }
-        ((*_, plain),) = self.read(image, [turn], Sharing.NONE)
-        spread = plain.std(dim=1).mean()
-        tolerance = _TOLERANCE if self._model.dtype == torch.float32 else _HALF_TOLERANCE
-        for sharing, other in others.items():
-            try:
-                found = {own: read for own, _, read in self.read(image, [other, turn], sharing)}
-            except InputError:
-                raise
-            except Exception:  # A model whose cache is of another kind may fail in any way.
-                continue
-            if (found[turn] - plain).square().mean().sqrt() <= tolerance * spread:
-                return sharing
-        return Sharing.NONE
-
     def _on_one_prefix(self, image: Image.Image | None, turns: list[Turn]) -> Iterator[Read]:
         tokens = [self.dialogue.tokens(turn, has_photo=image is not None) for turn in turns]
-        inputs = self.dialogue.inputs(turns[0], image)
-        whole, first = inputs["input_ids"][0].tolist(), tokens[0]
-        shared = shared_length([own.ids for own in tokens])
-        earliest = min(shared, *(own.read.start for own in tokens))
-        tail = first.ids[min(shared, first.start) :]
-        if not shared or whole[len(whole) - len(tail) :] != tail:
-            # The texts differ before the photo, so there is no prefix to share.
-            if len(turns) == 1:
-                raise InputError(
-                    f"The processor of {self._name} does not end with the answer's own tokens. "
-                    "Pass hubspoke.audit an object with score(images, texts): see docs/audit.md."
-                )
-            for turn in turns:
-                yield from self._on_one_prefix(image, [turn])
+        shared = shared_length([each.ids for each in tokens])
+        prefix = self.prefix(image, turns[0], shared, tokens) if len(turns) > 1 else None
+        if prefix is None:
+            for turn, each in zip(turns, tokens, strict=True):
+                yield turn, each, self.plain(image, turn)
             return
 
-        prefix = first_tokens(inputs, len(whole) - len(first.ids) + shared)
         # A model needs one position to read, even if all that are wanted come later.
-        earliest = min(earliest, shared - 1)
-        prefix["use_cache"] = len(turns) > 1
+        earliest = min(shared - 1, *(each.read.start for each in tokens))
         early, cache = self.start(prefix, range(earliest - shared, 0))
         waiting = []
-        for turn, own in sorted(
+        for turn, each in sorted(
             zip(turns, tokens, strict=True), key=lambda pair: pair[1].read.stop
         ):
-            in_prefix = early[own.read.start - earliest : own.read.stop - earliest]
-            if own.read.stop <= shared:
-                yield turn, own, in_prefix
+            in_prefix = early[each.read.start - earliest : each.read.stop - earliest]
+            if each.read.stop <= shared:
+                yield turn, each, in_prefix
             else:
-                waiting.append((turn, own, in_prefix))
+                waiting.append((turn, each, in_prefix))
         yield from self._in_batches(waiting, shared, cache)
 
     def _in_batches(
@@ -155,46 +153,85 @@ class Passes:
             batch = waiting[: self._batch]
             try:
                 late = self.go_on(
-                    [own for _, own, _ in batch], shared, _repeated(cache, len(batch))
+                    [each for _, each, _ in batch], shared, _repeated(cache, len(batch))
                 )
             except RuntimeError as error:
                 if len(batch) == 1 or not _is_out_of_memory(error):
                     raise
                 self._batch = len(batch) // 2
-                note(f"{self._name} is short of memory, and goes on in batches of {self._batch}.")
+                note(f"{self.name} is short of memory, and goes on in batches of {self._batch}.")
                 continue
-            for (turn, own, early), rest in zip(batch, late, strict=True):
-                yield turn, own, torch.cat([early, rest])
+            for (turn, each, early), rest in zip(batch, late, strict=True):
+                yield turn, each, torch.cat([early, rest])
             waiting = waiting[len(batch) :]
 
     def _forward(
         self, inputs: Mapping[str, Any], places: Sequence[range]
     ) -> tuple[Tensor, dict[str, Any]]:
         """Log-probabilities at each row's places, which count from its end, and the cache."""
-        rows = [row for row, own in enumerate(places) for _ in own]
-        columns = [column for own in places for column in own]
+        rows = [row for row, each in enumerate(places) for _ in each]
+        columns = [column for each in places for column in each]
         moved = {
-            name: like_weights(value, self._model) if isinstance(value, Tensor) else value
+            name: like_weights(value, self.model) if isinstance(value, Tensor) else value
             for name, value in inputs.items()
         }
+        has_only_text = moved.keys() <= {"input_ids", "use_cache", *_CACHES}
+        model, head = self._for_text if has_only_text else self.model, self._head
+        picked: list[bool] = []
+
+        def pick(_: object, hidden: Sequence[Tensor]) -> Tensor:
+            picked.append(True)
+            return hidden[0][rows, columns][None]
+
         # The output layer sees only those places. What the model does to its logits still applies.
-        hook = self._model.get_output_embeddings().register_forward_pre_hook(
-            lambda _, hidden: hidden[0][rows, columns][None]
-        )
-        with hook, torch.no_grad():
-            output = self._model(**moved)
-        # Older versions of transformers, and models with code of their own, have the second name.
-        cache = {name: own for name, own in output.items() if name in ("cache", "past_key_values")}
-        return output.logits[0].float().log_softmax(dim=1), cache
+        with ExitStack() as stack, seeded("generative"), torch.no_grad():
+            if head is not None:
+                stack.enter_context(head.register_forward_pre_hook(pick))
+                stack.enter_context(unrounded(head))
+            output = model(**moved, return_dict=True)
+        logits = output.logits[0] if picked else output.logits[rows, columns]
+        kept = output.get("language_model_outputs", output)
+        cache = {name: value for name, value in kept.items() if name in _CACHES}
+        return logits.float().log_softmax(dim=1), cache
+
+    @property
+    def _head(self) -> Any:
+        return self.model.get_output_embeddings()
 
 
-def first_tokens(inputs: Mapping[str, Any], count: int) -> dict[str, Any]:
+def ends_with(inputs: Mapping[str, Any], ids: list[int]) -> bool:
+    whole: list[int] = inputs["input_ids"][0].tolist()
+    return whole[len(whole) - len(ids) :] == ids
+
+
+def _text_reader(model: Any) -> Any:
+    """What takes a text with no photo: the model, or in BLIP-2 and its kin the language model."""
+    inner = model.get_base_model() if hasattr(model, "get_base_model") else model
+    pixels = inspect.signature(inner.forward).parameters.get("pixel_values")
+    needs_photo = pixels is not None and pixels.default is pixels.empty
+    return getattr(inner, "language_model", model) if needs_photo else model
+
+
+def _longest_unscaled(model: Any) -> float:
+    """The length past which rotary positions, even a prefix's, depend on the length of a pass."""
+    text = model.config.get_text_config()
+    rotary = getattr(text, "rope_parameters", None) or {}
+    if rotary.get("rope_type") == "longrope":
+        return int(rotary["original_max_position_embeddings"])
+    return text.max_position_embeddings if rotary.get("rope_type") == "dynamic" else math.inf
+
+
+def _first_tokens(inputs: Mapping[str, Any], count: int) -> dict[str, Any]:
     """Cuts each input that has a value for every token."""
     shape = inputs["input_ids"].shape
+
+    def is_by_token(name: str, value: object) -> bool:
+        if not isinstance(value, Tensor) or value.shape[:2] != shape:
+            return False
+        return not (value.is_floating_point() or re.search("pixel|qformer|image_(pos|grid)", name))
+
     return {
-        name: value[:, :count]
-        if isinstance(value, Tensor) and value.shape[:2] == shape and "pixel" not in name
-        else value
+        name: value[:, :count] if is_by_token(name, value) else value
         for name, value in inputs.items()
     }
 

@@ -7,7 +7,8 @@ from typing import Any
 from PIL import Image
 
 from hubspoke.errors import InputError
-from hubspoke.models.generative.dialogue import Dialogue, Turn
+from hubspoke.models.generative.dialogue import OWN_OBJECT, Dialogue, Turn, dialogue_of, reason_of
+from hubspoke.spokes.ready_made import ReadyMade
 
 _OURS = "return_tensors", "device", "data_format", "input_data_format"
 _TILING = "do_image_splitting", "do_pan_and_scan", "crop_to_patches"
@@ -15,22 +16,32 @@ _TILING = "do_image_splitting", "do_pan_and_scan", "crop_to_patches"
 
 def known_settings(processor: Any) -> list[str]:
     """What it takes for photos. transformers would only warn of any other name, and go on."""
+    of_processor = getattr(processor, "valid_processor_kwargs", None)
     kinds = (
-        processor.image_processor.valid_kwargs,
-        processor.valid_processor_kwargs.__annotations__["images_kwargs"],
+        getattr(processor.image_processor, "valid_kwargs", None),
+        getattr(of_processor, "__annotations__", {}).get("images_kwargs"),
     )
-    return sorted({name for kind in kinds for name in kind.__annotations__} - set(_OURS))
+    names = {name for kind in kinds for name in getattr(kind, "__annotations__", ())}
+    return sorted(names - set(_OURS))
 
 
-def try_settings(name: str, dialogue: Dialogue, settings: Mapping[str, object]) -> dict[str, Any]:
-    """The inputs for a photo of the usual size."""
+def tried_dialogue(
+    source: ReadyMade, settings: Mapping[str, object]
+) -> tuple[Dialogue, dict[str, Any]]:
+    """The model's format, and its inputs for a photo of the usual size."""
     try:
-        return dialogue.inputs(Turn("Is it red?"), Image.new("RGB", (640, 480)))
+        dialogue = dialogue_of(source.kind, source.processor, settings)
+        inputs = dialogue.inputs(Turn("Is it red?"), Image.new("RGB", (640, 480)))
+        if "input_ids" not in inputs:
+            raise ValueError("it gives no input_ids")
     except Exception as error:  # Its checks of types raise a class of their own.
         given = " ".join(f"{key}={value!r}" for key, value in settings.items())
-        mend = f"Correct --processor {given}." if given else "Check its processor's files."
-        reason = " ".join(str(error).split())[:300]
-        raise InputError(f"The processor of {name} fails on a photo: {reason} {mend}") from None
+        mend = f"Check its processor's files and its chat template, or {OWN_OBJECT}"
+        raise InputError(
+            f"The processor of {source.name} fails on a photo: {reason_of(error)} "
+            + (f"Correct --processor {given}." if given else mend)
+        ) from None
+    return dialogue, inputs
 
 
 def tiling_advice(

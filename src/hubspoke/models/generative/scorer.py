@@ -1,18 +1,17 @@
 """A generative model's scores: the log-odds of yes, or a caption's mean log-probability."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from PIL import Image
 from torch import Tensor
 
 from hubspoke import devices
 from hubspoke.errors import InputError
+from hubspoke.files import digest
 from hubspoke.models.asking import (
     CAPTION,
     LIKELIHOOD,
@@ -21,15 +20,17 @@ from hubspoke.models.asking import (
     Asking,
     request_before_caption,
 )
-from hubspoke.models.generative.dialogue import Tokens, Turn, dialogue_of
+from hubspoke.models.generative.dialogue import OWN_OBJECT, Tokens, Turn
 from hubspoke.models.generative.passes import Passes, Sharing
-from hubspoke.models.generative.processing import known_settings, tiling_advice, try_settings
+from hubspoke.models.generative.processing import known_settings, tiling_advice, tried_dialogue
+from hubspoke.models.generative.trial import Trial, try_model
 from hubspoke.models.pair_scorer import Pair
 from hubspoke.progress import note
 from hubspoke.runs.stages import cached_arrays
 from hubspoke.spokes.ready_made import InMemory, ReadyMade
+from hubspoke.spokes.store import Store
 
-_VERSION = 1
+_VERSION = 2
 
 
 class GenerativeScorer:
@@ -42,13 +43,13 @@ class GenerativeScorer:
         self.source, processor = source, source.processor
         if source.config.is_encoder_decoder or not hasattr(processor, "image_processor"):
             raise InputError(
-                f"{source.name} is an encoder-decoder, or has no processor for photos. Pass "
-                "hubspoke.audit an object with score(images, texts): see docs/audit.md."
+                f"{source.name} is an encoder-decoder, or has no processor for photos. To audit "
+                f"it, {OWN_OBJECT}"
             )
         self.known_settings = known_settings(processor)
         settings = {k: v for k, v in asking.processor.items() if k in self.known_settings}
-        self._dialogue = dialogue_of(source.kind, processor, settings)
-        self.scoring = asking.scoring or (YES_NO if processor.chat_template else LIKELIHOOD)
+        self._dialogue, inputs = tried_dialogue(source, settings)
+        self.scoring = asking.scoring or (YES_NO if self._dialogue.has_template else LIKELIHOOD)
         usual = YES_NO_PROMPT if self.scoring == YES_NO else self._dialogue.likelihood_prompt
         self.prompts = asking.prompts or (usual,)
         for prompt in self.prompts:
@@ -59,30 +60,65 @@ class GenerativeScorer:
                 )
         # This refuses a prompt that does not suit the scoring.
         self.turns(Pair(None, "a dog"))
-        inputs = try_settings(source.name, self._dialogue, settings)
         self.advice = tiling_advice(processor, settings, inputs)
         self.identity: dict[str, Any] = source.identity | {
             "scoring": self.scoring,
             "prompts": list(self.prompts),
             "processor": settings,
+            "template": digest(self._dialogue.wording),
             "method": _VERSION,
         }
+        self._trial: Trial | None = None
 
-    def check(self, *, has_questions: bool) -> None:
-        """Finds what only the weights can show, and says if the model cannot run fast."""
+    def check(self, pairs: Sequence[Pair]) -> None:
+        """Tries the model on these pairs of one photo, and says if it cannot run fast."""
+        has_questions = any(pair.is_question for pair in pairs)
         if has_questions or self.scoring == YES_NO:
             _ = self._answers
         asks_one_thing = self.scoring == LIKELIHOOD and not has_questions
-        if self.sharing < (Sharing.SAME_REQUEST if asks_one_thing else Sharing.ALL):
+        self._trial = None
+        if self.trial(pairs).sharing < (Sharing.SAME_REQUEST if asks_one_thing else Sharing.ALL):
             note(
                 f"{self.source.name} takes the plain path, with a whole pass for each pairing, "
                 "since its outputs on a cached prefix are not those of a plain pass."
             )
 
+    def trial(self, pairs: Sequence[Pair]) -> Trial:
+        """What the model can do. The first pairs that it gets, all of one photo, show that."""
+        if self._trial is None:
+            photo, by_length = pairs[0].photo, sorted(pairs, key=lambda pair: len(pair.text))
+            turns = [self.turns(pair)[0] for pair in (by_length[0], by_length[-1])]
+            if self.scoring == LIKELIHOOD and not any(turn.answer for turn in turns):
+                turns.append(self.turns(Pair(photo, "a dog on a bench"))[0])
+            sharing, reads_text_alone = self.remembered(
+                ["trial", photo and photo.digest, turns],
+                lambda: try_model(self.passes, photo and photo.open(), turns),
+            )
+            trial = Trial(Sharing(sharing), bool(reads_text_alone))
+            if photo is None:  # It shows nothing of passes with a photo.
+                return trial
+            self._trial = trial
+        return self._trial
+
+    @property
+    def reads_text_alone(self) -> bool:
+        """Whether it runs with no photo, which is assumed until it has been tried."""
+        return self._trial is None or self._trial.reads_text_alone
+
+    def remembered(self, key: object, find: Callable[[], Sequence[int]]) -> list[int]:
+        """`find()`, which is cached unless the model is the caller's."""
+        if isinstance(self.source, InMemory):
+            return list(find())
+        entry = Store(self).key, devices.current(), key
+        found: list[int] = cached_arrays("trials", entry, lambda: {"": np.array(find())})[
+            ""
+        ].tolist()
+        return found
+
     def encode(self, inputs: Sequence[Pair]) -> NDArray[np.float32]:
         rows = []
-        for photo, own in itertools.groupby(inputs, key=lambda pair: pair.photo):
-            rows += self._about(None if photo is None else photo.open(), list(own))
+        for _, pairs in itertools.groupby(inputs, key=lambda pair: pair.photo):
+            rows += self._about(list(pairs))
         return np.array(rows, np.float32).transpose(0, 2, 1).reshape(len(inputs), -1)
 
     def release(self) -> None:
@@ -90,12 +126,13 @@ class GenerativeScorer:
         vars(self).pop("passes", None)
         self.source.release()
 
-    def _about(self, image: Image.Image | None, pairs: list[Pair]) -> list[list[list[float]]]:
-        """(pairs, prompts, 2)"""
-        turns = [self.turns(pair) for pair in pairs]
-        read = self.passes.read(image, [turn for own in turns for turn in own], self.sharing)
-        scores = {own[0]: self.scored(*own) for own in read}
-        return [[scores[turn] for turn in own] for own in turns]
+    def _about(self, pairs: list[Pair]) -> list[list[list[float]]]:
+        """(pairs, prompts, 2) for pairs of one photo."""
+        turns, sharing = [self.turns(pair) for pair in pairs], self.trial(pairs).sharing
+        image = pairs[0].photo and pairs[0].photo.open()
+        read = self.passes.read(image, list(itertools.chain(*turns)), sharing)
+        scores = {turn: self.scored(turn, tokens, log_p) for turn, tokens, log_p in read}
+        return [[scores[turn] for turn in of_pair] for of_pair in turns]
 
     def turns(self, pair: Pair) -> list[Turn]:
         if pair.is_question:
@@ -103,7 +140,7 @@ class GenerativeScorer:
         if self.scoring == YES_NO:
             return [Turn(prompt.replace(CAPTION, pair.text)) for prompt in self.prompts]
         # A space at either end would be a token of its own, and a cue to which caption is which.
-        return [Turn(request_before_caption(own), pair.text.strip()) for own in self.prompts]
+        return [Turn(request_before_caption(prompt), pair.text.strip()) for prompt in self.prompts]
 
     def scored(self, turn: Turn, tokens: Tokens, log_p: Tensor) -> list[float]:
         """The score, and the probability of yes or no."""
@@ -123,17 +160,6 @@ class GenerativeScorer:
         if not isinstance(self.source, InMemory):
             model.to(devices.current())
         return Passes(self.source.name, model, self._dialogue)
-
-    @cached_property
-    def sharing(self) -> Sharing:
-        if isinstance(self.source, InMemory):
-            return self.passes.safe_sharing()
-        import transformers
-
-        own = self.source.identity, self.identity["processor"]
-        key = _VERSION, own, devices.current(), transformers.__version__, torch.__version__
-        found = cached_arrays("sharing", key, lambda: {"": np.array([self.passes.safe_sharing()])})
-        return Sharing(int(found[""][0]))
 
 
 def _likelihood(tokens: Tokens, log_p: Tensor) -> list[float]:

@@ -1,0 +1,47 @@
+"""Finds the parts of a generative model: its layers, its connectors and its vision tower."""
+
+import re
+from typing import Any
+
+from torch import nn
+
+_CONNECTOR = re.compile(
+    r"(^|\.)(connector|merger|embed_vision|\w*projectors?|deepstack_merger_list|merger_list"
+    r"|aligner|language_projection|visual_projection|image_to_text_projection|perceiver_resampler"
+    r"|resampler_model|vision_embed_tokens)$"
+)
+
+
+def layers_of(model: Any) -> list[nn.Module]:
+    """The language model's layers. If they are not found, the language model is one layer."""
+    decoder = model.get_decoder()
+    count = getattr(model.config.get_text_config(), "num_hidden_layers", None)
+    lists = (
+        part
+        for name, part in decoder.named_modules()
+        if isinstance(part, nn.ModuleList)
+        and len(part) == count
+        and not re.search("vis|image", name)
+    )
+    return list(getattr(decoder, "layers", None) or next(lists, [decoder]))
+
+
+def connectors_of(model: Any) -> list[nn.Module]:
+    """Each module through which the photo reaches the language model, the main one first."""
+    found: dict[str, nn.Module] = {}
+    for name, part in model.named_modules():
+        is_inside_one = any(name.startswith(f"{outer}.") for outer in found)
+        if _CONNECTOR.search(name) and not is_inside_one and "audio" not in name:
+            found[name] = part
+    parts = (
+        part
+        for outer in found.values()
+        for part in (outer if isinstance(outer, nn.ModuleList) else [outer])
+    )
+    return [part for part in parts if any(weight.ndim > 1 for weight in part.parameters())]
+
+
+def tower_before(model: Any, connectors: list[nn.Module]) -> nn.Module | None:
+    """The vision tower, unless a connector is inside it, as in Qwen-VL."""
+    tower: nn.Module = model.get_encoder(modality="image")
+    return None if set(connectors) & set(tower.modules()) or not connectors else tower
