@@ -4,8 +4,9 @@ The names in `__all__` are the public API. Every other name is internal.
 """
 
 import importlib
-import os
 from typing import TYPE_CHECKING, Any
+
+from hubspoke.environment import call_environment
 
 if TYPE_CHECKING:
     from hubspoke.audits.audit import audit
@@ -18,12 +19,6 @@ if TYPE_CHECKING:
     from hubspoke.models.protocols import DualEncoder, Scorer
     from hubspoke.runs.stored import Run, load
     from hubspoke.studies.study import run
-
-# By default an idle OpenMP thread spins for milliseconds. Beside other work it then takes the core
-# that its partner needs, at each of a training step's many barriers. torch reads these on import.
-if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
-    os.environ.setdefault("KMP_BLOCKTIME", "0")
 
 __version__ = "0.1.0"
 __all__ = [
@@ -64,7 +59,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module 'hubspoke' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"hubspoke.{_HOMES[name]}"), name)
+        with call_environment():
+            return getattr(importlib.import_module(f"hubspoke.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import hubspoke
-from hubspoke.runs.stored import read_verdicts
+from hubspoke.runs.snapshot import read_run
 
 import planted
 
@@ -72,7 +72,7 @@ def test_a_product_hub_on_a_task_that_needs_both_relies_benefits_and_merges(need
 def test_matching_transfers_in_a_product_hub_and_not_in_an_additive_one(needs_both):
     assert answers(needs_both, "product/matching")["transfers"] == "yes"
     assert answers(needs_both, "additive/matching")["transfers"] == "did not train"
-    (verdict,) = (own for own in read_verdicts(needs_both.folder) if own.name == "transfers")
+    (verdict,) = (own for own in read_run(needs_both.folder).verdicts if own.name == "transfers")
     assert "in-domain" in dict(verdict.summary)["yes"]
 
 

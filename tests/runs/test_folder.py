@@ -76,7 +76,8 @@ def audited(tmp_path):
 def models_in(folder):
     """The model that each of a run's files has."""
     run = hubspoke.load(folder)
-    texts = (folder / name for name in ("manifest.json", "report.html", "tables/summary.md"))
+    names = "manifest.json", "examples.json", "report.html", "tables/summary.md"
+    texts = [folder / name for name in names if (folder / name).exists()]
     found = {"first" if "first_model" in path.read_text() else "second" for path in texts}
     return found | {run.verdicts["model"][0][:-6], run.results["model"].drop_nulls()[0][:-6]}
 
@@ -121,6 +122,7 @@ def test_a_run_that_is_stopped_while_it_writes_leaves_the_old_or_the_new_one_who
     with pytest.raises(KeyboardInterrupt):
         audited("second_model")
     assert models_in(folder) == {whole}
+    assert (folder / "report.html").exists() == (whole == "first")
 
 
 def test_a_path_is_never_a_pattern(audited, monkeypatch, tmp_path):

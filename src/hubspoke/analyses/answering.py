@@ -13,6 +13,10 @@ from hubspoke.runs.results import Labels, Row
 
 _ANSWERING, _SHARE = "answering", "yes_or_no"
 _LITTLE = 0.5
+_MENDS = {
+    "caption": "Try another --prompt, or --scoring likelihood.",
+    "question": 'A question is asked as it is written, so end each with "Answer yes or no."',
+}
 
 
 def _measure(evidence: Evidence) -> Iterator[Row]:
@@ -27,19 +31,19 @@ def _measure(evidence: Evidence) -> Iterator[Row]:
 
 
 def _warn(record: Record) -> Iterator[str]:
-    for card in record.cards.judged:
-        low = [
-            f"{row.dataset} ({100 * least:.0f}%)"
-            for row in record.results.all(_ANSWERING, model=card.name)
-            if (least := min(own.value or 0 for own in (row, *record.results.by_seed(row))))
-            < _LITTLE
-        ]
+    asks = {card.name: card.asks for card in record.cards.sets}
+    for card, (kind, mend) in itertools.product(record.cards.judged, _MENDS.items()):
+        low = []
+        for row in record.results.all(_ANSWERING, model=card.name):
+            least = min(each.value or 0 for each in (row, *record.results.by_seed(row)))
+            if least < _LITTLE and asks[str(row.dataset)] == kind:
+                low.append(f"{row.dataset} ({100 * least:.0f}%)")
         if low:
-            which = ", under its worst prompt" if card.seeds else ""
+            which = ", under its worst prompt" if card.seeds and kind == "caption" else ""
             yield (
                 f'"Yes" and "no" hold little of the probability of {card.name}{which}: '
                 f"{', '.join(low)}. It would mostly answer something else, so its scores there "
-                "may mean little. Try another --prompt, or --scoring likelihood."
+                f"may mean little. {mend}"
             )
 
 

@@ -64,38 +64,53 @@ class Gains:
         )
 
     def against(self, gain: Row | None, *, beside: Sequence[Row] = ()) -> Answer:
-        """The answer of one difference. Those `beside` it must be settled too."""
+        """The answer of one difference. For a yes, those `beside` it must be settled too."""
         if gain is None:
             return Answer(NOT_MEASURED, "too few test photos")
-        rival = _CONTROLS.get(str(gain.condition), gain.versus)
-        evidence = f"{format_interval(gain, signed=True)} over {rival}"
-        if gain.condition == REVERSED:
-            evidence += ", reversed"
+        evidence = f"{format_interval(gain, signed=True)} over {_rival(gain)}"
         answer = judge(gain, self.margins)
         if answer == CANNOT_TELL:
+            evidence += f". {self.shortfall([gain])}"
             still_open = [row for row in (gain, *beside) if judge(row, self.margins) == CANNOT_TELL]
-            evidence += f". {self.shortfall(still_open)}"
+            hardest = max(still_open, key=self._growth)
+            if hardest is not gain and (gain.value or 0) > 0:
+                evidence += (
+                    f". A yes must also settle its {format_interval(hardest, signed=True)} over "
+                    f"{_rival(hardest)}, which takes {self._enough([hardest])[1]}"
+                )
         return Answer(answer, evidence)
 
     def shortfall(self, differences: Sequence[Row]) -> str:
         """What it would take to settle these open differences."""
         if any(row.low is None for row in differences):
             return f"Short of photos: an interval needs at least {FEWEST_CLUSTERS} unrelated ones"
+        if not all(self._needed("growth_needed", row) for row in differences):
+            return "Short of photos and seeds, by more than any study could have"
+        return "Short of {}: {} would settle it".format(*self._enough(differences))
+
+    def _enough(self, differences: Sequence[Row]) -> tuple[str, str]:
+        """What these differences are short of, and how much of it would settle them."""
         growths = {row: self._needed("growth_needed", row) for row in differences}
         if not all(growths.values()):
-            return "Short of photos and seeds, by more than any study could have"
+            return "photos", "more photos than any study could have"
         needs = {}
-        growth = max(own * self._sampled_share(row) for row, own in growths.items())
+        growth = max(map(self._growth, differences))
         if growth > 1:
-            needs["photos"] = f"{_rounded(growth * self.benchmark.photos):,} test photos"
+            needs["photos"] = f"{rounded_up(growth * self.benchmark.photos):,} test photos"
+            if self.record.manifest.get("limit"):
+                needs["photos"] += " (so a higher --limit, if the set has them)"
         if sampled := [row for row in differences if self._sampled_share(row) < 1]:
             items = max(growths[row] * self._items(row) for row in sampled)
-            needs["control items"] = f"--controls {_rounded(items)}"
+            needs["control items"] = f"--controls {rounded_up(items)}"
         if seeds := max(self._needed("seeds_needed", row) for row in differences):
             repeats = "seeds" if self.record.is_study else "prompts"
             needs[repeats] = f"{seeds:.0f} {repeats}"
-        short, enough = " and ".join(needs), " and ".join(needs.values())
-        return f"Short of {short}: about {enough} would settle it"
+        return " and ".join(needs), f"about {' and '.join(needs.values())}"
+
+    def _growth(self, difference: Row) -> float:
+        """How many times the set's photos would settle a difference."""
+        growth = self._needed("growth_needed", difference) or math.inf
+        return growth * self._sampled_share(difference)
 
     def _needed(self, analysis: str, difference: Row) -> float:
         labels = {name: getattr(difference, name) for name in IDENTITY[1:]}
@@ -113,7 +128,12 @@ class Gains:
         return (difference.n or 0) / self.benchmark.comparisons
 
 
-def _rounded(count: float) -> int:
+def _rival(difference: Row) -> str:
+    rival = str(_CONTROLS.get(str(difference.condition), difference.versus))
+    return f"{rival}, reversed" if difference.condition == REVERSED else rival
+
+
+def rounded_up(count: float) -> int:
     """Up, to two significant digits."""
     step = 10 ** max(len(str(math.ceil(count))) - 2, 0)
     return int(math.ceil(count / step) * step)

@@ -1,5 +1,6 @@
 """Estimates as result rows."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from hubspoke.errors import InputError
@@ -13,7 +14,12 @@ _RANGES = {"rsa": (-1, 1), "cka": (-1, 1), "variance": (0, 1), "vision_lead": (-
 
 
 def score_rows(label: Row, estimate: Estimate, seeds: Sequence[int] = ()) -> Iterator[Row]:
-    """The row over photos and seeds, then one over photos for each of `seeds`."""
+    """The row over photos and seeds, then one over photos for each of `seeds`.
+
+    A measure that is undefined on these items has no row.
+    """
+    if math.isnan(estimate.value):
+        return
     yield _filled(label, estimate, interval(estimate))
     for index, seed in enumerate(seeds):
         own = estimate.seed(index)

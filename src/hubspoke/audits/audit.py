@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack, overload
 
@@ -18,17 +18,19 @@ from hubspoke.audits.requested import read_request
 from hubspoke.audits.seen import count_seen
 from hubspoke.audits.sets import prepare_sets
 from hubspoke.data.lists import read_photo_names
+from hubspoke.environment import call_environment
 from hubspoke.errors import InputError
 from hubspoke.evaluation.controls import Budget
 from hubspoke.evaluation.evaluate import Job, evaluate
 from hubspoke.evaluation.joining import join_cluster
+from hubspoke.evaluation.predicting import items_key
 from hubspoke.files import digest
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
 from hubspoke.models.asking import read_asking
 from hubspoke.models.protocols import DualEncoder, Scorer
 from hubspoke.progress import Clock
 from hubspoke.runs.explanations import save_explanations
-from hubspoke.runs.folder import lock_run_folder
+from hubspoke.runs.folder import lock_default_folder, lock_run_folder
 from hubspoke.runs.stored import Run
 
 Place = str | os.PathLike[str]
@@ -67,6 +69,7 @@ def audit(
 ) -> Run: ...
 @overload
 def audit(models: Models, *, dry_run: Literal[True], **options: Unpack[_Options]) -> DryRun: ...
+@call_environment()
 def audit(
     models: Models,
     *,
@@ -101,7 +104,8 @@ def audit(
             be a polars or pandas frame, a list of dicts or a Hugging Face data set. `"NAME=PATH"`
             or a mapping names a benchmark. By default, hubspoke draws its own.
         images: folders that hold the photos, at any depth. By default, those of the files.
-        out: the run's folder. By default, `runs/audit`.
+        out: the run's folder. By default, `runs/audit`, or a numbered folder beside it
+            if that holds a different audit.
         trained_on: the photos that the models have seen, as a list or a file with one on each line.
         trust_remote_code: whether to run code that comes with a checkpoint or a stored hub.
         skip_missing: whether to go on without the photos that are missing or damaged.
@@ -126,7 +130,6 @@ def audit(
     Raises:
         InputError: a model, a set or a photo cannot be used.
     """
-    folder = Path("runs/audit" if out is None else out).expanduser()
     most = _control_items(controls)
     costly = Budget(_COSTLY_REFERENCES, most)
     if not isinstance(margin, float | np.floating) or not 0 < margin < 1:
@@ -143,8 +146,10 @@ def audit(
     with (
         devices.using(device, half=half, has_workers=ray is not None and not dry_run),
         join_cluster(None if dry_run else ray, device) as cluster,
-        nullcontext() if dry_run else lock_run_folder(folder, job="audit"),
+        ExitStack() as locks,
     ):
+        if out is not None and not dry_run:
+            folder = locks.enter_context(lock_run_folder(Path(out).expanduser(), job="audit"))
         with clock("data"):
             request = read_request(foils, _lower_case(columns or {}), has_images=bool(folders))
             sets = prepare_sets(request, folders, limit=limit, skip_missing=skip_missing)
@@ -165,6 +170,13 @@ def audit(
         if dry_run:
             return DryRun(counts, field.forecasts(), warnings)
         of_photos = digest([photo.digest for photo in sets.items.photos])
+        keys = {name: model.key for name, model in opened.items()}
+        asked = keys, items_key(items), most, float(margin), twin_name, no_inside, counts
+        fingerprint = digest(asked) if all(keys.values()) else None
+        if out is None:
+            default = lock_default_folder("audit", job="audit", fingerprint=fingerprint)
+            folder = locks.enter_context(default)
+        files = [place for place in (trained_on, boxes) if isinstance(place, str | os.PathLike)]
         job = Job(
             name="audit",
             items=items,
@@ -178,6 +190,8 @@ def audit(
                 "checksums": request.checksums | {"photos": of_photos},
             },
             warnings=[*count_warnings(counts), *on_seen, *warnings],
+            fingerprint=fingerprint,
+            places=[*folders, *(Path(file).expanduser() for file in files)],
             save=lambda own: save_explanations(own, inspection.explanations if inspection else []),
         )
         return evaluate(job, folder, clock)

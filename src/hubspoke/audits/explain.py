@@ -19,6 +19,7 @@ from hubspoke.data.photo_limits import is_too_thin
 from hubspoke.data.reading import reading
 from hubspoke.display.drawing import house_style
 from hubspoke.display.occlusion import explanation_drawing, explanation_figure, texts_of
+from hubspoke.environment import call_environment
 from hubspoke.errors import InputError
 from hubspoke.evaluation import occlusion
 from hubspoke.evaluation.survey import TOO_THIN
@@ -31,6 +32,7 @@ from hubspoke.runs.explanations import Explanation
 _SUFFIXES = ".png", ".svg", ".pdf", ".html", ".json"
 
 
+@call_environment()
 def explain(
     model: Audited,
     photo: Place | Image.Image,

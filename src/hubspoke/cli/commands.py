@@ -125,8 +125,11 @@ def embed(options: argparse.Namespace) -> None:
 def report(options: argparse.Namespace) -> None:
     """Redraw a run's report from its stored results."""
     from hubspoke.report.page import write_report
+    from hubspoke.runs.folder import locked, read_manifest
 
-    print(write_report(options.run))
+    read_manifest(folder := options.run.expanduser())
+    with locked(folder):
+        print(write_report(folder))
 
 
 def download(options: argparse.Namespace) -> None:

@@ -10,9 +10,11 @@ from pathlib import Path
 import hubspoke
 from hubspoke.cli import commands
 from hubspoke.data.official import BY_HAND, DATA_SETS, ON_THE_HUB
+from hubspoke.environment import call_environment
 from hubspoke.errors import InputError
 
 
+@call_environment()
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     # By default, Python spends seconds searching torch's modules and our records for cycles.
@@ -70,7 +72,12 @@ def _parser() -> argparse.ArgumentParser:
             metavar="KEY=VALUE",
             help="replace a setting, as in --set training.patience=5",
         )
-    run.add_argument("--out", type=Path, metavar="DIR", help="default: runs/STUDY")
+    run.add_argument(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="default: runs/STUDY, or a numbered folder beside it",
+    )
     run.add_argument("--ray", metavar="ADDRESS", help="encode and train on this Ray cluster")
     audit = command(commands.audit)
     _add_audit_arguments(audit)
@@ -146,7 +153,9 @@ def _add_audit_arguments(audit: argparse.ArgumentParser) -> None:
     )
     audit.add_argument("--ray", metavar="ADDRESS", help="score on this Ray cluster")
     audit.add_argument("--limit", type=int, metavar="N", help="the most items of each set")
-    audit.add_argument("--out", metavar="DIR", help="default: runs/audit")
+    audit.add_argument(
+        "--out", metavar="DIR", help="default: runs/audit, or a numbered folder beside it"
+    )
     audit.add_argument("--trained-on", metavar="FILE", help="the photos that the models have seen")
     audit.add_argument(
         "--controls",

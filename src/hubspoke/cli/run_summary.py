@@ -8,7 +8,6 @@ from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from hubspoke.analyses import official, scores, table2
-from hubspoke.analyses.record import Record
 from hubspoke.analyses.training import stalls
 from hubspoke.cli.printing import open_console, plain_table, print_warnings
 from hubspoke.display.table import Cell, number
@@ -16,7 +15,7 @@ from hubspoke.report.glance import Glance
 from hubspoke.report.overview import plot_lines
 from hubspoke.report.page import read_glance
 from hubspoke.report.standings import Standings, blind_cell, leads_table
-from hubspoke.runs.stored import Run, read_verdicts
+from hubspoke.runs.stored import Run, snapshot_of
 
 _MOST_LINES, _WARNING_LETTERS = 40, 220
 
@@ -32,10 +31,11 @@ class _Block(NamedTuple):
 
 
 def print_run(run: Run, *, verbose: bool = False) -> None:
-    console, glance = open_console(), read_glance(run)
-    warnings = [*glance.record.manifest.get("notices", []), *run.warnings]
+    stored = snapshot_of(run)
+    console, glance = open_console(), read_glance(stored, stored.settings())
+    warnings = stored.warnings
     if verbose:
-        _print_details(console, run, glance.record)
+        _print_details(console, glance)
         print_warnings(console, warnings)
         console.print()
     answers = Group(*(Text.assemble((q, "bold"), " ", a) for q, a in glance.sentences.items()))
@@ -132,13 +132,14 @@ def _height(console: Console, content: RenderableType) -> int:
     return len(console.render_lines(content))
 
 
-def _print_details(console: Console, run: Run, record: Record) -> None:
+def _print_details(console: Console, glance: Glance) -> None:
+    record = glance.record
     summary = (table2 if record.is_study else scores).summary_table(record)
     for table in (official.official_table(record), summary):
         if table.rows:
             console.print(table.title, style="bold")
             console.print(plain_table(table.header, table.rows))
-    for verdict in read_verdicts(run.folder):
+    for verdict in glance.verdicts.values():
         if not verdict.summary:
             continue
         console.print(f"\n{verdict.question}", style="bold")

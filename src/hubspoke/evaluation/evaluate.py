@@ -17,7 +17,7 @@ from hubspoke.analyses.record import Record
 from hubspoke.data.benchmark import Items
 from hubspoke.evaluation.predicting import Entrant, as_table, items_key, predict
 from hubspoke.evaluation.shown_items import save_shown_items
-from hubspoke.files import digest
+from hubspoke.files import cache_dir, digest
 from hubspoke.measures.spaces import Floats
 from hubspoke.progress import Clock, progress
 from hubspoke.report.page import write_report
@@ -48,6 +48,10 @@ class Job:
     """For the manifest."""
     warnings: Sequence[str]
     """About its data. They follow those of the analyses."""
+    fingerprint: str | None
+    """Tells the same job from another, which must not replace it in a default folder."""
+    places: Sequence[Path] = ()
+    """What the user named, beyond what `facts` holds. The report leaves out their folders."""
     notes: Sequence[str] = ()
     """They head the warnings."""
     twins: dict[str, str] = field(default_factory=dict)
@@ -81,9 +85,15 @@ def evaluate(job: Job, folder: Path, clock: Clock) -> Run:
             warnings=[*job.notes, *warnings, *job.warnings],
             device=devices.current(),
             seconds=clock.seconds,
+            fingerprint=job.fingerprint,
+            folders=[str(place.absolute()) for place in (Path(), cache_dir(), *job.places)],
             cards=evidence.cards.model_dump(),
         )
-        write_report(new)
+    try:
+        write_report(folder)
+    except Exception as error:
+        error.add_note(f"The results are saved. `hubspoke report {folder}` draws them again.")
+        raise
     return Run(folder)
 
 

@@ -43,10 +43,12 @@ def cka_jackknife(spaces: Sequence[Space]) -> Floats:
     def values(rows: slice, columns: slice) -> Floats:
         return np.stack([distinct_pairs(own(rows, columns), rows, columns) for own in kernels])
 
+    sums = list(pair_sums(values, blocks))
+    whole = np.diag(sums[0].products)
     return np.stack(
         [
-            normalised(_unbiased_hsic(2 * products, centred, items))
-            for items, _, products in pair_sums(values, blocks)
+            normalised(_unbiased_hsic(2 * products, centred, items), whole)
+            for items, _, products in sums
         ]
     )
 

@@ -108,7 +108,12 @@ def shares_of(parts: Floats, n: int) -> list[Estimate]:
 
 
 def from_jackknife(values: Floats, n: int) -> Estimate:
-    """From (seeds, 1 + groups): the whole set's value, then one without each group."""
+    """From (seeds, 1 + groups): the whole set's value, then one without each group.
+
+    A value that is undefined without some group rests on that group alone, and gets no interval.
+    """
+    if np.isnan(values).any():
+        return Estimate(values[:, 0], np.zeros((len(values), 1)), n)
     without = values[:, 1:]
     groups = without.shape[1]
     influence = (without.mean(axis=1, keepdims=True) - without) * (groups - 1) / groups

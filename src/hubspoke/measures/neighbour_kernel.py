@@ -1,13 +1,13 @@
 """Keeps each item's k nearest so far, as a heap with the farthest on top."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from hubspoke.measures.compiling import compiled
 from hubspoke.measures.rank_kernel import STEPS
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def offer_tile(
     tile: NDArray[np.floating],
     first_row: int,
@@ -35,6 +35,6 @@ def offer_tile(
             near[place], who[place] = value, item
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _farther(value: float, item: int, other_value: float, other_item: int) -> bool:
     return value < other_value or (value == other_value and item > other_item)

@@ -13,6 +13,7 @@ from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.measures.tiles import blocks_of, over_tiles
 
 _GROUPS = 20
+_ROUNDING = 1e-10
 PairValues = Callable[[slice, slice], Floats]
 """(spaces, distinct pairs) for a tile."""
 
@@ -49,7 +50,8 @@ def pair_sums(values: PairValues, blocks: Sequence[slice]) -> Iterator[PairSums]
         yield PairSums(items, left[0], left[1:])
 
 
-def normalised(products: Floats) -> Floats:
-    """Inner products as cosines."""
-    lengths = np.sqrt(np.diag(products))
+def normalised(products: Floats, scale: Floats | float = 0) -> Floats:
+    """Inner products as cosines, or NaN where a square is only rounding beside its `scale`."""
+    squares = np.diag(products)
+    lengths = np.sqrt(np.where(squares > _ROUNDING * scale, squares, np.nan))
     return np.asarray(products / np.outer(lengths, lengths))

@@ -1,9 +1,9 @@
 """The compiled loops of `ranks`."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from hubspoke.measures.compiling import compiled
 from hubspoke.measures.spaces import DECIMALS
 
 CELLS = 1 << 15
@@ -11,7 +11,7 @@ STEPS = 10.0**DECIMALS
 """A cosine is counted in whole steps, so that values that are equal on paper tie."""
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def bin_tile(
     tile: NDArray[np.floating],
     row_halves: NDArray[np.float64],
@@ -47,7 +47,7 @@ def bin_tile(
     return bins
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def look_up(bins: NDArray[np.uint16], table: NDArray[np.float64], out: NDArray[np.float64]) -> None:
     for index in range(len(bins)):
         out[index] = table[bins[index]]

@@ -40,9 +40,9 @@ def rsa_jackknife(spaces: Sequence[Space]) -> Floats:
 
 def _correlations(spaces: Sequence[Reals], blocks: Sequence[slice]) -> Iterator[Floats]:
     for items, totals, products in pair_sums(centred_ranks(spaces, blocks), blocks):
-        if items.all() and not (spreads := np.diag(products)).all():
+        if items.all() and not (whole := np.diag(products)).all():
             raise InputError(
-                f"All cosines of space {spreads.argmin() + 1} are equal, so they have no order."
+                f"All cosines of space {whole.argmin() + 1} are equal, so they have no order."
             )
         pairs = items.sum() * (items.sum() - 1) / 2
-        yield normalised(products - np.outer(totals, totals) / pairs)
+        yield normalised(products - np.outer(totals, totals) / pairs, whole)

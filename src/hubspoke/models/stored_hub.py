@@ -21,7 +21,7 @@ from hubspoke.models.model import Model
 from hubspoke.models.request import Request
 from hubspoke.models.trained_hub import TrainedHub
 from hubspoke.runs.folder import hub_path, probes_path, read_manifest
-from hubspoke.runs.stored import load, read_cards
+from hubspoke.runs.snapshot import read_run
 from hubspoke.runs.training_photos import read_training_photos
 from hubspoke.spokes.catalogue import at_revision, with_resolved_path
 from hubspoke.spokes.pair import Spokes, open_spokes
@@ -76,7 +76,7 @@ def _weights_file(folder: Path, path: Path) -> tuple[Path, str]:
     """The file that `path` means, and the name of its FOIL layer."""
     files = {
         hub_path(folder, card, seed): f"{card.name}/seed{seed}"
-        for card in read_cards(load(folder)).judged
+        for card in read_run(folder).cards.judged
         for seed in card.seeds
     }
     for file, name in files.items():

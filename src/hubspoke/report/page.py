@@ -2,14 +2,15 @@
 
 import base64
 import itertools
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
 from hubspoke.analyses.lists import SECTIONS, known_labels
 from hubspoke.analyses.record import Record
-from hubspoke.data.reading import read_toml
 from hubspoke.display.drawing import Drawing, house_style
 from hubspoke.display.lettering import unbroken_parts
 from hubspoke.display.occlusion import explanation_drawing, texts_of
@@ -20,32 +21,30 @@ from hubspoke.report.descriptions import glossary
 from hubspoke.report.glance import QUESTIONS, Glance
 from hubspoke.report.outline import outline_of
 from hubspoke.report.overview import overview_figure
+from hubspoke.report.short_paths import ShortPaths
 from hubspoke.report.standings import Standings, leads_table, paper_table
 from hubspoke.runs.examples_file import read_examples
 from hubspoke.runs.explanations import read_explanations
-from hubspoke.runs.folder import read_manifest
 from hubspoke.runs.replacing import replacing
 from hubspoke.runs.results import Summaries
-from hubspoke.runs.stored import Run, load, read_cards, read_verdicts
+from hubspoke.runs.snapshot import Snapshot, read_run
 
 # In letters, of a table's width on the page. It then fits a sheet of paper too.
 _MOST_LETTERS, _LABEL_LETTERS, _WORD_LETTERS = 132, 24, 14
 
 
-def read_record(run: Run) -> Record:
-    manifest = read_manifest(run.folder)
-    settings = read_toml(run.folder / "study.toml") if manifest["job"] == "study" else {}
-    return Record(Summaries(run.results, known_labels()), read_cards(run), manifest, settings)
-
-
-def read_glance(run: Run) -> Glance:
-    verdicts = {verdict.name: verdict for verdict in read_verdicts(run.folder)}
-    return Glance(Standings(read_record(run)), verdicts)
+def read_glance(run: Snapshot, settings: Mapping[str, Any]) -> Glance:
+    record = Record(Summaries(run.results, known_labels()), run.cards, run.manifest, settings)
+    return Glance(Standings(record), {verdict.name: verdict for verdict in run.verdicts})
 
 
 def write_report(folder: Path) -> Path:
-    glance = read_glance(load(folder := folder.expanduser()))
-    record, maps = glance.record, read_explanations(folder)
+    """Draws the run in a folder. The caller keeps other writers out of it."""
+    run, examples = read_run(folder), read_examples(folder)
+    settings = run.settings()
+    short = ShortPaths(run, settings, examples.thumbnails)
+    glance = read_glance(short.run(run), short.data(settings))
+    record, maps = glance.record, list(map(short.model, read_explanations(folder)))
     names = [own.name for own in record.cards.models] + [own.name for own in record.cards.sets]
     with house_style([*names, *itertools.chain(*map(texts_of, maps))]):
         overview, sections = overview_figure(glance.standings), _sections(record)
@@ -67,7 +66,7 @@ def write_report(folder: Path) -> Path:
         sections=sections,
         styles=record.styles,
         verdicts=glance.verdicts,
-        examples=read_examples(folder).model_dump(),
+        examples=short.data(examples.model_dump()),
     )
     with replacing(folder, is_whole=False) as new:
         for part in itertools.chain(first_screen, *sections.values()):

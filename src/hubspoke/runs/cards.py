@@ -105,6 +105,7 @@ class SetCard(BaseModel, frozen=True):
     """Its authors' metrics, the main one first, each with any chance level."""
     comparisons: float = 1
     """How many of what `metric` counts make an item."""
+    asks: Literal["caption", "question"] = "caption"
     items_read: int | None = None
     """None in a folder of an older release, and for a set that was made from another."""
     items_scored: int | None = None
@@ -123,6 +124,7 @@ class SetCard(BaseModel, frozen=True):
             family=benchmark.family,
             official=dict(shape.official),
             comparisons=shape.counted_in_an_item,
+            asks=shape.asks,
             items_read=account.read if account else None,
             items_scored=count_items(rows),
             items_left_out=dict(account.left_out) if account else {},

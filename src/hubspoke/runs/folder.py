@@ -1,10 +1,12 @@
 """Writes a run's folder: alone, never over another's files, and whole or marked as unfinished."""
 
 import importlib.metadata
+import itertools
 import json
 import shutil
+import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,8 @@ import polars as pl
 
 from hubspoke.errors import InputError
 from hubspoke.files import TEMPORARY, write_bytes, write_text
+from hubspoke.litter import is_litter
+from hubspoke.progress import note
 from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.format_1 import completed_manifest
 from hubspoke.runs.names import model_name
@@ -47,37 +51,85 @@ _PACKAGES = (
 
 
 @contextmanager
-def lock_run_folder(folder: Path, *, job: str) -> Iterator[None]:
+def lock_run_folder(folder: Path, *, job: str) -> Iterator[Path]:
     """Holds the folder for one run. An earlier run's results stay until they are replaced."""
     finish_replacing(folder)
-    if (folder / MANIFEST).exists():
-        if (other := read_manifest(folder).get("job", job)) != job:
-            raise InputError(f"{folder} holds the results of `{other}`. Choose another --out.")
-    elif folder.exists() and (not folder.is_dir() or any(map(_is_foreign, folder.iterdir()))):
-        raise InputError(f"{folder} holds files that are not a run's. Choose another --out.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(folder / _LOCK).acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(
-            f"Another run is writing to {folder}. Wait, or use another --out."
-        ) from None
-    except OSError as error:
-        raise InputError(f"{folder} cannot be written: {error}. Choose another --out.") from None
+    if obstacle := _obstacle(folder, job):
+        raise InputError(f"{folder} holds {obstacle}. Choose another --out.")
+    with locked(folder):
+        _make_ready(folder, job)
+        yield folder
+
+
+@contextmanager
+def lock_default_folder(name: str, *, job: str, fingerprint: str | None) -> Iterator[Path]:
+    """Holds the first of runs/NAME, runs/NAME-2 and so on that has no other run's results.
+
+    A run with the same `fingerprint` is replaced. None matches no run.
+    """
+
+    def is_free(folder: Path) -> bool:
+        finish_replacing(folder)
+        if _obstacle(folder, job):
+            return False
+        manifest = read_manifest(folder) if (folder / MANIFEST).exists() else {}
+        is_same = fingerprint is not None and manifest.get("fingerprint") == fingerprint
+        return is_same or not manifest.get("finished")
+
+    for number in itertools.count(1):
+        folder = Path("runs", name if number == 1 else f"{name}-{number}")
+        if not is_free(folder) or not (lock := _acquire(folder)):
+            continue
+        with lock:
+            if not is_free(folder):  # Another run finished there a moment ago.
+                continue
+            if number > 1:
+                note(f"{Path('runs', name)} holds another run, so this one goes to {folder}.")
+            _make_ready(folder, job)
+            yield folder
+            return
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps every other writer out of the folder."""
+    if not (lock := _acquire(folder)):
+        raise InputError(f"Another run is writing to {folder}. Wait, or use another --out.")
     with lock:
-        for path in list(folder.rglob(".*.tmp")):
-            if TEMPORARY.fullmatch(path.name):
-                shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
-        require_ours(folder, _NEEDED[job])
-        if not (folder / MANIFEST).exists():
-            write_text(folder / LEDGER, "{}")
-            _write_manifest(folder, finished=False)
         yield
 
 
-def _is_foreign(path: Path) -> bool:
-    """Whether a file is someone else's: neither one of our hidden ones nor half-written."""
-    return path.name not in (_LOCK, LEDGER) and not TEMPORARY.fullmatch(path.name)
+def _acquire(folder: Path) -> AbstractContextManager[object] | None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        return filelock.FileLock(folder / _LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        return None
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written: {error}. Choose another --out.") from None
+
+
+def _obstacle(folder: Path, job: str) -> str | None:
+    """What the folder holds that a run of this job must not replace."""
+    if (folder / MANIFEST).exists():
+        try:
+            other = read_manifest(folder).get("job", job)
+        except InputError as error:
+            return f"a {MANIFEST} that this version cannot replace ({error})"
+        return None if other == job else f"the results of `{other}`"
+    if folder.exists() and (not folder.is_dir() or not all(map(is_litter, folder.iterdir()))):
+        return "files that are not a run's"
+    return None
+
+
+def _make_ready(folder: Path, job: str) -> None:
+    for path in list(folder.rglob(".*.tmp")):
+        if TEMPORARY.fullmatch(path.name):
+            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+    require_ours(folder, _NEEDED[job])
+    if not (folder / MANIFEST).exists():
+        write_text(folder / LEDGER, "{}")
+        _write_manifest(folder, finished=False)
 
 
 def save_predictions(folder: Path, predictions: pl.LazyFrame) -> None:
@@ -100,6 +152,7 @@ def _write_manifest(folder: Path, *, finished: bool, **facts: object) -> None:
         "kind": "hubspoke run",
         "format": FORMAT,
         "finished": finished,
+        "id": uuid.uuid4().hex,
         "packages": versions,
     }
     write_text(folder / MANIFEST, json.dumps(manifest | facts, indent=2, ensure_ascii=False))

@@ -22,6 +22,8 @@ LEDGER = ".files.json"
 _READY, _OBSOLETE = ".ready", ".obsolete.json"
 _DRAWN = "figures/", "tables/", "report.html", "methods.md"
 """A run opens without these, so a user's own version can stay in their place."""
+_GUESSED = "guessed "
+"""Marks the digest of a figure or table that only seems to be ours. It is never removed."""
 
 
 @contextmanager
@@ -74,17 +76,27 @@ def _prepare(stage: Path, folder: Path, *, is_whole: bool) -> None:
         (stage / name).unlink()
         del new[name]
     old = {name: own for name, own in ledger.items() if name not in new}
-    obsolete = [name for name in old if is_whole and not _is_the_users(folder, name, ledger)]
-    if not (folder / LEDGER).exists():  # A figure that is only guessed to be ours is not removed.
-        obsolete = [name for name in obsolete if not name.startswith(_DRAWN)]
-    write_text(stage / _OBSOLETE, json.dumps(obsolete))
-    write_text(stage / LEDGER, json.dumps(new if is_whole else old | new, indent=1))
+    kept = {name: entry for name, entry in old.items() if not is_whole or _GUESSED in entry}
+    obsolete = [name for name in old.keys() - kept if not _is_the_users(folder, name, ledger)]
+    write_text(stage / _OBSOLETE, json.dumps(sorted(obsolete)))
+    write_text(stage / LEDGER, json.dumps(kept | new, indent=1))
 
 
 def _is_the_users(folder: Path, name: str, ledger: Mapping[str, str]) -> bool:
     if not (path := folder / name).exists() or name == MANIFEST:
         return False
-    return not path.is_file() or ledger.get(name) != file_digest(path)
+    return not path.is_file() or ledger.get(name, "").removeprefix(_GUESSED) != file_digest(path)
+
+
+def written_digests(folder: Path) -> dict[str, str]:
+    """The digest of each file as hubspoke wrote it. A run from before the ledger has none."""
+    with suppress(FileNotFoundError, ValueError):
+        return dict(json.loads((folder / LEDGER).read_bytes()))
+    return {}
+
+
+def is_replacing(folder: Path) -> bool:
+    return (folder / _READY).is_dir()
 
 
 def _read_ledger(folder: Path) -> dict[str, str]:
@@ -104,15 +116,17 @@ def _guessed_ledger(folder: Path) -> dict[str, str]:
         patterns += ["study.toml", "foils.csv", "foils_unfiltered.csv", "hubs/probes.safetensors"]
         patterns.append("hubs/**/seed*.safetensors")
     paths = [path for pattern in patterns for path in folder.glob(pattern)]
+    ledger = {path.relative_to(folder).as_posix(): file_digest(path) for path in paths}
     # Each figure and table was written in two formats, and before the report.
     report = folder / "report.html"
     drawn_by = report.stat().st_mtime + 60 if report.exists() else float("inf")
     for pattern, suffix in (("figures/*.svg", ".pdf"), ("tables/*.md", ".tex")):
         for path in folder.glob(pattern):
             both = path, path.with_suffix(suffix)
-            if both[1].is_file():
-                paths += [own for own in both if own.stat().st_mtime <= drawn_by]
-    return {path.relative_to(folder).as_posix(): file_digest(path) for path in paths}
+            for file in both if both[1].is_file() else ():
+                if file.stat().st_mtime <= drawn_by:
+                    ledger[file.relative_to(folder).as_posix()] = _GUESSED + file_digest(file)
+    return ledger
 
 
 def _names(folder: Path) -> list[str]:

@@ -1,6 +1,5 @@
 """Opens a finished run."""
 
-import json
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,14 +7,11 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from hubspoke.data.reading import reading
+from hubspoke.environment import call_environment
 from hubspoke.errors import InputError, suggest
-from hubspoke.runs import format_1
-from hubspoke.runs.cards import Cards
-from hubspoke.runs.folder import hub_path, read_manifest
+from hubspoke.runs.folder import hub_path
 from hubspoke.runs.notebook import summary_html
-from hubspoke.runs.replacing import MANIFEST, finish_replacing
-from hubspoke.runs.results import read_results
-from hubspoke.runs.verdicts import Verdict
+from hubspoke.runs.snapshot import Snapshot, read_run
 
 if TYPE_CHECKING:
     from torch import nn
@@ -32,24 +28,21 @@ class Run:
     """
 
     def __init__(self, folder: Path) -> None:
-        finish_replacing(folder)
-        self._manifest = read_manifest(folder)
-        if not self._manifest["finished"]:
-            raise InputError(f"The run in {folder} did not finish. Run the same command again.")
         self.folder = folder
-        with reading(folder / "results.csv", "a run's results"):
-            self.results = read_results(folder / "results.csv")
-        self.warnings: list[str] = self._manifest["warnings"]
+        self._stored = read_run(folder)
+        self.results = self._stored.results
+        self.warnings: list[str] = list(self._stored.manifest["warnings"])
         self.verdicts = pl.DataFrame(
             [
                 (verdict.name, finding.model, finding.dataset, finding.answer, finding.evidence)
-                for verdict in read_verdicts(folder)
+                for verdict in self._stored.verdicts
                 for finding in verdict.findings
             ],
             schema=["question", "model", "dataset", "answer", "evidence"],
             orient="row",
         )
 
+    @call_environment()
     def hub(self, model: str, *, seed: int = 0, trust_code: bool = False) -> "nn.Module":
         """The hub of a model such as "vqa" or "product/matching", in evaluation mode.
 
@@ -59,20 +52,21 @@ class Run:
         """
         from hubspoke.hubs.hub import load_hub
 
-        if self._manifest["job"] != "study":
+        stored = self._stored
+        if stored.manifest["job"] != "study":
             raise InputError(f"{self.folder} is an audit, which trains and stores no hub.")
-        models, seeds = self._manifest["hubs"], self._manifest["seeds"]
+        models, seeds = stored.manifest["hubs"], stored.manifest["seeds"]
         if model not in models:
             raise InputError(f'{self.folder} has no hub "{model}". {suggest(model, models)}')
         if seed not in seeds:
             raise InputError(f"{self.folder} has no seed {seed}. Its seeds are {seeds}.")
-        path = hub_path(self.folder, read_cards(self).model(model), seed)
-        with reading(path, "a hub's weights"):
+        path = hub_path(stored.folder, stored.cards.model(model), seed)
+        with stored.unchanged(path), reading(path, "a hub's weights"):
             return load_hub(path, trust_code=trust_code)
 
     def _repr_html_(self) -> str:
-        warnings = [*self._manifest.get("notices", []), *self.warnings]
-        return summary_html(self.results, read_cards(self), read_verdicts(self.folder), warnings)
+        stored = self._stored
+        return summary_html(stored.results, stored.cards, stored.verdicts, stored.warnings)
 
     def __repr__(self) -> str:
         return f"hubspoke.load({str(self.folder)!r})"
@@ -83,15 +77,5 @@ def load(folder: str | os.PathLike[str]) -> Run:
     return Run(Path(folder).expanduser())
 
 
-def read_cards(run: Run) -> Cards:
-    manifest = read_manifest(run.folder)
-    if manifest["format"] == 1:
-        return format_1.cards_of(manifest, run.results)
-    with reading(run.folder / MANIFEST, "a run's manifest"):
-        return Cards.model_validate(manifest["cards"])
-
-
-def read_verdicts(folder: Path) -> list[Verdict]:
-    path = folder / "verdicts.json"
-    with reading(path, "a run's verdicts"):
-        return [Verdict(**verdict) for verdict in json.loads(path.read_bytes())]
+def snapshot_of(run: Run) -> Snapshot:
+    return run._stored

@@ -5,6 +5,7 @@ from pathlib import Path
 from hubspoke.data.scenes import draw_scenes
 from hubspoke.files import cache_dir, digest, write_text
 from hubspoke.progress import note
+from hubspoke.runs.folder import lock_run_folder
 from hubspoke.runs.stored import Run
 from hubspoke.studies.presets import coco_preset
 from hubspoke.studies.study import run_study
@@ -41,4 +42,4 @@ def demo(out: Path, *, device: str) -> Run:
     draw_scenes(world, _SCENES)
     write_text(world / "demo.toml", coco_preset(world))
     design = read_study(world / "demo.toml", _SMALLER)
-    return run_study(design, out, device=device, notes=[_DRAWN])
+    return run_study(design, lock_run_folder(out, job="study"), device=device, notes=[_DRAWN])

@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from hubspoke import devices
 from hubspoke.data.benchmark import Items
+from hubspoke.environment import call_environment
 from hubspoke.evaluation.evaluate import Job, evaluate
 from hubspoke.evaluation.joining import join_cluster
+from hubspoke.files import digest
 from hubspoke.progress import Clock
-from hubspoke.runs.folder import lock_run_folder
+from hubspoke.runs.folder import lock_default_folder, lock_run_folder
 from hubspoke.runs.stored import Run
 from hubspoke.spokes.pair import open_spokes
 from hubspoke.studies.entrants import entrants
@@ -33,6 +36,7 @@ from hubspoke.studies.training import (
 from hubspoke.studies.workers import train_in_workers, worker_count
 
 
+@call_environment()
 def run(
     study: str | os.PathLike[str] | Mapping[str, Any],
     *,
@@ -45,7 +49,8 @@ def run(
 
     Args:
         study: the study file, or a mapping of what one would hold.
-        out: the run's folder. By default, the file's name under `runs/`, or `runs/study`.
+        out: the run's folder. By default, the file's name under `runs/`, or `runs/study`. If
+            that holds a run of another file or other `settings`, a numbered folder beside it.
         settings: values that replace the file's, by dotted key: `{"training.patience": 5}`.
         device: `auto` for a GPU if there is one, or `cpu`, `mps`, `cuda` or `cuda:N`.
         ray: the address of a Ray cluster to encode and train on.
@@ -54,21 +59,35 @@ def run(
         InputError: the study or its data cannot be used.
     """
     source = study if isinstance(study, Mapping) else Path(study)
-    name = source.stem if isinstance(source, Path) else "study"
-    folder = Path("runs", name) if out is None else Path(out).expanduser()
-    return run_study(read_study(source, settings), folder, device=device, ray=ray)
+    design = read_study(source, settings)
+    if isinstance(source, Path):  # An edited file is still the same study.
+        name, known = source.stem, repr((str(source.resolve()), sorted((settings or {}).items())))
+    else:
+        name, known = "study", design.model_dump_json()
+    fingerprint = digest(known)
+    if out is None:
+        lock = lock_default_folder(name, job="study", fingerprint=fingerprint)
+    else:
+        lock = lock_run_folder(Path(out).expanduser(), job="study")
+    return run_study(design, lock, device=device, ray=ray, fingerprint=fingerprint)
 
 
 def run_study(
-    design: Study, folder: Path, *, device: str, ray: str | None = None, notes: Sequence[str] = ()
+    design: Study,
+    lock: AbstractContextManager[Path],
+    *,
+    device: str,
+    ray: str | None = None,
+    notes: Sequence[str] = (),
+    fingerprint: str | None = None,
 ) -> Run:
-    """`notes` are what the caller knows of the data. They head the warnings."""
+    """`lock` holds the run's folder. `notes` are what the caller knows of the data."""
     plan = plan_hubs(design)
     clock = Clock()
     with (
         devices.using(device, half=design.spokes.half, has_workers=ray is not None),
         join_cluster(ray, device) as cluster,
-        lock_run_folder(folder, job="study"),
+        lock as folder,
     ):
         with clock("spokes"):
             spokes = open_spokes(design.spokes.vision, design.spokes.language)
@@ -98,6 +117,7 @@ def run_study(
             counts=count_rows(data),
             facts=manifest_facts(inputs, spokes),
             warnings=data.warnings,
+            fingerprint=fingerprint,
             notes=notes,
             twins=plan.twins,
             settings=design.model_dump(mode="json"),

@@ -2,14 +2,15 @@
 
 import math
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from hubspoke.measures.compiling import compiled
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def probe_epoch(
     joint: NDArray[np.float32],
     foiled: NDArray[np.bool_],
@@ -49,7 +50,7 @@ def probe_epoch(
     return steps
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def probe_losses(
     joint: NDArray[np.float32],
     foiled: NDArray[np.bool_],

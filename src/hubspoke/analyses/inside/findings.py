@@ -1,12 +1,13 @@
 """What the verdicts on a model's inside share."""
 
-import math
 from collections.abc import Sequence
 
-from hubspoke.analyses.answers import CANNOT_TELL, NOT_MEASURED, Answer, Gains, judge
+from hubspoke.analyses.answers import CANNOT_TELL, NOT_MEASURED, Answer, Gains, judge, rounded_up
 from hubspoke.analyses.differences import DIFFERENCES
+from hubspoke.analyses.inside.plan import controls_for_sample
+from hubspoke.analyses.record import Record
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
-from hubspoke.runs.cards import ModelCard
+from hubspoke.runs.cards import Looking, ModelCard
 from hubspoke.runs.results import IDENTITY, Labels, Row
 from hubspoke.runs.verdicts import format_interval
 
@@ -37,14 +38,33 @@ def points(gain: Row) -> str:
     return format_interval(gain, signed=True)
 
 
-def answer_from(gains: Gains, gain: Row, evidence: Sequence[str]) -> Answer:
-    """The answer of one difference. An open one says how many items would settle it."""
+def answer_from(
+    gains: Gains, gain: Row, evidence: Sequence[str], *, is_box_test: bool = False
+) -> Answer:
+    """The answer of one difference. An open one says what would settle it."""
     answer, sentences = judge(gain, gains.margins), list(evidence)
-    if answer == CANNOT_TELL:
-        labels = {name: getattr(gain, name) for name in IDENTITY[1:]}
-        growth = gains.record.results.one("growth_needed", **labels)
-        short = "Short of items"
-        if growth and growth.value:
-            short += f": about {math.ceil(growth.value):,} times these {gain.n:,} would settle it"
-        sentences.append(f"{short}. A larger set gives more, as far as --controls allows")
-    return Answer(answer, ". ".join(sentences))
+    if answer != CANNOT_TELL:
+        return Answer(answer, ". ".join(sentences))
+    looking, growth = (
+        gains.record.cards.model(gain.model).looking,
+        growth_needed(gains.record, gain),
+    )
+    if not (growth and gain.n and looking):
+        return Answer(answer, ". ".join([*sentences, "Short of items, by more than any set has"]))
+    items = rounded_up(growth * gain.n / (1 if is_box_test else gains.benchmark.comparisons))
+    controls = items if is_box_test else controls_for_sample(looking, items)
+    what = "pairs with a usable box" if is_box_test else "items"
+    short = f"Short of items: a set of about {items:,} {what} would settle it"
+    return Answer(answer, ". ".join([*sentences, short + with_controls(looking, controls)]))
+
+
+def growth_needed(record: Record, difference: Row) -> float | None:
+    """How many times its photos would settle an open difference."""
+    labels = {name: getattr(difference, name) for name in IDENTITY[1:]}
+    row = record.results.one("growth_needed", **labels)
+    return row.value if row else None
+
+
+def with_controls(looking: Looking, controls: int) -> str:
+    """Names the flag only where its present value is too low."""
+    return f", with --controls {controls}" if controls > looking.controls else ""

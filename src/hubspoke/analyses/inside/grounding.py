@@ -50,7 +50,8 @@ def _measure(evidence: Evidence) -> Iterator[Row]:
 def _looks(gains: Gains, card: ModelCard) -> Answer:
     if not (gain := gain_of(gains, card, _COSTS_MORE)) or gain.low is None:
         return Answer(NOT_MEASURED, "too few of its foils replace an object that has a usable box")
-    return answer_from(gains, gain, [f"{points(gain)} over half, on {gain.n:,} pairs"])
+    why = f"{points(gain)} over half, on {gain.n:,} pairs"
+    return answer_from(gains, gain, [why], is_box_test=True)
 
 
 def _judge(record: Record) -> Iterator[Verdict]:

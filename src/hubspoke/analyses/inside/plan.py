@@ -17,6 +17,7 @@ from hubspoke.runs.cards import Looking, ModelCard
 
 _FEWEST_COSTLY_ITEMS, _CHEAP_ITEMS = 50, 500
 _COSTLY_SIDE, _CHEAP_SIDE, _CONTROLS_FOR_A_SIDE = 16, 48, 12
+MOST_GRID_PHOTOS = 96
 
 
 class Sample(NamedTuple):
@@ -48,13 +49,30 @@ def grid_of(items: Items, looking: Looking) -> tuple[Integers, Integers] | None:
     sets = [own for own in items.judged if own.shape.asks == "caption"] or items.judged
     true = np.concatenate([items.rows_of(own.name)[~own.shape.foiled] for own in sets])
     names = [name for own in sets for name in own.rows.filter(~own.shape.foiled)["cluster"]]
-    least = _COSTLY_SIDE if looking.is_costly else _CHEAP_SIDE
-    side = max(least, min(looking.controls // _CONTROLS_FOR_A_SIDE, 2 * _CHEAP_SIDE))
-    clusters = np.unique(names, return_inverse=True)[1]
+    clusters, side = np.unique(names, return_inverse=True)[1], _grid_side(looking)
     rows = true[one_of_each(clusters, side, np.random.default_rng(stream("grid")))]
     if len(rows) < FEWEST_CLUSTERS:
         return None
     return np.repeat(rows, len(rows)), np.tile(rows, len(rows))
+
+
+def controls_for_sample(looking: Looking, items: int) -> int:
+    """A value of --controls under which each sample has this many items, if its set has them."""
+    if looking.is_costly:
+        return items if items <= _FEWEST_COSTLY_ITEMS else 2 * items
+    return items if items > _CHEAP_ITEMS else looking.controls
+
+
+def controls_for_grid(looking: Looking, side: int) -> int | None:
+    """The same for a grid of this many photos. None if no grid is that large."""
+    if side <= _grid_side(looking):
+        return looking.controls
+    return side * _CONTROLS_FOR_A_SIDE if side <= MOST_GRID_PHOTOS else None
+
+
+def _grid_side(looking: Looking) -> int:
+    least = _COSTLY_SIDE if looking.is_costly else _CHEAP_SIDE
+    return max(least, min(looking.controls // _CONTROLS_FOR_A_SIDE, MOST_GRID_PHOTOS))
 
 
 def looked_into(evidence: Evidence, *offers: str) -> Iterator[tuple[ModelCard, Looking]]:

@@ -8,8 +8,15 @@ import numpy as np
 from hubspoke.analyses.analysis import Analysis, Part
 from hubspoke.analyses.answers import CANNOT_TELL, NO, NOT_MEASURED, WORSE, YES, Answer, judge
 from hubspoke.analyses.evidence import Evidence
-from hubspoke.analyses.inside.findings import INSIDE, LAYERS, TOO_FEW
-from hubspoke.analyses.inside.plan import grid_of, inside_of, looked_into, samples
+from hubspoke.analyses.inside.findings import INSIDE, LAYERS, TOO_FEW, growth_needed, with_controls
+from hubspoke.analyses.inside.plan import (
+    MOST_GRID_PHOTOS,
+    controls_for_grid,
+    grid_of,
+    inside_of,
+    looked_into,
+    samples,
+)
 from hubspoke.analyses.modality import MODALITY
 from hubspoke.analyses.modality_measures import MARGINS
 from hubspoke.analyses.record import Record
@@ -144,8 +151,21 @@ def _leader(record: Record, card: ModelCard) -> Answer:
             if {side, judge(other, MARGINS)} == {YES, WORSE}:
                 answer = objection
     if side == CANNOT_TELL:
-        why += f". Short of photos: its grid has {lead.n}, and grows with --controls above 200"
+        why += f". {_shortfall(record, lead, card.looking)}"
     return Answer(answer, why)
+
+
+def _shortfall(record: Record, lead: Row, looking: Looking) -> str:
+    side = math.ceil((growth_needed(record, lead) or MOST_GRID_PHOTOS) * (lead.n or 1))
+    if controls := controls_for_grid(looking, side):
+        return (
+            f"Short of photos: its grid has {lead.n}, and sets with about {side} unrelated ones "
+            f"would settle it{with_controls(looking, controls)}"
+        )
+    return (
+        f"Short of photos: its grid has {lead.n}, and the lead is too near a limit of the rule "
+        f"for even the largest, of {MOST_GRID_PHOTOS}, to settle it"
+    )
 
 
 def _points(lead: Row) -> str:
