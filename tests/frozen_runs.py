@@ -1,11 +1,14 @@
-"""The study and the audit whose results are frozen in `frozen/`.
+"""The study, and the audits of each kind of model, whose results are frozen in `frozen/`.
 
-`python tests/frozen_runs.py` freezes them anew. Do that only in a commit that means to change
+`make freeze` freezes them anew. Do that only in a commit that means to change
 a number, and say there which ones moved and why.
 """
 
+import itertools
 import json
 import os
+import shutil
+import sys
 import tempfile
 import zlib
 from pathlib import Path
@@ -13,12 +16,18 @@ from unittest import mock
 
 import numpy as np
 import polars as pl
+import torch
 from PIL import Image
 
 import hubspoke
+from benchmarks import inside_worlds
 from hubspoke.data.scenes import draw_scenes
+from hubspoke.runs.explanations import read_explanations
+from hubspoke.spokes import engine
 
 import planted
+import tiny
+import tiny_generative
 
 FROZEN = Path(__file__).parent / "frozen"
 STUDY = """
@@ -82,6 +91,70 @@ def run_audit(folder):
     return hubspoke.audit(models, **places, controls=30, device="cpu")
 
 
+def run_checkpoints(folder):
+    """Dual encoders and matching heads, by their folders and loaded."""
+    models = {}
+    for kind in ("clip", "siglip", "blip", "vilt"):
+        model, processor = tiny.save_checkpoint(kind, folder / kind)
+        _with_fixed_weights(model).save_pretrained(folder / kind)
+        models[kind] = (model, processor) if kind == "clip" else folder / kind
+    with mock.patch.object(engine, "fast_engine", lambda net, *_, **__: engine.torch_engine(net)):
+        return _audit_animals(folder, models)
+
+
+def run_generative(folder):
+    """One that is asked yes or no, and one that is scored by likelihood and so has a blind self."""
+    for family in ("llava", "paligemma"):
+        model, _ = tiny_generative.save_generative(family, folder / family)
+        _with_fixed_weights(model).save_pretrained(folder / family)
+    prompts = ["Does this photo show {caption}", "Is there {caption}"]
+    models = {family: folder / family for family in ("llava", "paligemma")}
+    return _audit_animals(folder, models, prompt=prompts)
+
+
+def run_layered(folder):
+    """An object that shows its layers, against a twin and with the box test."""
+    world = inside_worlds.World(
+        lambda: inside_worlds.Layered(merges_at=3, photo=1),
+        checks=(),
+        twin=lambda: inside_worlds.Layered(merges_at=5, salt=1),
+        box=inside_worlds.ON_THE_PATCH,
+    )
+    with mock.patch.dict(Image.registered_extensions(), {".png": "BMP"}):
+        return inside_worlds.run_world(world, 0, folder)
+
+
+def run_stored_hub(folder):
+    stored = shutil.copytree(Path(__file__).parent / "formats/2/study", folder / "study")
+    with planted.plain_spokes():
+        return _audit_animals(folder, {"vqa": stored / "hubs/vqa"})
+
+
+def _audit_animals(folder, models, **options):
+    """Pairs of captions, and questions."""
+    rows = planted.animal_rows(folder, 14)
+    _store_uncompressed(folder / "photos")
+    questions = [
+        {"question_id": n, "image": row["image"], "label": label, "text": f"Is there {row[text]}?"}
+        for n, (row, (text, label)) in enumerate(
+            itertools.product(rows[::2], [("caption", "yes"), ("foil", "no")])
+        )
+    ]
+    places = {"foils": {"pairs": rows, "asked": questions}, "images": folder, "out": folder / "run"}
+    return hubspoke.audit(models, **places, controls=12, device="cpu", **options)
+
+
+def _with_fixed_weights(model):
+    """Draws each matrix by its name, so that no version of a library moves it."""
+    for name, weight in model.named_parameters():
+        if weight.ndim > 1:
+            drawn = np.random.default_rng(zlib.crc32(name.encode())).normal(0, 0.3, weight.shape)
+            weight.data = torch.tensor(drawn, dtype=weight.dtype)
+        elif name.endswith("bias") and "logit" not in name:
+            weight.data.zero_()
+    return model
+
+
 class NoisyTowers:
     def __init__(self, noise):
         self._noise = noise
@@ -119,13 +192,37 @@ def _store_uncompressed(folder):
         pixels.save(path, "BMP")
 
 
-RUNS = {"study": run_study, "audit": run_audit}
+RUNS = {
+    "study": run_study,
+    "audit": run_audit,
+    "checkpoints": run_checkpoints,
+    "generative": run_generative,
+    "layered": run_layered,
+    "stored_hub": run_stored_hub,
+}
+
+
+def numbers_of(run):
+    """Its results, with rows that sum up each model's logits and each of its maps."""
+    logits = (
+        pl.read_parquet(run.folder / "predictions.parquet")
+        .group_by("model", "dataset", "condition", "seed", maintain_order=True)
+        .agg(value=pl.mean("logit"), low=pl.min("logit"), high=pl.max("logit"), n=pl.len())
+        .with_columns(analysis=pl.lit("logits"))
+    )
+    maps = [
+        {"analysis": "map", "model": found.model, "condition": found.caption, "step": step}
+        | {"value": found.score, "low": np.min(found.regions), "high": np.max(found.regions)}
+        for step, found in enumerate(read_explanations(run.folder))
+    ]
+    return pl.concat([run.results, logits, pl.DataFrame(maps)], how="diagonal_relaxed")
+
 
 if __name__ == "__main__":
-    for job, run_job in RUNS.items():
+    for job in sys.argv[1:] or RUNS:
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["HUBSPOKE_CACHE"] = str(Path(scratch, "cache"))
-            run = run_job(Path(scratch))
-        run.results.write_parquet(FROZEN / f"{job}.parquet")
+            run = RUNS[job](Path(scratch))
+            numbers_of(run).write_parquet(FROZEN / f"{job}.parquet")
         stored = {"verdicts": run.verdicts.rows(), "warnings": run.warnings}
         (FROZEN / f"{job}.json").write_text(json.dumps(stored, indent=1) + "\n")
