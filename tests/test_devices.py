@@ -10,6 +10,7 @@ import threading
 from dataclasses import replace
 
 import numpy as np
+import open_clip
 import pytest
 import torch
 from PIL import Image
@@ -199,6 +200,76 @@ def test_resnet_on_a_gpu_agrees_with_the_cpu(tmp_path, half, cosine):
     with devices.using("auto", half=half):
         found = TimmSpoke("resnet18.a1_in1k").encode(crops)
     assert hubspoke.density(np.vstack([expected, found])) > cosine
+
+
+@pytest.mark.usefixtures("no_export", "cold_cache")
+@pytest.mark.parametrize("kind", ["clip", "siglip", "aimv2"])
+def test_each_device_computes_its_own_scores_in_any_batch(device, tmp_path, kind):
+    if kind != "clip" and devices._gpus() == ["lazy"]:
+        pytest.skip("the lazy device lacks operations of these models")
+    loaded, pairs = tiny.save_checkpoint(kind, tmp_path / "model"), tiny.drawn_pairs(5)
+    expected, keys = [tiny.plain_cosine(*loaded, *pair) for pair in pairs], set()
+    for name in ("cpu", device):
+        with devices.using(name):
+            model = tiny.opened(tmp_path / "model")
+            np.testing.assert_allclose(tiny.scored(model, pairs[:1]), expected[:1], atol=1e-4)
+            np.testing.assert_allclose(tiny.scored(model, pairs), expected, atol=1e-4)
+            keys.add(model.key)
+    assert len(keys) == 2
+
+
+@needs_gpu
+@pytest.mark.usefixtures("cold_cache")
+def test_on_a_gpu_only_half_lowers_the_precision_and_it_is_cached_apart(tmp_path):
+    loaded, pairs = tiny.save_checkpoint("clip", tmp_path / "model"), tiny.drawn_pairs(20)
+    expected, errors = np.array([tiny.plain_cosine(*loaded, *pair) for pair in pairs]), {}
+    for half in (True, False):
+        with (
+            torch.autocast(GPUS[0].partition(":")[0], torch.bfloat16),
+            devices.using("auto", half=half),
+        ):
+            found = tiny.scored(tiny.opened(tmp_path / "model"), pairs)
+        errors[half] = np.abs(found - expected).max()
+    assert errors[False] < 1e-4 < errors[True] < 0.1
+
+
+@pytest.mark.parametrize("place", ["cpu", *GPUS[:1]])
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-4), (torch.bfloat16, 0.05)])
+def test_a_loaded_model_is_scored_where_it_is_and_in_its_precision(tmp_path, place, dtype, error):
+    model, processor = tiny.save_checkpoint("clip", tmp_path)
+    model.to(place, dtype)
+    pairs = tiny.drawn_pairs(8)
+    with devices.using("auto"):
+        expected = [tiny.plain_cosine(model, processor, *pair) for pair in pairs]
+        found = tiny.scored(tiny.opened((model, processor)), pairs)
+    np.testing.assert_allclose(found, expected, atol=error)
+    assert (model.device, model.dtype) == (torch.empty(0, device=place).device, dtype)
+
+
+@pytest.mark.parametrize("place", ["cpu", *GPUS[:1]])
+def test_open_clip_in_mixed_precision_is_scored_where_it_is(place):
+    small = {"width": 64, "layers": 1}
+    sides = small | {"image_size": 32, "patch_size": 16}, small | {"heads": 2}
+    model = open_clip.CLIP(8, *sides, cast_dtype=torch.float16).eval().to(place)
+    open_clip.convert_weights_to_lp(model, torch.float16)
+    preprocess, pairs = open_clip.image_transform(32, is_train=False), tiny.drawn_pairs(3)
+    with devices.using("auto"), torch.no_grad():
+        images = torch.stack([preprocess(image) for image, _ in pairs]).to(place, torch.float16)
+        texts = open_clip.tokenize([text for _, text in pairs]).to(place)
+        seen, read = model.encode_image(images), model.encode_text(texts)
+        found = tiny.scored(tiny.opened((model, preprocess, open_clip.tokenize)), pairs)
+    expected = torch.cosine_similarity(seen.cpu().double(), read.cpu().double())
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("place", ["cpu", *(gpu for gpu in GPUS[:1] if gpu != "mps")])
+def test_an_object_that_draws_its_scores_on_its_device_is_refused(place):
+    class Noisy:
+        def score(self, images, texts):
+            return list(torch.rand(len(texts), device=place))
+
+    with pytest.raises(hubspoke.InputError, match="draws random numbers"):
+        tiny.scored(tiny.opened(Noisy()), tiny.drawn_pairs(4))
 
 
 def test_half_precision_is_in_the_cache_key(device):

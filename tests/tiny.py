@@ -1,8 +1,18 @@
 """Small random checkpoints of the real architectures."""
 
+import numpy as np
+import polars as pl
 import torch
 import transformers as t
 
+from hubspoke import devices
+from hubspoke.data.benchmark import Benchmark, Items
+from hubspoke.data.photo import Pixels
+from hubspoke.measures.shapes.foils import Labelled
+from hubspoke.models.kinds import open_model
+from hubspoke.models.request import Request
+
+import lottery
 import planted
 
 WORDS = sorted({word for text in planted.ANIMALS + planted.PLACES for word in text.split()})
@@ -23,6 +33,12 @@ def parts(kind):
         config = t.CLIPConfig(text_config=TEXT, vision_config=VISION, projection_dim=8)
         images = t.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=32)
         return t.CLIPModel(config), t.CLIPProcessor, images
+    if kind == "aimv2":
+        model = t.Aimv2Model(
+            t.Aimv2Config(text_config=TEXT, vision_config=VISION, projection_dim=8)
+        )
+        images = t.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=32)
+        return model, t.CLIPProcessor, images
     if kind == "siglip":
         model = t.SiglipModel(t.SiglipConfig(text_config=TEXT, vision_config=VISION))
         model.logit_scale.data.fill_(2.0)
@@ -61,3 +77,38 @@ def save_checkpoint(kind, folder, seed=0):
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
     return model.eval(), processor
+
+
+def opened(model):
+    return open_model(Request("m", model, trust_code=False, device=devices.current()))
+
+
+def scored(model, pairs):
+    """An opened model's score for each image with its text, with no audit around it."""
+    photos = {str(row): Pixels(image) for row, (image, _) in enumerate(pairs)}
+    rows = pl.DataFrame({"photo": list(photos), "caption": [text for _, text in pairs]})
+    rows = rows.with_columns(foiled=False, pair=pl.lit(None, pl.Int64), cluster=pl.lit(""))
+    every = np.arange(len(pairs))
+    bound = model.on(Items([Benchmark("set", rows, photos, kind=Labelled)]))
+    return -bound.unshifted_logits(every, every)[0]
+
+
+def drawn_pairs(count):
+    """Photos of many sizes, and texts of many lengths, some beyond the models' limit."""
+    rng = np.random.default_rng(0)
+    return [
+        (
+            lottery.picture(number).resize(tuple(rng.integers(34, 48, 2))),
+            " ".join(rng.choice(WORDS, rng.integers(1, 14))),
+        )
+        for number in range(count)
+    ]
+
+
+@torch.no_grad()
+def plain_cosine(model, processor, image, text):
+    """From a dual encoder's own pass over that pair alone."""
+    padding = "max_length" if model.config.model_type == "siglip" else False
+    options = {"padding": padding, "truncation": True, "max_length": 12, "return_tensors": "pt"}
+    output = model(**processor(images=image, text=text, **options).to(model.device, model.dtype))
+    return torch.cosine_similarity(output.image_embeds.double(), output.text_embeds.double()).item()

@@ -16,9 +16,13 @@ from hubspoke.errors import InputError
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from hubspoke.float32 import Dtypes
+
 _CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 _current = ContextVar("device", default="cpu")
 _half = ContextVar("half", default=False)
+_of_workers = ContextVar[str | None]("device of workers", default=None)
+_of_caller = ContextVar["Dtypes | None"]("dtypes of the caller", default=None)
 
 
 def current() -> str:
@@ -32,6 +36,28 @@ def on_gpu() -> bool:
 def precision() -> str:
     """What spokes and ready-made models compute in. Hubs always train in float32."""
     return "float16" if _half.get() else "float32"
+
+
+def arithmetic() -> list[str]:
+    """The kind of device that encodes, and its precision. `using` rules out TF32 and autocast."""
+    return [(_of_workers.get() or current()).partition(":")[0], precision()]
+
+
+@contextmanager
+def encoding_on(device: str) -> Iterator[None]:
+    """Until the block ends, a cluster's workers encode, on this device."""
+    token = _of_workers.set(device)
+    try:
+        yield
+    finally:
+        _of_workers.reset(token)
+
+
+def callers_dtypes() -> "Dtypes":
+    """The default type and the autocasts that `using` set aside. A user's object runs in them."""
+    from hubspoke.float32 import Dtypes
+
+    return _of_caller.get() or Dtypes.in_force()
 
 
 def memory() -> int | None:
@@ -55,18 +81,31 @@ def using(name: str, *, half: bool = False, has_workers: bool = False) -> Iterat
 
     If it `has_workers` on a cluster, CUDA and half precision may be theirs alone.
     """
-    from hubspoke.float32 import full_precision
+    from hubspoke.float32 import Dtypes, full_precision
 
     device = _resolved("auto" if has_workers and name == "cuda" else name)
     if half and device == "cpu" and not has_workers:
         raise InputError("Half precision needs a GPU, and this run is on the CPU. Turn it off.")
-    tokens = _current.set(device), _half.set(half)
+    tokens = _current.set(device), _half.set(half), _of_caller.set(callers_dtypes())
     try:
-        with full_precision():
+        with environment_restored(), full_precision(), Dtypes().applied():
             yield
     finally:
         _current.reset(tokens[0])
         _half.reset(tokens[1])
+        _of_caller.reset(tokens[2])
+
+
+@contextmanager
+def environment_restored() -> Iterator[None]:
+    """Undoes the block's changes to `os.environ`. Several libraries make some on import."""
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before.items() - os.environ.items())
 
 
 @contextmanager

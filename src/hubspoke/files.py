@@ -1,12 +1,18 @@
 """Atomic writes, digests, the cache's place, and random streams named by digest."""
 
+import atexit
+import functools
 import hashlib
 import json
 import os
 import re
+import shutil
+import sys
+import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,12 +22,69 @@ from hubspoke.errors import InputError
 
 TEMPORARY = re.compile(r"\.[0-9a-f]{32}\.tmp")
 """The name of a file that is being written, or was when its writer was killed."""
+_LISTINGS = "listings"
+_is_dry = ContextVar("is_dry", default=False)
 
 
 def cache_dir() -> Path:
-    """Where vectors and finished stages are kept. `HUBSPOKE_CACHE` moves it."""
-    place = os.environ.get("HUBSPOKE_CACHE") or platformdirs.user_cache_dir("hubspoke")
-    return Path(place).expanduser().absolute()
+    """Where vectors and finished stages are kept. `HUBSPOKE_CACHE` moves it.
+
+    If the default folder cannot be written, it is a temporary one that lasts for this process.
+    """
+    if place := os.environ.get("HUBSPOKE_CACHE"):
+        return Path(place).expanduser().absolute()
+    default = Path(platformdirs.user_cache_dir("hubspoke")).expanduser().absolute()
+    if _takes_files(default):
+        return default
+    stand_in = _temporary_cache(default)
+    if not is_dry():
+        with writing(stand_in):
+            stand_in.mkdir(mode=0o700, exist_ok=True)
+    return stand_in
+
+
+@functools.cache
+def _takes_files(folder: Path) -> bool:
+    """Tries a nameless file, since permissions do not show every file system's refusal."""
+    nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
+    try:
+        with tempfile.TemporaryFile(dir=nearest):
+            return True
+    except OSError:
+        return False
+
+
+@functools.cache
+def _temporary_cache(default: Path) -> Path:
+    print(
+        f"{default} cannot be written, so the cache is temporary and ends with this program. To "
+        "keep it, set HUBSPOKE_CACHE to a folder that can be written.",
+        file=sys.stderr,
+    )
+    folder = Path(tempfile.gettempdir(), f"hubspoke-{uuid.uuid4().hex}")
+    atexit.register(_remove_temporary_cache, folder)
+    return folder
+
+
+def _remove_temporary_cache(folder: Path) -> None:
+    """Listings stay, since a message has just told the user to read one."""
+    has_listings = (folder / _LISTINGS).exists()
+    for part in set(folder.glob("*")) - {folder / _LISTINGS} if has_listings else [folder]:
+        shutil.rmtree(part, ignore_errors=True)
+
+
+@contextmanager
+def writing_nothing() -> Iterator[None]:
+    """For a dry run: until the block ends, the cache is read and `write_bytes` does nothing."""
+    token = _is_dry.set(True)
+    try:
+        yield
+    finally:
+        _is_dry.reset(token)
+
+
+def is_dry() -> bool:
+    return _is_dry.get()
 
 
 def digest(*parts: object) -> str:
@@ -78,6 +141,8 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
+    if is_dry():
+        return
     with atomic(path) as file:
         file.write(content)
 
@@ -86,8 +151,10 @@ def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode())
 
 
-def write_listing(lines: Sequence[str]) -> Path:
-    """Puts a list that is too long for a message into the cache, and gives its place."""
-    path = cache_dir() / "listings" / f"{digest(lines)}.txt"
+def write_listing(lines: Sequence[str]) -> str:
+    """Puts a list that is too long for a message into the cache, and says where it is."""
+    if is_dry():
+        return "the file that the same command names without --dry-run"
+    path = cache_dir() / _LISTINGS / f"{digest(lines)}.txt"
     write_text(path, "".join(f"{line}\n" for line in lines))
-    return path
+    return str(path)

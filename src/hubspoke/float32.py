@@ -1,12 +1,38 @@
 """Holds torch to full float32, whatever the calling program has switched on."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple, Self, TypeVar
 
 import torch
 
 Value = TypeVar("Value")
+_KINDS = "cpu", "cuda", "mps"
+
+
+class Dtypes(NamedTuple):
+    """torch's default type, and its autocasts by kind of device. By default, plain float32."""
+
+    default: torch.dtype = torch.float32
+    autocasts: tuple[tuple[str, torch.dtype], ...] = ()
+
+    @classmethod
+    def in_force(cls) -> Self:
+        kinds = filter(torch.is_autocast_enabled, _KINDS)
+        casts = tuple((kind, torch.get_autocast_dtype(kind)) for kind in kinds)
+        return cls(torch.get_default_dtype(), casts)
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        before = self.in_force()
+        with ExitStack() as stack:
+            stack.callback(torch.set_default_dtype, before.default)
+            torch.set_default_dtype(self.default)
+            for kind, _ in before.autocasts:
+                stack.enter_context(torch.autocast(kind, enabled=False))
+            for kind, dtype in self.autocasts:
+                stack.enter_context(torch.autocast(kind, dtype))
+            yield
 
 
 @contextmanager

@@ -3,9 +3,11 @@
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+from hubspoke.files import writing_nothing
 from hubspoke.models.pair_scorer import Pair
 from hubspoke.progress import format_duration
 from hubspoke.runs.results import Row
@@ -92,7 +94,8 @@ def forecast(works: Iterable[Work[Any]], advice: Sequence[str], *, is_dry: bool)
             estimate = _seconds_for_inputs
         is_kept = isinstance(work.store, FeatureStore) and not is_dry
         if is_dry or (is_kept and len(parts) >= _FEWEST_PARTS_WORTH_TIMING):
-            seconds += estimate(_Timer(work, is_kept), parts)
+            with writing_nothing() if is_dry else nullcontext():
+                seconds += estimate(_Timer(work, is_kept), parts)
     return Forecast(dict(passes), cached, seconds, advice)
 
 

@@ -14,13 +14,16 @@ from hubspoke.evaluation.controls import Budget, controlled_logits
 from hubspoke.files import digest
 from hubspoke.measures.interventions import Logits
 from hubspoke.measures.spaces import Floats, Integers
+from hubspoke.measures.thresholds import shifted
+from hubspoke.models.cuts import first_alike
 from hubspoke.models.model import Bound, Model
 from hubspoke.runs.cards import Cards, ModelCard
 from hubspoke.runs.names import RETRAINED, converged
 from hubspoke.runs.stages import Arrays, cached_arrays, frame_digest
+from hubspoke.spokes.keys import output_key
 from hubspoke.spokes.store import Work
 
-_VERSION = 4
+_VERSION = 5
 _PLAIN = ""
 
 
@@ -52,9 +55,8 @@ def predict(entrant: Entrant, items: Items, key: str) -> tuple[Predictions, list
     budget = entrant.budget and asdict(entrant.budget)
     for model, seed in zip(entrant.models, entrant.card.seeds or [0], strict=False):
         bound.append(model.on(items))
-        ask = partial(_ask, entrant, items, seed)
-        run = partial(_all_at_once if model.is_costly else _one_by_one, ask, bound[-1])
-        entry = _VERSION, model.key, key, budget, entrant.retrained_on, seed
+        run = partial(_logits, partial(_ask, entrant, items, seed), model, bound[-1], items)
+        entry = output_key({}, _VERSION, model.key, key, budget, entrant.retrained_on, seed)
         by_seed.append(cached_arrays("logits", entry, run) if model.key else run())
         bound[-1].release()
     predictions = {}
@@ -88,15 +90,24 @@ def _ask(entrant: Entrant, items: Items, seed: int, logits: Logits) -> Arrays:
     return found
 
 
-def _one_by_one(ask: Callable[[Logits], Arrays], model: Bound) -> Arrays:
-    return ask(model.logits)
+def _logits(ask: Callable[[Logits], Arrays], model: Model, bound: Bound, items: Items) -> Arrays:
+    """The threshold is added last, so that it rounds nothing that a control computes with."""
+    alike = first_alike(model, items)
+
+    def logits(photos: Integers, texts: Integers) -> Floats:
+        return bound.unshifted_logits(photos, alike[texts])
+
+    found: dict[str, Any] = _all_at_once(ask, logits) if model.is_costly else ask(logits)
+    if not model.threshold:
+        return found
+    return {name: shifted(values, model.threshold) for name, values in found.items()}
 
 
-def _all_at_once(ask: Callable[[Logits], Arrays], model: Bound) -> Arrays:
-    """Asks twice: first to learn the pairings, so that the model gets each once, photo by photo."""
+def _all_at_once(ask: Callable[[Logits], Arrays], logits: Logits) -> Arrays:
+    """Collects every pairing that is needed, then scores them in one call, photo by photo."""
     asked = _asked(ask)
-    logits = model.logits(*np.hstack(asked))
-    answers = iter(np.split(logits, np.cumsum([own.shape[1] for own in asked]), axis=1))
+    ends = np.cumsum([pairings.shape[1] for pairings in asked])
+    answers = iter(np.split(logits(*np.hstack(asked)), ends, axis=1))
     return ask(lambda photos, texts: next(answers))
 
 
@@ -117,7 +128,8 @@ def work_of(entrant: Entrant, items: Items) -> Sequence[Work[Any]]:
     (model,) = entrant.models
     # Only a costly model's work depends on the controls, and theirs are millions of pairings.
     own = entrant if model.is_costly else replace(entrant, budget=None)
-    return model.work(items, *np.hstack(_asked(partial(_ask, own, items, 0))))
+    photos, texts = np.hstack(_asked(partial(_ask, own, items, 0)))
+    return model.work(items, photos, first_alike(model, items)[texts] if model.is_costly else texts)
 
 
 def as_table(predictions: Predictions, items: Items, cards: Cards) -> pl.LazyFrame:

@@ -27,6 +27,10 @@ class Bound(abc.ABC):
         model has one for each prompt.
         """
 
+    def unshifted_logits(self, photos: Integers, texts: Integers) -> Floats:
+        """Its logits before `Model.threshold` is added, which may round differences away."""
+        return self.logits(photos, texts)
+
     def vectors(self, photos: Integers, texts: Integers) -> dict[str, NDArray[np.float32]]:
         """(pairings, dims) in each space that it has: `joint`, or `vision` and `language`."""
         return {}
@@ -104,4 +108,8 @@ class Model(abc.ABC):
 
     def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_] | None:
         """Which texts it cuts short, if that is known."""
+        return None
+
+    def kept_tokens(self, texts: Sequence[str]) -> list[bytes] | None:
+        """What it reads of each text, if that is known. Texts with equal values are one input."""
         return None

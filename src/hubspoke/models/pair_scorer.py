@@ -11,9 +11,10 @@ from hubspoke.data.benchmark import Items
 from hubspoke.data.photo import Photo
 from hubspoke.files import digest
 from hubspoke.measures.spaces import Floats, Integers
+from hubspoke.measures.thresholds import shifted
 from hubspoke.models.inside import Inside
 from hubspoke.models.model import Bound, Model
-from hubspoke.spokes.spoke import in_batches, too_long_for
+from hubspoke.spokes.spoke import in_batches, kept_tokens_of, too_long_for
 from hubspoke.spokes.store import FeatureStore, Store, Work
 
 _MOST_IN_A_SHARD, _FEWEST_IN_A_SHARD = 2048, 64
@@ -131,6 +132,9 @@ class PairScorer(Model):
     def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_] | None:
         return too_long_for(self.store.spoke, texts)
 
+    def kept_tokens(self, texts: Sequence[str]) -> list[bytes] | None:
+        return kept_tokens_of(self.store.spoke, texts)
+
     def work(self, items: Items, photos: Integers, texts: Integers) -> Sequence[Work[Pair]]:
         return [Work(self.store, distinct_pairs(items, photos, texts)[0], "Scoring pairs")]
 
@@ -153,8 +157,11 @@ class _Scores(Bound):
         return self._layers.inside(photos, texts, others)
 
     def logits(self, photos: Integers, texts: Integers) -> Floats:
+        return shifted(self.unshifted_logits(photos, texts), self._model.threshold)
+
+    def unshifted_logits(self, photos: Integers, texts: Integers) -> Floats:
         outputs, places = self._pairings.outputs(photos, texts)
-        return self._model.threshold - outputs[None, places, 0].astype(np.float64)
+        return 0 - outputs[None, places, 0].astype(np.float64)
 
     def vectors(self, photos: Integers, texts: Integers) -> dict[str, NDArray[np.float32]]:
         if not self._model.has_joint:

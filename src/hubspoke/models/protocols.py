@@ -12,6 +12,7 @@ class Scorer(Protocol):
     It may also have a `threshold`, above which a score means that the two match, and a
     `revision`, a string that changes whenever its scores do, under which they are cached. With
     `layer_vectors(images, texts)`, which gives (pairs, layers, dims), an audit looks inside it.
+    It must give the same score for the same pair, and gets large photos a few at a time.
     """
 
     def score(self, images: list[Image], texts: list[str], /) -> Any:

@@ -23,7 +23,7 @@ from hubspoke.models.trained_hub import TrainedHub
 from hubspoke.runs.folder import hub_path, probes_path, read_manifest
 from hubspoke.runs.snapshot import read_run
 from hubspoke.runs.training_photos import read_training_photos
-from hubspoke.spokes.catalogue import at_revision, with_resolved_path
+from hubspoke.spokes.catalogue import at_revision, is_as_recorded, with_resolved_path
 from hubspoke.spokes.pair import Spokes, open_spokes
 from hubspoke.spokes.spoke import too_long_for
 from hubspoke.spokes.store import FeatureStore, Work
@@ -99,7 +99,7 @@ def _spokes_as_trained(folder: Path, names: Mapping[str, str]) -> Spokes:
             del spoke.identity[setting]
         spokes = Spokes(spokes.vision, FeatureStore(spoke))
     for side, identity in spokes.identities.items():
-        if identity | {"precision": ""} != trained_on[side] | {"precision": ""}:
+        if not is_as_recorded(with_resolved_path(names[side], Path()), identity, trained_on[side]):
             raise InputError(
                 f"The spokes of {folder} have changed since it was trained. Restore them as they "
                 f"were ({json.dumps(trained_on)}), or run its study again."

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from hubspoke.data.photo import Photo
 from hubspoke.errors import InputError
+from hubspoke.files import folder_digest
 from hubspoke.spokes.checkpoints import is_of_transformers, split_revision
 from hubspoke.spokes.precomputed import PrecomputedImages, PrecomputedTexts
 from hubspoke.spokes.spoke import Spoke
 from hubspoke.spokes.store import FeatureStore, Store
+from hubspoke.spokes.use_spoke import UseSpoke, saved_model_folder
 
 _USE, _TOWER, _VECTORS = "use:", "tower:", "vectors:"
 _COMMIT = re.compile("[0-9a-f]{40}")
@@ -32,6 +34,20 @@ def at_revision(name: str, identity: Mapping[str, str]) -> str:
     if _COMMIT.fullmatch(commit := identity.get("weights", "")):
         return f"{name.partition('@')[0]}@{commit}"
     return name
+
+
+def is_as_recorded(name: str, identity: Mapping[str, str], recorded: Mapping[str, str]) -> bool:
+    """Whether a spoke is the one that a run's manifest records, in any precision.
+
+    An older run records fewer fields, and the digest of every file in a model's folder.
+    """
+    changed = {field for field in recorded if identity.get(field) != recorded[field]}
+    changed -= {"precision"}
+    if changed != {"weights"}:
+        return not changed
+    place = re.sub(f"^({_USE}|{_TOWER})", "", name)
+    folder = saved_model_folder(place) if name.startswith(_USE) else Path(place)
+    return folder.is_absolute() and folder.is_dir() and folder_digest(folder) == recorded["weights"]
 
 
 def vision_store(name: str) -> Store[Photo]:
@@ -66,8 +82,6 @@ def _language_spoke(name: str) -> Spoke[str]:
 
         return TextTower(dual_encoder(name.removeprefix(_TOWER)))
     if name.startswith(_USE):
-        from hubspoke.spokes.use_spoke import UseSpoke
-
         return UseSpoke(name.removeprefix(_USE))
     from hubspoke.spokes.sentence_spoke import SentenceSpoke
 

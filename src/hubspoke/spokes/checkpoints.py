@@ -1,7 +1,10 @@
 """Identifies a model's files, on the Hugging Face hub or in a folder, without loading them."""
 
+import itertools
 import json
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,8 +13,9 @@ from huggingface_hub.errors import EntryNotFoundError
 
 from hubspoke import devices
 from hubspoke.errors import InputError
-from hubspoke.files import folder_digest
 from hubspoke.spokes.failures import unloadable
+from hubspoke.spokes.model_files import base_of_adapter, watch_model
+from hubspoke.spokes.watched import WatchedFiles
 
 NO_PROCESSOR = (
     "It needs the files of its processor: for photos, and for texts its tokenizer. Save them into "
@@ -24,6 +28,16 @@ class Checkpoint(NamedTuple):
     revision: str | None
     """The hub's commit, or None for a folder."""
     identity: dict[str, str]
+    files: tuple[WatchedFiles, ...] = ()
+    """Those of its folders. A commit of the hub cannot change, and has none."""
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Every load is made in this block, so that what is loaded is what `identity` names."""
+        with ExitStack() as stack:
+            for files in self.files:
+                stack.enter_context(files.unchanged())
+            yield
 
 
 def split_revision(name: str) -> tuple[str, str | None]:
@@ -38,8 +52,14 @@ def find_checkpoint(name: str, *, hint: str) -> Checkpoint:
     """`name` is a model on the hub, or a folder's absolute path. `hint` says what to name."""
     shared = {"preprocessing": "the model's own", "precision": devices.precision()}
     if Path(name).is_absolute():
-        identity = {"model": Path(name).name, "weights": folder_digest(Path(name))}
-        return Checkpoint(name, None, identity | shared)
+        files = watch_model(Path(name))
+        identity = {"model": Path(name).name, "weights": files.digest} | shared
+        # The libraries load an adapter's folder together with its base.
+        base = Path(base_of_adapter(Path(name)) or name).resolve()
+        if base == Path(name).resolve() or not base.is_dir():
+            return Checkpoint(name, None, identity, (files,))
+        of_base = watch_model(base)
+        return Checkpoint(name, None, identity | {"base_weights": of_base.digest}, (files, of_base))
     (model, revision), failures = split_revision(name), []
     for file in ("config.json", "modules.json"):
         try:
@@ -53,28 +73,57 @@ def find_checkpoint(name: str, *, hint: str) -> Checkpoint:
 
 def load_quietly(loader: Any, checkpoint: Checkpoint, *, hint: str, **options: object) -> Any:
     """Calls `from_pretrained` of a class of transformers."""
-    import transformers
-
-    # Its warnings are of unused token ids, or of missing weights, which its callers look for.
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
     options = {"revision": checkpoint.revision, "trust_remote_code": False, **options}
-    # Else weights in an older format would make it ask the hub to convert their repository.
-    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     if "Processor" in loader.__name__:
         hint = NO_PROCESSOR
-    try:
-        return loader.from_pretrained(checkpoint.name, **options)
-    except Exception as error:  # Each format of weights has errors of its own.
-        if "trust_remote_code" in str(error):
-            raise InputError(
-                f"{checkpoint.name} needs code of its own. If you trust it, audit it with "
-                "--trust-remote-code."
-            ) from error
-        raise unloadable(checkpoint.name, error, hint) from error
-    finally:
-        transformers.logging.set_verbosity(verbosity)
+    with checkpoint.unchanged(), quietly():
+        try:
+            loaded = loader.from_pretrained(checkpoint.name, **options)
+        except Exception as error:  # Each format of weights has errors of its own.
+            if "trust_remote_code" in str(error):
+                raise InputError(
+                    f"{checkpoint.name} needs code of its own. If you trust it, audit it with "
+                    "--trust-remote-code."
+                ) from error
+            raise unloadable(checkpoint.name, error, hint) from error
+        if checkpoint.files:
+            detach_from_files(loaded[0] if options.get("output_loading_info") else loaded)
+    return loaded
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hides the bars and warnings of transformers, and leaves the caller's settings as they were.
+
+    Its warnings are of unused token ids, or of missing weights, which its callers look for.
+    """
+    import torch
+    from transformers import logging
+
+    logger = logging.get_logger()
+    with ExitStack() as stack:
+        stack.enter_context(devices.environment_restored())
+        stack.enter_context(torch.random.fork_rng(devices=[]))
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.ERROR)
+        stack.callback(logging.set_tqdm_hook, logging.set_tqdm_hook(_hidden_bar))
+        # Else weights in an older format would make it ask the hub to convert their repository.
+        os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+        yield
+
+
+def _hidden_bar(bar: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    return bar(*arguments, **options | {"disable": True})
+
+
+def detach_from_files(loaded: Any) -> None:
+    """Copies a model's weights into memory. Mapped ones change when their file is rewritten."""
+    import torch
+
+    if isinstance(loaded, torch.nn.Module):
+        for tensor in itertools.chain(loaded.parameters(), loaded.buffers()):
+            if type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.is_cpu:
+                tensor.data = tensor.data.clone()
 
 
 def is_of_transformers(name: str) -> bool:
@@ -89,12 +138,14 @@ def is_of_transformers(name: str) -> bool:
 
 def read_settings(checkpoint: Checkpoint, file: str, *, hint: str) -> dict[str, Any]:
     """One of its JSON files, or nothing if it has no such file."""
-    try:
-        return dict(json.loads(_fetched(checkpoint.name, file, checkpoint.revision).read_bytes()))
-    except (FileNotFoundError, EntryNotFoundError):
-        return {}
-    except Exception as error:
-        raise unloadable(checkpoint.name, error, hint) from error
+    with checkpoint.unchanged():
+        try:
+            path = _fetched(checkpoint.name, file, checkpoint.revision)
+            return dict(json.loads(path.read_bytes()))
+        except (FileNotFoundError, EntryNotFoundError):
+            return {}
+        except Exception as error:
+            raise unloadable(checkpoint.name, error, hint) from error
 
 
 def _fetched(name: str, file: str, revision: str | None) -> Path:

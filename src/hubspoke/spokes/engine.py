@@ -1,8 +1,8 @@
 """Runs a frozen torch module: on a GPU, or on ONNX Runtime, which is faster on a CPU."""
 
 import contextlib
-import importlib.metadata
 import io
+import itertools
 import logging
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -16,15 +16,16 @@ from torch import Tensor, nn
 
 from hubspoke import devices
 from hubspoke.errors import InputError
-from hubspoke.files import cache_dir, digest, write_bytes, write_text
+from hubspoke.files import cache_dir, is_dry, write_bytes, write_text
 from hubspoke.progress import note
+from hubspoke.spokes.keys import output_key
 
 Engine = Callable[[Sequence[Tensor]], NDArray[np.float32]]
 KeywordEngine = Callable[[Mapping[str, Any]], NDArray[np.float32]]
-EXAMPLE_TEXTS = ["a dog", "two people ride horses on a beach"]
-PROBE_TEXTS = ["Is it red? Yes", "7", "a long table with a plant on it, and six wooden chairs"]
+# The texts of a batch have one length, as they will when the engine is used.
+EXAMPLE_TEXTS = ["a man on a horse", "a horse on a man"]
+PROBE_TEXTS = [f"the {noun} is by a red car in the sun" for noun in ("dog", "man", "boy")]
 _TOLERANCE = 1e-3
-_EXPORTERS = "torch", "onnxscript", "onnxruntime"
 
 
 def batch_size(on_cpu: int) -> int:
@@ -33,9 +34,17 @@ def batch_size(on_cpu: int) -> int:
 
 
 def like_weights(tensor: Tensor, model: nn.Module) -> Tensor:
-    """The tensor on the model's device, and in its precision unless it holds whole numbers."""
-    weight = next(own for own in model.parameters() if own.ndim > 1)
-    return tensor.to(weight.device, weight.dtype if tensor.is_floating_point() else None)
+    """The tensor where the model reads it, and in that precision unless it holds whole numbers.
+
+    Pixels meet a convolution, or else a linear layer. Other weights, such as those of positions,
+    may be in another precision.
+    """
+    is_real = tensor.is_floating_point()
+    kinds = (nn.Conv2d | nn.Conv3d, nn.Linear) if is_real else (nn.Embedding,)
+    layers = (layer for kind in kinds for layer in model.modules() if isinstance(layer, kind))
+    weights = itertools.chain((layer.weight for layer in layers), model.parameters())
+    weight: Any = next(w for w in weights if isinstance(w, Tensor) and w.is_floating_point())
+    return tensor.to(weight.device, weight.dtype if is_real else None)
 
 
 def torch_engine(module: nn.Module) -> Engine:
@@ -65,16 +74,13 @@ def fast_engine(
     plain = torch_engine(module)
     if devices.on_gpu() or free_axes is None:
         return plain
-    versions = [importlib.metadata.version(name) for name in _EXPORTERS]
-    path = cache_dir() / "engines" / f"{digest(identity, versions)}.onnx"
+    path = cache_dir() / "engines" / f"{output_key(identity)}.onnx"
     failed, is_new = path.with_suffix(".failed"), not path.exists()
     if failed.exists():
         reason = failed.read_text(encoding="utf-8")
     else:
         try:
-            if is_new:
-                write_bytes(path, _exported(module, example, free_axes))
-            fast = _onnx_engine(path)
+            fast = _onnx_engine(_export_to(path, module, example, free_axes) if is_new else path)
             expected = plain(probe)
             error = np.linalg.norm(fast(probe) - expected) / np.linalg.norm(expected)
             if error <= _TOLERANCE:
@@ -84,7 +90,8 @@ def fast_engine(
             raise
         except Exception as failure:  # The exporter and the runtime share no base class.
             reason = f"it does not export ({type(failure).__name__})"
-        path.unlink(missing_ok=True)
+        if not is_dry():
+            path.unlink(missing_ok=True)
         if is_new:  # An older export may only have been damaged, and is made again next time.
             write_text(failed, reason)
     note(f"{identity['model']} runs on torch, which is slower, because {reason}.")
@@ -118,25 +125,38 @@ def keyword_engine(
     return lambda inputs: engine([inputs[name] for name in names])
 
 
+def _export_to(
+    path: Path, module: nn.Module, example: Sequence[Tensor], free_axes: int
+) -> Path | bytes:
+    """A dry run keeps the export in memory, so that it times the engine that the run will use."""
+    content = _exported(module, example, free_axes)
+    write_bytes(path, content)
+    return content if is_dry() else path
+
+
 def _exported(module: nn.Module, example: Sequence[Tensor], free_axes: int) -> bytes:
     free = torch.export.ShapesCollection()
     for tensor in example:
         free[tensor] = dict.fromkeys(range(free_axes), torch.export.Dim.DYNAMIC)
     shapes = free.dynamic_shapes(module, tuple(example))
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
+    logger = logging.getLogger("torch.onnx")
+    with contextlib.ExitStack() as quiet:
+        quiet.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.ERROR)
+        quiet.enter_context(warnings.catch_warnings(action="ignore"))
+        quiet.enter_context(contextlib.redirect_stderr(io.StringIO()))
         program = torch.onnx.export(module, tuple(example), dynamic_shapes=shapes, verbose=False)
         assert program is not None
         return bytes(program.model_proto.SerializeToString())
 
 
-def _onnx_engine(path: Path) -> Engine:
+def _onnx_engine(export: Path | bytes) -> Engine:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(export, options, providers=["CPUExecutionProvider"])
     names = [node.name for node in session.get_inputs()]
 
     def run(inputs: Sequence[Tensor]) -> NDArray[np.float32]:

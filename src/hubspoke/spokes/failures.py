@@ -1,5 +1,6 @@
 """Names the real cause when a model does not load."""
 
+import errno
 import zipfile
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from safetensors import SafetensorError, safe_open
 from hubspoke.errors import InputError
 
 _LFS_POINTER = b"version https://git-lfs"
+_READ_ONLY = errno.EACCES, errno.EROFS, errno.ENOTDIR
 _CONNECTION = "Check the name and the connection."
 
 
@@ -28,6 +30,12 @@ def unloadable(name: str, error: BaseException, hint: str) -> InputError:
         )
     if has(errors.RevisionNotFoundError):
         return InputError(f'"{name}" has no such revision. After @, write a commit, tag or branch.')
+    refusals = (cause for cause in causes if getattr(cause, "errno", None) in _READ_ONLY)
+    if not Path(name).is_absolute() and (refusal := next(refusals, None)):
+        return InputError(
+            f'"{name}" cannot be downloaded ({refusal}). Set HF_HOME to a folder that can be '
+            "written."
+        )
     if Path(name).is_absolute() and (fault := _damaged_file(Path(name))):
         return InputError(fault)
     reason = next(iter(str(error).strip().splitlines()), type(error).__name__)[:200]

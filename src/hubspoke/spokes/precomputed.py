@@ -12,7 +12,8 @@ from hubspoke.data.photo import Crop, Photo, PhotoFile, uncropped
 from hubspoke.data.photo_names import endings, file_name, is_of_coco, photo_key
 from hubspoke.data.reading import reading
 from hubspoke.errors import InputError
-from hubspoke.files import atomic, digest, file_digest, write_listing, write_text
+from hubspoke.files import atomic, digest, write_listing, write_text
+from hubspoke.spokes.watched import WatchedFiles
 
 _SAME = 0.01
 
@@ -45,10 +46,21 @@ def box_suffix(photo: Photo) -> str:
     return "#" + ",".join(f"{abs(edge):.6f}" for edge in photo.edges)
 
 
+def _alone(path: Path) -> list[Path]:
+    return [path] if path.is_file() else []
+
+
 class _Precomputed:
     def __init__(self, path: Path) -> None:
-        self._path, rows = path, len(load_vectors(path))
-        names = read_lines(names_file(path))
+        self._path, self._file = path, WatchedFiles(path, _alone)
+        with self._file.unchanged():
+            names = self._read_names()
+        weights = digest(self._file.digests[path], names)
+        self.identity = {"model": path.name, "weights": weights, "precision": "float32"}
+
+    def _read_names(self) -> list[str]:
+        path = self._path
+        rows, names = len(load_vectors(path)), read_lines(names_file(path))
         if len(names) != rows:
             raise InputError(
                 f"{path} has {rows:,} rows, and {names_file(path).name} has "
@@ -57,8 +69,7 @@ class _Precomputed:
         self._rows = {self._key(name): row for row, name in enumerate(names)}
         if len(self._rows) < rows:
             self._require_equal_repeats(names)
-        weights = digest(file_digest(path), names)
-        self.identity = {"model": path.name, "weights": weights, "precision": "float32"}
+        return names
 
     def _key(self, name: str) -> str:
         return " ".join(name.split())
@@ -83,7 +94,8 @@ class _Precomputed:
                 f"They are listed in {listing}. Add a row for each."
             )
         # The file is mapped only for now, or its pages would stay in memory beside their copy.
-        vectors = load_vectors(self._path)[[self._rows[name] for name in names]]
+        with self._file.unchanged():
+            vectors = load_vectors(self._path)[[self._rows[name] for name in names]]
         return vectors.astype(np.float32, copy=False)
 
 

@@ -15,6 +15,7 @@ from hubspoke.errors import InputError
 from hubspoke.spokes.checkpoints import NO_PROCESSOR, find_checkpoint, load_quietly
 from hubspoke.spokes.failures import require_vocabulary
 from hubspoke.spokes.memory import require_room
+from hubspoke.spokes.spoke import by_length, packed
 
 SUPPORTED = (
     "Supported are dual encoders of transformers (CLIP, SigLIP and their kin), ViLT, BLIP and "
@@ -129,6 +130,18 @@ class ReadyMade:
     def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_]:
         tokens = self.processor.tokenizer(list(texts), verbose=False)["input_ids"]
         return np.array([len(own) > self._limit for own in tokens])
+
+    def kept_tokens(self, texts: Sequence[str]) -> list[bytes]:
+        return packed(self._ids(texts))
+
+    def text_batches(self, texts: Sequence[str], size: int) -> list[list[int]]:
+        """The texts' places, in batches in which `tokens` pads each text as it would alone."""
+        lengths = [0] * len(texts) if self.pads_to_limit else list(map(len, self._ids(texts)))
+        return list(by_length(lengths, size))
+
+    def _ids(self, texts: Sequence[str]) -> list[list[int]]:
+        tokens = self.processor.tokenizer(list(texts), truncation=True, max_length=self._limit)
+        return list(tokens["input_ids"])
 
     @cached_property
     def _limit(self) -> int:

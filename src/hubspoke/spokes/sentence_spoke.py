@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hubspoke.spokes.checkpoints import find_checkpoint, read_settings, split_revision
+from hubspoke.spokes.checkpoints import (
+    detach_from_files,
+    find_checkpoint,
+    quietly,
+    read_settings,
+    split_revision,
+)
 from hubspoke.spokes.engine import (
     EXAMPLE_TEXTS,
     PROBE_TEXTS,
@@ -17,13 +23,48 @@ from hubspoke.spokes.engine import (
     keyword_engine,
 )
 from hubspoke.spokes.failures import require_vocabulary, unloadable
-from hubspoke.spokes.spoke import in_batches
+from hubspoke.spokes.spoke import by_length, in_batches, in_given_order, packed
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
 
-_BATCH = 32
+_BATCH, _TOKENISED_AT_ONCE = 32, 512
 _HINT = "Name a sentence-transformers model, such as all-MiniLM-L6-v2, or a folder that holds one."
+
+
+class SentenceTokens:
+    """How a sentence-transformers model reads a text, after its default prompt."""
+
+    def __init__(self, model: Any) -> None:
+        self._model, self._prompt = model, model.prompts.get(model.default_prompt_name or "")
+        # A static model pads nothing and has no limit.
+        self._is_static = not callable(getattr(model, "tokenizer", None))
+
+    def features(self, texts: list[str]) -> dict[str, Any]:
+        return dict(self._model.preprocess(texts, prompt=self._prompt))
+
+    def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_]:
+        if (kept := self._ids(texts)) is None:
+            return np.zeros(len(texts), bool)
+        prompted = [(self._prompt or "") + text.strip() for text in texts]
+        whole = self._model.tokenizer(prompted, verbose=False)["input_ids"]
+        return np.array([len(ids) > len(cut) for ids, cut in zip(whole, kept, strict=True)])
+
+    def kept_tokens(self, texts: Sequence[str]) -> list[bytes] | None:
+        return None if (kept := self._ids(texts)) is None else packed(kept)
+
+    def lengths(self, texts: Sequence[str]) -> list[int]:
+        return list(map(len, self._ids(texts) or [[]] * len(texts)))
+
+    def _ids(self, texts: Sequence[str]) -> list[list[int]] | None:
+        if self._is_static:
+            return None
+        kept = []
+        for batch in map(self.features, in_batches(texts, _TOKENISED_AT_ONCE)):
+            ids = batch["input_ids"].numpy()
+            masks = np.asarray(batch.get("attention_mask", np.ones_like(ids))).astype(bool)
+            kept += [row[mask].tolist() for row, mask in zip(ids, masks, strict=True)]
+        return kept
 
 
 class SentenceSpoke:
@@ -39,41 +80,35 @@ class SentenceSpoke:
             self.identity = self.identity | {"truncate_dim": str(dims)}
 
     def encode(self, inputs: Sequence[str]) -> NDArray[np.float32]:
-        # Texts of one length share a batch, so that little of it is padding.
-        order = np.argsort(self._token_counts(inputs), kind="stable")
-        batches = in_batches(order, batch_size(_BATCH))
+        batches = list(by_length(SentenceTokens(self.model).lengths(inputs), batch_size(_BATCH)))
         vectors = [self._engine(self._features([inputs[i] for i in rows])) for rows in batches]
         dims = int(self.identity.get("truncate_dim", 0)) or None
-        return np.concatenate(vectors)[np.argsort(order), :dims]
+        return in_given_order(batches, vectors)[:, :dims]
 
     @cached_property
     def model(self) -> "SentenceTransformer":
-        import transformers
-        from sentence_transformers import SentenceTransformer
+        with self._checkpoint.unchanged(), quietly():
+            from sentence_transformers import SentenceTransformer
 
-        transformers.logging.disable_progress_bar()
-        try:
-            model = SentenceTransformer(
-                self._name, revision=self._checkpoint.revision, device="cpu"
-            )
-        except Exception as error:  # Each format of weights has errors of its own.
-            raise unloadable(self._name, error, _HINT) from error
+            try:
+                model = SentenceTransformer(
+                    self._name, revision=self._checkpoint.revision, device="cpu"
+                )
+            except Exception as error:  # Each format of weights has errors of its own.
+                raise unloadable(self._name, error, _HINT) from error
+            if self._checkpoint.files:
+                detach_from_files(model)
         require_vocabulary(self._name, getattr(model, "tokenizer", None))
         return model.float().eval()
 
     def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_]:
-        return self._token_counts(texts) > (self.model.max_seq_length or np.inf)
+        return SentenceTokens(self.model).too_long(texts)
 
-    def _token_counts(self, texts: Sequence[str]) -> NDArray[np.int64]:
-        """All 0 for a static model, which pads nothing and has no limit."""
-        if not callable(getattr(self.model, "tokenizer", None)):
-            return np.zeros(len(texts), np.int64)
-        tokens = self.model.tokenizer(list(texts), verbose=False)["input_ids"]
-        return np.array([len(own) for own in tokens])
+    def kept_tokens(self, texts: Sequence[str]) -> list[bytes] | None:
+        return SentenceTokens(self.model).kept_tokens(texts)
 
     def _features(self, texts: list[str]) -> dict[str, Any]:
-        prompt = self.model.prompts.get(self.model.default_prompt_name or "")
-        return dict(self.model.preprocess(texts, prompt=prompt))
+        return SentenceTokens(self.model).features(texts)
 
     @cached_property
     def _engine(self) -> KeywordEngine:

@@ -1,22 +1,23 @@
 """The feature store: each distinct input is encoded once, for all studies."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Generic, TypeVar
+from functools import cached_property
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from hubspoke.errors import InputError
-from hubspoke.files import cache_dir, digest, write_bytes
+from hubspoke.files import cache_dir
 from hubspoke.progress import progress
-from hubspoke.spokes.spoke import Spoke, in_batches
+from hubspoke.spokes.keys import output_key
+from hubspoke.spokes.shards import Shards
+from hubspoke.spokes.spoke import Spoke, described, in_batches
 
 Input = TypeVar("Input")
-_VERSION = 1
+_VERSION = 2
 _SHARD = 512
 Split = Callable[[Mapping[str, Input]], Iterable[list[str]]]
 """Deals the digests of inputs into shards."""
@@ -33,10 +34,10 @@ class Store(Generic[Input]):
         """With no `split`, it encodes all at once, and shows no progress."""
         self.spoke, self._split = spoke, split
 
-    @property
+    @cached_property
     def key(self) -> str:
-        """Identifies how its vectors are made."""
-        return digest("features", _VERSION, self.spoke.identity)
+        """Identifies how its vectors are made. It is kept, so that a worker has the same."""
+        return output_key(self.spoke.identity, "features", _VERSION)
 
     def missing(self, digests: Mapping[str, Input]) -> list[str]:
         """The digests that have no vector yet."""
@@ -50,46 +51,71 @@ class Store(Generic[Input]):
         with progress(description, len(inputs)) as advance:
             for names in self._split(inputs):
                 parts.append(self._encode([inputs[name] for name in names]))
+                self._require_width(parts[-1], parts[0].shape[1])
                 advance(len(names))
         return np.concatenate(parts)
 
     def _encode(self, inputs: list[Input]) -> NDArray[np.float32]:
         vectors = self.spoke.encode(inputs)
-        if not np.isfinite(vectors).all():
+        if len(bad := np.flatnonzero(~np.isfinite(vectors).all(axis=1))):
+            more = f", and for {len(bad) - 1:,} more" if len(bad) > 1 else ""
             raise InputError(
-                f"{self.spoke.identity['model']} gave NaN or infinity. "
-                "Check its weights, or choose another model."
+                f"{self.spoke.identity['model']} gave NaN or infinity for "
+                f"{described(inputs[bad[0]])}{more}. Check that input and the model's weights."
             )
         return vectors
+
+    def _require_width(self, vectors: NDArray[np.floating], width: int | None) -> None:
+        if width in (None, vectors.shape[1]):
+            return
+        identity, mend = self.spoke.identity, "It must give as many for each input."
+        if "revision" in identity:
+            mend = f'If it has changed, change its revision, which is "{identity["revision"]}".'
+        raise InputError(
+            f"{identity['model']} gave {vectors.shape[1]:,} numbers for an input, where it gave "
+            f"{width:,} before. {mend}"
+        )
 
 
 class FeatureStore(Store[Input]):
     """One spoke's vectors, in shards that hold each input's digest beside its vector."""
 
-    def __init__(self, spoke: Spoke[Input], *, split: Split[Input] = in_order) -> None:
+    def __init__(
+        self, spoke: Spoke[Input], *, split: Split[Input] = in_order, has_one_width: bool = False
+    ) -> None:
+        """If it `has_one_width`, vectors of another width than the stored ones are refused."""
         super().__init__(spoke, split=split)
-        self._folder = cache_dir() / "features" / self.key
+        self._shards = Shards(cache_dir() / "features" / self.key)
+        self._has_one_width = has_one_width
+        self._width: int | None = None
 
     def missing(self, digests: Mapping[str, Input]) -> list[str]:
-        stored = {name for _, names in self._shards() for name in names}
-        return [name for name in digests if name not in stored]
+        names, is_missing = list(digests), np.ones(len(digests), bool)
+        for _, _, places in self._shards.find(names):
+            is_missing[places] = False
+        return list(itertools.compress(names, is_missing))
 
     def vectors(self, inputs: Mapping[str, Input], *, description: str) -> NDArray[np.float32]:
         """Inputs that are not stored are encoded, in their order."""
-        self.complete(inputs, description=description)
-        rows = {name: row for row, name in enumerate(inputs)}
-        matrix = None
-        for path, names in self._shards():
-            if wanted := [(i, rows.pop(name)) for i, name in enumerate(names) if name in rows]:
-                with safe_open(path, "np") as file:
-                    stored = file.get_tensor("vectors")
-                if matrix is None:
-                    matrix = np.empty((len(inputs), stored.shape[1]), stored.dtype)
-                source, target = np.array(wanted).T
-                matrix[target] = stored[source]
-        if matrix is None or rows:
-            raise InputError(f"{self._folder} was emptied during the run. Run it again.")
-        return matrix
+        for _ in range(2):  # A shard may turn out to be damaged only when it is read.
+            self.complete(inputs, description=description)
+            if (matrix := self._stored(list(inputs))) is not None:
+                return matrix
+        raise InputError(f"{self._shards.folder} was emptied during the run. Run it again.")
+
+    def _stored(self, names: list[str]) -> NDArray[Any] | None:
+        matrix, count = None, 0
+        for path, rows, places in self._shards.find(names):
+            if (stored := self._shards.read(path)) is None:
+                continue
+            if matrix is None:
+                matrix = np.zeros((len(names), stored.shape[1]), stored.dtype)
+            self._require_width(stored, matrix.shape[1])
+            if stored.itemsize > matrix.itemsize:
+                matrix = matrix.astype(stored.dtype)
+            matrix[places] = stored[rows]
+            count += len(places)
+        return matrix if count == len(names) else None
 
     def complete(self, inputs: Mapping[str, Input], *, description: str) -> None:
         if shards := self.missing_shards(inputs):
@@ -105,19 +131,11 @@ class FeatureStore(Store[Input]):
         return [{name: inputs[name] for name in names} for names in parts]
 
     def fill(self, shard: Mapping[str, Input]) -> None:
-        digests = np.frombuffer(bytes.fromhex("".join(shard)), np.uint8).reshape(len(shard), -1)
-        vectors = np.ascontiguousarray(self._encode(list(shard.values())))
-        content = save({"digests": digests, "vectors": vectors})
-        write_bytes(self._folder / f"{digest(list(shard))}.safetensors", content)
-
-    def _shards(self) -> Iterator[tuple[Path, list[str]]]:
-        for path in sorted(self._folder.glob("*.safetensors")):
-            try:
-                with safe_open(path, "np") as shard:
-                    names = [row.tobytes().hex() for row in shard.get_tensor("digests")]
-            except (SafetensorError, FileNotFoundError):
-                continue  # A truncated shard's inputs count as missing, and are encoded again.
-            yield path, names
+        vectors = self._encode(list(shard.values()))
+        if self._has_one_width:
+            self._width = self._width or self._shards.width()
+            self._require_width(vectors, self._width)
+        self._shards.write(list(shard), vectors)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from hubspoke.errors import InputError, suggest
 from hubspoke.spokes.checkpoints import split_revision
 from hubspoke.spokes.engine import Engine, batch_size, fast_engine
 from hubspoke.spokes.failures import unloadable
+from hubspoke.spokes.model_files import watch_model
 from hubspoke.spokes.spoke import in_batches
 
 _BATCH = 4
@@ -28,7 +30,9 @@ class TimmSpoke:
     """The pooled features of a model named as timm names it, or saved by timm in a folder."""
 
     def __init__(self, name: str) -> None:
-        self.module = _load(name).eval()
+        files = watch_model(Path(name)) if Path(name).is_absolute() else None
+        with files.unchanged() if files else nullcontext(), torch.random.fork_rng(devices=[]):
+            self.module = _load(name).eval()
         config = resolve_model_data_config(self.module)
         self._size = config["input_size"]
         self._whole = create_transform(**config)
@@ -41,6 +45,8 @@ class TimmSpoke:
             "preprocessing": json.dumps(config, sort_keys=True),
             "precision": devices.precision(),
         }
+        if files:  # A folder's settings may change the model's layers, but not its weights.
+            self.identity["settings"] = files.digests[Path(name, "config.json")]
 
     def encode(self, inputs: Sequence[Photo]) -> NDArray[np.float32]:
         batches = in_batches(self.pixels(inputs), batch_size(_BATCH))

@@ -1,6 +1,7 @@
 """The two towers of a ready-made dual encoder, as spokes."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -20,7 +21,7 @@ from hubspoke.spokes.engine import (
     keyword_engine,
 )
 from hubspoke.spokes.ready_made import MATCHING_CLASSES, SUPPORTED, ReadyMade
-from hubspoke.spokes.spoke import in_batches
+from hubspoke.spokes.spoke import in_batches, in_given_order
 
 _IMAGES, _TEXTS = 4, 16
 _Processor = Callable[[Sequence[object]], dict[str, Any]]
@@ -63,7 +64,27 @@ def encode_photos(
         image.resize((max(image.size),) * 2) if isinstance(photo, Crop) else image
         for photo, image in zip(photos, open_all(photos), strict=True)
     )
-    return np.concatenate([engine(pixels(own)) for own in in_batches(whole, batch_size(_IMAGES))])
+    return np.concatenate(list(map(engine, pixel_batches(whole, pixels, batch_size(_IMAGES)))))
+
+
+def pixel_batches(
+    images: Iterable[Image.Image], pixels: _Processor, size: int
+) -> Iterator[dict[str, Tensor]]:
+    """Batches of prepared photos of one shape, in their order.
+
+    Each is prepared alone, so none is padded to another's size, and one is held at full size.
+    """
+    prepared = (
+        {name: value for name, value in pixels([image]).items() if isinstance(value, Tensor)}
+        for image in images
+    )
+    for _, alike in itertools.groupby(prepared, _shapes):
+        for batch in in_batches(alike, size):
+            yield {name: torch.cat([inputs[name] for inputs in batch]) for name in batch[0]}
+
+
+def _shapes(inputs: dict[str, Any]) -> list[torch.Size]:
+    return [value.shape for value in inputs.values() if isinstance(value, Tensor)]
 
 
 def photo_engine(
@@ -77,6 +98,8 @@ def photo_engine(
     rng = np.random.default_rng(0)
     noise = [Image.fromarray(rng.integers(0, 256, (48, 64, 3), np.uint8)) for _ in range(5)]
     example, probe = pixels(noise[:2]), pixels(noise[2:])
+    # An export takes photos of one size.
+    is_exported &= _shapes(pixels(noise[:1])) == _shapes(pixels([noise[0].resize((96, 192))]))
     return keyword_engine(
         model, call, identity, example=example, probe=probe, free_axes=1 if is_exported else None
     )
@@ -90,8 +113,19 @@ class TextTower:
             self.identity["case"] = "lower"
 
     def encode(self, inputs: Sequence[str]) -> NDArray[np.float32]:
-        batches = map(self._source.tokens, in_batches(self._cased(inputs), batch_size(_TEXTS)))
-        return np.concatenate([self._engine(batch) for batch in batches])
+        return self.through(self._engine, inputs)
+
+    def through(
+        self, engine: Callable[[dict[str, Any]], NDArray[Any]], inputs: Sequence[str]
+    ) -> NDArray[Any]:
+        """The engine's vector for each text's tokens."""
+        texts = self._cased(inputs)
+        batches = self._source.text_batches(texts, batch_size(_TEXTS))
+        tokens = (self._source.tokens([texts[place] for place in batch]) for batch in batches)
+        return in_given_order(batches, list(map(engine, tokens)))
+
+    def kept_tokens(self, texts: Sequence[str]) -> list[bytes]:
+        return self._source.kept_tokens(self._cased(texts))
 
     def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_]:
         return self._source.too_long(self._cased(texts))

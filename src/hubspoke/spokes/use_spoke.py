@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hubspoke.errors import InputError
-from hubspoke.files import folder_digest
+from hubspoke.spokes.model_files import all_files
 from hubspoke.spokes.spoke import in_batches
+from hubspoke.spokes.watched import WatchedFiles
 
 _BATCH = 256
 
@@ -25,15 +26,16 @@ class UseSpoke:
                 '"use:" needs TensorFlow. In the hubspoke folder run '
                 'pip install ".[use]", or name a sentence-transformers model.'
             )
-        self._folder = Path(source) if Path(source).is_absolute() else _download(source)
+        self._folder = saved_model_folder(source)
         if not (self._folder / "saved_model.pb").is_file():
             raise InputError(
                 f"{self._folder} has no saved_model.pb. "
                 "Name the folder that the model was unpacked to."
             )
+        self._files = WatchedFiles(self._folder, _saved_model)
         self.identity = {
             "model": "universal-sentence-encoder",
-            "weights": folder_digest(self._folder),
+            "weights": self._files.digest,
             "preprocessing": "the model's own",
             "precision": "float32",
         }
@@ -46,7 +48,17 @@ class UseSpoke:
     def _model(self) -> Any:
         import tensorflow
 
-        return tensorflow.saved_model.load(str(self._folder))
+        with self._files.unchanged():
+            return tensorflow.saved_model.load(str(self._folder))
+
+
+def _saved_model(folder: Path) -> list[Path]:
+    parts = (all_files(folder / part) for part in ("variables", "assets"))
+    return [folder / "saved_model.pb", *(path for part in parts for path in part)]
+
+
+def saved_model_folder(source: str) -> Path:
+    return Path(source) if Path(source).is_absolute() else _download(source)
 
 
 def _download(handle: str) -> Path:

@@ -10,7 +10,10 @@ _DIGEST = "[0-9a-f]{32}"
 _SCENES = r"demo\.toml|images/scene_\d+\.png|annotations/(instances|captions)\.json"
 # What each folder holds, and the paths that we give its files.
 _PARTS = {
-    "features": ("vectors of photos, boxes and texts", rf"{_DIGEST}/{_DIGEST}\.safetensors"),
+    "features": (
+        "vectors of photos, boxes and texts",
+        rf"{_DIGEST}/({_DIGEST}\.safetensors|index)",
+    ),
     "stages": ("trained models and analyses", rf"\w+/{_DIGEST}\.(parquet|safetensors)"),
     "engines": ("models exported for the CPU", rf"{_DIGEST}\.(onnx|failed)"),
     "listings": ("lists of missing inputs", rf"{_DIGEST}\.txt"),
