@@ -3,6 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import hubspoke
 from benchmarks.inside_worlds import Patch, photo_of
@@ -27,6 +28,19 @@ def test_the_one_patch_and_the_one_word_that_a_scorer_reads_top_its_maps(dog, fo
     np.testing.assert_allclose(found.regions, expected)
     assert found.words == [(word, word == "dog") for word in CAPTION.split()]
     assert (found.regions_test.passed, found.words_test.passed) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("photo", "caption", "cause"),
+    [
+        (Image.new("RGB", (1, 300)), "a dog", "200 times as long"),
+        (Image.new("RGB", (0, 0)), "a dog", "0 by 0 pixels"),
+        (Image.new("RGB", (4, 4)), "a dog \ud83d", "cut inside a character"),
+    ],
+)
+def test_what_no_model_can_take_is_refused_with_its_cause(photo, caption, cause):
+    with pytest.raises(hubspoke.InputError, match=cause):
+        hubspoke.explain(Patch(), photo, caption)
 
 
 def test_the_maps_of_a_scorer_that_answers_at_random_mostly_fail_and_say_so(dog):

@@ -2,8 +2,8 @@
 
 import base64
 import html
-import io
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -17,7 +17,8 @@ from hubspoke.data.decoding import inspect_photo, to_rgb
 from hubspoke.data.photo import Photo, PhotoFile, Pixels, size_of
 from hubspoke.data.photo_limits import is_too_thin
 from hubspoke.data.reading import reading
-from hubspoke.display.drawing import house_style
+from hubspoke.display.drawing import house_style, rendered
+from hubspoke.display.lettering import printable
 from hubspoke.display.occlusion import explanation_drawing, explanation_figure, texts_of
 from hubspoke.environment import call_environment
 from hubspoke.errors import InputError
@@ -61,17 +62,19 @@ def explain(
     for what, text in (("caption", caption), ("foil", "a" if foil is None else foil)):
         if not isinstance(text, str) or not text.strip():
             raise InputError(f"The {what} is {text!r}. It must be a text with a word in it.")
+        if re.search(r"[\ud800-\udfff]", text):
+            raise InputError(f"The {what} was cut inside a character, such as an emoji. Mend it.")
     path = None if out is None else _writable(Path(out), photo)
     subject = occlusion.Subject(_opened(photo), caption, foil)
     asking, named = read_asking(scoring, prompt, processor), named_models(model)
     if len(named) > 1:
         raise InputError(f"explain takes one model, and got {len(named)}. Call it for each.")
-    ((name, own),) = named.items()
+    ((name, audited),) = named.items()
     with devices.using(device):
-        opened = open_model(Request(name, own, trust_remote_code, asking, devices.current()))
+        opened = open_model(Request(name, audited, trust_remote_code, asking, devices.current()))
         require_use_of(asking, [opened])
         opened.require_new_inputs(name)
-        explanation = occlusion.explain(name, opened, subject)
+        explanation = occlusion.explain(printable(name), opened, subject)
     if path:
         write_bytes(path, _as_file(explanation, path.suffix.lower()))
     return explanation
@@ -108,11 +111,10 @@ def _as_file(explanation: Explanation, suffix: str) -> bytes:
         return explanation.model_dump_json(indent=2).encode()
     with house_style(texts_of(explanation)):
         if suffix != ".html":
-            file = io.BytesIO()
-            explanation_figure(explanation).savefig(file, format=suffix[1:], dpi=150)
-            return file.getvalue()
+            return rendered(explanation_figure(explanation), suffix[1:])[0]
         drawing = explanation_drawing(explanation, "explanation")
-    title, guide, caption = map(html.escape, (drawing.title, drawing.reading, explanation.caption))
+    texts = drawing.title, drawing.reading, explanation.caption
+    title, guide, caption = (html.escape(printable(text)) for text in texts)
     source = f"data:image/svg+xml;base64,{base64.b64encode(drawing.svg).decode()}"
     return (
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'

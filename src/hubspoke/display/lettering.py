@@ -1,17 +1,44 @@
 """Fits the user's names into a figure, whatever their length or script."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
 from matplotlib import font_manager
 from matplotlib.artist import Artist
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.text import Text
+from matplotlib.ticker import FixedFormatter, FuncFormatter
 from rich.cells import cell_len, chop_cells
 
 _USUAL_FONT = "DejaVu Sans"
 _LEGEND_LETTERS = 44
 # At the legend's size of 9 points. A marker and the gap after it take about seven letters.
 _INCHES_A_LETTER, _INCHES_A_LINE, _MARKER_LETTERS = 0.085, 0.19, 7
+# XML forbids most of these, and no font can draw half a character.
+_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """A control character or half a character becomes U+FFFD, and a tab becomes a space."""
+    return _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "\ufffd", text)
+
+
+def make_printable(figure: Figure) -> None:
+    """Applies `printable` to every text of a figure."""
+    for axis in figure.findobj(Axis):
+        # A tick's label is made anew from its formatter each time that it is drawn.
+        if isinstance(formatter := axis.get_major_formatter(), FuncFormatter | FixedFormatter):
+            axis.set_major_formatter(lambda *tick, label=formatter: printable(label(*tick)))
+    for text in figure.findobj(Text):
+        text.set_text(printable(text.get_text()))
+
+
+def is_right_to_left(text: str) -> bool:
+    """Whether its first letter is of such a script, as Arabic and Hebrew are."""
+    directions = map(unicodedata.bidirectional, text)
+    return next((kind for kind in directions if kind in ("L", "R", "AL")), "L") != "L"
 
 
 def lines_of(text: str, width: int) -> list[str]:
@@ -45,7 +72,7 @@ def add_legend(figure: Figure, handles: Sequence[Artist], names: Sequence[str]) 
 def fonts_for(texts: Iterable[str]) -> tuple[list[str], str]:
     """Installed fonts that together have these texts' letters, and the letters that none has."""
     families = [_USUAL_FONT]
-    lacking = {letter for text in texts for letter in text if not letter.isspace()}
+    lacking = {letter for text in texts for letter in printable(text) if not letter.isspace()}
     lacking -= _letters(font_manager.findfont(_USUAL_FONT))
     # matplotlib's own list of fonts lacks those that were installed after it.
     for file in sorted(font_manager.findSystemFonts()) if lacking else ():
