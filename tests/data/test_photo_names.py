@@ -1,5 +1,6 @@
 """A name leads to its own photo, or to none."""
 
+import base64
 import random
 from pathlib import Path, PureWindowsPath
 from urllib.parse import quote
@@ -87,6 +88,46 @@ def test_one_former_place_stands_for_a_folder_and_the_user_is_told(tmp_path):
     assert len(folders.find(["D:/export/1.jpg", "D:/export/2.jpg"])) == 2
     assert "were taken from" in folders.warnings[0]
     assert folders.find(["D:/gate/1.jpg", "D:/yard/2.jpg"]) == {}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "images/0a1b2c3d-é_1.jpg",
+        "images\\7/0a1b2c3d-é_1.jpg",
+        "images/7/0a1b2c3d-é_1.jpg",
+        "/data/upload/7/0a1b2c3d-%C3%A9_1.jpg",
+        "/data/upload/0a1b2c3d-é_1.jpg",
+        "http://localhost:8080/data/upload/7/0a1b2c3d-%C3%A9_1.jpg",
+        "C:\\Users\\me\\label-studio\\media\\upload\\7\\0a1b2c3d-é_1.jpg",
+        "/storage-data/uploaded/?filepath=upload/7/0a1b2c3d-%C3%A9_1.jpg",
+        "https://example.org/studio/data/local-files/?d=images/0a1b2c3d-%C3%A9_1.jpg",
+        "s3://bucket/images/0a1b2c3d-é_1.jpg",
+        "https://example.org/images/0a1b2c3d-%C3%A9_1.jpg?X-Amz-Expires=60&key=a/b",
+        "/tasks/4/presign/?fileuri="
+        + base64.urlsafe_b64encode("gs://bucket/images/0a1b2c3d-é_1.jpg".encode()).decode(),
+    ],
+)
+def test_label_studios_name_leads_to_its_export_or_to_the_file_that_was_uploaded(tmp_path, name):
+    write(tmp_path / "export", "images/0a1b2c3d-é_1.jpg", "images/ffffffff-é_1.jpg")
+    assert find([tmp_path / "export"], name) == ["images/0a1b2c3d-é_1.jpg"]
+    write(tmp_path / "mine", "é (1).jpg", "é (2).jpg")
+    assert find([tmp_path / "mine"], name) == ["é (1).jpg"]
+
+
+def test_a_name_that_only_looks_like_an_upload_takes_no_other_photo(tmp_path):
+    write(tmp_path, "images/1/0a1b2c3d-a.jpg", "images/2/0a1b2c3d-a.jpg", "b.jpg", "c.jpg")
+    names = [f"images/{number}/0a1b2c3d-a.jpg" for number in (1, 2, 3)]
+    assert find([tmp_path], *names, "0a1b2c3d-b.jpg") == [*names[:2], None, None]
+    assert find([tmp_path], names[2]) == [None]
+    assert find([tmp_path], "20240101-b.jpg") == [None]
+    uploads = "0a1b2c3d-b.jpg", "ffffffff-b.jpg", "ffffffff__c.jpg"
+    assert find([tmp_path], *uploads) == [None, None, "c.jpg"]
+
+
+def test_only_a_real_suffix_is_blamed_for_a_missing_photo(tmp_path):
+    blamed = [bool(PhotoFolders([tmp_path]).why_missing(n)) for n in ("a.HEIC", "7.0", "a.v2")]
+    assert blamed == [True, False, False]
 
 
 def test_a_missing_photo_does_not_borrow_the_file_of_another_name(tmp_path):

@@ -7,13 +7,13 @@ from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
+from hubspoke.data.label_studio import address_in, without_storage
+
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".avif")
 COCO_2014_NAME = re.compile(r"COCO_(?:train|val|test)201[45]_(\d{12})\.jpg", re.IGNORECASE)
 COCO_2017_NAME = re.compile(r"0{6}\d{6}\.jpg")
 COCO_FOLDER = re.compile(r"(train|val|test|unlabeled)201[457]")
-# Label Studio gives a photo's address in its server, or its place in its own storage.
-_ADDRESS = re.compile(r"(?:file://|(?:https?://[^/]+)?/data/local-files/?\?d=)(.+)")
-_UPLOADED = re.compile(r"^(?:.*/)?upload/\d+/(?=[0-9a-f]{8}-[^/]+$)")
+_ADDRESS = re.compile(r"(?:https?|s3|gs|azure-blob)://[^?#]+")
 
 
 def photo_key(name: str) -> str:
@@ -22,13 +22,15 @@ def photo_key(name: str) -> str:
     Slashes lean forward, accents have one form, since macOS stores them in another, and a file
     of COCO 2014 has its name of 2017.
     """
-    name = name.strip()
-    if address := _ADDRESS.fullmatch(name):
-        name = unquote(address[1])
+    name = address_in(name.strip())
+    if name.startswith("file://"):
+        name = unquote(name.removeprefix("file://"))
+    elif (address := _ADDRESS.match(name)) and address[0].lower().endswith(SUFFIXES):
+        name = unquote(address[0])
     path = PurePosixPath(unicodedata.normalize("NFC", name).replace("\\", "/"))
     if coco := COCO_2014_NAME.fullmatch(path.name):
         path = path.with_name(coco_key(int(coco[1])))
-    return _UPLOADED.sub("", path.as_posix())
+    return without_storage(path.as_posix())
 
 
 def coco_key(image_id: int) -> str:
@@ -61,14 +63,14 @@ def aligned(names: Iterable[str], known: Collection[str]) -> dict[str, str]:
     same = {name: name for name in names if name in known}
     free = set(known) - names
     ended_by: dict[str, list[str]] = {}
-    for own in free:
-        for ending in endings(own):
-            ended_by.setdefault(ending, []).append(own)
+    for other in free:
+        for ending in endings(other):
+            ended_by.setdefault(ending, []).append(other)
     fitting = {
         name: [*ended_by.get(name, ()), *free.intersection(endings(name))]
         for name in names - set(same)
     }
-    claims = Counter(own for found in fitting.values() for own in found)
+    claims = Counter(other for found in fitting.values() for other in found)
     return same | {
         name: found[0]
         for name, found in fitting.items()

@@ -2,11 +2,13 @@
 
 import filecmp
 import os
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from hubspoke.data.label_studio import as_uploaded, is_in_project, upload_parts
 from hubspoke.data.photo_names import (
     COCO_2014_NAME,
     COCO_2017_NAME,
@@ -62,7 +64,9 @@ class PhotoFolders:
         Raises:
             InputError: a name could mean two photos.
         """
-        found = {name: self._only(name, own) for name, own in self.matches(names, beside).items()}
+        found = {
+            name: self._only(name, paths) for name, paths in self.matches(names, beside).items()
+        }
         claims = Counter(found.values())
         return {
             name: path
@@ -86,14 +90,17 @@ class PhotoFolders:
         namesakes = Counter(map(file_name, names))
         for name in lost:
             if not found[name] and namesakes[file_name(name)] == 1:
-                found[name] = self._in_coco(name)
+                found[name] = self._in_coco(name) or self._in_export(name)
+        if not any(paths and upload_parts(name) for name, paths in found.items()):
+            found |= self._before_upload([name for name in names if not found[name]])
         return {name: paths for name, paths in found.items() if paths}
 
     def why_missing(self, name: str) -> str:
         """What is there in its place, if anything is."""
         if namesakes := self._named.get(file_name(name).lower()):
             return f" {namesakes[0]} has its name, but is in another folder."
-        if (suffix := os.path.splitext(name)[1].lower()) and suffix not in self._suffixes:
+        suffix = os.path.splitext(name)[1].lower()
+        if re.fullmatch(r"\.[a-z][a-z\d]{2,3}", suffix) and suffix not in self._suffixes:
             return f" hubspoke reads no {suffix} files: save them as JPEG or PNG."
         return ""
 
@@ -122,12 +129,12 @@ class PhotoFolders:
         if os.path.splitext(name)[1].lower() not in self._suffixes:
             spellings = [name + suffix for suffix in self._suffixes]
             spellings += [coco_key(int(name))] if name.isdecimal() else []
-        paths = [path for own in dict.fromkeys(spellings) for path in self._ended_by(own)]
+        paths = [path for form in dict.fromkeys(spellings) for path in self._ended_by(form)]
         for bases in (self._roots, beside) if len(paths) > 1 else ():
-            exact = {_key(base / own).lower() for base in bases for own in spellings}
+            exact = {_key(base / form).lower() for base in bases for form in spellings}
             paths = [path for path in paths if _key(path).lower() in exact] or paths
         if len(paths) > 1:
-            in_its_case = [own for own in paths if f"/{_key(own)}".endswith(f"/{name}")]
+            in_its_case = [path for path in paths if f"/{_key(path)}".endswith(f"/{name}")]
             return in_its_case or paths
         return paths
 
@@ -150,7 +157,9 @@ class PhotoFolders:
     def _homes(self, found: Mapping[str, list[Path]], beside: Sequence[Path]) -> set[str]:
         """The folders beside a source, if one had to settle which of several namesakes it means."""
         homes, roots = set(map(_key, beside)), set(map(_key, self._roots))
-        settled = (own[0] for name, own in found.items() if own and len(self._ended_by(name)) > 1)
+        settled = (
+            paths[0] for name, paths in found.items() if paths and len(self._ended_by(name)) > 1
+        )
         return homes if any(_key(path.parent) in homes - roots for path in settled) else set()
 
     def _moved_to(
@@ -163,13 +172,13 @@ class PhotoFolders:
         place = _key(root).lower()
 
         def origin_of(folder: str) -> str:
-            inside = (own for own in endings(folder) if f"{place}/{own}".lower() in self._inner)
+            inside = (end for end in endings(folder) if f"{place}/{end}".lower() in self._inner)
             return folder.removesuffix(next(inside, "")).rstrip("/")
 
-        origins = {own: origin_of(own) for own in {name.rpartition("/")[0] for name in among}}
-        fits = {own: _shared_folders(own, place) for own in origins.values() if own}
+        origins = {at: origin_of(at) for at in {name.rpartition("/")[0] for name in among}}
+        fits = {start: _shared_folders(start, place) for start in origins.values() if start}
         best = max(fits.values(), default=0)
-        closest = [own for own in fits if fits[own] == best]
+        closest = [start for start in fits if fits[start] == best]
         if len(closest) != 1 or self._is_another_folder(origin := closest[0], root):
             return {}
         found = {}
@@ -188,7 +197,7 @@ class PhotoFolders:
         """Whether a name's start fits a folder here, in or near the root, better than the root."""
         place = Path(os.path.abspath(root))
         for ending in endings(origin.lower()):
-            if near := [own for above in place.parents for own in _folders_at(above, ending)]:
+            if near := [folder for above in place.parents for folder in _folders_at(above, ending)]:
                 return place not in near
         last = file_name(origin).lower()
         return last != place.name.lower() and last in self._inner_names
@@ -200,10 +209,34 @@ class PhotoFolders:
             return []
         return [p for p in self._named.get(last, []) if COCO_FOLDER.match(folder) or is_of_coco(p)]
 
+    def _in_export(self, name: str) -> list[Path]:
+        """Label Studio may name its project's number as a folder, and export the photo without."""
+        paths = self._named.get(file_name(name).lower(), []) if is_in_project(name) else []
+        return [path for path in paths if not path.parent.name.isdecimal()]
+
+    def _before_upload(self, names: Sequence[str]) -> dict[str, list[Path]]:
+        """The files that were uploaded to Label Studio, where its renamed copies are not here."""
+        uploads = {name: parts for name in names if (parts := upload_parts(name))}
+        # Eight digits with no letter among them may be a date.
+        if all(prefix.isdecimal() for prefix, _ in uploads.values()):
+            return {}
+        files: dict[str, list[Path]] = {}
+        for path in self:
+            files.setdefault(as_uploaded(path.name), []).append(path)
+        originals = {name: as_uploaded(original) for name, (_, original) in uploads.items()}
+        uses = Counter(originals.values())
+        found = {n: files[old] for n, old in originals.items() if uses[old] == 1 and old in files}
+        if found:
+            self.warnings.append(
+                f'{len(found):,} photos, such as "{file_name(min(found))}", were taken from the '
+                "files with the names that they had before Label Studio's upload."
+            )
+        return found
+
     def _only(self, name: str, paths: list[Path]) -> Path:
         first, *rest = paths
-        other = next((own for own in rest if not filecmp.cmp(first, own, shallow=False)), None)
-        editions = {bool(COCO_2014_NAME.fullmatch(own.name)) for own in paths if is_of_coco(own)}
+        other = next((path for path in rest if not filecmp.cmp(first, path, shallow=False)), None)
+        editions = {bool(COCO_2014_NAME.fullmatch(path.name)) for path in paths if is_of_coco(path)}
         if other and len(editions) < len(paths):
             raise InputError(
                 f'Photo "{name}" could be {first} or {other}. '
@@ -215,8 +248,10 @@ class PhotoFolders:
         """For one of several names of a file: whether it more likely names a missing photo."""
         if file_name(name) != file_name(key := _key(path)):
             return os.path.splitext(name)[1].lower() in self._suffixes
-        own = [_key(root / name).rpartition("/")[0].lower() for root in self._roots]
-        return key.rpartition("/")[0].lower() not in own and not self._with_photos.isdisjoint(own)
+        meant = [_key(root / name).rpartition("/")[0].lower() for root in self._roots]
+        return key.rpartition("/")[0].lower() not in meant and not self._with_photos.isdisjoint(
+            meant
+        )
 
 
 def _key(path: Path) -> str:
@@ -233,8 +268,8 @@ def _folders_at(above: Path, ending: str) -> list[Path]:
     """The folders with this path below another, whatever their case."""
     found = [above]
     for part in ending.split("/"):
-        children = (own / name for own in found for name in next(os.walk(own), ("", [], []))[1])
-        found = [own for own in children if own.name.lower() == part]
+        children = (at / name for at in found for name in next(os.walk(at), ("", [], []))[1])
+        found = [child for child in children if child.name.lower() == part]
     return found
 
 
