@@ -109,8 +109,6 @@ def test_overlap_with_training_photos_is_counted_or_said_to_be_unchecked(world):
     warnings = audit(world, planted.Constant(), trained_on=world / "seen.txt").warnings
     assert "2 of the 20 photos of fair were trained on." in warnings
     assert "1 of the 70 photos of longer were trained on." in warnings
-    with pytest.raises(hubspoke.InputError, match=r"line 1.*is not a photo"):
-        audit(world, planted.Constant(), trained_on=world / "foils.csv")
 
 
 @pytest.mark.parametrize("world", [360], indirect=True)

@@ -1,6 +1,6 @@
 import pytest
 
-from hubspoke.data.lists import read_lines, read_photo_names
+from hubspoke.data.lists import read_lines
 from hubspoke.errors import InputError
 
 
@@ -11,9 +11,3 @@ def test_blank_lines_may_end_a_list_of_texts_but_not_shift_its_rows(tmp_path):
     path.write_text("a dog\n\na cat\n")
     with pytest.raises(InputError, match="line 2 is empty"):
         read_lines(path)
-
-
-def test_an_empty_list_of_photos_is_not_taken_for_no_overlap(tmp_path):
-    (tmp_path / "seen.txt").write_text("\n")
-    with pytest.raises(InputError, match="names no photo"):
-        read_photo_names(tmp_path / "seen.txt")

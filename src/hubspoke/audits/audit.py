@@ -17,7 +17,7 @@ from hubspoke.audits.naming import named_models
 from hubspoke.audits.requested import read_request
 from hubspoke.audits.seen import count_seen
 from hubspoke.audits.sets import prepare_sets
-from hubspoke.data.lists import read_photo_names
+from hubspoke.audits.trained_on import read_trained_on
 from hubspoke.environment import call_environment
 from hubspoke.errors import InputError
 from hubspoke.evaluation.controls import Budget
@@ -104,9 +104,14 @@ def audit(
             be a polars or pandas frame, a list of dicts or a Hugging Face data set. `"NAME=PATH"`
             or a mapping names a benchmark. By default, hubspoke draws its own.
         images: folders that hold the photos, at any depth. By default, those of the files.
+<<<<<<< HEAD
         out: the run's folder. By default, `runs/audit`, or a numbered folder beside it
             if that holds a different audit.
         trained_on: the photos that the models have seen, as a list or a file with one on each line.
+=======
+        out: the run's folder. By default, `runs/audit`.
+        trained_on: the photos that the models have seen: names, a folder, a COCO file or a table.
+>>>>>>> 3e3a1b2 (Count a copy of a training photo as seen)
         trust_remote_code: whether to run code that comes with a checkpoint or a stored hub.
         skip_missing: whether to go on without the photos that are missing or damaged.
         device: `auto` for a GPU if there is one, or `cpu`, `mps`, `cuda` or `cuda:N`.
@@ -153,7 +158,7 @@ def audit(
         with clock("data"):
             request = read_request(foils, _lower_case(columns or {}), has_images=bool(folders))
             sets = prepare_sets(request, folders, limit=limit, skip_missing=skip_missing)
-            listed, items = _listed_photos(trained_on), sets.items
+            listed, items = read_trained_on(trained_on), sets.items
             if boxes is not None:
                 items = with_box_tests(items, Path(boxes).expanduser(), most=most)
         with clock("models"):
@@ -206,12 +211,6 @@ def _control_items(controls: int | None) -> int:
             "since fewer items give no interval."
         )
     return int(controls)
-
-
-def _listed_photos(trained_on: Place | Iterable[Place] | None) -> set[str] | None:
-    if isinstance(trained_on, str | os.PathLike):
-        return read_photo_names(Path(trained_on).expanduser())
-    return None if trained_on is None else read_photo_names(trained_on)
 
 
 def _folders(images: Place | Iterable[Place] | None) -> list[Path]:
