@@ -1,3 +1,6 @@
+import math
+import tracemalloc
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -11,6 +14,7 @@ from hubspoke.measures.interventions import (
 )
 from hubspoke.measures.ranking import hits_and_ranks
 from hubspoke.measures.shapes.foils import shape_of
+from hubspoke.measures.shapes.ranked import PhotoChoice
 
 ROWS = np.arange(400)
 TRUTH = shape_of(ROWS % 2 == 1, ROWS // 8, ROWS // 2)
@@ -19,7 +23,7 @@ TRUTH = shape_of(ROWS % 2 == 1, ROWS // 8, ROWS // 2)
 def test_a_subset_that_parts_a_pair_leaves_its_row_alone():
     part = TRUTH.subset((ROWS > 0) & (ROWS < 5))
     assert part.pair.tolist() == [-1, 1, 1, -1]
-    assert part.items.tolist() == [[1, 2]]
+    assert (len(part.items), part.items.rows_of(0).tolist()) == (1, [1, 2])
 
 
 def test_a_constant_scorer_gets_half_credit():
@@ -118,3 +122,40 @@ def test_a_sample_takes_a_second_row_of_a_photo_only_when_it_must():
         rows = spread_over_clusters(TRUTH.clusters, limit, rng)
         assert len(set(rows)) == min(limit, 400)
         assert set(np.bincount(TRUTH.clusters[rows], minlength=50)) == counts
+
+
+def ranked(item, foiled):
+    none = np.full(len(item), -1)
+    return PhotoChoice(foiled, item, none, item=item, part=none)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_items_of_any_sizes_in_any_order_are_scored_as_a_plain_loop_scores_them(seed):
+    rng = np.random.default_rng(seed)
+    sizes = rng.integers(1, [4, 30], (20, 2))
+    order = rng.permutation(sizes.sum())
+    item = np.repeat(np.arange(20), sizes.sum(axis=1))[order]
+    foiled = np.repeat([False, True] * 20, sizes.ravel())[order]
+    logits = rng.integers(9, size=(2, len(item))) + 6.0 * foiled
+    shape = ranked(item, foiled)
+    for by_row, right, score in zip(
+        logits, shape.is_right(logits), shape.main_score(logits).values, strict=True
+    ):
+        sides = [[by_row[(item == n) & (foiled == side)] for side in (0, 1)] for n in range(20)]
+        assert right.tolist() == [max(trues) < min(foils) for trues, foils in sides]
+        wins = [(np.sign(f - t) + 1) / 2 for trues, foils in sides for t in trues for f in foils]
+        assert score == pytest.approx(np.mean(wins))
+    assert shape.chance_of_item == pytest.approx(
+        np.mean([1 / math.comb(t + f, t) for t, f in sizes])
+    )
+
+
+def test_one_item_with_many_foils_takes_no_memory_from_the_others():
+    item = np.concatenate([np.zeros(2000, int), 1 + np.arange(4000) // 2])
+    foiled = np.concatenate([np.arange(2000) > 0, np.arange(4000) % 2 == 1])
+    tracemalloc.start()
+    scores = ranked(item, foiled).scores(1.0 * foiled[None])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (scores["top1_accuracy"].value, scores["pairwise_accuracy"].n) == (1, 1999 + 2000)
+    assert peak < 1000 * len(item)

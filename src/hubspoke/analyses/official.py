@@ -21,9 +21,7 @@ def _measure(evidence: Evidence) -> Iterator[Row]:
         shape = benchmark.shape
         if not (isinstance(shape, AllPositives) and shape.has_triplets):
             continue
-        # Each item's two true captions, then its foil.
-        order = np.argsort(shape.foiled[shape.items], axis=1, kind="stable")
-        own = evidence.items.rows_of(benchmark.name)[np.take_along_axis(shape.items, order, axis=1)]
+        own = evidence.items.rows_of(benchmark.name)[shape.triplets]
         for card in evidence.cards.judged:
             (model,) = evidence.models[card.name]
             if (vectors := model.text_vectors(own.ravel())) is None:

@@ -51,12 +51,11 @@ def _foil_examples(evidence: Evidence) -> Iterator[FoilExample]:
     shown = [card for card in evidence.cards.models if card.is_judged or card.name == BLIND_TEXT]
     for benchmark in benchmarks:
         shape, items = benchmark.shape, benchmark.shape.items
-        drawn = one_of_each(shape.clusters[items[:, 0]], math.ceil(_FOILS / len(benchmarks)), rng)
+        drawn = one_of_each(shape.clusters[items.first], math.ceil(_FOILS / len(benchmarks)), rng)
         logits = {
             card: evidence.predictions[Scored(card.name, benchmark.name)][0] for card in shown
         }
-        for padded in items[drawn]:
-            rows = padded[padded >= 0]
+        for rows in map(items.rows_of, drawn):
             own, foiled = benchmark.rows[rows], shape.foiled[rows].tolist()
             yield FoilExample(
                 dataset=benchmark.name,

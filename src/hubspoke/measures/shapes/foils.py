@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from hubspoke.measures.estimates import Estimate, mean_of
 from hubspoke.measures.interventions import spread_over_clusters
+from hubspoke.measures.shapes.item_rows import ItemRows
 from hubspoke.measures.shapes.shape import Shape, above
 from hubspoke.measures.spaces import Floats, Integers
 
@@ -15,8 +16,8 @@ class Labelled(Shape):
     main_metric = "auroc"
 
     @property
-    def items(self) -> Integers:
-        return np.arange(len(self.foiled))[:, None]
+    def items(self) -> ItemRows:
+        return ItemRows.of_table(np.arange(len(self.foiled))[:, None])
 
     def main_score(self, logits: Floats) -> Estimate:
         return self.auroc(logits)
@@ -39,15 +40,16 @@ class Pairs(Shape):
     main_metric = "pairwise_accuracy"
 
     @property
-    def items(self) -> Integers:
-        return np.stack(self.pairs, axis=1)
+    def items(self) -> ItemRows:
+        return ItemRows.of_table(np.stack(self.pairs, axis=1))
 
     def main_score(self, logits: Floats) -> Estimate:
         return self.pairwise_accuracy(logits)
 
     def sample(self, items: int, rng: np.random.Generator) -> NDArray[np.bool_]:
         chosen = np.zeros(len(self.foiled), bool)
-        chosen[self.items[spread_over_clusters(self.clusters[self.pairs[1]], items, rng)]] = True
+        drawn = spread_over_clusters(self.clusters[self.pairs[1]], items, rng)
+        chosen[np.stack(self.pairs)[:, drawn]] = True
         return chosen
 
     def scores(self, logits: Floats) -> dict[str, Estimate]:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hubspoke.measures.estimates import Estimate, mean_of
+from hubspoke.measures.shapes.item_rows import ItemRows
 from hubspoke.measures.shapes.ranked import Ranked
 from hubspoke.measures.shapes.shape import above
 from hubspoke.measures.spaces import Floats, Integers
@@ -18,11 +19,16 @@ class Grid(Ranked):
     """Winoground's scores (Thrush et al. 2022). A blind or additive model gets 0 in all three."""
 
     @cached_property
-    def items(self) -> Integers:
+    def items(self) -> ItemRows:
+        return ItemRows.of_table(self._table)
+
+    @property
+    def _table(self) -> Integers:
+        """(items, 4): the row of each of `CELLS`."""
         return np.arange(len(self.item)).reshape(-1, len(CELLS))
 
     def leaders(self) -> tuple[Integers, Integers]:
-        return self.items[:, [0, 0, 2, 2]].ravel(), self.items[:, [0, 1, 1, 0]].ravel()
+        return self._table[:, [0, 0, 2, 2]].ravel(), self._table[:, [0, 1, 1, 0]].ravel()
 
     def main_score(self, logits: Floats) -> Estimate:
         """Over the two pairs of captions. A blind or additive model gets exactly one half."""
@@ -45,7 +51,7 @@ class Grid(Ranked):
 
     def cells(self, logits: Floats) -> Floats:
         """(4, seeds, items): the score of each of `CELLS`. Higher is a better match."""
-        return np.moveaxis(-logits[:, self.items], 2, 0)
+        return np.moveaxis(-logits[:, self._table], 2, 0)
 
 
 class ImageGrid(Grid):

@@ -18,7 +18,7 @@ class MacroChoice(Choice):
         return {**macro, **super().official}
 
     def official_scores(self, logits: Floats) -> dict[str, Estimate]:
-        scores, first = super().official_scores(logits), self.items[:, 0]
+        scores, first = super().official_scores(logits), self.items.first
         if (counted := self.part[first] >= 0).any():
             rows, right = first[counted], self.is_right(logits)[:, counted].astype(float)
             scores["macro_accuracy"] = _mean_over_parts(right, self.part[rows], self.clusters[rows])
@@ -38,7 +38,7 @@ class Quartets(Choice):
 
     def official_scores(self, logits: Floats) -> dict[str, Estimate]:
         """A pair or a set that lacks a photo is left out."""
-        scores, first = super().official_scores(logits), self.items[:, 0]
+        scores, first = super().official_scores(logits), self.items.first
         right, parts = self.is_right(logits), self.part[first]
         for metric, bundles, size in (
             ("opposites_accuracy", parts, 2),

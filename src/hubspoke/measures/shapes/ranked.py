@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from hubspoke.measures.estimates import Estimate, mean_of
 from hubspoke.measures.interventions import spread_over_clusters
+from hubspoke.measures.shapes.item_rows import ItemRows
 from hubspoke.measures.shapes.shape import Shape, above
 from hubspoke.measures.spaces import Floats, Integers
 
@@ -29,18 +30,14 @@ class Ranked(Shape):
     """Shared by the rows of items that an official metric takes together, and else -1."""
 
     @cached_property
-    def items(self) -> Integers:
+    def items(self) -> ItemRows:
         """A row that repeats another of its item, to pair it with a further foil, is left out."""
         photos, texts = self.leaders()
         rows = np.arange(len(self.item))
         is_repeat = (photos == photos[texts]) & (texts != rows)
         rows = rows[(self.item >= 0) & ~is_repeat]
         rows = rows[np.argsort(self.item[rows], kind="stable")]
-        _, first, index = np.unique(self.item[rows], return_index=True, return_inverse=True)
-        places = np.arange(len(rows)) - first[index]
-        table = np.full((len(first), places.max(initial=0) + 1), -1)
-        table[index, places] = rows
-        return table
+        return ItemRows(rows, np.unique(self.item[rows], return_counts=True)[1])
 
     def item_of_rows(self) -> Integers:
         return self.item
@@ -48,9 +45,8 @@ class Ranked(Shape):
     @cached_property
     def comparisons(self) -> tuple[Integers, Integers]:
         """The true row and the false row of each two that meet in an item."""
-        is_true, is_false = self._sides
-        item, true, false = np.nonzero(is_true[:, :, None] & is_false[:, None, :])
-        return self.items[item, true], self.items[item, false]
+        trues, falses = self._sides
+        return trues.crossed(falses)
 
     def main_score(self, logits: Floats) -> Estimate:
         true, false = self.comparisons
@@ -67,24 +63,29 @@ class Ranked(Shape):
         return super().scores(logits) | {self.main_metric: self.main_score(logits), "ties": ties}
 
     def sample(self, items: int, rng: np.random.Generator) -> NDArray[np.bool_]:
-        first = self.items[:, 0]
+        first = self.items.first
         chosen = first[spread_over_clusters(self.clusters[first], items, rng)]
         return np.isin(self.item, self.item[chosen])
 
     def is_right(self, logits: Floats) -> NDArray[np.bool_]:
         """(seeds, items)"""
-        (is_true, is_false), own = self._sides, logits[:, self.items]
-        worst_true = np.where(is_true, own, -np.inf).max(axis=2)
-        return np.asarray(worst_true < np.where(is_false, own, np.inf).min(axis=2))
+        trues, falses = self._sides
+        worst_true, best_false = (
+            np.full((len(logits), len(self.items)), bound) for bound in (-np.inf, np.inf)
+        )
+        for seed, by_row in enumerate(logits):
+            np.maximum.at(worst_true[seed], trues.item, by_row[trues.rows])
+            np.minimum.at(best_false[seed], falses.item, by_row[falses.rows])
+        return np.asarray(worst_true < best_false)
 
     @cached_property
     def chance_of_item(self) -> float:
         """How often a random order puts all of an item's true rows first."""
-        trues, falses = (side.sum(axis=1).tolist() for side in self._sides)
+        trues, falses = (side.sizes.tolist() for side in self._sides)
         return float(np.mean([1 / math.comb(t + f, t) for t, f in zip(trues, falses, strict=True)]))
 
     def share_of_items(self, scores: NDArray[np.generic]) -> Estimate:
-        return mean_of(scores, self.clusters[self.items[:, 0]], is_share=True)
+        return mean_of(scores, self.clusters[self.items.first], is_share=True)
 
     def first_rows(self, among: NDArray[np.bool_]) -> Integers:
         """For each marked row of an item, the item's first marked row. For any other, itself."""
@@ -95,9 +96,9 @@ class Ranked(Shape):
         return leaders
 
     @cached_property
-    def _sides(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        is_row, foiled = self.items >= 0, self.foiled[self.items]
-        return is_row & ~foiled, is_row & foiled
+    def _sides(self) -> tuple[ItemRows, ItemRows]:
+        """Each item's true rows, and its false ones."""
+        return self.items.only(~self.foiled), self.items.only(self.foiled)
 
 
 class Choice(Ranked):
@@ -130,8 +131,14 @@ class AllPositives(Choice):
     @property
     def has_triplets(self) -> bool:
         """Whether each item has two true captions and one foil, as in SugarCrepe++."""
-        is_true, is_false = self._sides
-        return bool((is_true.sum(axis=1) == 2).all() and (is_false.sum(axis=1) == 1).all())
+        trues, falses = self._sides
+        return bool((trues.sizes == 2).all() and (falses.sizes == 1).all())
+
+    @property
+    def triplets(self) -> Integers:
+        """(items, 3): each item's two true rows, then its foil. It needs `has_triplets`."""
+        trues, falses = self._sides
+        return np.column_stack([trues.rows.reshape(-1, 2), falses.rows])
 
     def official_scores(self, logits: Floats) -> dict[str, Estimate]:
         return {"all_positives_accuracy": self.share_of_items(self.is_right(logits))}
@@ -153,7 +160,7 @@ class PhotoChoice(Ranked):
 
     @property
     def official(self) -> Mapping[str, float | None]:
-        has_one = (self._sides[0].sum(axis=1) == 1).all()
+        has_one = (self._sides[0].sizes == 1).all()
         return {"top1_accuracy" if has_one else "all_positives_accuracy": self.chance_of_item}
 
     def official_scores(self, logits: Floats) -> dict[str, Estimate]:

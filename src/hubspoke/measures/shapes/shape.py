@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.stats import rankdata
 
 from hubspoke.measures.estimates import SHARE, Estimate, by_cluster, mean_of
+from hubspoke.measures.shapes.item_rows import ItemRows
 from hubspoke.measures.spaces import Floats, Integers
 
 
@@ -44,8 +45,8 @@ class Shape(abc.ABC):
 
     @property
     @abc.abstractmethod
-    def items(self) -> Integers:
-        """(items, rows of an item): the rows that are judged together, padded with -1."""
+    def items(self) -> ItemRows:
+        """The rows that are judged together."""
 
     @abc.abstractmethod
     def main_score(self, logits: Floats) -> Estimate: ...
@@ -71,7 +72,8 @@ class Shape(abc.ABC):
     def item_of_rows(self) -> Integers:
         """Each row's item, or -1."""
         numbers = np.full(len(self.foiled), -1)
-        numbers[self.items] = np.arange(len(self.items))[:, None]
+        items = self.items
+        numbers[items.rows] = items.item
         return numbers
 
     def leaders(self) -> tuple[Integers, Integers]:
