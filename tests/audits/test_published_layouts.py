@@ -87,6 +87,10 @@ def test_mmvp_vlm(tmp_path):
     assert next(iter(cards["sets"][0]["official"].items())) == ("image_score", 0.25)
 
 
+def instructed(question):
+    return f"{question} Please answer Yes or No."
+
+
 @pytest.mark.parametrize("is_flat", [False, True])
 def test_naturalbench(tmp_path, is_flat):
     rows, expected = [], defaultdict(list)
@@ -112,15 +116,15 @@ def test_naturalbench(tmp_path, is_flat):
                 | {"Image_0_Question_1": no, "Image_1_Question_1": yes}
             )
         if number:
-            right = [
-                sign * score(*own) > 0 for sign, own in zip((1, -1, -1, 1), asked, strict=True)
-            ]
+            said = [score(photo, instructed(question)) for photo, question in asked]
+            right = list(np.multiply(said, (1, -1, -1, 1)) > 0)
             expected["accuracy"] += right
             expected["question_accuracy"] += [all(right[:2]), all(right[2:])]
             expected["image_accuracy"] += [all(right[::2]), all(right[1::2])]
             expected["group_accuracy"].append(all(right))
     run = audit(tmp_path, write(rows, tmp_path / "train.parquet"))
-    assert_scores(run, "train", **expected, **grid_rule(GRIDS[1:]))
+    grids = [(a, b, instructed(c), instructed(d)) for a, b, c, d in GRIDS[1:]]
+    assert_scores(run, "train", **expected, **grid_rule(grids))
     assert any("1 of its 60 groups are multiple-choice" in warning for warning in run.warnings)
 
 

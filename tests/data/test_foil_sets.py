@@ -18,7 +18,7 @@ def test_sets_are_recognised_by_content_and_a_folder_means_all_of_them(tmp_path)
     )
     official.write_json(tmp_path / "c.json", official.foil([7]))
     official.write_json(tmp_path / "boxes.json", official.instances([7]))
-    sets, warnings = read_foil_sets([tmp_path])
+    sets, warnings, _ = read_foil_sets([tmp_path])
     assert [sets[name].select("photo", "caption", "foiled").rows() for name in "ab"] == [PAIR, PAIR]
     assert sets["c"]["pair"].to_list() == [0, 0, 1, 1]
     assert [warning.split()[0] for warning in warnings] == ["boxes.json"]
@@ -56,7 +56,7 @@ def test_a_wrong_label_or_pair_names_its_line(tmp_path, rows, cause):
 
 
 def test_the_samples_sugarcrepe_and_valse(sample):
-    sets, warnings = read_foil_sets([sample / "sugarcrepe", sample / "valse"])
+    sets, warnings, _ = read_foil_sets([sample / "sugarcrepe", sample / "valse"])
     pairs = {name: len(foil) // 2 for name, foil in sets.items()}
     assert (pairs.pop("foil-it"), pairs.pop("plurals"), sum(pairs.values())) == (100, 544, 4140)
     assert warnings == []

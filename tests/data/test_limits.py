@@ -1,22 +1,22 @@
 import gzip
 
 import numpy as np
-import polars as pl
 import pytest
 
+from hubspoke.data import limits
 from hubspoke.data.coco import read_coco
 from hubspoke.data.guesswhat import read_guesswhat
-from hubspoke.data.reading import MOST_BYTES
-from hubspoke.data.sets import source
 from hubspoke.data.sets.as_pairs import read_foil_table
 from hubspoke.errors import InputError
 from hubspoke.spokes.precomputed import load_vectors
 
+from lottery import audit, picture, write
+
 
 def test_a_file_past_the_size_limit_is_not_read(tmp_path):
     with (tmp_path / "a.json").open("wb") as file:
-        file.truncate(MOST_BYTES + 1)
-    with pytest.raises(InputError, match="the limit for a COCO instances file is 4 GB"):
+        file.truncate(limits.MOST_BYTES + 1)
+    with pytest.raises(InputError, match="the limit for a COCO instances file is 1 GB"):
         read_coco([tmp_path / "a.json"], [])
     (tmp_path / "a.json").unlink()
 
@@ -33,11 +33,28 @@ def test_a_small_gzip_of_an_endless_line_is_refused(tmp_path):
         read_guesswhat([tmp_path / "a.jsonl.gz"])
 
 
-def test_a_parquet_file_of_too_many_rows_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "_MOST_ROWS", 2)
-    pl.DataFrame({"image": ["a"] * 3}).write_parquet(tmp_path / "a.parquet")
-    with pytest.raises(InputError, match="3 rows, over the limit of 2"):
-        read_foil_table(tmp_path / "a.parquet")
+@pytest.mark.parametrize("suffix", ["csv", "json", "jsonl", "parquet"])
+def test_a_table_of_too_many_rows_is_refused(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(limits, "MOST_ROWS", 2)
+    rows = [{"image": "a.png", "caption": "a", "foil": "b"}] * 3
+    assert len(read_foil_table(write(rows[:2], tmp_path / f"a.{suffix}"))[0]) == 4
+    with pytest.raises(InputError, match="more than 2 rows"):
+        read_foil_table(write(rows, tmp_path / f"a.{suffix}"))
+
+
+def test_too_many_captions_are_refused_until_they_are_limited(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_CAPTIONS", 5)
+    rows = [{"image": picture(n), "caption": "a", "foil": "b"} for n in range(3)]
+    with pytest.raises(InputError, match=r"6 captions to score, and the limit is 5\. Pass --limit"):
+        audit(tmp_path, rows, dry_run=True)
+    assert audit(tmp_path, rows, dry_run=True, limit=2)
+
+
+def test_a_cell_past_the_limit_of_csv_is_named_and_is_read_from_json_lines(tmp_path):
+    rows = [{"image": "a.png", "caption": "a " * 70_000, "foil": "b"}]
+    with pytest.raises(InputError, match=r"line 2: a cell has more than 131,072 .* JSON Lines"):
+        read_foil_table(write(rows, tmp_path / "a.csv"))
+    assert len(read_foil_table(write(rows, tmp_path / "a.jsonl"))[0]["caption"][0]) == 140_000
 
 
 def test_an_array_cannot_run_code(tmp_path):

@@ -1,16 +1,18 @@
 """The sets that an audit is asked for: in files, in memory, or else drawn."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from hubspoke.data.account import Account, Marks, leave_out
 from hubspoke.data.sets.catalogue import Found, foil_files, read_files, read_sets, recognise
 from hubspoke.data.sets.cells import Given
 from hubspoke.data.sets.drawn import drawn_sets
 from hubspoke.data.sets.format import Contents
-from hubspoke.data.sets.memory import InMemory, is_table
+from hubspoke.data.sets.held_out import held_out, training_splits
+from hubspoke.data.sets.memory import InMemory, has_splits, is_table
 from hubspoke.data.sets.naming import check_names, families, unique_names
 from hubspoke.errors import InputError
 from hubspoke.files import file_digest
@@ -57,7 +59,7 @@ def read_request(foils: object, columns: Mapping[str, str], *, has_images: bool)
     found: list[Found] = []
     names: list[str] = []
     owners: list[str] = []
-    for name, sources in _by_name(foils).items():
+    for name, sources in _by_name(foils, request.warnings).items():
         read = _read(name, sources, columns, request, has_images=has_images)
         for stem, own in zip(unique_names(read, reserved=_RESERVED), read, strict=True):
             # A table in memory has the benchmark's name already.
@@ -71,8 +73,10 @@ def read_request(foils: object, columns: Mapping[str, str], *, has_images: bool)
         path = None if isinstance(own.file, InMemory) else own.file.path
         is_own = own.format.title is None
         account = Account.of(own.contents.rows, own.contents.left_out)
+        rows, account, warnings = held_out(own.contents.rows, account, name)
+        contents = replace(own.contents, rows=rows, warnings=[*warnings, *own.contents.warnings])
         request.sets.append(
-            Requested(name, family, own.contents, own.file.given, account, path, is_own)
+            Requested(name, family, contents, own.file.given, account, path, is_own)
         )
     return request
 
@@ -100,11 +104,11 @@ def _read(
     return found
 
 
-def _by_name(foils: object) -> dict[str | None, list[object]]:
+def _by_name(foils: object, warnings: list[str]) -> dict[str | None, list[object]]:
     """The paths and tables of each named benchmark. Those with no name are under None."""
     named: dict[str | None, list[object]] = {}
     if isinstance(foils, Mapping):
-        named = {str(name): _listed(own) for name, own in foils.items()}
+        named = {name: _listed(source) for name, source in _without_training(foils, warnings)}
     for source in () if isinstance(foils, Mapping) else _listed(foils):
         if isinstance(source, str) and "=" in source and not Path(source).expanduser().exists():
             name, _, place = source.partition("=")
@@ -116,6 +120,23 @@ def _by_name(foils: object) -> dict[str | None, list[object]]:
     if any(name is not None and not name.strip() for name in named):
         raise InputError("A benchmark in foils has an empty name. Write NAME=PATH.")
     return named
+
+
+def _without_training(
+    foils: Mapping[Any, object], warnings: list[str], prefix: str = ""
+) -> Iterator[tuple[str, object]]:
+    """Each name and source. A Hugging Face data set gives its splits, but not that for training."""
+    training = training_splits(list(map(str, foils))) if has_splits(foils) else set()
+    for name, source in foils.items():
+        if str(name) in training:
+            warnings.append(
+                f'The split "{prefix}{name}" is for training, and was left out. To score it, pass '
+                "it by itself."
+            )
+        elif isinstance(source, Mapping) and has_splits(source):
+            yield from _without_training(source, warnings, f"{prefix}{name}/")
+        else:
+            yield f"{prefix}{name}", source
 
 
 def _listed(value: object) -> list[object]:

@@ -1,7 +1,7 @@
 """An audit's sets as benchmarks, with their photos."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -11,9 +11,11 @@ from hubspoke.audits.photos import Photos, check_crops, find_photos
 from hubspoke.audits.requested import Request, Requested
 from hubspoke.data.account import BEYOND_LIMIT, UNUSABLE_PHOTO, item_numbers
 from hubspoke.data.benchmark import Benchmark, Items
+from hubspoke.data.limits import check_captions
 from hubspoke.data.photo import Photo, View
 from hubspoke.data.records import has_both_labels
 from hubspoke.data.sets.as_pairs import too_few_photos
+from hubspoke.data.sets.stowed import Stowed, fetch
 from hubspoke.errors import InputError
 from hubspoke.files import stream
 from hubspoke.runs.results import Row
@@ -31,7 +33,8 @@ def prepare_sets(
     request: Request, images: Sequence[Path], *, limit: int | None, skip_missing: bool
 ) -> Sets:
     sets = [_limited(one, limit) for one in request.sets] if limit else request.sets
-    photos = find_photos(sets, images, skip_missing=skip_missing)
+    check_captions(sum(len(one.contents.rows) for one in sets))
+    photos = find_photos(_with_photos_fetched(sets), images, skip_missing=skip_missing)
     survey = photos.survey
     left_out = list(survey.left_out({one.name: one.contents.rows["photo"] for one in photos.sets}))
     is_unusable = pl.col("photo").is_in(list(survey.unusable))
@@ -66,6 +69,21 @@ def _limited(requested: Requested, limit: int) -> Requested:
     if not has_both_labels(limited.contents.rows):
         raise InputError(f"--limit {limit} leaves {requested.name} with one label alone. Raise it.")
     return limited
+
+
+def _with_photos_fetched(sets: Sequence[Requested]) -> list[Requested]:
+    """Takes the photos that are to be scored out of their tables, and no others."""
+    needed = [
+        {name: one.given[name] for name in one.contents.rows["photo"] if name in one.given}
+        for one in sets
+    ]
+    fetched = fetch(p for given in needed for p in given.values() if isinstance(p, Stowed))
+    return [
+        replace(
+            one, given={n: fetched[p] if isinstance(p, Stowed) else p for n, p in given.items()}
+        )
+        for one, given in zip(sets, needed, strict=True)
+    ]
 
 
 def _benchmark(requested: Requested, rows: pl.DataFrame, files: Mapping[str, Photo]) -> Benchmark:

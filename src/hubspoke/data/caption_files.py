@@ -1,24 +1,29 @@
 """Reads photos' captions from the files that people have: COCO's, Karpathy's, Flickr's, tables."""
 
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hubspoke.data.photo import PhotoBytes
+from hubspoke.data.captions import new_captions, usable_captions
 from hubspoke.data.photo_names import photo_key
 from hubspoke.data.reading import reading
 from hubspoke.data.sets.cells import Cells
+from hubspoke.data.sets.shards import join_shards
 from hubspoke.data.sets.source import SetFile
-from hubspoke.data.splits import SPLITS, split_named
+from hubspoke.data.sets.stowed import Stowed, read_stowed
+from hubspoke.data.splits import known_split, split_named
 from hubspoke.errors import InputError
 from hubspoke.files import cache_dir, write_bytes
 
 _PHOTO_COLUMNS = "image", "file_name", "filename", "image_name", "image_path"
-_CAPTION_COLUMNS = "caption", "captions", "text", "comment", "sentences"
-# Flickr's token file, and Kaggle's copy of Flickr30k, with its header. Neither quotes its cells.
-_FLICKR_LINE = re.compile(r"(\S+?)(?:#\d+\t|\| ?\d+\| ?)(.*)")
-_FLICKR_HEADER = "image_name| comment_number| comment"
+_CAPTION_COLUMNS = "caption", "captions", "text", "comment", "sentences", "raw"
+_FURTHER_CAPTIONS = re.compile(r"(?:caption|text|sentence)s?[ _]?\d*")
+# Flickr's token file, and Kaggle's copies with bars, which have a header. None quotes its cells.
+_FLICKR_LINE = re.compile(r"""([^\t|]+?(?=#\d+\t| ?\|)|[^\s,;"]+?)(?:#\d+\s| ?\| ?\d+ ?\| ?)(.*)""")
+_FLICKR_HEADER = re.compile(r"[a-z_ ]+\|[a-z_ ]+\|[a-z_ ]+", re.IGNORECASE)
+_LINES_TO_TELL = 20
 _KIND = "a file of captions"
 
 
@@ -34,23 +39,27 @@ class Captions:
     """The photos that a table held, as files in the cache."""
     warnings: list[str] = field(default_factory=list)
 
-    def add(self, photo: str, captions: Sequence[str], split: str | None = None) -> None:
-        self.by_photo.setdefault(photo, []).extend(own for own in captions if own.strip())
-        if split:
-            self.splits.append((photo, split))
+    def add(self, by_photo: Mapping[str, Sequence[object]], path: Path) -> None:
+        """Takes all the captions of one file."""
+        usable, warnings = usable_captions(by_photo, path)
+        self.warnings += warnings
+        for photo in by_photo:
+            earlier = self.by_photo.setdefault(photo, [])
+            earlier += new_captions(usable.get(photo, []), earlier)
 
 
 def read_captions(paths: Sequence[Path]) -> Captions:
     found = Captions()
-    for path in paths:
-        file = SetFile([path], (*_PHOTO_COLUMNS, *_CAPTION_COLUMNS))
-        with reading(path, _KIND):
+    for _, shards, warnings in join_shards(paths, named=paths):
+        found.warnings += warnings
+        file = SetFile(shards, (*_PHOTO_COLUMNS, *_CAPTION_COLUMNS))
+        with reading(file.path, _KIND):
             if isinstance(file.json, dict) and _is_karpathys(file.json):
                 _add_karpathy(found, file)
             elif isinstance(file.json, dict):
-                found.coco_files.append(path)
-            elif _is_flickrs(path):
-                _add_flickr(found, path)
+                found.coco_files.append(file.path)
+            elif len(shards) == 1 and _is_flickrs(file.path):
+                _add_flickr(found, file.path)
             else:
                 _add_table(found, file)
     return found
@@ -61,26 +70,32 @@ def _is_karpathys(content: dict[str, list[dict[str, object]]]) -> bool:
 
 
 def _add_karpathy(found: Captions, file: SetFile) -> None:
-    """What is left of COCO's validation photos, `restval`, is trained on by custom."""
+    by_photo: dict[str, list[object]] = {}
     for image in file.json["images"]:
-        split = split_named(image["split"].replace("restval", "train"), str(file))
-        found.add(photo_key(image["filename"]), [own["raw"] for own in image["sentences"]], split)
+        photo = photo_key(image["filename"])
+        by_photo.setdefault(photo, []).extend(sentence["raw"] for sentence in image["sentences"])
+        found.splits.append((photo, split_named(image["split"], str(file))))
+    found.add(by_photo, file.path)
 
 
 def _is_flickrs(path: Path) -> bool:
-    if path.suffix.lower() in (".json", ".parquet"):
+    """Told by most of its first lines, since any one of them may be broken."""
+    if path.suffix.lower() in (".json", ".jsonl", ".ndjson", ".parquet"):
         return False
-    _, first = next(_lines(path), (0, ""))
-    return first == _FLICKR_HEADER or bool(_FLICKR_LINE.fullmatch(first))
+    lines = [line for _, line in itertools.islice(_lines(path), _LINES_TO_TELL)]
+    fitting = [line for line in lines if _FLICKR_LINE.fullmatch(line)]
+    return bool(fitting) and 2 * len(fitting) >= len(lines)
 
 
 def _add_flickr(found: Captions, path: Path) -> None:
+    by_photo: dict[str, list[object]] = {}
     broken = []
     for number, line in _lines(path):
         if parts := _FLICKR_LINE.fullmatch(line):
-            found.add(photo_key(parts[1]), [parts[2]])
-        elif line != _FLICKR_HEADER:
+            by_photo.setdefault(photo_key(parts[1]), []).append(parts[2])
+        elif not _FLICKR_HEADER.fullmatch(line):
             broken.append(number)
+    found.add(by_photo, path)
     if broken:
         found.warnings.append(
             f"{path.name}: {len(broken):,} lines, such as line {broken[0]}, have no photo, number "
@@ -109,15 +124,28 @@ def _add_table(found: Captions, file: SetFile) -> None:
             f"{file} has a column named label or foil, so not all its captions may be true. Name "
             "it in data.foil.table, or remove that column."
         )
+    if others := [n for n in file.columns if n != of_caption and _FURTHER_CAPTIONS.fullmatch(n)]:
+        found.warnings.append(
+            f"{file.path.name}: the captions are those of the column {of_caption}, and not of "
+            f"{', '.join(others)}. To use those too, give each of them a row."
+        )
+    by_photo: dict[str, list[object]] = {}
     for row in file.rows:
-        is_list = isinstance(row.cells.get(of_caption), list)
-        captions = row.texts(of_caption) if is_list else [row.text(of_caption)]
-        found.add(_photo(row, of_photo), captions, _split(row))
-    for name, photo in file.given.items():
-        assert isinstance(photo, PhotoBytes)
-        found.extracted[name] = path = cache_dir() / "extracted" / photo.digest[:32]
-        if not path.exists():
-            write_bytes(path, photo.stored.content)
+        photo = _photo(row, of_photo)
+        by_photo.setdefault(photo, []).extend(row.texts(of_caption))
+        if split := _split(row):
+            found.splits.append((photo, split))
+    found.add(by_photo, file.path)
+    _extract(found, file)
+
+
+def _extract(found: Captions, file: SetFile) -> None:
+    """Copies the photos that the table holds into the cache, one at a time."""
+    held = {name: photo for name, photo in file.given.items() if isinstance(photo, Stowed)}
+    paths = {photo: cache_dir() / "extracted" / photo.digest[:32] for photo in held.values()}
+    for photo, content in read_stowed(photo for photo, path in paths.items() if not path.exists()):
+        write_bytes(paths[photo], content)
+    found.extracted |= {name: paths[photo] for name, photo in held.items()}
 
 
 def _photo(row: Cells, column: str) -> str:
@@ -132,4 +160,4 @@ def _split(row: Cells) -> str | None:
         return split_named(named, row.place)
     path = row.source.path
     named = path.parent.name if path.stem == "metadata" else path.name.partition("-0")[0]
-    return named if named in SPLITS else None
+    return known_split(named)

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from hubspoke.data.captions import new_captions, usable_captions
 from hubspoke.data.coco_folders import subset_prefix
 from hubspoke.data.derived.nouns import overlapping_names
 from hubspoke.data.photo_names import aligned, coco_key, photo_key
@@ -37,6 +38,7 @@ class Coco:
     supercategories: dict[str, str] = field(default_factory=dict)
     """For each category. Empty where the file gives none."""
     photos_by_id: dict[int, set[str]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
     def may_be_true(self, categories: Set[str]) -> set[str]:
         """These categories, and those that overlap with one, as "mug" does with "red-mug"."""
@@ -55,7 +57,7 @@ class Coco:
 
 
 def read_coco(instances: Sequence[Path], captions: Sequence[Path]) -> Coco:
-    """Joins the files. A photo that two files hold (2014 and 2017) is taken from the first."""
+    """Joins the files. A photo gets the captions of all of them, and each of those only once."""
     coco = Coco()
     for path in instances:
         with reading(path, "a COCO instances file"):
@@ -121,14 +123,17 @@ def _add_captions(coco: Coco, path: Path, listed: Sequence[Path]) -> None:
     content = load_json(path)
     photos = _photos_by_id(content, path, listed)
     known = aligned(photos.values(), coco.scenes)
-    done = {photo for photo, scene in coco.scenes.items() if scene.captions}
+    by_photo: dict[str, list[object]] = {}
     for annotation in content["annotations"]:
         if annotation["image_id"] not in photos:
             raise ValueError(f"a caption has the unlisted image {annotation['image_id']}")
         photo = photos[annotation["image_id"]]
-        photo = known.get(photo, photo)
-        if photo not in done and annotation["caption"].strip():
-            coco.scenes.setdefault(photo, Scene()).captions.append(annotation["caption"])
+        by_photo.setdefault(known.get(photo, photo), []).append(annotation["caption"])
+    usable, warnings = usable_captions(by_photo, path)
+    coco.warnings += warnings
+    for photo, captions in usable.items():
+        scene = coco.scenes.setdefault(photo, Scene())
+        scene.captions += new_captions(captions, scene.captions)
 
 
 def _photos_by_id(content: Any, path: Path, listed: Sequence[Path]) -> dict[int, str]:

@@ -14,11 +14,11 @@ from typing import Any, TypeVar
 from polars.exceptions import PolarsError
 from safetensors import SafetensorError
 
+from hubspoke.data.limits import MOST_BYTES
 from hubspoke.errors import InputError
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
-MOST_BYTES = 4 * 10**9
 WORKBOOKS = ".xlsx", ".xlsm", ".xls", ".ods"
 _LONGEST_LINE = 10**7
 _UNREADABLE = (
@@ -34,9 +34,12 @@ _UNREADABLE = (
 
 @contextmanager
 def reading(path: Path, kind: str, *, limit: int | None = MOST_BYTES) -> Iterator[None]:
-    """Wraps the reading of `path`, which should be `kind`, such as "a COCO captions file"."""
+    """Wraps the reading of `path`, which should be `kind`, such as "a COCO captions file".
+
+    `limit` is in bytes, and does not hold for Parquet, which is read a few rows at a time.
+    """
     try:
-        if limit and (size := path.stat().st_size) > limit:
+        if limit and (size := path.stat().st_size) > limit and path.suffix.lower() != ".parquet":
             raise InputError(
                 f"{path} has {size / 1e9:,.1f} GB, and the limit for {kind} is {limit / 1e9:g} GB. "
                 "Check that it is the right file, or split it."

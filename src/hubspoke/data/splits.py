@@ -14,7 +14,8 @@ from hubspoke.files import stream
 
 SPLITS = ("train", "validation", "test")
 FEWEST_GROUPS = 20
-_ALIASES = {"training": "train", "testing": "test"} | dict.fromkeys(
+# What Karpathy's splits leave of COCO's validation photos, `restval`, is trained on by custom.
+_ALIASES = {"training": "train", "restval": "train", "testing": "test"} | dict.fromkeys(
     ("val", "valid", "dev"), "validation"
 )
 
@@ -23,9 +24,14 @@ _ALIASES = {"training": "train", "testing": "test"} | dict.fromkeys(
 _ROBOFLOW_SOURCE = re.compile(r".+\.rf\.(?=\w+\.\w+$)")
 
 
-def split_named(name: str, place: str) -> str:
+def known_split(name: str) -> str | None:
+    """The one of `SPLITS` that a name means, if any."""
     split = _ALIASES.get(name.strip().lower(), name.strip().lower())
-    if split not in SPLITS:
+    return split if split in SPLITS else None
+
+
+def split_named(name: str, place: str) -> str:
+    if not (split := known_split(name)):
         raise InputError(f'{place}: "{name}" is not a split. Write train, validation or test.')
     return split
 

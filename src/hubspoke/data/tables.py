@@ -5,8 +5,10 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from hubspoke.data.limits import check_rows
 from hubspoke.data.photo_names import SUFFIXES
 from hubspoke.errors import InputError
 
@@ -32,9 +34,11 @@ def find_table(
     text = path.read_text(encoding="utf-8-sig")
     for separator in ",;\t":
         reader = csv.reader(io.StringIO(text), delimiter=separator)
-        for cells in reader:
-            if is_header({cell.strip().lower() for cell in cells}):
-                return _rows(path, cells, text, separator, header_line=reader.line_num)
+        # With the wrong separator, a whole line is one cell, and may be too long for one.
+        with suppress(csv.Error):
+            for cells in reader:
+                if is_header({cell.strip().lower() for cell in cells}):
+                    return _rows(path, cells, text, separator, header_line=reader.line_num)
     return None
 
 
@@ -55,10 +59,17 @@ def _rows(
     line = header_line + 1
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells):
+            # Files that were joined end to end repeat their header.
+            if any(cell.strip() for cell in cells) and not _is_header_again(cells, header):
                 rows.append((line, cells))
+                check_rows(len(rows), path)
             line = header_line + reader.line_num + 1
     except csv.Error as error:
+        if "field limit" in str(error) and header_line + reader.line_num == line:
+            raise InputError(
+                f"{path}, line {line}: a cell has more than {csv.field_size_limit():,} characters, "
+                "which is the limit in CSV. Shorten it, or save the table as JSON Lines or Parquet."
+            ) from None
         raise InputError(
             f"{path}, line {line}: {error}. A quoted cell must end with a quote, "
             "and a quote inside it must be doubled."
@@ -68,6 +79,10 @@ def _rows(
         (line, dict(zip(header, [*map(_unescaped, cells), *[""] * len(header)], strict=False)))
         for line, cells in rows
     ]
+
+
+def _is_header_again(cells: list[str], header: list[str]) -> bool:
+    return len(header) > 1 and [cell.strip("\ufeff ").lower() for cell in cells] == header
 
 
 def _require_aligned(

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from hubspoke.data import common_images
+from hubspoke.data.account import UNUSABLE_PHOTO, Account, leave_out
 from hubspoke.data.caption_files import Captions, read_captions
+from hubspoke.data.captions import new_captions
 from hubspoke.data.coco import Coco, Scene, read_coco
 from hubspoke.data.derived.foils import captions_from_boxes, possible_swaps
 from hubspoke.data.derived.other_photos import foils_from_other_photos
@@ -15,15 +17,15 @@ from hubspoke.data.derived.questions import derive_questions
 from hubspoke.data.derived.references import candidate_boxes, derive_dialogues, derive_expressions
 from hubspoke.data.guesswhat import read_guesswhat
 from hubspoke.data.photo_names import aligned
-from hubspoke.data.records import RetrievalItem, renamed
+from hubspoke.data.records import RetrievalItem, has_both_labels, renamed
 from hubspoke.data.refcoco import read_refcoco
-from hubspoke.data.sets.as_pairs import read_foil_sets, read_foil_table, without_photos
+from hubspoke.data.sets.as_pairs import read_foil_sets, read_foil_table, too_few_photos
 from hubspoke.data.sets.foil_coco import read_foil_coco
 from hubspoke.data.splits import cluster, fixed_splits, read_split
 from hubspoke.data.vqa import read_vqa, with_candidates
 from hubspoke.errors import InputError
 from hubspoke.files import stream
-from hubspoke.runs.names import TASKS
+from hubspoke.runs.names import FOIL, TASKS
 from hubspoke.studies.settings import DataSettings
 
 
@@ -37,6 +39,8 @@ class Sources:
     swaps: pl.DataFrame | None = None
     """The foils that could be derived, where it names none."""
     diagnostics: dict[str, pl.DataFrame] = field(default_factory=dict)
+    accounts: dict[str, Account] = field(default_factory=dict)
+    """Of each set of foils that was read from a file."""
     derived: list[str] = field(default_factory=list)
     before_matching: dict[str, tuple[int, int]] = field(default_factory=dict)
     """Each task's photos and items among the common images, before their numbers are evened."""
@@ -56,12 +60,20 @@ class Sources:
 
     def drop(self, photos: Collection[str]) -> None:
         """Whole photos go, so pairs stay whole and the matched tasks stay matched."""
-        kept = ~pl.col("photo").is_in(list(photos))
-        self.foil, self.swaps = (
-            f if f is None else f.filter(kept) for f in (self.foil, self.swaps)
-        )
-        self.diagnostics, emptied = without_photos(self.diagnostics, photos)
-        self.warnings += emptied
+        is_lost = pl.col("photo").is_in(list(photos))
+
+        def usable(name: str, rows: pl.DataFrame) -> pl.DataFrame:
+            account = self.accounts.get(name) or Account.of(rows)
+            rows, self.accounts[name] = leave_out(rows, account, is_lost, UNUSABLE_PHOTO)
+            return rows
+
+        if self.foil is not None:
+            self.foil = usable(FOIL, self.foil)
+        if self.swaps is not None:
+            self.swaps = self.swaps.filter(~is_lost)
+        left = {name: usable(name, rows) for name, rows in self.diagnostics.items()}
+        self.diagnostics = {name: rows for name, rows in left.items() if has_both_labels(rows)}
+        self.warnings += [too_few_photos(name) for name in left if name not in self.diagnostics]
         self.coco.scenes = {p: scene for p, scene in self.coco.scenes.items() if p not in photos}
         for task, items in self.tasks.items():
             self.tasks[task] = [item for item in items if item.photo not in photos]
@@ -71,12 +83,15 @@ def read_sources(data: DataSettings, tasks: list[str]) -> Sources:
     captions = read_captions(data.captions)
     sources = Sources(read_coco(data.instances, captions.coco_files), captions)
     known = aligned(captions.by_photo, sources.coco.scenes)
-    for photo, own in captions.by_photo.items():
-        sources.coco.scenes.setdefault(known.get(photo, photo), Scene()).captions += own
-    sources.warnings += captions.warnings
+    for photo, texts in captions.by_photo.items():
+        scene = sources.coco.scenes.setdefault(known.get(photo, photo), Scene())
+        scene.captions += new_captions(texts, scene.captions)
+    sources.warnings += captions.warnings + sources.coco.warnings
     _add_foils(sources, data)
     taken = "foil", "foil_unfiltered", "categories", *TASKS
-    sources.diagnostics, warnings = read_foil_sets(data.diagnostics, reserved=taken)
+    sources.diagnostics, warnings, sources.accounts = read_foil_sets(
+        data.diagnostics, reserved=taken
+    )
     sources.warnings += warnings
     for task in tasks:
         if task != "matching":

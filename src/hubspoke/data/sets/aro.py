@@ -42,7 +42,7 @@ def _read(file: SetFile) -> Contents:
 
 
 def _group(row: Cells) -> str | None:
-    if row.cells.get("attributes"):
+    if row.has("attributes"):
         return " ".join(row.texts("attributes"))
     return row.optional("relation_name")
 
@@ -55,6 +55,7 @@ def _item(row: Cells, group: str | None, part: int | None) -> Item:
         [row.text("true_caption")],
         [row.text("false_caption")],
         id=row.id(),
+        split=row.split(),
         group=group,
         part=part,
         view=row.crop(*_BOX),
@@ -67,7 +68,7 @@ def _read_order(file: SetFile) -> Contents:
     for row in file.rows:
         caption, foils = row.text("correct_caption"), list(map(row.text, shuffles))
         unchanged += caption in foils
-        items.append(choice(row.photo("images"), [caption], foils, id=row.id()))
+        items.append(choice(row.photo("images"), [caption], foils, id=row.id(), split=row.split()))
     warning = (
         f"{file}: in {unchanged:,} rows a shuffle equals the caption. They tie, and so fail here, "
         "while ARO's own code passes them."

@@ -1,13 +1,16 @@
 """Reads sets for a study, whose hubs are trained and tested on pairs and on lone captions."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
+from hubspoke.data.account import Account
 from hubspoke.data.reading import reading
 from hubspoke.data.sets import table
 from hubspoke.data.sets.catalogue import Found, read_files, read_sets
+from hubspoke.data.sets.held_out import held_out
 from hubspoke.data.sets.naming import unique_names
 from hubspoke.data.sets.source import SetFile
 from hubspoke.errors import InputError
@@ -35,37 +38,29 @@ def read_foil_table(path: Path) -> tuple[pl.DataFrame, list[str]]:
     return _pairs(found)
 
 
-def read_foil_sets(
-    places: Sequence[Path], *, reserved: Sequence[str] = ()
-) -> tuple[dict[str, pl.DataFrame], list[str]]:
-    """Each set by name, and any warnings."""
+class PairSets(NamedTuple):
+    rows: dict[str, pl.DataFrame]
+    """By each set's name."""
+    warnings: list[str]
+    accounts: dict[str, Account]
+
+
+def read_foil_sets(places: Sequence[Path], *, reserved: Sequence[str] = ()) -> PairSets:
+    """Sets that a study is only tested on, without their training rows."""
     found, warnings = read_files(places)
-    for own in found:
-        if not _has_pairs(own):
-            cause = f"{own.file} has a shape, or holds photos, that a study does not take"
-            if own.file.path in places:
+    for one in found:
+        if not _has_pairs(one):
+            cause = f"{one.file} has a shape, or holds photos, that a study does not take"
+            if one.file.path in places:
                 raise InputError(f"{cause}. {_AUDIT_IT}")
             warnings.append(f"{cause}, and was left out. {_AUDIT_IT}")
-    sets, usable = {}, [own for own in found if _has_pairs(own)]
-    for name, own in zip(unique_names(usable, reserved=reserved), usable, strict=True):
-        sets[name], on_it = _pairs(own)
-        warnings += on_it
-    return sets, warnings
-
-
-def without_photos(
-    sets: Mapping[str, pl.DataFrame], photos: Collection[str]
-) -> tuple[dict[str, pl.DataFrame], list[str]]:
-    """The sets that still have true captions and foils, and a warning for each other.
-
-    An item goes whole if any of its photos does.
-    """
-    is_lost = pl.col("photo").is_in(list(photos))
-    is_lost |= pl.col("item").is_not_null() & is_lost.any().over("item")
-    left = {name: foil.filter(~is_lost) for name, foil in sets.items()}
-    usable = {name: foil for name, foil in left.items() if foil["foiled"].n_unique() == 2}
-    gone = [name for name in sets if name not in usable]
-    return usable, list(map(too_few_photos, gone))
+    sets, usable = PairSets({}, warnings, {}), list(filter(_has_pairs, found))
+    for name, one in zip(unique_names(usable, reserved=reserved), usable, strict=True):
+        rows, on_pairs = _pairs(one)
+        account = Account.of(rows, one.contents.left_out)
+        sets.rows[name], sets.accounts[name], on_splits = held_out(rows, account, name)
+        warnings += on_pairs + on_splits
+    return sets
 
 
 def too_few_photos(name: str) -> str:

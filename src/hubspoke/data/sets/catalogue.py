@@ -1,12 +1,13 @@
 """The benchmark formats that are known, and the reading of a file in any of them."""
 
 import difflib
-import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from hubspoke.data.reading import WORKBOOKS, reading
+from hubspoke.data.records import has_both_labels
 from hubspoke.data.sets import (
     aro,
     crepe,
@@ -22,7 +23,10 @@ from hubspoke.data.sets import (
     whatsup,
 )
 from hubspoke.data.sets.format import Contents, Format
+from hubspoke.data.sets.held_out import training_splits
+from hubspoke.data.sets.shards import Joined, join_shards
 from hubspoke.data.sets.source import SetFile
+from hubspoke.data.sets.values import PLACEHOLDERS
 from hubspoke.errors import InputError
 
 FORMATS = (
@@ -48,11 +52,10 @@ FORMATS = (
     crepe.FORMAT,
     from_boxes.FORMAT,
 )
-"""A file is read by the first of these that recognises it, and else as a user's own table."""
+"""A file is read by the first of these that recognises it, unless it is a user's own table."""
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet"}
 _PACKED = {".gz", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z"}
 _OTHER_TABLES = {".txt", ".tab", ".arrow", ".feather", ".pkl", ".numbers"}
-_SHARD = re.compile(r"(.+)-\d{5}-of-\d{5}(?:-\w+)?\.parquet")
 
 
 class Found(NamedTuple):
@@ -67,15 +70,24 @@ class Found(NamedTuple):
 def foil_files(places: Sequence[Path]) -> list[Path]:
     """The files named, and those of a kind that can hold a set in the folders named."""
     files = []
-    for place in places:
+    for place in map(_sets_folder, places):
         if not place.is_dir():
             files.append(place)
-            continue
-        inside = [path for path in sorted(place.iterdir()) if not path.name.startswith(".")]
-        if not (own := [path for path in inside if path.suffix.lower() in _SUFFIXES]):
+        elif inside := _files_in(place):
+            files += inside
+        else:
             raise InputError(f"{place} holds no foil set. Name the folder of the sets' own files.")
-        files += own
     return files
+
+
+def _files_in(folder: Path) -> list[Path]:
+    visible = (path for path in sorted(folder.iterdir()) if not path.name.startswith("."))
+    return [path for path in visible if path.suffix.lower() in _SUFFIXES]
+
+
+def _sets_folder(place: Path) -> Path:
+    """A data set from the Hugging Face hub has its tables in `data`."""
+    return place / "data" if (place / "data").is_dir() and not _files_in(place) else place
 
 
 def read_files(
@@ -85,22 +97,40 @@ def read_files(
 
     `columns` gives a table's own name for each of ours.
     """
-    known = {name for own in (*FORMATS, *table.FORMS) for name in own.columns}
+    known = {name for layout in (*FORMATS, *table.FORMS) for name in layout.columns}
     known.update((columns or {}).values())
     found: list[Found] = []
-    warnings = [own for place in places if place.is_dir() for own in _passed_over(place, places)]
-    for stem, paths in _joined_shards(foil_files(places)):
+    folders = [_sets_folder(place) for place in places if place.is_dir()]
+    tables, warnings = _tables(places)
+    warnings += [warning for folder in folders for warning in _passed_over(folder, places)]
+    for stem, paths, on_shards in tables:
         file, is_named = SetFile(paths, known), paths[0] in places
+        warnings += on_shards
         with reading(file.path, "a benchmark's file" if file.is_json else "a table of foils"):
-            own = recognise(file, columns or {})
-            if not is_named and file.is_json and (own is None or own.stem):
-                cause = f"{own.title}, which is read only if named" if own else "in no known layout"
-                warnings.append(f"{file.path.name} is {cause}, and was left out.")
-            else:
-                found += read_sets(file, own, stem)
+            layout = recognise(file, columns or {})
+            if is_named or not file.is_json or (layout and not layout.stem):
+                found += read_sets(file, layout, stem)
+                continue
+        cause = f"{layout.title}, which is read only if named" if layout else "in no known layout"
+        warnings.append(f"{file.path.name} is {cause}, and was left out.")
     if places and not found:
         raise InputError(f"No file in {', '.join(map(str, places))} holds a set. {_layouts()}")
     return found, warnings
+
+
+def _tables(places: Sequence[Path]) -> tuple[list[Joined], list[str]]:
+    """The files to read, and a warning for each folder's training split, which is not."""
+    files, warnings = [], []
+    for place in places:
+        inside = foil_files([place])
+        training = training_splits({path.stem for path in inside})
+        files += [path for path in inside if path.stem not in training]
+        if left := [path.name for path in inside if path.stem in training and path not in places]:
+            more = f", with {len(left) - 1} more such files" if left[1:] else ""
+            warnings.append(
+                f"{left[0]} is a training split, and was left out{more}. Name it to score it."
+            )
+    return join_shards(files, named=places), warnings
 
 
 def _passed_over(folder: Path, named: Sequence[Path]) -> Iterator[str]:
@@ -121,11 +151,25 @@ def _passed_over(folder: Path, named: Sequence[Path]) -> Iterator[str]:
 
 
 def recognise(file: SetFile, columns: Mapping[str, str]) -> Format | None:
-    """A table that is no published benchmark has its `columns` renamed first."""
-    if published := next((own for own in FORMATS if own.recognises(file)), None):
+    """The layout of a file, whose `columns` are renamed unless it is a published benchmark.
+
+    A table that has every column of a user's form is one, whatever else it has. Only a benchmark
+    with that very form among its own columns comes first, and not if `columns` renames any.
+    """
+    names = file.columns_if_renamed(columns)
+    form = next((form for form in table.FORMS if set(form.columns) <= names), None)
+    published = _published(file)
+    if published and form:
+        is_renamed = not set(columns.values()).isdisjoint(file.columns)
+        published = None if is_renamed or set(form.columns) - set(published.columns) else published
+    if published:
         return published
     file.rename(columns)
-    return next((own for own in table.FORMS if own.recognises(file)), None)
+    return form or _published(file)
+
+
+def _published(file: SetFile) -> Format | None:
+    return next((layout for layout in FORMATS if layout.recognises(file)), None)
 
 
 def read_sets(file: SetFile, layout: Format | None, stem: str) -> list[Found]:
@@ -133,23 +177,26 @@ def read_sets(file: SetFile, layout: Format | None, stem: str) -> list[Found]:
         raise InputError(_unknown(file))
     read, stem = layout.read(file), layout.stem or stem
     sets = {stem: read} if isinstance(read, Contents) else {f"{stem}/{n}": read[n] for n in read}
-    if not sets or any(own.rows["foiled"].n_unique() < 2 for own in sets.values()):
+    for contents in sets.values():
+        if contents.rows.is_empty() and contents.left_out:
+            reasons = "; ".join(f"{n:,} {why}" for why, n in contents.left_out.items() if n)
+            raise InputError(f"{file} has no item that can be scored: {reasons}. Leave it out.")
+    if not sets or not all(has_both_labels(contents.rows) for contents in sets.values()):
         raise InputError(f"{file} needs both true captions and foils. Add them or leave it out.")
-    return [Found(name, contents, file, layout) for name, contents in sets.items()]
+    file.release()
+    return [Found(name, _with_doubts(name, sets[name]), file, layout) for name in sets]
 
 
-def _joined_shards(files: Sequence[Path]) -> list[tuple[str, list[Path]]]:
-    """Each set's stem and files. Hugging Face cuts a table into `test-00000-of-00003.parquet`."""
-    sets: dict[object, tuple[str, list[Path]]] = {}
-    for number, path in enumerate(files):
-        shard = _SHARD.fullmatch(path.name)
-        siblings = [own for own in files if own.parent == path.parent and own != path]
-        is_cut = shard and any(own.name.startswith(f"{shard[1]}-") for own in siblings)
-        if shard and is_cut:
-            sets.setdefault((path.parent, shard[1]), (shard[1], []))[1].append(path)
-        else:
-            sets[number] = path.stem, [path]
-    return list(sets.values())
+def _with_doubts(name: str, contents: Contents) -> Contents:
+    """Adds a warning of texts that may stand for an empty cell."""
+    texts = contents.rows["caption"].str.strip_chars()
+    if (doubtful := texts.filter(texts.is_in(PLACEHOLDERS))).is_empty():
+        return contents
+    warning = (
+        f'{len(doubtful):,} texts of {name}, such as "{doubtful[0]}", are what programs write for '
+        "an empty cell. They were scored as texts. If they are none, remove their rows."
+    )
+    return replace(contents, warnings=[*contents.warnings, warning])
 
 
 def _unknown(file: SetFile) -> str:

@@ -12,6 +12,10 @@ from PIL import Image
 from hubspoke.data.decoding import Embedded, to_rgb
 from hubspoke.data.photo import Photo, PhotoBytes, Pixels, view_of
 from hubspoke.data.photo_names import photo_key
+from hubspoke.data.sets.parquet import ClassName
+from hubspoke.data.sets.stowed import Stowed
+from hubspoke.data.sets.values import fault_of, is_empty, is_error, listed
+from hubspoke.data.splits import known_split
 from hubspoke.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,14 +23,14 @@ if TYPE_CHECKING:
 
 Given = Path | Photo
 """A photo that need not be searched for."""
-_IS_TRUE = dict.fromkeys(("1", "1.0", "true", "yes", "original"), True)
-_IS_TRUE |= dict.fromkeys(("0", "0.0", "false", "no", "foil"), False)
-_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
-
-
-def _is_empty(cell: object) -> bool:
-    """pandas writes an empty cell as NaN."""
-    return cell is None or (isinstance(cell, float) and math.isnan(cell)) or not str(cell).strip()
+_IS_TRUE = dict.fromkeys(
+    ("1", "1.0", "true", "yes", "original", "positive", "correct", "match"), True
+)
+_IS_TRUE |= dict.fromkeys(
+    ("0", "0.0", "false", "no", "foil", "negative", "incorrect", "mismatch"), False
+)
+WHOLE_NUMBER = re.compile(r"\s*(\d+)(?:\.0)?\s*")
+"""pandas writes the id 7 as 7.0, in a column that once had an empty cell."""
 
 
 @dataclass(slots=True)
@@ -41,35 +45,66 @@ class Cells:
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.place}: {cause}")
 
+    def has(self, column: str) -> bool:
+        """Whether the cell is not empty."""
+        return not is_empty(self.cells.get(column))
+
     def optional(self, *columns: str) -> str | None:
         """The first of these cells that is not empty, without spaces around it."""
-        cells = (self.cells.get(name) for name in columns)
-        return next((str(cell).strip() for cell in cells if not _is_empty(cell)), None)
+        column = next(filter(self.has, columns), None)
+        if column is None:
+            return None
+        if is_error(self.cells[column]):
+            raise self.error(f"{column} {fault_of(self.cells[column])}")
+        return str(self.cells[column]).strip()
 
     def id(self, *columns: str) -> str:
         """Its item's id in the first of these columns that has one, or else its own number."""
         return self.optional(*columns) or str(self.number)
+
+    def name(self, column: str) -> str:
+        """The cell as the name of a file. In a column of whole numbers, 7.0 is 7."""
+        text = self.text(column)
+        whole = WHOLE_NUMBER.fullmatch(text)
+        return whole[1] if whole and self.source.has_whole_numbers(column) else text
+
+    def split(self) -> str | None:
+        """That of a published benchmark's row, whose column of this name may mean anything."""
+        return known_split(self.optional("split") or "")
 
     def text(self, column: str) -> str:
         """The cell as it is written."""
         return self._as_text(column, self.cells.get(column))
 
     def texts(self, column: str) -> list[str]:
-        cell = self.cells.get(column)
-        if not isinstance(cell, list | tuple) or not cell:
-            raise self.error(f"{column} must be a list of texts.")
-        return [self._as_text(column, own) for own in cell]
+        """Those of a list, which may be printed. A cell with one text gives that."""
+        try:
+            elements = listed(self.cells.get(column))
+        except ValueError as error:
+            raise self.error(f"{column} {error}") from None
+        if elements is None:
+            return [self.text(column)]
+        if not elements:
+            raise self.error(f"{column} is an empty list. Fill it in or remove the row.")
+        return [self._as_text(f"a text in the list {column}", text) for text in elements]
 
     def is_label(self, column: str) -> bool:
-        return self.text(column).strip().lower() in _IS_TRUE
+        return str(self.cells.get(column)).strip().lower() in _IS_TRUE
 
     def is_true(self, column: str) -> bool:
-        if not self.is_label(column):
+        text = self.text(column)
+        if self.is_label(column):
+            return _IS_TRUE[text.strip().lower()]
+        if isinstance(cell := self.cells[column], ClassName):
             raise self.error(
-                f'"{self.text(column)}" is no label. Write 1 for a true caption or the answer '
-                "yes, and 0 for a foil or no."
+                f"{column} has the classes {', '.join(cell.classes)}, and their names do not say "
+                'which is true. Name that of a true caption or the answer yes "true", and the '
+                'other "false".'
             )
-        return _IS_TRUE[self.text(column).strip().lower()]
+        raise self.error(
+            f'"{text}" is no label. Write 1 for a true caption or the answer yes, and 0 for a '
+            "foil or no."
+        )
 
     def crop(self, left: str, top: str, width: str, height: str) -> str | None:
         """The view that these four columns give, in pixels. None if all four cells are empty."""
@@ -94,17 +129,22 @@ class Cells:
         if isinstance(cell, dict) and "bytes" in cell:  # As Hugging Face stores an image.
             name = cell.get("path") or ""
             cell = cell["bytes"] or name
-        if isinstance(cell, bytes | Image.Image):
+        if isinstance(cell, Stowed | bytes | Image.Image):
             return self._hold(column, cell, name)
-        text = self._as_text(column, os.fspath(cell) if isinstance(cell, os.PathLike) else cell)
+        if isinstance(cell, os.PathLike) or cell is name:
+            text = self._as_text(column, os.fspath(cell))
+        else:
+            text = self.name(column)
         if path := self.source.own_file(text):
             self.source.given[path.as_posix()] = path
             return path.as_posix()
         return photo_key(text if PurePosixPath(text).suffix else text.strip() + suffix)
 
-    def _hold(self, column: str, cell: bytes | Image.Image, name: str) -> str:
+    def _hold(self, column: str, cell: Stowed | bytes | Image.Image, name: str) -> str:
         photo: Photo
-        if isinstance(cell, bytes):
+        if isinstance(cell, Stowed):
+            photo = cell
+        elif isinstance(cell, bytes):
             photo = PhotoBytes(Embedded(cell, f"{column} of {self.place}"))
         else:
             try:
@@ -117,10 +157,6 @@ class Cells:
         return name
 
     def _as_text(self, column: str, cell: object) -> str:
-        if isinstance(cell, list | tuple | dict | bytes):
-            raise self.error(f"{column} must be one text in each row.")
-        if _is_empty(cell):
-            raise self.error(f"{column} is empty. Fill it in or remove the row.")
-        if _HALF_A_CHARACTER.search(str(cell)):
-            raise self.error(f"{column} was cut inside a character, such as an emoji. Mend it.")
+        if fault := fault_of(cell):
+            raise self.error(f"{column} {fault}")
         return str(cell)

@@ -11,6 +11,8 @@ from hubspoke.data.reading import by_unique, load_json, reading
 from hubspoke.data.records import Caption, foil_set, paired
 from hubspoke.data.sets.format import Contents, Format
 from hubspoke.data.sets.source import SetFile
+from hubspoke.data.sets.values import fault_of
+from hubspoke.errors import InputError
 
 
 def read_foil_coco(train: Path, test: Path) -> tuple[pl.DataFrame, list[str]]:
@@ -20,21 +22,23 @@ def read_foil_coco(train: Path, test: Path) -> tuple[pl.DataFrame, list[str]]:
     for path, split in ((train, None), (test, "test")):
         with reading(path, "a FOIL-COCO file"):
             content = load_json(path)
-            together += _by_caption_id(content, split)
+            together += _by_caption_id(content, path, split)
             warnings += _release_warnings(content, path)
     return foil_set(paired(together)), warnings
 
 
-def _by_caption_id(content: Any, split: str | None = None) -> Iterable[list[Caption]]:
+def _by_caption_id(content: Any, path: Path, split: str | None = None) -> Iterable[list[Caption]]:
     """Each original with its foils. The release of July 2017 does not link them."""
     photos = by_unique(
         "image id", ((i["id"], photo_key(i["file_name"])) for i in content["images"])
     )
     shared: dict[tuple[int, int], list[Caption]] = {}
     for row in content["annotations"]:
+        if fault := fault_of(row["caption"]):
+            raise InputError(f"{path}, annotation {row['id']}: caption {fault}")
         foiled = _is_foil(row)
         word = (row.get("foil_word") or None) if foiled else None
-        caption = Caption(photos[row["image_id"]], row["caption"], foiled, id=str(row["id"]))
+        caption = Caption(photos[row["image_id"]], str(row["caption"]), foiled, id=str(row["id"]))
         caption = caption._replace(split=split, word=word)
         shared.setdefault((row["image_id"], row["id"]), []).append(caption)
     return map(_with_one_original, shared.values())
@@ -70,7 +74,7 @@ def _recognises(file: SetFile) -> bool:
 
 
 def _read(file: SetFile) -> Contents:
-    rows = foil_set(paired(_by_caption_id(file.json)))
+    rows = foil_set(paired(_by_caption_id(file.json, file.path)))
     return Contents(rows, _release_warnings(file.json, file.path))
 
 

@@ -42,7 +42,12 @@ class Format:
     """The name of sets that are derived from a file. Such a file is read only if it is named."""
 
 
-def with_columns(title: str | None, columns: str, read: Read) -> Format:
-    """The format of any table that has these columns, which are written with spaces between."""
+def with_columns(
+    title: str | None, columns: str, read: Read, *, only_if: Callable[[SetFile], bool] = bool
+) -> Format:
+    """The format of a table that has these columns, which are written with spaces between.
+
+    `only_if` is a further test, for columns that users' own tables may well have too.
+    """
     names = tuple(columns.split())
-    return Format(title, lambda file: file.has_columns(*names), read, names)
+    return Format(title, lambda file: file.has_columns(*names) and only_if(file), read, names)

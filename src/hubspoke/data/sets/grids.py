@@ -16,7 +16,9 @@ from hubspoke.measures.shapes.grid import Grid, ImageGrid
 def _item(row: Cells, photos: Sequence[str], captions: Sequence[str], group: str | None) -> Item:
     # Winoground's own file names its photos without their extension.
     names = [row.photo(column, suffix=".png") for column in photos]
-    return grid(names, list(map(row.text, captions)), id=row.id("id"), group=group)
+    return grid(
+        names, list(map(row.text, captions)), id=row.id("id"), group=group, split=row.split()
+    )
 
 
 def _read(photos: str, captions: str, group: str, file: SetFile) -> Contents:
@@ -43,11 +45,12 @@ def _read_mmvp(file: SetFile) -> Contents:
     """Two rows in a row are a pair. The columns are an id, a type and a statement, by position."""
     if len(file.rows) % 2:
         raise InputError(f"{file} has an odd number of rows, but MMVP-VLM's come in pairs.")
-    number, items = file.columns[0], []
+    # pandas writes its index first, in a column with no name, or with this one.
+    number, items = next(name for name in file.columns if name != "unnamed: 0"), []
     for rows in zip(file.rows[::2], file.rows[1::2], strict=True):
         if len(kinds := {row.text("type").strip() for row in rows}) > 1:
             raise rows[1].error("its type is not that of the row above, with which it is a pair.")
-        kind, ids = kinds.pop(), [row.text(number).strip() for row in rows]
+        kind, ids = kinds.pop(), [row.name(number).strip() for row in rows]
         photos = [photo_key(f"{kind}/{own}.jpg") for own in ids]
         captions = [f"a photo of {row.text('statement')}" for row in rows]
         items.append(grid(photos, captions, id=ids[0], group=kind))
@@ -70,4 +73,6 @@ BIVLC = with_columns(
     partial(_read, "image negative_image", "caption negative_caption", "type"),
 )
 EQBEN = with_columns("EqBen", "image0 image1 caption0 caption1", _read_eqben)
-MMVP_VLM = with_columns("MMVP-VLM", "type statement", _read_mmvp)
+MMVP_VLM = with_columns(
+    "MMVP-VLM", "type statement", _read_mmvp, only_if=lambda file: not file.has_columns("image")
+)

@@ -1,13 +1,18 @@
 """A benchmark that a program hands over: a frame, a list of dicts or a Hugging Face data set."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from hubspoke.data.sets.source import SetFile, with_class_names
+from hubspoke.data.sets.parquet import with_class_names
+from hubspoke.data.sets.source import SetFile
+from hubspoke.data.sets.stowed import Records, without_bytes
+from hubspoke.errors import InputError
+
+_BATCH = 64
 
 
 class InMemory(SetFile):
@@ -24,7 +29,14 @@ class InMemory(SetFile):
         is_own = (self._search_here or path.is_absolute()) and path.is_file()
         return path.absolute() if is_own else None
 
-    def _records(self) -> Iterator[tuple[str, Any]]:
+    def _records(self) -> Records:
+        """The bytes in a list or in pandas are shared. Those of other tables would be copies."""
+        is_copied = isinstance(self._table, pl.DataFrame | pl.LazyFrame) or _is_data_set(
+            self._table
+        )
+        return without_bytes(self._numbered) if is_copied else self._numbered()
+
+    def _numbered(self) -> Records:
         for number, record in enumerate(_records_of(self._table), 1):
             yield f"{self}, row {number}", record
 
@@ -33,26 +45,35 @@ def is_table(value: object) -> bool:
     if isinstance(value, list | tuple):
         return bool(value) and all(isinstance(row, Mapping) for row in value)
     is_frame = isinstance(value, pl.DataFrame | pl.LazyFrame) or _is(value, "pandas", "DataFrame")
-    return is_frame or _is(value, "datasets", "Dataset")
+    return is_frame or _is_data_set(value)
+
+
+def has_splits(value: object) -> bool:
+    """Whether it is what `load_dataset` gives when no split is named."""
+    return any(_is(value, "datasets", name) for name in ("DatasetDict", "IterableDatasetDict"))
+
+
+def _is_data_set(value: object) -> bool:
+    """A streamed one that does not know its columns is taken as any other rows are."""
+    is_streamed = _is(value, "datasets", "IterableDataset") and getattr(value, "features", None)
+    return bool(is_streamed) or _is(value, "datasets", "Dataset")
 
 
 def _records_of(table: Any) -> Iterable[Any]:
     if isinstance(table, pl.DataFrame | pl.LazyFrame):
-        frame = table.collect() if isinstance(table, pl.LazyFrame) else table
-        return frame.fill_nan(None).iter_rows(named=True)
+        frames = table.collect_batches() if isinstance(table, pl.LazyFrame) else [table]
+        return (row for frame in frames for row in frame.iter_rows(named=True, buffer_size=_BATCH))
     if _is(table, "pandas", "DataFrame"):
-        records = table.astype(object).where(table.notna(), None).to_dict("records")
-        return ({name: _plain(cell) for name, cell in row.items()} for row in records)
-    if _is(table, "datasets", "Dataset"):
-        # As Arrow, its photos stay as they are stored, and are not all decoded at once.
-        classes = {name: own.names for name, own in table.features.items() if hasattr(own, "names")}
-        return (with_class_names(row, classes) for row in table.with_format("arrow")[:].to_pylist())
+        if twice := table.columns[table.columns.duplicated()].tolist():
+            raise InputError(f'A table has two columns named "{twice[0]}". Rename or remove one.')
+        return list(table.to_dict("records"))
+    if _is_data_set(table):
+        # As Arrow, its photos stay as they are stored, and none is decoded.
+        features = table.features.items()
+        classes = {name: feature.names for name, feature in features if hasattr(feature, "names")}
+        batches = table.with_format("arrow").iter(_BATCH)
+        return (with_class_names(row, classes) for batch in batches for row in batch.to_pylist())
     return list(table)
-
-
-def _plain(cell: Any) -> Any:
-    """pandas holds a list from Parquet as an array."""
-    return cell.tolist() if _is(cell, "numpy", "ndarray") and cell.ndim == 1 else cell
 
 
 def _is(value: object, module: str, name: str) -> bool:

@@ -9,6 +9,10 @@ from hubspoke.data.sets.source import SetFile
 from hubspoke.errors import InputError
 from hubspoke.measures.shapes.grid import CELLS, QuestionGrid
 
+_INSTRUCTION = "Please answer Yes or No."
+"""Its authors, and lmms-eval, end each yes/no question with this."""
+_YES_NO, _MULTIPLE_CHOICE = "yes_no", "multiple_choice"
+
 
 def _read(file: SetFile) -> Contents:
     rows = list(filter(_is_yes_no, file.rows))
@@ -17,44 +21,78 @@ def _read(file: SetFile) -> Contents:
 
 def _item(row: Cells) -> Item:
     answers = [row.is_true(f"image_{photo}_question_{question}") for photo, question in CELLS]
-    if answers not in ([True, False, True, False], [False, True, False, True]):
-        raise row.error("each question needs the answer yes on one photo and no on the other.")
-    questions = [row.text("question_0"), row.text("question_1")]
+    questions = [_question(row, "question_0"), _question(row, "question_1")]
     photos = [row.photo("image_0"), row.photo("image_1")]
-    shared = {"id": row.id("index"), "group": row.optional("source")}
-    return grid(photos, questions if answers[0] else questions[::-1], **shared)
+    return _grid(row, photos, questions, answers, group=row.optional("source"))
 
 
 def _read_flat(file: SetFile) -> Contents:
-    """lmms-eval's copy has no answers. Each four rows go yes, no, no, yes."""
+    """lmms-eval's copy has a row for each question on each photo."""
     if len(file.rows) % 4:
         raise InputError(f"{file} has {len(file.rows):,} rows, but NaturalBench's come in fours.")
     fours = [file.rows[start : start + 4] for start in range(0, len(file.rows), 4)]
-    return _contents(
-        file, [_flat_item(own) for own in fours if _is_yes_no(own[0])], total=len(fours)
-    )
+    items = [_flat_item(rows) for rows in fours if _is_yes_no(rows[0])]
+    return _contents(file, items, total=len(fours))
 
 
 def _flat_item(rows: Sequence[Cells]) -> Item:
-    first, *middle, last = [(row.photo("image"), row.text("question")) for row in rows]
+    """Where there are no answers, the four rows go yes, no, no, yes."""
+    first, *middle, last = asked = [(r.photo("image"), _question(r, "question")) for r in rows]
     if set(middle) != {(first[0], last[1]), (last[0], first[1])}:
         raise rows[0].error("this row and the next three are not two questions on two photos.")
-    return grid([first[0], last[0]], [first[1], last[1]], id=rows[0].id("index"))
+    photos, questions = zip(first, last, strict=True)
+    answers = [True, False, True, False]
+    if rows[0].has("answer"):
+        answers = [rows[asked.index((photos[p], questions[q]))].is_true("answer") for p, q in CELLS]
+    return _grid(rows[0], photos, questions, answers, group=None)
+
+
+def _grid(
+    row: Cells,
+    photos: Sequence[str],
+    questions: Sequence[str],
+    answers: list[bool],
+    *,
+    group: str | None,
+) -> Item:
+    """`answers` are in the order of `CELLS`."""
+    if answers not in ([True, False, True, False], [False, True, False, True]):
+        raise row.error("each question needs the answer yes on one photo and no on the other.")
+    ordered = questions if answers[0] else questions[::-1]
+    return grid(photos, ordered, id=row.id("index"), group=group, split=row.split())
+
+
+def _question(row: Cells, column: str) -> str:
+    question = row.text(column).strip()
+    is_instructed = question.lower().rstrip(".").endswith("yes or no")
+    return question if is_instructed else f"{question} {_INSTRUCTION}"
+
+
+def _kind(row: Cells) -> str:
+    return (row.optional("question_type", "question type") or _YES_NO).lower()
 
 
 def _is_yes_no(row: Cells) -> bool:
-    return row.optional("question_type", "question type") in (None, "yes_no")
+    if _kind(row) not in (_YES_NO, _MULTIPLE_CHOICE):
+        raise row.error(f'"{_kind(row)}" is no type of question. Write yes_no or multiple_choice.')
+    return _kind(row) == _YES_NO
+
+
+def _has_its_kinds(file: SetFile) -> bool:
+    return any(_kind(row) in (_YES_NO, _MULTIPLE_CHOICE) for row in file.rows)
 
 
 def _contents(file: SetFile, items: list[Item], *, total: int) -> Contents:
-    warnings = []
-    if len(items) < total:
-        warnings.append(
-            f"{file}: {total - len(items):,} of its {total:,} groups are multiple-choice questions "
-            "and were left out, so its scores do not compare with published ones."
-        )
-    return Contents(grid_rows(items), warnings, kind=QuestionGrid)
+    others = total - len(items)
+    warning = (
+        f"{file}: {others:,} of its {total:,} groups are multiple-choice questions "
+        "and were left out, so its scores do not compare with published ones."
+    )
+    left_out = {"with multiple-choice questions": others}
+    return Contents(grid_rows(items), [warning] if others else [], QuestionGrid, left_out=left_out)
 
 
 FORMAT = with_columns("NaturalBench", "image_0 image_1 question_0 question_1", _read)
-FLAT = with_columns("NaturalBench", "index image question question_type", _read_flat)
+FLAT = with_columns(
+    "NaturalBench", "index image question question_type", _read_flat, only_if=_has_its_kinds
+)

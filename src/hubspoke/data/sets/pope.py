@@ -14,7 +14,7 @@ def _read(question: str, answer: str, file: SetFile) -> Contents | dict[str, Con
     for row in file.rows:
         asked = row.photo("image"), row.text(question), not row.is_true(answer)
         own = by_category.setdefault(row.optional("category") or "all", [])
-        own.append(Caption(*asked, id=row.id("question_id")))
+        own.append(Caption(*asked, id=row.id("question_id"), split=row.split()))
     sets = {name: Contents(foil_set(own), kind=Questions) for name, own in by_category.items()}
     return sets if len(sets) > 1 else sets.popitem()[1]
 

@@ -1,28 +1,26 @@
 """A file, or a table in memory, that may hold a benchmark."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cached_property
+import sys
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
+from hubspoke.data.limits import check_bytes, check_rows
 from hubspoke.data.reading import json_lines, load_json
-from hubspoke.data.sets.cells import Cells, Given
+from hubspoke.data.sets.cells import WHOLE_NUMBER, Cells, Given
+from hubspoke.data.sets.parquet import parquet_records
+from hubspoke.data.sets.stowed import Records, without_bytes
 from hubspoke.data.tables import find_table
 from hubspoke.errors import InputError
-
-_MOST_ROWS = 50_000_000
-_Records = Iterable[tuple[str, Any]]
-"""Each row's place, and its content."""
 
 
 class SetFile:
     """It is parsed once, however many formats look at it.
 
     Attributes:
-        path: the file, or the first of a set's Parquet shards.
+        path: the file, or the first of a table's shards.
         given: the photos that its cells hold, by the names that `Cells.photo` gave them.
         renamed: its columns that were given other names.
     """
@@ -32,6 +30,7 @@ class SetFile:
         self.path, self._paths, self._known = paths[0], paths, set(known_columns)
         self.given: dict[str, Given] = {}
         self.renamed: set[str] = set()
+        self._has_whole_numbers: dict[str, bool] = {}
 
     def __str__(self) -> str:
         return str(self.path)
@@ -39,6 +38,10 @@ class SetFile:
     @property
     def is_json(self) -> bool:
         return self.path.suffix.lower() == ".json"
+
+    @property
+    def is_parquet(self) -> bool:
+        return self.path.suffix.lower() == ".parquet"
 
     @cached_property
     def json(self) -> Any:
@@ -57,13 +60,21 @@ class SetFile:
         first = next(iter(self.json.values()), None) if isinstance(self.json, dict) else None
         return isinstance(first, dict) and set(keys) <= set(first)
 
+    def items_by_key(self) -> Iterator[tuple[str, Cells]]:
+        """Those of a JSON object of items."""
+        check_rows(len(self.json), self)
+        for number, (key, record) in enumerate(self.json.items(), 1):
+            place = f"{self}, item {key}"
+            yield key, Cells(place, number, _by_plain_name(place, record), self)
+
     @cached_property
     def rows(self) -> list[Cells]:
         """None are found in a JSON file that is no list of objects."""
-        return [
-            Cells(place, number, _by_plain_name(place, record), self)
-            for number, (place, record) in enumerate(self._records(), 1)
-        ]
+        rows = []
+        for number, (place, record) in enumerate(self._records(), 1):
+            check_rows(number, self)
+            rows.append(Cells(place, number, _by_plain_name(place, record), self))
+        return rows
 
     @cached_property
     def columns(self) -> list[str]:
@@ -72,59 +83,63 @@ class SetFile:
     def has_columns(self, *names: str) -> bool:
         return set(names) <= set(self.columns)
 
+    def has_whole_numbers(self, column: str) -> bool:
+        """Whether every cell of the column is one."""
+        if column not in self._has_whole_numbers:
+            cells = (str(row.cells.get(column)) for row in self.rows if row.has(column))
+            self._has_whole_numbers[column] = all(map(WHOLE_NUMBER.fullmatch, cells))
+        return self._has_whole_numbers[column]
+
+    def columns_if_renamed(self, theirs_by_ours: Mapping[str, str]) -> set[str]:
+        ours = {name for name, theirs in theirs_by_ours.items() if theirs in self.columns}
+        return set(self.columns) - set(theirs_by_ours.values()) | ours
+
     def rename(self, theirs_by_ours: Mapping[str, str]) -> None:
         self.renamed = set(theirs_by_ours.values()) & set(self.columns)
         for row in self.rows if self.renamed else ():
-            moved = {
-                ours: row.cells[own] for ours, own in theirs_by_ours.items() if own in row.cells
-            }
-            kept = {n: cell for n, cell in row.cells.items() if n not in self.renamed}
-            row.cells = kept | moved
+            cells = row.cells
+            moved = {ours: cells[name] for ours, name in theirs_by_ours.items() if name in cells}
+            row.cells = {n: cell for n, cell in cells.items() if n not in self.renamed} | moved
         vars(self).pop("columns", None)
+
+    def release(self) -> None:
+        """Frees what was parsed, once its sets are made."""
+        for name in ("json", "rows"):
+            vars(self).pop(name, None)
 
     def own_file(self, name: str) -> Path | None:
         """The file that a cell names by itself, with no search of the folders of photos."""
         return None
 
-    def _records(self) -> _Records:
-        suffix = self.path.suffix.lower()
-        if suffix == ".parquet":
-            return (record for path in self._paths for record in _parquet_records(path))
+    def _records(self) -> Records:
         if self.is_json:
             is_table = isinstance(self.json, list) and all(isinstance(r, dict) for r in self.json)
             return (
                 (f"{self}, item {n}", r) for n, r in enumerate(self.json if is_table else [], 1)
             )
-        if suffix in (".jsonl", ".ndjson"):
-            return ((f"{self}, line {n}", record) for n, record in json_lines(self.path))
-        lines = find_table(self.path, lambda names: len(names & self._known) > 1)
+        if not self.is_parquet:
+            check_bytes(self._paths)
+        return (record for path in self._paths for record in self._records_of(path))
+
+    def _records_of(self, path: Path) -> Records:
+        if self.is_parquet:
+            return without_bytes(partial(parquet_records, path))
+        if path.suffix.lower() in (".jsonl", ".ndjson"):
+            return ((f"{path}, line {n}", record) for n, record in json_lines(path))
+        lines = find_table(path, lambda names: len(names & self._known) > 1)
         if lines is None:
-            lines = find_table(self.path, lambda names: len(names - {""}) > 1)
-        return ((f"{self}, line {n}", record) for n, record in lines or ())
-
-
-def _parquet_records(path: Path) -> _Records:
-    table = pl.scan_parquet(path, glob=False)
-    if (count := table.select(pl.len()).collect().item()) > _MOST_ROWS:
-        raise InputError(f"{path} has {count:,} rows, over the limit of {_MOST_ROWS:,}.")
-    with path.open("rb") as file:
-        written_by_datasets = json.loads(pl.read_parquet_metadata(file).get("huggingface", "{}"))
-    features = written_by_datasets.get("info", {}).get("features", {})
-    classes = {name: own["names"] for name, own in features.items() if "names" in own}
-    for number, row in enumerate(table.collect().iter_rows(named=True), 1):
-        yield f"{path}, row {number}", with_class_names(row, classes)
-
-
-def with_class_names(row: dict[str, Any], classes: Mapping[str, Sequence[str]]) -> dict[str, Any]:
-    """A Hugging Face data set stores a class as its number, and "yes" may well be 0."""
-    return row | {
-        column: names[number] if number >= 0 else None
-        for column, names in classes.items()
-        if isinstance(number := row.get(column), int)
-    }
+            lines = find_table(path, lambda names: len(names - {""}) > 1)
+        return ((f"{path}, line {n}", record) for n, record in lines or ())
 
 
 def _by_plain_name(place: str, record: object) -> dict[str, Any]:
     if not isinstance(record, Mapping):
         raise InputError(f"{place} is no row: it needs a name for each of its cells.")
-    return {plain: cell for name, cell in record.items() if (plain := str(name).strip().lower())}
+    cells: dict[str, Any] = {}
+    for name, cell in record.items():
+        # Interned, so that the rows share one copy of each name.
+        if (plain := sys.intern(str(name).strip().lower())) in cells:
+            raise InputError(f'{place} has two columns named "{plain}". Rename or remove one.')
+        if plain:
+            cells[plain] = cell
+    return cells

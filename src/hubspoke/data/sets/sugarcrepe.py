@@ -1,6 +1,5 @@
 """SugarCrepe (Hsieh et al. 2023), and SugarCrepe++ (Dumpala et al. 2024) with two true captions."""
 
-from hubspoke.data.photo_names import photo_key
 from hubspoke.data.sets.format import Contents, Format, with_columns
 from hubspoke.data.sets.items import choice, choice_rows, pair_rows
 from hubspoke.data.sets.source import SetFile
@@ -9,8 +8,8 @@ from hubspoke.measures.shapes.ranked import AllPositives
 
 def _read(file: SetFile) -> Contents:
     pairs = (
-        choice(photo_key(row["filename"]), [row["caption"]], [row["negative_caption"]], id=key)
-        for key, row in file.json.items()
+        choice(row.photo("filename"), [row.text("caption")], [row.text("negative_caption")], id=key)
+        for key, row in file.items_by_key()
     )
     return Contents(pair_rows(pairs))
 
@@ -22,6 +21,7 @@ def _read_plus(file: SetFile) -> Contents:
             [row.text("caption"), row.text("caption2")],
             [row.text("negative_caption")],
             id=row.id("id"),
+            split=row.split(),
         )
         for row in file.rows
     )

@@ -24,7 +24,7 @@ _OF_A_RUN = ["image", "caption", "foil", "word", "split", "group"]
 
 
 def _with_foils(file: SetFile) -> Contents:
-    if all(row.optional("foil") and row.is_label("foil") for row in file.rows):
+    if all(row.is_label("foil") and not row.is_label("caption") for row in file.rows):
         raise InputError(
             f"{file}: foil holds labels. Put the wrong caption itself in that column, "
             "or use a column named label, with 1 for a true caption and 0 for a foil."
@@ -33,15 +33,22 @@ def _with_foils(file: SetFile) -> Contents:
 
 
 def _caption_and_foil(row: Cells) -> Item:
-    filled = [column for column in ("caption", "foil") if row.optional(column)]
+    """Either cell may hold a list."""
+    filled = list(filter(row.has, ("caption", "foil")))
     if len(filled) == 1 and row.source.columns == _OF_A_RUN:
         return [Caption(row.photo("image"), row.text(*filled), filled == ["foil"], **_shared(row))]
-    photo, trues, foil = row.photo("image"), [row.text("caption")], row.text("foil")
-    if trues[0].split() == foil.split():
-        raise row.error("the foil is the same as its caption. Change or remove it.")
-    if row.optional("caption2"):
+    photo, trues, foils = row.photo("image"), row.texts("caption"), row.texts("foil")
+    if len(trues) > 1 and len(foils) > 1:
+        raise row.error(
+            "caption and foil both hold lists, which may or may not be paired one by one. Give "
+            "each caption a row, with its foils."
+        )
+    if row.has("caption2"):
         trues.append(row.text("caption2"))
-    return items.choice(photo, trues, [foil], **_shared(row))
+    true_words = [true.split() for true in trues]
+    if any(foil.split() in true_words for foil in foils):
+        raise row.error("the foil is the same as its caption. Change or remove it.")
+    return items.choice(photo, trues, foils, **_shared(row))
 
 
 def _with_labels(file: SetFile) -> Contents:
@@ -60,6 +67,13 @@ def _with_labels(file: SetFile) -> Contents:
         warning = (
             f"{file}: some pairs have one caption and several photos. Those rows were scored one "
             "by one. Put them in a table of their own to score the choice of photo."
+        )
+        return replace(contents, warnings=[warning])
+    alone = len(file.rows) - _rows_in_items(by_photo.values())
+    if alone and file.has_columns("pair"):
+        warning = (
+            f"{file}: {alone:,} of its {len(file.rows):,} captions have no partner of the other "
+            "label under their pair and photo, so they count only in AUROC and accuracy."
         )
         return replace(contents, warnings=[warning])
     return contents

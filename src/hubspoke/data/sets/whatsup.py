@@ -4,6 +4,7 @@ import re
 from pathlib import PurePosixPath
 
 from hubspoke.data.photo_names import coco_key
+from hubspoke.data.sets.cells import Cells
 from hubspoke.data.sets.format import Contents, Format, with_columns
 from hubspoke.data.sets.items import choice, choice_rows
 from hubspoke.data.sets.source import SetFile
@@ -20,6 +21,8 @@ def _read_staged(file: SetFile) -> Contents:
     items, scenes = [], {}
     for row in file.rows:
         photo, (caption, *foils) = row.photo("image_path"), row.texts("caption_options")
+        if not foils:
+            raise row.error("caption_options must be a list of the true caption and its foils.")
         # The authors' paths start in a folder of their own, which the download does not have.
         photo = photo.removeprefix("data/")
         if not (named := _NAME.fullmatch(PurePosixPath(photo).stem)):
@@ -46,10 +49,14 @@ def _read_found(file: SetFile) -> Contents:
             f"{file} is laid out as What'sUp's sets of COCO and Visual Genome. Start its name with "
             "coco_ or vg_, as theirs do, to say whose photos it means."
         )
-    items = (
-        choice(coco_key(int(id_)) if source == "coco" else f"{id_}.jpg", [true], [foil], id=str(n))
-        for n, (id_, true, foil) in enumerate(file.json, 1)
-    )
+    items = []
+    for number, triple in enumerate(file.json, 1):
+        cells = dict(zip(("id", "caption", "foil"), triple, strict=False))
+        row = Cells(f"{file}, item {number}", number, cells, file)
+        if len(triple) != len(cells) or not (id_ := row.name("id")).isdecimal():
+            raise row.error("it must have a photo's id, a true caption and a foil.")
+        photo = coco_key(int(id_)) if source == "coco" else f"{id_}.jpg"
+        items.append(choice(photo, [row.text("caption")], [row.text("foil")], id=row.id()))
     return Contents(choice_rows(items), kind=Choice)
 
 
