@@ -104,14 +104,9 @@ def audit(
             be a polars or pandas frame, a list of dicts or a Hugging Face data set. `"NAME=PATH"`
             or a mapping names a benchmark. By default, hubspoke draws its own.
         images: folders that hold the photos, at any depth. By default, those of the files.
-<<<<<<< HEAD
         out: the run's folder. By default, `runs/audit`, or a numbered folder beside it
             if that holds a different audit.
-        trained_on: the photos that the models have seen, as a list or a file with one on each line.
-=======
-        out: the run's folder. By default, `runs/audit`.
         trained_on: the photos that the models have seen: names, a folder, a COCO file or a table.
->>>>>>> 3e3a1b2 (Count a copy of a training photo as seen)
         trust_remote_code: whether to run code that comes with a checkpoint or a stored hub.
         skip_missing: whether to go on without the photos that are missing or damaged.
         device: `auto` for a GPU if there is one, or `cpu`, `mps`, `cuda` or `cuda:N`.
