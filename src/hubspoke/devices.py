@@ -68,6 +68,10 @@ def memory() -> int | None:
         return int(torch.cuda.get_device_properties(current()).total_memory)
     if current() == "mps":
         return int(torch.mps.recommended_max_memory())
+    return host_memory()
+
+
+def host_memory() -> int | None:
     if not hasattr(os, "sysconf"):
         return None
     limits = [path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.is_file()]
@@ -88,24 +92,12 @@ def using(name: str, *, half: bool = False, has_workers: bool = False) -> Iterat
         raise InputError("Half precision needs a GPU, and this run is on the CPU. Turn it off.")
     tokens = _current.set(device), _half.set(half), _of_caller.set(callers_dtypes())
     try:
-        with environment_restored(), full_precision(), Dtypes().applied():
+        with full_precision(), Dtypes().applied():
             yield
     finally:
         _current.reset(tokens[0])
         _half.reset(tokens[1])
         _of_caller.reset(tokens[2])
-
-
-@contextmanager
-def environment_restored() -> Iterator[None]:
-    """Undoes the block's changes to `os.environ`. Several libraries make some on import."""
-    before = dict(os.environ)
-    try:
-        yield
-    finally:
-        for name in os.environ.keys() - before.keys():
-            del os.environ[name]
-        os.environ.update(before.items() - os.environ.items())
 
 
 @contextmanager

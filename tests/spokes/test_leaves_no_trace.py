@@ -10,7 +10,7 @@ import pytest
 import torch
 import transformers
 
-from hubspoke import devices, files
+from hubspoke import files
 from hubspoke.errors import InputError
 from hubspoke.spokes import engine
 from hubspoke.spokes.catalogue import language_store
@@ -50,16 +50,6 @@ def test_loading_is_quiet_and_leaves_the_callers_settings(tmp_path, capsys, pref
         spoke.encode(["a dog"])
     assert surroundings() == before
     assert "Loading weights" not in capsys.readouterr().err
-
-
-def test_what_a_library_puts_into_the_environment_is_undone(monkeypatch):
-    monkeypatch.setenv("CHANGED", "before")
-    monkeypatch.setenv("REMOVED", "before")
-    before = dict(os.environ)
-    with devices.using("cpu"):
-        os.environ.update(ADDED="during", CHANGED="during")
-        del os.environ["REMOVED"]
-    assert dict(os.environ) == before
 
 
 def test_a_dry_run_times_the_export_and_writes_nothing(tmp_path, cold_cache, capsys):

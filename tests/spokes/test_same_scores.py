@@ -43,6 +43,16 @@ def test_a_score_is_the_same_in_any_batch_order_and_folder(tmp_path, monkeypatch
             np.testing.assert_allclose(found, expected[chosen], atol=2e-5)
 
 
+@pytest.mark.parametrize("kind", ["blip", "vilt"])
+def test_a_tokenizer_that_pads_on_the_left_moves_no_score_of_a_matching_head(tmp_path, kind):
+    model, processor = tiny.save_checkpoint(kind, tmp_path)
+    processor.tokenizer.padding_side = "left"
+    opened = tiny.opened((model, processor))
+    pairs = [(lottery.picture(0).resize((32, 32)), text) for _, text in tiny.drawn_pairs(5)]
+    alone = np.concatenate([tiny.scored(opened, [pair]) for pair in pairs])
+    np.testing.assert_allclose(tiny.scored(opened, pairs), alone, atol=1e-4)
+
+
 def test_a_photo_is_not_padded_to_the_size_of_another(tmp_path):
     config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1])
     (model := transformers.ResNetModel(config).eval()).save_pretrained(tmp_path)

@@ -1,11 +1,10 @@
 """Texts that are one input to a model, as two are that differ only beyond its token limit."""
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from hubspoke.data.benchmark import Items
-from hubspoke.measures.shapes.ranked import Ranked
-from hubspoke.measures.shapes.shape import Shape
 from hubspoke.measures.spaces import Integers
 from hubspoke.models.model import Model
 
@@ -24,20 +23,23 @@ def first_alike(model: Model, items: Items) -> Integers:
     return np.asarray(first[places], np.int64)
 
 
-def cut_to_ties(
+def foils_cut_to_ties(
     items: Items, dataset: str, alike: Integers, too_long: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:
-    """For each true caption and foil that are compared on one photo: are they cut to one input?
+    """For each foil of a set: does the token limit make it one input with a true caption?
 
-    `alike` is from `first_alike`, and `too_long` has a value for each of `items.texts`.
+    The two must have one photo. `alike` is from `first_alike`, and `too_long` has a value for each
+    of `items.texts`.
     """
-    rows = items.rows_of(dataset)
-    true, false = (rows[side] for side in _compared(items.benchmarks[dataset].shape))
-    is_cut = too_long[items.text_of[true]] | too_long[items.text_of[false]]
-    differ = items.text_of[true] != items.text_of[false]
-    on_one_photo = items.photo_of[true] == items.photo_of[false]
-    return np.asarray(is_cut & differ & on_one_photo & (alike[true] == alike[false]))
-
-
-def _compared(shape: Shape) -> tuple[Integers, Integers]:
-    return shape.comparisons if isinstance(shape, Ranked) else shape.pairs
+    rows, foiled = items.rows_of(dataset), items.benchmarks[dataset].shape.foiled
+    table = pl.DataFrame(
+        {
+            "photo": items.photo_of[rows],
+            "input": alike[rows],
+            "text": items.text_of[rows],
+            "is_cut": too_long[items.text_of[rows]],
+            "is_true": ~foiled,
+        }
+    )
+    is_tied = pl.col("is_true").any() & pl.col("is_cut").any() & (pl.col("text").n_unique() > 1)
+    return table.select(is_tied.over("photo", "input")).to_series().to_numpy()[foiled]

@@ -1,7 +1,7 @@
 """Identifies a model's files, on the Hugging Face hub or in a folder, without loading them."""
 
-import itertools
 import json
+import math
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,6 +12,7 @@ import huggingface_hub
 from huggingface_hub.errors import EntryNotFoundError
 
 from hubspoke import devices
+from hubspoke.environment import call_environment
 from hubspoke.errors import InputError
 from hubspoke.spokes.failures import unloadable
 from hubspoke.spokes.model_files import base_of_adapter, watch_model
@@ -102,7 +103,7 @@ def quietly() -> Iterator[None]:
 
     logger = logging.get_logger()
     with ExitStack() as stack:
-        stack.enter_context(devices.environment_restored())
+        stack.enter_context(call_environment())
         stack.enter_context(torch.random.fork_rng(devices=[]))
         stack.callback(logger.setLevel, logger.level)
         logger.setLevel(logging.ERROR)
@@ -117,13 +118,20 @@ def _hidden_bar(bar: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -
 
 
 def detach_from_files(loaded: Any) -> None:
-    """Copies a model's weights into memory. Mapped ones change when their file is rewritten."""
+    """Copies a model's weights into memory, since mapped ones change when their file is rewritten.
+
+    Weights too large for that stay mapped until they go to a GPU.
+    """
     import torch
 
-    if isinstance(loaded, torch.nn.Module):
-        for tensor in itertools.chain(loaded.parameters(), loaded.buffers()):
-            if type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.is_cpu:
-                tensor.data = tensor.data.clone()
+    if not isinstance(loaded, torch.nn.Module):
+        return
+    plain = torch.Tensor, torch.nn.Parameter
+    tensors = [t for t in (*loaded.parameters(), *loaded.buffers()) if type(t) in plain]
+    is_large = 2 * sum(tensor.nbytes for tensor in tensors) > (devices.host_memory() or math.inf)
+    if not (is_large and devices.on_gpu()):
+        for tensor in tensors:
+            tensor.data = tensor.data.clone()
 
 
 def is_of_transformers(name: str) -> bool:

@@ -113,10 +113,12 @@ class ReadyMade:
         return self.kind == "siglip2"
 
     def tokens(self, texts: Sequence[str]) -> dict[str, Any]:
-        padding = "max_length" if self.pads_to_limit else "longest"
+        # Padding on the left would move a text's positions by the length of its batch.
+        to_longest = {"padding": "longest", "padding_side": "right"}
+        padding = {"padding": "max_length"} if self.pads_to_limit else to_longest
         tokens = self.processor.tokenizer(
             list(texts),
-            padding=padding,
+            **padding,
             truncation=True,
             max_length=self._limit,
             return_attention_mask=not self.pads_to_limit,
