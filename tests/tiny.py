@@ -1,5 +1,7 @@
 """Small random checkpoints of the real architectures."""
 
+import copy
+
 import numpy as np
 import polars as pl
 import torch
@@ -34,9 +36,13 @@ def parts(kind):
         images = t.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=32)
         return t.CLIPModel(config), t.CLIPProcessor, images
     if kind == "aimv2":
+        # Its attention is causal only in a padded batch, which takes two strong layers to show.
+        text = TEXT | {"num_hidden_layers": 2}
         model = t.Aimv2Model(
-            t.Aimv2Config(text_config=TEXT, vision_config=VISION, projection_dim=8)
+            t.Aimv2Config(text_config=text, vision_config=VISION, projection_dim=8)
         )
+        for weight in model.text_model.encoder.parameters():
+            weight.data.normal_(std=0.3)
         images = t.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=32)
         return model, t.CLIPProcessor, images
     if kind == "siglip":
@@ -107,7 +113,9 @@ def drawn_pairs(count):
 
 @torch.no_grad()
 def plain_cosine(model, processor, image, text):
-    """From a dual encoder's own pass over that pair alone."""
+    """From a dual encoder's own pass over that pair alone, with attention that is written out."""
+    model = copy.deepcopy(model)
+    model.set_attn_implementation("eager")
     padding = "max_length" if model.config.model_type == "siglip" else False
     options = {"padding": padding, "truncation": True, "max_length": 12, "return_tensors": "pt"}
     output = model(**processor(images=image, text=text, **options).to(model.device, model.dtype))

@@ -3,6 +3,7 @@
 import importlib
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -101,20 +102,22 @@ class TransformersTowers:
         self.threshold = sigmoid_threshold(self.model)
 
     def encode_images(self, images: Sequence[Image.Image]) -> NDArray[np.float64]:
-        from hubspoke.spokes.towers import pixel_batches
+        from hubspoke.spokes.towers import image_features, pixel_batches
 
         batches = pixel_batches(images, self._source.pixels, len(images))
-        return np.concatenate([self._vectors("vision", "image", batch) for batch in batches])
+        return np.concatenate([self._vectors(image_features, "vision", b) for b in batches])
 
     def encode_texts(self, texts: Sequence[str]) -> NDArray[np.float64]:
-        return self._texts.through(lambda tokens: self._vectors("text", "text", tokens), texts)
+        from hubspoke.spokes.towers import text_features
 
-    def _vectors(self, side: str, kind: str, inputs: Mapping[str, Tensor]) -> NDArray[np.float64]:
-        from hubspoke.spokes.towers import pooled
+        return self._texts.through(partial(self._vectors, text_features, "text"), texts)
 
+    def _vectors(
+        self, features: Callable[..., Tensor], side: str, inputs: Mapping[str, Tensor]
+    ) -> NDArray[np.float64]:
         tower = getattr(self.model, f"{side}_model", self.model)
         moved = {name: like_weights(tensor, tower) for name, tensor in inputs.items()}
-        return pooled(getattr(self.model, f"get_{kind}_features")(**moved)).cpu().double().numpy()
+        return features(self.model, moved).cpu().double().numpy()
 
 
 class SentenceTowers:

@@ -95,7 +95,9 @@ class _Cosines(Bound):
         vision, language = self._vision, self._language
         seen, read, dots = vision.rows[photos], language.rows[texts], np.empty(len(photos))
         for rows in _chunks(len(photos)):
-            dots[rows] = _dots(vision.matrix[seen[rows]], language.matrix[read[rows]])
+            dots[rows] = _dots(
+                _taken(vision.matrix, seen[rows]), _taken(language.matrix, read[rows])
+            )
         dots /= vision.lengths[seen] * language.lengths[read]
         return 0 - dots[None]
 
@@ -115,9 +117,14 @@ def _chunks(count: int) -> Iterator[slice]:
     return (slice(start, start + _CHUNK) for start in range(0, count, _CHUNK))
 
 
+def _taken(matrix: NDArray[np.floating], rows: Integers) -> NDArray[np.floating]:
+    """Those rows, or just one if they are all the same, as they are in the additive projection."""
+    return matrix[rows[:1] if (rows == rows[0]).all() else rows]
+
+
 def _dots(a: NDArray[np.floating], b: NDArray[np.floating]) -> Floats:
     """Of each row with its like. A row gives the same bits in any place."""
-    return np.asarray(np.einsum("ij,ij->i", a.astype(np.float64), b.astype(np.float64)))
+    return np.asarray(np.vecdot(a.astype(np.float64), b.astype(np.float64)))
 
 
 def _rotated(vectors: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
 
@@ -44,11 +45,10 @@ class ImageTower:
 
     @cached_property
     def _engine(self) -> KeywordEngine:
-        def call(model: Any, pixels: dict[str, Any]) -> Tensor:
-            return pooled(model.get_image_features(**pixels))
-
         model, pixels = self._source.model, self._source.pixels
-        return photo_engine(model, call, self.identity, pixels, is_exported=_gains_by_export())
+        return photo_engine(
+            model, image_features, self.identity, pixels, is_exported=_gains_by_export()
+        )
 
 
 def _gains_by_export() -> bool:
@@ -142,12 +142,26 @@ class TextTower:
                 module.register_forward_pre_hook(lambda _, states: states[0][:, -1:])
         return keyword_engine(
             self._source.model,
-            lambda model, tokens: pooled(model.get_text_features(**tokens)),
+            text_features,
             self.identity,
             example=self._source.tokens(EXAMPLE_TEXTS),
             probe=self._source.tokens(PROBE_TEXTS),
             free_axes=(1 if self._source.pads_to_limit else 2) if _gains_by_export() else None,
         )
+
+
+def image_features(model: Any, pixels: dict[str, Any]) -> Tensor:
+    return pooled(model.get_image_features(**pixels))
+
+
+def text_features(model: Any, tokens: dict[str, Any]) -> Tensor:
+    """AIMv2's attention is causal, but transformers drops its mask from a batch with no padding."""
+    with ExitStack() as stack:
+        if model.config.model_type == "aimv2":
+            for attention in (layer.attention for layer in model.text_model.encoder.layers):
+                stack.callback(setattr, attention, "is_causal", attention.is_causal)
+                attention.is_causal = True
+        return pooled(model.get_text_features(**tokens))
 
 
 def pooled(output: Any) -> Tensor:
