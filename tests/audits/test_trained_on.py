@@ -48,6 +48,9 @@ TRAINING_SETS = {
         "coco.json", json.dumps({"images": [{"id": 0, "file_name": name} for name in TRAINED]})
     ),
     "one column": lambda: csv(",", image=TRAINED),
+    "one column under a title": lambda: written(
+        "t.csv", 'My photos\nimage,\n"a b.png",\n"c,d.png",\n2.png,\n'
+    ),
     "a table": lambda: csv(";", caption=["a"] * 3, Image=TRAINED),
     "a table with test rows": lambda: csv(
         ",", image=[*TRAINED, "../photos/3.png"], split=["train"] * 3 + ["test"]
@@ -112,7 +115,8 @@ def test_a_coco_photo_is_seen_in_an_edition_with_other_bytes():
         ("list.txt", "\n", "names no photo"),
         ("list.txt", "0.png\na dog\n", 'line 2: "a dog" is not a photo'),
         ("list.txt", "0.png,1.png\n", "line 1.*is not a photo"),
-        ("t.csv", "caption,foil\na,b\n", "no column of photos"),
+        ("t.csv", "caption,foil\na,b\n", "a table with the column image"),
+        ("t.jsonl", '{"caption": "a"}', "no column of photos"),
         ("t.json", '{"a": 1}', "found no 'images'"),
     ],
 )

@@ -11,6 +11,7 @@ from hubspoke.data.decoding import Stored, open_photo, photo_shape
 from hubspoke.data.photo import Photo, PhotoBytes, PhotoFile, Pixels, VideoFrame, size_of
 from hubspoke.data.photo_names import coco_key, file_name, is_of_coco, photo_key
 from hubspoke.data.reading import reading
+from hubspoke.data.sets.stowed import Stowed, fetch
 from hubspoke.errors import InputError
 from hubspoke.files import file_digest
 from hubspoke.models.model import Model
@@ -111,7 +112,9 @@ def _same_pixels(photos: Photos, files: Iterable[Path], held: Collection[Photo])
     found = set()
     if sizes := {size_of(photo) for photo in photos.usable.values() if isinstance(photo, Pixels)}:
         found.update(in_threads(lambda path: _pixel_digest(path, sizes), files))
-        found.update(_pixel_digest(p.stored, sizes) for p in held if isinstance(p, PhotoBytes))
+        fetched = fetch(photo for photo in held if isinstance(photo, Stowed)).values()
+        embedded = [photo.stored for photo in (*held, *fetched) if isinstance(photo, PhotoBytes)]
+        found.update(in_threads(lambda stored: _pixel_digest(stored, sizes), embedded))
     if in_memory := {photo.digest: photo.image.size for photo in held if isinstance(photo, Pixels)}:
         sizes, checksums = set(in_memory.values()), _checksums(photos)
         for name, photo in photos.usable.items():

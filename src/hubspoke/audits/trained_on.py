@@ -14,6 +14,7 @@ from hubspoke.data.photos import PhotoFolders
 from hubspoke.data.reading import reading
 from hubspoke.data.sets.memory import InMemory, is_table
 from hubspoke.data.sets.source import SetFile
+from hubspoke.data.tables import find_table
 from hubspoke.errors import InputError
 
 _COLUMNS = (
@@ -21,7 +22,10 @@ _COLUMNS = (
     *("file_path", "filepath", "path", "file", "image_id"),
 )
 _TABLES = ".json", ".jsonl", ".ndjson", ".parquet"
-_FORMS = "Write one file name or COCO id on each line, or give a folder, a COCO file or a table."
+_FORMS = (
+    "Write one file name or COCO id on each line, or give a folder, a COCO file or a table with "
+    "the column image."
+)
 
 
 @dataclass
@@ -94,14 +98,14 @@ def _add_place(listed: Listed, path: Path) -> None:
         listed.files.add(path)
         return
     beside = [*photo_folders(path), *filter(os.path.isdir, [path.with_suffix("")])]
-    file = SetFile([path], (*_COLUMNS, "caption", "split", "sha256"))
+    file, suffix = SetFile([path]), path.suffix.lower()
     with reading(path, "a list of photos", limit=None):
-        if path.suffix.lower() not in _TABLES:
-            lines = path.read_text(encoding="utf-8-sig").split("\n")
-            is_wide = any(_has_cells(line, beside) for line in lines)
-            if not (is_wide and path.suffix.lower() in (".csv", ".tsv")):
-                _add_lines(listed, lines, beside, path)
-                return
+        is_csv = suffix in (".csv", ".tsv")
+        if is_csv and (rows := find_table(path, lambda names: not names.isdisjoint(_COLUMNS))):
+            file = InMemory(path.name, [row for _, row in rows], search_here=False)
+        elif suffix not in _TABLES:
+            _add_lines(listed, path.read_text(encoding="utf-8-sig").split("\n"), beside, path)
+            return
         elif isinstance(file.json, dict):  # COCO's layout, or Karpathy's.
             file = InMemory(path.name, file.json["images"], search_here=False)
         elif file.json and not isinstance(file.json[0], dict):
@@ -111,7 +115,7 @@ def _add_place(listed: Listed, path: Path) -> None:
 
 
 def _add_lines(listed: Listed, lines: Sequence[str], beside: Sequence[Path], path: Path) -> None:
-    """A table of one column may have quotes, and a header."""
+    """A list that was saved as a column of a table may have quotes, and a header."""
     for number, line in enumerate(lines, 1):
         if (name := line.strip().strip('"')) and name.lower() not in _COLUMNS:
             _add_line(listed, name, beside, f"{path}, line {number}")
@@ -139,8 +143,8 @@ def _add_table(listed: Listed, file: SetFile, beside: Sequence[Path]) -> None:
     """Its test rows were not trained on, unless it has no others."""
     if not (column := next((name for name in _COLUMNS if name in file.columns), None)):
         raise InputError(f"{file} has no column of photos. Name that column image.")
-    rows = [row for row in file.rows if row.cells.get(column) not in (None, "")]
-    trained = [row for row in rows if (row.optional("split") or "").lower() != "test"]
+    rows = [row for row in file.rows if row.has(column)]
+    trained = [row for row in rows if row.split() != "test"]
     names = set()
     for row in trained or rows:
         name, cell = row.photo(column), row.cells[column]

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 from PIL import Image
 
@@ -16,6 +17,20 @@ _LARGE = threading.RLock()
 
 def is_too_thin(size: tuple[int, int]) -> bool:
     return max(size) > MOST_RATIO * min(size)
+
+
+def thick_enough(image: Image.Image, processor: Any) -> Image.Image:
+    """The image, stretched to the thickness of one patch if this image processor would leave none.
+
+    Those of ViLT and BridgeTower shrink the long side to 1333/800 of their size, and then round
+    both sides down to whole patches. They fail from about 20 times as long as wide.
+    """
+    if not (patch := getattr(processor, "size_divisor", None)):
+        return image
+    longest = int(1333 / 800 * processor.size["shortest_edge"])
+    if min(image.size) * longest / max(image.size) > patch - 0.5:
+        return image
+    return image.resize((longest, patch) if image.width > image.height else (patch, longest))
 
 
 def room_for(size_in_bytes: int) -> AbstractContextManager[object]:

@@ -84,7 +84,7 @@ def rendered(figure: Figure, *formats: str) -> list[bytes]:
     figure.canvas.mpl_disconnect(listener)
     figure.set_layout_engine(None)
     whole = Bbox.union([page, *reached[-1:]])
-    if max(whole.size - page.size) < _SLACK_INCHES:
+    if max(whole.width - page.width, whole.height - page.height) < _SLACK_INCHES:
         return [first, *(_saved(figure, kind, None) for kind in formats[1:])]
     return [_saved(figure, kind, whole.padded(_MARGIN_INCHES)) for kind in formats]
 
