@@ -23,15 +23,11 @@ def open_model(request: Request) -> Model:
     # Importing transformers takes seconds, which an audit of other models does not need.
     from hubspoke.models.generative.model import open_generative
     from hubspoke.models.matching_heads import open_matching_head
-    from hubspoke.spokes import adapted
-    from hubspoke.spokes.ready_made import MATCHING_CLASSES, ReadyMade
+    from hubspoke.spokes.adapted import open_checkpoint
+    from hubspoke.spokes.ready_made import MATCHING_CLASSES
     from hubspoke.spokes.towers import ImageTower, TextTower
 
-    source: ReadyMade
-    if request.path and (request.path / adapted.CONFIG).is_file():
-        source = adapted.Adapted(request.path, trust_remote_code=request.trust_code)
-    else:
-        source = ReadyMade(_name_or_folder(request), trust_remote_code=request.trust_code)
+    source = open_checkpoint(_name_or_folder(request), trust_remote_code=request.trust_code)
     if source.is_generative:
         source.choose_precision(request.device)
         model = open_generative(source, request.asking)

@@ -8,7 +8,8 @@ from torch import nn
 _CONNECTOR = re.compile(
     r"(^|\.)(connector|merger|embed_vision|\w*projectors?|deepstack_merger_list|merger_list"
     r"|aligner|language_projection|visual_projection|image_to_text_projection|perceiver_resampler"
-    r"|resampler_model|vision_embed_tokens)$"
+    r"|resampler_model|vision_embed_tokens|patch_merger|vision_(projection|adapter)"
+    r"|visual_embeddings_table)$"
 )
 
 
@@ -35,7 +36,7 @@ def connectors_of(model: Any) -> list[nn.Module]:
             found[name] = part
     parts = (
         part
-        for outer in found.values()
+        for outer in sorted(found.values(), key=lambda part: isinstance(part, nn.ModuleList))
         for part in (outer if isinstance(outer, nn.ModuleList) else [outer])
     )
     return [part for part in parts if any(weight.ndim > 1 for weight in part.parameters())]

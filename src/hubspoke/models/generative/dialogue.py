@@ -2,6 +2,7 @@
 
 import abc
 import datetime
+import json
 import re
 from collections.abc import Mapping
 from functools import cached_property
@@ -123,7 +124,9 @@ class Dialogue(abc.ABC):
     def _without_photo(self, tokens: Tokens) -> dict[str, Any]:
         return {"input_ids": torch.tensor([tokens.ids])}
 
-    def _process(self, images: object, text: str, **options: object) -> Any:
+    def _process(self, image: Image.Image, text: str, **options: object) -> Any:
+        # `apply_chat_template` nests its photos. Idefics would put a nested one after the text.
+        images = [[image]] if self.has_template else [image]
         return self._processor(
             images=images, text=[text], return_tensors="pt", **options, **self._settings
         )
@@ -149,7 +152,7 @@ class _Continuation(Dialogue):
         """What stands for the photo in a text. It is empty if the processor places the photo."""
         mark = self._image_token
         try:
-            ids = self._process([[Image.new("RGB", (224, 224))]], _SAMPLE)["input_ids"][0]
+            ids = self._process(Image.new("RGB", (224, 224)), _SAMPLE)["input_ids"][0]
         except Exception:  # Most refuse a text with no placeholder, each in its own way.
             ids = []
         if len(ids) > len(self._tokenizer(_SAMPLE)["input_ids"]) + 1:
@@ -163,15 +166,15 @@ class _Continuation(Dialogue):
         options = self._special_tokens(prompt)
         alone, ids = self._tokenizer([prompt, prompt + answer], **options)["input_ids"]
         closing = self._closing_tokens if options["add_special_tokens"] else 0
-        shared = shared_length([alone, ids])
-        return Tokens(ids, min(shared, len(alone) - closing), len(ids) - closing)
+        start, stop = min(shared_length([alone, ids]), len(alone) - closing), len(ids) - closing
+        return Tokens(ids if closing and self._keeps_closing else ids[:stop], start, stop)
 
     def _processed(self, asked: str, answer: str, image: Image.Image) -> Any:
         prompt = self._prompt(asked, has_photo=True)
-        inputs = self._process([[image]], prompt + answer, **self._special_tokens(prompt))
+        inputs = self._process(image, prompt + answer, **self._special_tokens(prompt))
         if answer and "qformer_input_ids" in inputs:
             # InstructBLIP's connector reads the request, and must not be shown the answer.
-            request = self._process([[image]], prompt, **self._special_tokens(prompt))
+            request = self._process(image, prompt, **self._special_tokens(prompt))
             inputs.update({name: ids for name, ids in request.items() if "qformer" in name})
         return inputs
 
@@ -186,6 +189,13 @@ class _Continuation(Dialogue):
         mask = self._tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"]
         return int(mask[::-1].index(0))
 
+    @cached_property
+    def _keeps_closing(self) -> bool:
+        """Whether the processor puts them there too, which that of Kosmos-2 does not."""
+        last = self._tokenizer("a")["input_ids"][-1]
+        inputs = self._processed(_SAMPLE, "", Image.new("RGB", (224, 224)))
+        return bool(inputs["input_ids"][0, -1] == last)
+
 
 class _Chat(_Continuation):
     likelihood_prompt = f"Describe this photo in one sentence. {CAPTION}"
@@ -194,8 +204,7 @@ class _Chat(_Continuation):
 
     def __init__(self, processor: Any, settings: Mapping[str, object]) -> None:
         super().__init__(processor, settings)
-        # A template that tells the date tells one date for the whole run.
-        self._now = datetime.datetime.now()
+        self._template = _template_of(processor)
         self._takes_parts = self._reads_parts()
         # What the template puts before an answer may be more than its generation prompt has.
         user = self._user(_SAMPLE, has_photo=True)
@@ -237,17 +246,9 @@ class _Chat(_Continuation):
     def _rendered(self, messages: list[Any], **options: Any) -> str:
         # The processor would turn a string into parts.
         is_ours = self._processor.chat_template and isinstance(messages[0]["content"], list)
-        template = self._processor.chat_template or self._tokenizer.get_chat_template()
-        if isinstance(template, dict):
-            template = template["default"]
-        if "strftime_now" in template:
-            options["strftime_now"] = self._now.strftime
         renderer = self._processor if is_ours else self._tokenizer
-        return str(
-            renderer.apply_chat_template(
-                messages, chat_template=template, tokenize=False, **options
-            )
-        )
+        options |= {"chat_template": self._template, "tokenize": False}
+        return str(renderer.apply_chat_template(messages, **options))
 
 
 class _PaliGemma(Dialogue):
@@ -263,7 +264,7 @@ class _PaliGemma(Dialogue):
 
     def _processed(self, asked: str, answer: str, image: Image.Image) -> Any:
         suffix = {"suffix": [answer]} if answer else {}
-        return self._process([[image]], self._processor.image_token + asked, **suffix)
+        return self._process(image, self._processor.image_token + asked, **suffix)
 
     def _without_photo(self, tokens: Tokens) -> dict[str, Any]:
         is_answer = torch.arange(len(tokens.ids))[None] >= tokens.start
@@ -275,6 +276,17 @@ def dialogue_of(kind: str, processor: Any, settings: Mapping[str, object]) -> Di
         return _PaliGemma(processor, settings)
     has_template = processor.chat_template or getattr(processor.tokenizer, "chat_template", None)
     return (_Chat if has_template else _Continuation)(processor, settings)
+
+
+def _template_of(processor: Any) -> str:
+    """The processor's, or else the tokenizer's. If it tells the date, that is fixed at today's."""
+    template = processor.chat_template or processor.tokenizer.get_chat_template()
+    now = datetime.datetime.now()
+    return re.sub(
+        r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""",
+        lambda call: json.dumps(now.strftime(call[2])),
+        template["default"] if isinstance(template, dict) else template,
+    )
 
 
 def shared_length(sequences: list[list[int]]) -> int:

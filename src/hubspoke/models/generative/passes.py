@@ -15,7 +15,14 @@ from torch import Tensor
 
 from hubspoke.errors import InputError
 from hubspoke.hubs.hub import seeded
-from hubspoke.models.generative.dialogue import OWN_OBJECT, Dialogue, Tokens, Turn, shared_length
+from hubspoke.models.generative.dialogue import (
+    OWN_OBJECT,
+    Dialogue,
+    Tokens,
+    Turn,
+    reason_of,
+    shared_length,
+)
 from hubspoke.models.widening import unrounded
 from hubspoke.progress import note
 from hubspoke.spokes.engine import batch_size, like_weights
@@ -41,6 +48,7 @@ class Passes:
         self.name, self.model, self.dialogue = name, model, dialogue
         self._batch = batch_size(_BATCH)
         self._with_offsets = [part for part in model.modules() if hasattr(part, "rope_deltas")]
+        self._head = _output_layer(model)
         self._for_text, self._longest_shared = _text_reader(model), _longest_unscaled(model)
 
     def read(
@@ -56,9 +64,9 @@ class Passes:
                 yield from self._on_one_prefix(image, group)
 
     def plain(self, image: Image.Image | None, turn: Turn) -> Tensor:
-        """What one whole pass reads, with no cache and no batch."""
+        """What one whole pass reads, as the model's manual runs it."""
         tokens = self.dialogue.tokens(turn, has_photo=image is not None)
-        inputs, end = self.dialogue.inputs(turn, image), len(tokens.ids)
+        inputs, end = self._inputs(turn, image), len(tokens.ids)
         if not ends_with(inputs, tokens.ids[tokens.start :]):
             raise InputError(
                 f"The processor of {self.name} does not end with the answer's own tokens. Pass "
@@ -66,7 +74,7 @@ class Passes:
             )
         places = range(tokens.read.start - end, tokens.read.stop - end)
         with self.out_of_memory_explained():
-            return self.start(inputs | {"use_cache": False}, places)[0]
+            return self.start(inputs, places)[0]
 
     @property
     def offsets(self) -> list[Any]:
@@ -86,7 +94,7 @@ class Passes:
         It cannot if the photo comes later, since its placeholder is expanded only by the processor.
         """
         ids = self.dialogue.tokens(turn, has_photo=image is not None).ids
-        inputs = self.dialogue.inputs(turn, image)
+        inputs = self._inputs(turn, image)
         added = inputs["input_ids"].shape[1] - len(ids)
         is_short = added + max(len(tokens.ids) for tokens in batch) <= self._longest_shared
         if not (shared + added > 0 and is_short and ends_with(inputs, ids[shared:])):
@@ -121,6 +129,16 @@ class Passes:
                 f"{self.name} ran out of memory on one photo and one text. Give it fewer pixels "
                 "with --processor, or use a device with more memory. What is done is kept."
             ) from None
+
+    def _inputs(self, turn: Turn, image: Image.Image | None) -> dict[str, Any]:
+        try:
+            return self.dialogue.inputs(turn, image)
+        except ValueError as error:
+            photo = f" and a photo of {image.width} by {image.height}" if image else ""
+            raise InputError(
+                f"The processor of {self.name} fails on {turn.answer or turn.asked!r}{photo}: "
+                f"{reason_of(error)} Change that item, or leave it out. What is done is kept."
+            ) from error
 
     def _on_one_prefix(self, image: Image.Image | None, turns: list[Turn]) -> Iterator[Read]:
         tokens = [self.dialogue.tokens(turn, has_photo=image is not None) for turn in turns]
@@ -188,20 +206,29 @@ class Passes:
             if head is not None:
                 stack.enter_context(head.register_forward_pre_hook(pick))
                 stack.enter_context(unrounded(head))
-            output = model(**moved, return_dict=True)
+            try:
+                output = model(**moved, return_dict=True)
+            except IndexError as error:
+                raise InputError(
+                    f"{self.name} fails on a text: {reason_of(error)} Either the text is too long "
+                    "for it, or its processor has a token that its weights lack. Shorten the text, "
+                    "or save the weights again, an adapter with save_embedding_layers=True."
+                ) from error
         logits = output.logits[0] if picked else output.logits[rows, columns]
         kept = output.get("language_model_outputs", output)
         cache = {name: value for name, value in kept.items() if name in _CACHES}
         return logits.float().log_softmax(dim=1), cache
 
-    @property
-    def _head(self) -> Any:
-        return self.model.get_output_embeddings()
-
 
 def ends_with(inputs: Mapping[str, Any], ids: list[int]) -> bool:
     whole: list[int] = inputs["input_ids"][0].tolist()
     return whole[len(whole) - len(ids) :] == ids
+
+
+def _output_layer(model: Any) -> Any:
+    """None if it is not found. A few families do not declare theirs."""
+    named = (part for name, part in model.named_modules() if name.endswith(".lm_head"))
+    return model.get_output_embeddings() or next(named, None)
 
 
 def _text_reader(model: Any) -> Any:

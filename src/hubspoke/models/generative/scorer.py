@@ -46,6 +46,11 @@ class GenerativeScorer:
                 f"{source.name} is an encoder-decoder, or has no processor for photos. To audit "
                 f"it, {OWN_OBJECT}"
             )
+        if "diffusion" in source.kind:
+            raise InputError(
+                f"{source.name} writes by diffusion, so it has no next token to read. To audit it, "
+                f"{OWN_OBJECT}"
+            )
         self.known_settings = known_settings(processor)
         settings = {k: v for k, v in asking.processor.items() if k in self.known_settings}
         self._dialogue, inputs = tried_dialogue(source, settings)

@@ -1,0 +1,37 @@
+"""A few photos and texts, and a model's scores of them with no audit around it."""
+
+import numpy as np
+import polars as pl
+from PIL import Image
+
+from hubspoke.data.benchmark import Benchmark, Items
+from hubspoke.data.photo import Pixels
+from hubspoke.models.asking import Asking
+from hubspoke.models.kinds import open_model
+from hubspoke.models.request import Request
+
+_RNG = np.random.default_rng(0)
+IMAGES = [Image.fromarray(_RNG.integers(0, 256, (40, w, 3), np.uint8)) for w in (40, 56, 24)]
+TEXTS = ["a cat", "a dog by a wall at night", "a cow", "dog"]
+PAIRS = [(image, text) for image in IMAGES[:2] for text in TEXTS]
+
+
+def items_of(pairs):
+    photos = [Pixels(image) for image, _ in pairs]
+    names = [photo.digest for photo in photos]
+    rows = pl.DataFrame({"caption": [text for _, text in pairs], "photo": names, "cluster": names})
+    rows = rows.with_columns(foiled=False, pair=None)
+    return Items([Benchmark("set", rows, dict(zip(names, photos, strict=True)))])
+
+
+def scores(model, pairs=PAIRS, **asking):
+    """As an audit opens, checks and scores the model, under its first prompt."""
+    opened, items = open_model(Request("m", model, False, Asking(**asking))), items_of(pairs)
+    opened.check(items)
+    rows = np.arange(len(pairs))
+    return opened.threshold - opened.on(items).logits(rows, rows)[0]
+
+
+def assert_same(found, expected, tolerance=1e-4):
+    assert np.std(expected) > 10 * tolerance
+    np.testing.assert_allclose(found, expected, atol=tolerance)
