@@ -1,10 +1,9 @@
 """Reads CSV and TSV as people save them, and refuses a row whose cells have moved."""
 
 import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,30 +30,26 @@ def find_table(
     path: Path, is_header: Callable[[set[str]], bool]
 ) -> list[tuple[int, dict[str, str]]] | None:
     """As `load_table`, under the first line whose cells, in lower case, make a header."""
-    text = path.read_text(encoding="utf-8-sig")
     for separator in ",;\t":
-        reader = csv.reader(io.StringIO(text), delimiter=separator)
         # With the wrong separator, a whole line is one cell, and may be too long for one.
-        with suppress(csv.Error):
+        with path.open(encoding="utf-8-sig") as file, suppress(csv.Error):
+            reader = csv.reader(file, delimiter=separator)
             for cells in reader:
                 if is_header({cell.strip().lower() for cell in cells}):
-                    return _rows(path, cells, text, separator, header_line=reader.line_num)
+                    return _rows(path, cells, file, separator, header_line=reader.line_num)
     return None
 
 
 def _rows(
-    path: Path, titles: list[str], text: str, separator: str, *, header_line: int
+    path: Path, titles: list[str], body: Iterable[str], separator: str, *, header_line: int
 ) -> list[tuple[int, dict[str, str]]]:
     header = [title.strip().lower() for title in titles]
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise InputError(f'{path} has two columns named "{twice[0]}". Rename or remove one.')
-    body = text.split("\n", header_line)[header_line:]
     # A space after the separator belongs to a caption, unless the header is typed that way too.
     spaced = all(title.startswith(" ") for title in titles[1:])
     # Strict, or an unclosed quote would swallow the rows after it.
-    reader = csv.reader(
-        io.StringIO("".join(body)), delimiter=separator, skipinitialspace=spaced, strict=True
-    )
+    reader = csv.reader(body, delimiter=separator, skipinitialspace=spaced, strict=True)
     rows = []
     line = header_line + 1
     try:
