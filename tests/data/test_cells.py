@@ -210,3 +210,8 @@ def test_a_photo_gets_each_caption_of_all_the_files_once(tmp_path):
 def test_a_further_column_of_captions_is_pointed_out(tmp_path):
     file = write([{"image": "a.png", "caption": "a", "caption_2": "b"}], tmp_path / "t.csv")
     assert "not of caption_2" in read_captions([file]).warnings[0]
+
+
+def test_a_group_is_one_however_its_accent_is_stored():
+    found = read([PAIR | {"group": name} for name in ("caf\u00e9", "cafe\u0301 ")])
+    assert set(found.contents.rows["group"]) == {"caf\u00e9"}

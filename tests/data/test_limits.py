@@ -16,7 +16,7 @@ from lottery import audit, picture, write
 def test_a_file_past_the_size_limit_is_not_read(tmp_path):
     with (tmp_path / "a.json").open("wb") as file:
         file.truncate(limits.MOST_BYTES + 1)
-    with pytest.raises(InputError, match="the limit for a COCO instances file is 1 GB"):
+    with pytest.raises(InputError, match=r"the limit for a COCO instances file is 1\.2 GB"):
         read_coco([tmp_path / "a.json"], [])
     (tmp_path / "a.json").unlink()
 

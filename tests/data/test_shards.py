@@ -11,6 +11,7 @@ import pytest
 
 from hubspoke.audits.requested import read_request
 from hubspoke.audits.sets import prepare_sets
+from hubspoke.data.sets.as_pairs import read_foil_table
 from hubspoke.errors import InputError
 
 from lottery import embedded, picture, write
@@ -98,3 +99,9 @@ def test_the_bytes_of_a_tables_photos_are_not_held(tmp_path):
     tracemalloc.stop()
     assert len(benchmark.photos) == 200
     assert peak < file.stat().st_size / 3
+
+
+def test_a_study_is_told_that_its_table_is_one_shard_of_several(tmp_path):
+    rows = [{"image": "a.png", "caption": "a", "foil": "b"}]
+    _, warnings = read_foil_table(write(rows, tmp_path / "t-00000-of-00002.parquet"))
+    assert warnings == ["Only 1 of the 2 shards of t were named and read."]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hubspoke.errors import InputError
 
-MOST_BYTES = 10**9
+MOST_BYTES = 1_200_000_000
 """Of a file that is read whole. Parquet is not."""
 MOST_ROWS = 1_000_000
 """Of a table, or of all its shards."""

@@ -12,6 +12,7 @@ from hubspoke.data.sets import table
 from hubspoke.data.sets.catalogue import Found, read_files, read_sets
 from hubspoke.data.sets.held_out import held_out
 from hubspoke.data.sets.naming import unique_names
+from hubspoke.data.sets.shards import join_shards
 from hubspoke.data.sets.source import SetFile
 from hubspoke.errors import InputError
 from hubspoke.measures.shapes.ranked import AllPositives, Choice, PhotoChoice
@@ -35,7 +36,8 @@ def read_foil_table(path: Path) -> tuple[pl.DataFrame, list[str]]:
         raise InputError(
             f"{path} holds its photos. For a study, save them as files and name those."
         )
-    return _pairs(found)
+    rows, warnings = _pairs(found)
+    return rows, [*join_shards([path], named=[path])[0].warnings, *warnings]
 
 
 class PairSets(NamedTuple):

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
@@ -50,13 +51,13 @@ class Cells:
         return not is_empty(self.cells.get(column))
 
     def optional(self, *columns: str) -> str | None:
-        """The first of these cells that is not empty, without spaces around it."""
+        """The first of these cells that is not empty, trimmed, with its accents in one form."""
         column = next(filter(self.has, columns), None)
         if column is None:
             return None
         if is_error(self.cells[column]):
             raise self.error(f"{column} {fault_of(self.cells[column])}")
-        return str(self.cells[column]).strip()
+        return unicodedata.normalize("NFC", str(self.cells[column]).strip())
 
     def id(self, *columns: str) -> str:
         """Its item's id in the first of these columns that has one, or else its own number."""
