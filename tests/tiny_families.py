@@ -82,7 +82,12 @@ def _tokenizer(processor_class, recipe):
     core = tokenizers.Tokenizer(
         tokenizers.models.WordLevel({word: n for n, word in enumerate(known)}, "<unk>")
     )
-    core.pre_tokenizer = tokenizers.pre_tokenizers.Split(tokenizers.Regex(r" ?\w+|\W"), "isolated")
+    core.pre_tokenizer = tokenizers.pre_tokenizers.Split(
+        tokenizers.Regex(r"\|[A-Z]+\|| ?\w+|\W"), "isolated"
+    )
+    if "|SPEAKER|" in marks:  # Fuyu's marks are plain words, and its texts start with a space.
+        core.normalizer = tokenizers.normalizers.Prepend(" ")
+        marks = [mark for mark in marks if not mark.startswith("|")]
     if recipe.wrapping:
         ends = [("<s>", 2), ("</s>", 3)]
         core.post_processor = tokenizers.processors.TemplateProcessing(recipe.wrapping, None, ends)

@@ -13,6 +13,7 @@ from hubspoke.models.generative.scorer import GenerativeScorer
 from hubspoke.models.inside import Inside
 from hubspoke.models.model import Bound, Model
 from hubspoke.models.pair_scorer import Layers, Pair, Pairings, by_photo, distinct_pairs
+from hubspoke.runs.cards import Offers
 from hubspoke.spokes.ready_made import InMemory, ReadyMade
 from hubspoke.spokes.store import FeatureStore, Store, Work
 
@@ -24,7 +25,7 @@ def open_generative(source: ReadyMade, asking: Asking) -> Model:
 class Generative(Model):
     is_costly = True
     answers_questions = True
-    offers = "layers"
+    offers: Offers = "layers"
 
     def __init__(self, scorer: GenerativeScorer, *, has_photo: bool) -> None:
         self._scorer, self._layer_scorer, self._has_photo = scorer, LayerScorer(scorer), has_photo

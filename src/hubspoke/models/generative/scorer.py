@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL.Image import Image
 from torch import Tensor
 
 from hubspoke import devices
+from hubspoke.data.photo import Photo
 from hubspoke.errors import InputError
 from hubspoke.files import digest
 from hubspoke.models.asking import (
@@ -97,7 +99,7 @@ class GenerativeScorer:
                 turns.append(self.turns(Pair(photo, "a dog on a bench"))[0])
             sharing, reads_text_alone = self.remembered(
                 ["trial", photo and photo.digest, turns],
-                lambda: try_model(self.passes, photo and photo.open(), turns),
+                lambda: try_model(self.passes, _opened(photo), turns),
             )
             trial = Trial(Sharing(sharing), bool(reads_text_alone))
             if photo is None:  # It shows nothing of passes with a photo.
@@ -134,7 +136,7 @@ class GenerativeScorer:
     def _about(self, pairs: list[Pair]) -> list[list[list[float]]]:
         """(pairs, prompts, 2) for pairs of one photo."""
         turns, sharing = [self.turns(pair) for pair in pairs], self.trial(pairs).sharing
-        image = pairs[0].photo and pairs[0].photo.open()
+        image = _opened(pairs[0].photo)
         read = self.passes.read(image, list(itertools.chain(*turns)), sharing)
         scores = {turn: self.scored(turn, tokens, log_p) for turn, tokens, log_p in read}
         return [[scores[turn] for turn in of_pair] for of_pair in turns]
@@ -165,6 +167,10 @@ class GenerativeScorer:
         if not isinstance(self.source, InMemory):
             model.to(devices.current())
         return Passes(self.source.name, model, self._dialogue)
+
+
+def _opened(photo: Photo | None) -> Image | None:
+    return None if photo is None else photo.open()
 
 
 def _likelihood(tokens: Tokens, log_p: Tensor) -> list[float]:
