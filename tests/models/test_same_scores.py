@@ -23,7 +23,7 @@ from hubspoke.models.request import Request
 from hubspoke.models.widening import in_float32
 
 import tiny
-from tiny_generative import FORMS, plain_log_odds, save_generative, template
+from tiny_generative import FAMILIES, FORMS, plain_log_odds, save_generative, template
 
 GRID = [(image, text) for image in IMAGES for text in [*TEXTS, "a cat " * 9]]
 
@@ -45,12 +45,20 @@ def likelihoods(model, processor, before):
 
 
 @pytest.mark.parametrize(
-    "kind", ["qwen2_vl", "gemma3", "gemma3 likelihood", "vilt", "blip", "bridgetower"]
+    ("kind", "dtype"),
+    [
+        *(
+            (kind, torch.float32)
+            for kind in ("qwen2_vl", "gemma3 likelihood", "vilt", "bridgetower")
+        ),
+        *((kind, torch.bfloat16) for kind in ("qwen2_vl", "paligemma likelihood", "blip")),
+    ],
 )
-def test_a_score_is_the_same_among_any_others_in_any_order(tmp_path, kind):
+def test_a_score_is_the_same_among_any_others_in_any_order(tmp_path, kind, dtype):
     family, *scoring = kind.split()
-    save = save_generative if family in FORMS else tiny.save_checkpoint
+    save = save_generative if family in FAMILIES else tiny.save_checkpoint
     loaded = model, processor = save(family, tmp_path)
+    model.to(dtype)
     processor.tokenizer.padding_side = "left"
     if kind == "vilt":
         model.config.max_image_length = 2
@@ -86,6 +94,23 @@ def test_in_half_precision_a_slightly_wrong_cache_is_found_and_a_right_one_kept(
     scores((model, processor))
     assert ("takes the plain path" in capsys.readouterr().err) == is_wrong
     torch.testing.assert_close(model.state_dict(), weights, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("scoring", ["yes_no", "likelihood"])
+def test_batches_of_a_fixed_shape_give_the_scores_of_plain_passes(tmp_path, scoring):
+    """As a GPU runs a model in half precision."""
+    loaded = model, _ = save_generative("qwen2_vl", tmp_path)
+    expected, shapes = scores(loaded, GRID, scoring=scoring), set()
+    opened = open_model(Request("m", loaded, False, Asking(scoring)))
+    vars(opened._scorer.passes).update(_is_fixed=True, _batch=3, _step=8)
+
+    def note(module, arguments, keywords):
+        if keywords.get("cache") is not None:
+            shapes.add((len(keywords["input_ids"]), keywords["input_ids"].shape[1] % 8))
+
+    model.register_forward_pre_hook(note, with_kwargs=True)
+    assert_same(-opened.on(items_of(GRID)).logits(*[np.arange(len(GRID))] * 2)[0], expected)
+    assert shapes == {(3, 0)}
 
 
 def test_a_widened_model_is_the_same_model_in_float32(tmp_path):

@@ -15,10 +15,13 @@ _LOOK_UPS = "__getitem__", "embedding", "size", "dim", "numel", "is_floating_poi
 _ROWS = 8192
 
 
+def is_half(module: nn.Module) -> bool:
+    return any(weight.dtype in _HALVES for weight in module.parameters())
+
+
 def in_float32(module: nn.Module) -> AbstractContextManager[object]:
     """Until the block ends, torch rounds nothing to half precision. The weights do not change."""
-    is_half = any(weight.dtype in _HALVES for weight in module.parameters())
-    return _Widened() if is_half else nullcontext()
+    return _Widened() if is_half(module) else nullcontext()
 
 
 @contextmanager

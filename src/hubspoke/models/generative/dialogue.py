@@ -65,12 +65,16 @@ class Dialogue(abc.ABC):
         processed = self._processed(*self._as_text(turn), image)
         return {name: value for name, value in processed.items() if name != "labels"}
 
+    def before_request(self, *, has_photo: bool) -> list[int]:
+        """The tokens that turns start with, whatever they ask."""
+        turns = [self.tokens(Turn(asked), has_photo=has_photo).ids for asked in (_SAMPLE, "a dog")]
+        return turns[0][: shared_length(turns)]
+
     @cached_property
     def end_of_photo(self) -> int | None:
         """How many tokens there are up to the photo's end, if no request comes before that."""
         mark = self._tokenizer.convert_tokens_to_ids(self._image_token)
-        turns = [self.tokens(Turn(asked), has_photo=True).ids for asked in (_SAMPLE, "a dog")]
-        before = turns[0][: shared_length(turns)]
+        before = self.before_request(has_photo=True)
         return before.index(mark) + 1 if self._image_token and before.count(mark) == 1 else None
 
     @property

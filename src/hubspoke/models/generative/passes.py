@@ -23,11 +23,12 @@ from hubspoke.models.generative.dialogue import (
     reason_of,
     shared_length,
 )
-from hubspoke.models.widening import unrounded
+from hubspoke.models.widening import is_half, unrounded
 from hubspoke.progress import note
 from hubspoke.spokes.engine import batch_size, like_weights
 
 _BATCH = 16
+_FIXED_ROWS_ON_GPU, _FIXED_STEP = 8, 8
 # Older versions of transformers, and models with code of their own, have the second name.
 _CACHES = "cache", "past_key_values"
 
@@ -44,9 +45,19 @@ class Sharing(enum.IntEnum):
 
 
 class Passes:
+    """In half precision, a sum's rounding depends on the shape of its pass.
+
+    So there the prefix's end, the batch's rows and the padding are set by each turn alone, and not
+    by the turns beside it.
+    """
+
     def __init__(self, name: str, model: Any, dialogue: Dialogue) -> None:
         self.name, self.model, self.dialogue = name, model, dialogue
-        self._batch = batch_size(_BATCH)
+        self._is_fixed, self._batch, self._step = is_half(model), batch_size(_BATCH), 1
+        if self._is_fixed and model.device.type == "cpu":
+            self._batch = 1
+        elif self._is_fixed:
+            self._batch, self._step = _FIXED_ROWS_ON_GPU, _FIXED_STEP
         self._with_offsets = [part for part in model.modules() if hasattr(part, "rope_deltas")]
         self._head = _output_layer(model)
         self._for_text, self._longest_shared = _text_reader(model), _longest_unscaled(model)
@@ -55,13 +66,22 @@ class Passes:
         self, image: Image.Image | None, turns: Sequence[Turn], sharing: Sharing
     ) -> Iterator[Read]:
         """Each distinct turn, in any order. A turn that shares nothing is one plain pass."""
-        groups: dict[object, list[Turn]] = {}
+        has_photo = image is not None
+        opening = self.dialogue.before_request(has_photo=has_photo)
+        groups: dict[tuple[object, int | None], dict[Turn, Tokens]] = {}
         for turn in dict.fromkeys(turns):
-            shared = {Sharing.NONE: turn, Sharing.SAME_REQUEST: turn.asked, Sharing.ALL: None}
-            groups.setdefault(shared[sharing], []).append(turn)
+            tokens = self.dialogue.tokens(turn, has_photo=has_photo)
+            if sharing == Sharing.ALL:
+                group, end = None, shared_length([opening, tokens.ids])
+            elif sharing == Sharing.SAME_REQUEST and turn.answer:
+                group, end = turn.asked, tokens.start
+            else:
+                yield turn, tokens, self.plain(image, turn)
+                continue
+            groups.setdefault((group, end if self._is_fixed else None), {})[turn] = tokens
         with self.out_of_memory_explained():
-            for group in groups.values():
-                yield from self._on_one_prefix(image, group)
+            for (_, fixed_end), members in groups.items():
+                yield from self._on_one_prefix(image, members, fixed_end)
 
     def plain(self, image: Image.Image | None, turn: Turn) -> Tensor:
         """What one whole pass reads, as the model's manual runs it."""
@@ -110,7 +130,7 @@ class Passes:
     def go_on(self, batch: list[Tokens], shared: int, cache: Mapping[str, Any]) -> Sequence[Tensor]:
         """What each row reads after its `shared` tokens, which are its row of the cache."""
         rests = [each.ids[shared : each.stop] for each in batch]
-        longest = max(map(len, rests))
+        longest = self._padded(max(map(len, rests)))
         # Padding follows all that is read, so under causal attention it needs no mask.
         ids = torch.tensor([rest + rest[-1:] * (longest - len(rest)) for rest in rests])
         end = shared + longest
@@ -140,10 +160,16 @@ class Passes:
                 f"{reason_of(error)} Change that item, or leave it out. What is done is kept."
             ) from error
 
-    def _on_one_prefix(self, image: Image.Image | None, turns: list[Turn]) -> Iterator[Read]:
-        tokens = [self.dialogue.tokens(turn, has_photo=image is not None) for turn in turns]
-        shared = shared_length([each.ids for each in tokens])
-        prefix = self.prefix(image, turns[0], shared, tokens) if len(turns) > 1 else None
+    def _padded(self, length: int) -> int:
+        return math.ceil(length / self._step) * self._step
+
+    def _on_one_prefix(
+        self, image: Image.Image | None, members: dict[Turn, Tokens], fixed_end: int | None
+    ) -> Iterator[Read]:
+        turns, tokens = list(members), list(members.values())
+        shared = shared_length([each.ids for each in tokens]) if fixed_end is None else fixed_end
+        is_alone = len(turns) == 1 and fixed_end is None
+        prefix = None if is_alone else self.prefix(image, turns[0], shared, tokens)
         if prefix is None:
             for turn, each in zip(turns, tokens, strict=True):
                 yield turn, each, self.plain(image, turn)
@@ -153,9 +179,7 @@ class Passes:
         earliest = min(shared - 1, *(each.read.start for each in tokens))
         early, cache = self.start(prefix, range(earliest - shared, 0))
         waiting = []
-        for turn, each in sorted(
-            zip(turns, tokens, strict=True), key=lambda pair: pair[1].read.stop
-        ):
+        for turn, each in sorted(zip(turns, tokens, strict=True), key=lambda pair: pair[1].stop):
             in_prefix = early[each.read.start - earliest : each.read.stop - earliest]
             if each.read.stop <= shared:
                 yield turn, each, in_prefix
@@ -169,14 +193,17 @@ class Passes:
         """Adds what is read after the prefix. A batch that does not fit is halved."""
         while waiting:
             batch = waiting[: self._batch]
+            rows = [tokens for _, tokens, _ in batch]
+            if self._is_fixed:
+                lengths = [self._padded(tokens.stop - shared) for tokens in rows]
+                batch = batch[: lengths.count(lengths[0])]
+                rows = rows[: len(batch)] + rows[:1] * (self._batch - len(batch))
             try:
-                late = self.go_on(
-                    [each for _, each, _ in batch], shared, _repeated(cache, len(batch))
-                )
+                late = self.go_on(rows, shared, _repeated(cache, len(rows)))[: len(batch)]
             except RuntimeError as error:
-                if len(batch) == 1 or not _is_out_of_memory(error):
+                if len(rows) == 1 or not _is_out_of_memory(error):
                     raise
-                self._batch = len(batch) // 2
+                self._batch = len(rows) // 2
                 note(f"{self.name} is short of memory, and goes on in batches of {self._batch}.")
                 continue
             for (turn, each, early), rest in zip(batch, late, strict=True):
