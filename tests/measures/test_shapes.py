@@ -14,7 +14,7 @@ from hubspoke.measures.interventions import (
 )
 from hubspoke.measures.ranking import hits_and_ranks
 from hubspoke.measures.shapes.foils import shape_of
-from hubspoke.measures.shapes.ranked import PhotoChoice
+from hubspoke.measures.shapes.ranked import Choice, PhotoChoice
 
 ROWS = np.arange(400)
 TRUTH = shape_of(ROWS % 2 == 1, ROWS // 8, ROWS // 2)
@@ -159,3 +159,13 @@ def test_one_item_with_many_foils_takes_no_memory_from_the_others():
     tracemalloc.stop()
     assert (scores["top1_accuracy"].value, scores["pairwise_accuracy"].n) == (1, 1999 + 2000)
     assert peak < 1000 * len(item)
+
+
+def test_an_item_with_many_foils_keeps_a_few_with_their_originals():
+    rows, rng = np.arange(2 * 53), np.random.default_rng(0)
+    item = np.repeat([0, 1, 2], [2 * 2, 2 * 50, 2 * 1])
+    shape = Choice(rows % 2 == 1, item, rows // 2, item=item, part=np.full(len(rows), -1))
+    few = shape.subset(shape.few_foils(5, rng))
+    assert (few.items.sizes.tolist(), (few.pair >= 0).all()) == ([1 + 2, 1 + 5, 1 + 1], True)
+    assert not (shape.few_foils(5, rng) == shape.few_foils(5, rng)).all()
+    assert TRUTH.few_foils(5, rng).all()

@@ -55,6 +55,15 @@ class Shape(abc.ABC):
     def sample(self, items: int, rng: np.random.Generator) -> NDArray[np.bool_]:
         """Marks the rows of that many items, on as many clusters as can be."""
 
+    def few_foils(self, most: int, rng: np.random.Generator) -> NDArray[np.bool_]:
+        """Marks the rows that stay when each item keeps at most that many foils, at random."""
+        foils = self.items.only(self.foiled)
+        shuffled = foils.rows[np.lexsort((rng.random(len(foils.rows)), foils.item))]
+        spare = shuffled[np.arange(len(shuffled)) - foils.starts[foils.item] >= most]
+        kept = (self.pair < 0) | ~np.isin(self.pair, self.pair[spare])
+        kept[spare] = False
+        return kept
+
     @property
     def official(self) -> Mapping[str, float | None]:
         """The metrics that its authors report, the main one first, each with any chance level."""
