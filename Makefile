@@ -29,7 +29,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: TARGET = .
-$(VENV)/.installed-dev: TARGET = .[dev,ray,use]
+$(VENV)/.installed-dev: TARGET = .[dev,ray]
 $(VENV)/.installed-bench: TARGET = .[bench]
 $(VENV)/.installed $(VENV)/.installed-dev $(VENV)/.installed-bench: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --constraint constraints.txt --editable "$(TARGET)"

@@ -62,7 +62,7 @@ emap_references = 8
 
 def run_study(folder):
     draw_scenes(folder, 140)
-    _store_uncompressed(folder / "images")
+    store_uncompressed(folder / "images")
     extra = [(f"scene_{n:04d}.png", f"A red star, {n}.", f"a blue square {n}") for n in range(12)]
     pl.DataFrame(extra, ["image", "caption", "foil"], orient="row").write_csv(folder / "extra.csv")
     (folder / "study.toml").write_text(STUDY)
@@ -74,7 +74,7 @@ def run_study(folder):
 def run_audit(folder):
     """Three sets that share photos: pairs in groups, pairs with a cue, and lone captions."""
     rows = planted.animal_rows(folder, 90)
-    _store_uncompressed(folder / "photos")
+    store_uncompressed(folder / "photos")
     grouped = [row | {"group": f"farm {n // 4}"} for n, row in enumerate(rows[:100])]
     cued = [
         row | {"caption": row["caption"] + " today." * (n % 3 > 0)} for n, row in enumerate(rows)
@@ -133,7 +133,7 @@ def run_stored_hub(folder):
 def _audit_animals(folder, models, **options):
     """Pairs of captions, and questions."""
     rows = planted.animal_rows(folder, 14)
-    _store_uncompressed(folder / "photos")
+    store_uncompressed(folder / "photos")
     questions = [
         {"question_id": n, "image": row["image"], "label": label, "text": f"Is there {row[text]}?"}
         for n, (row, (text, label)) in enumerate(
@@ -184,7 +184,7 @@ def _noise(content):
     return np.random.default_rng(zlib.crc32(content)).normal(size=6)
 
 
-def _store_uncompressed(folder):
+def store_uncompressed(folder):
     """The split follows the photos' bytes, which must not follow the version of zlib."""
     for path in folder.iterdir():
         with Image.open(path) as photo:

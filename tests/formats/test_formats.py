@@ -9,9 +9,12 @@ import torch
 
 import hubspoke
 from hubspoke.report.page import write_report
+from hubspoke.runs.snapshot import read_run
 from hubspoke.studies.study_file import read_study
 
+import frozen_runs
 import official
+import planted
 
 FIRST, SECOND = Path(__file__).parent / "1", Path(__file__).parent / "2"
 
@@ -101,3 +104,30 @@ def test_the_hub_and_the_study_file_of_format_2_keep_their_meaning(tmp_path):
     official.write_paper_data(tmp_path / "data")
     study = read_study(Path(shutil.copy(SECOND / "study/study.toml", tmp_path)))
     assert (study.training.min_patience_steps, study.tasks) == (2, ["vqa"])
+
+
+def test_a_card_of_format_2_keeps_its_description_and_its_threshold(tmp_path):
+    run = hubspoke.load(shutil.copytree(SECOND / "audit_with_threshold", tmp_path / "run"))
+    card = read_run(run.folder).cards.model("scorer")
+    assert (card.description, card.threshold) == ("scores a photo and a text together", 0.5)
+    assert card.description in write_report(run.folder).read_text(encoding="utf-8")
+
+
+def test_the_ledger_of_format_2_tells_the_users_files_from_the_runs(tmp_path):
+    folder = shutil.copytree(SECOND / "audit_with_threshold", tmp_path / "run")
+    rows = planted.animal_rows(tmp_path, 3)
+    (folder / "methods.md").write_text("mine")
+    run = hubspoke.audit({"new": planted.Constant()}, foils=rows, images=tmp_path, out=folder)
+    assert set(run.verdicts["model"]) == {"new"}
+    assert (folder / "methods.md").read_text() == "mine"
+
+
+def test_a_hub_of_format_2_knows_its_training_photos_by_their_bytes(tmp_path, plain_spokes):
+    rows = planted.animal_rows(tmp_path, 30)
+    frozen_runs.store_uncompressed(tmp_path / "photos")
+    for path in list((tmp_path / "photos").iterdir()):
+        path.rename(path.with_name(f"copy of {path.name}"))
+    copies = [row | {"image": f"copy of {row['image']}"} for row in rows]
+    hub = SECOND / "study_with_ledger/hubs/fully_foil"
+    run = hubspoke.audit({"hub": hub}, foils=copies, images=tmp_path, out=tmp_path / "run")
+    assert run.results.filter(metric="seen_photos").select("value", "n").rows() == [(18, 30)]

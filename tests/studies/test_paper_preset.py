@@ -1,5 +1,10 @@
+import importlib.util
 import json
+import sys
+from importlib.machinery import ModuleSpec
+from types import SimpleNamespace
 
+import numpy as np
 import polars as pl
 import pytest
 import timm
@@ -11,6 +16,7 @@ from hubspoke.studies.presets import paper_preset
 from hubspoke.studies.study_file import read_study
 
 import official
+import planted
 
 
 def save_resnet152(folder):
@@ -22,24 +28,23 @@ def save_resnet152(folder):
     save_for_hf(model, folder, safe_serialization=True)
 
 
-def save_sentence_encoder(folder):
-    """A SavedModel that is called as USE is: strings in, (batch, 512) out."""
-    tf = pytest.importorskip("tensorflow")
+@pytest.fixture
+def sentence_encoder(tmp_path, monkeypatch):
+    """A stand-in for TensorFlow and USE. tests/spokes/test_use.py loads a real SavedModel."""
 
-    class Encoder(tf.Module):
-        def __init__(self):
-            self.table = tf.Variable(tf.random.stateless_normal([97, 512], seed=[0, 0]))
+    def encode(texts):
+        return np.tile(planted.WordSpoke().encode(texts), 22)[:, :512]
 
-        @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
-        def __call__(self, texts):
-            words = tf.strings.to_hash_bucket_fast(tf.strings.split(texts), 97)
-            return tf.math.l2_normalize(tf.reduce_sum(tf.gather(self.table, words), axis=1), axis=1)
+    for name in ("tensorflow", "kagglehub"):
+        module = importlib.util.module_from_spec(ModuleSpec(name, None))
+        module.saved_model = SimpleNamespace(load=lambda folder: encode)
+        monkeypatch.setitem(sys.modules, name, module)
+    (tmp_path / "use").mkdir()
+    (tmp_path / "use/saved_model.pb").touch()
 
-    tf.saved_model.save(Encoder(), str(folder))
 
-
-def test_the_paper_preset_runs_from_the_official_layouts_to_a_report(tmp_path, no_export):
-    save_sentence_encoder(tmp_path / "use")
+@pytest.mark.usefixtures("no_export", "sentence_encoder")
+def test_the_paper_preset_runs_from_the_official_layouts_to_a_report(tmp_path):
     save_resnet152(tmp_path / "resnet")
     official.write_paper_data(tmp_path / "data")
     study = tmp_path / "paper.toml"

@@ -3,11 +3,16 @@
 import argparse
 import json
 import sys
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from hubspoke.audits.settings import AuditSettings
 from hubspoke.errors import InputError
+
+MODEL_OPTIONS = "scoring", "prompt", "processor", "trust_remote_code", "device"
+"""The options of an audit that `explain` takes too."""
 
 
 def demo(options: argparse.Namespace) -> None:
@@ -54,29 +59,11 @@ def audit(options: argparse.Namespace) -> None:
     from hubspoke.audits.audit import audit
     from hubspoke.cli.run_summary import print_run
 
-    work = partial(
-        audit,
-        options.models,
-        foils=options.foils,
-        images=options.images,
-        out=options.out,
-        trained_on=options.trained_on,
-        skip_missing=options.skip_missing,
-        half=options.half,
-        controls=options.controls,
-        margin=options.margin,
-        columns=_columns(options.columns or []),
-        limit=options.limit,
-        ray=options.ray,
-        twin=options.twin,
-        boxes=options.boxes,
-        no_inside=options.no_inside,
-        **_of_the_model(options),
-    )
+    done = audit(options.models, **_keywords(options, [f.name for f in fields(AuditSettings)]))
     if options.dry_run:
-        print(work(dry_run=True))
+        print(done)
     else:
-        print_run(work(), verbose=options.verbose)
+        print_run(done, verbose=options.verbose)
 
 
 def explain(options: argparse.Namespace) -> None:
@@ -89,7 +76,7 @@ def explain(options: argparse.Namespace) -> None:
         options.caption,
         foil=options.foil,
         out=options.out,
-        **_of_the_model(options),
+        **_keywords(options, MODEL_OPTIONS),
     )
     print(explanation)
     print(f"Drawn in {options.out}" if options.out else "To draw it, pass --out FILE.png.")
@@ -156,10 +143,13 @@ def cache(options: argparse.Namespace) -> None:
         print(f"{size / 1e6:>12,.1f} MB  {kind}")
 
 
-def _of_the_model(options: argparse.Namespace) -> dict[str, Any]:
-    names = "scoring", "prompt", "trust_remote_code", "device"
-    processor = _processor_settings(options.processor or [])
-    return {name: getattr(options, name) for name in names} | {"processor": processor}
+def _keywords(options: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:
+    """These flags as Python takes them, with each list of KEY=VALUE made a mapping."""
+    keywords = {name: getattr(options, name) for name in names}
+    for name, read in (("columns", _columns), ("processor", _processor_settings)):
+        if keywords.get(name):
+            keywords[name] = read(keywords[name])
+    return keywords
 
 
 def _columns(texts: list[str]) -> dict[str, str]:

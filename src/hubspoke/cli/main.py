@@ -4,10 +4,12 @@ import argparse
 import gc
 import io
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import fields
 from pathlib import Path
 
 import hubspoke
+from hubspoke.audits.settings import AuditSettings
 from hubspoke.cli import commands
 from hubspoke.data.official import BY_HAND, DATA_SETS, ON_THE_HUB
 from hubspoke.environment import call_environment
@@ -83,8 +85,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_audit_arguments(audit)
     explain = command(commands.explain)
     _add_explain_arguments(explain)
-    for own in (audit, explain):
-        _add_model_arguments(own)
+    _add_options(explain, commands.MODEL_OPTIONS)
     compare = command(commands.compare)
     compare.add_argument("files", type=Path, nargs="+", metavar="FILE.npy")
     compare.add_argument("--json", action="store_true", help="print JSON in place of tables")
@@ -94,18 +95,13 @@ def _parser() -> argparse.ArgumentParser:
         "input", type=Path, metavar="INPUT", help="a folder of photos, or a file with a text a line"
     )
     embed.add_argument("--out", type=Path, required=True, metavar="FILE.npy")
-    for own in (check, run, audit, embed):
-        own.add_argument(
-            "--skip-missing", action="store_true", help="leave out missing and damaged photos"
-        )
-    for own in (demo, check, run, audit, explain, compare, embed):
-        own.add_argument(
-            "--device", default="auto", metavar="D", help="auto (default), cpu, mps, cuda or cuda:N"
-        )
-    for own in (demo, run, audit):
-        own.add_argument("--verbose", action="store_true", help="print every score and verdict")
-    for own in (audit, embed):
-        own.add_argument("--half", action="store_true", help="compute in float16, on a GPU")
+    for taking in (check, run, embed):
+        _add_options(taking, ["skip_missing"])
+    for taking in (demo, check, run, compare, embed):
+        _add_options(taking, ["device"])
+    _add_options(embed, ["half"])
+    for taking in (demo, run, audit):
+        taking.add_argument("--verbose", action="store_true", help="print every score and verdict")
     _add_download_arguments(command(commands.download))
     command(commands.report).add_argument("run", type=Path, metavar="RUN_DIR")
     command(commands.cache).add_argument("--clear", action="store_true", help="empty it")
@@ -135,41 +131,7 @@ def _add_audit_arguments(audit: argparse.ArgumentParser) -> None:
         metavar="MODEL",
         help="a name on the Hugging Face hub, a folder, NAME=FOLDER, or a hub's folder in a run",
     )
-    for flag, metavar, meaning in (
-        (
-            "--foils",
-            "[NAME=]FILE_OR_DIR",
-            "published benchmarks, your own tables, or a COCO file of boxes (default: drawn sets)",
-        ),
-        ("--images", "DIR", "folders that hold the photos (default: those of the files)"),
-        ("--columns", "OURS=THEIRS", "a table's own name for a column, as in foil=negative"),
-    ):
-        audit.add_argument(flag, nargs="+", action="extend", metavar=metavar, help=meaning)
-    audit.add_argument("--twin", metavar="MODEL", help="what transfer is measured against")
-    audit.add_argument("--boxes", metavar="FILE", help="a COCO file of boxes, for the box test")
-    audit.add_argument("--no-inside", action="store_true", help="scores and controls only")
-    audit.add_argument(
-        "--dry-run", action="store_true", help="only count the work, and estimate its time"
-    )
-    audit.add_argument("--ray", metavar="ADDRESS", help="score on this Ray cluster")
-    audit.add_argument("--limit", type=int, metavar="N", help="the most items of each set")
-    audit.add_argument(
-        "--out", metavar="DIR", help="default: runs/audit, or a numbered folder beside it"
-    )
-    audit.add_argument("--trained-on", metavar="FILE", help="the photos that the models have seen")
-    audit.add_argument(
-        "--controls",
-        type=int,
-        metavar="N",
-        help="the items of each set on which a costly model gets its controls (default: 200)",
-    )
-    audit.add_argument(
-        "--margin",
-        type=float,
-        default=0.02,
-        metavar="FRACTION",
-        help='"no" needs an interval this near to zero (default: 0.02, two points)',
-    )
+    _add_options(audit, [option.name for option in fields(AuditSettings)])
 
 
 def _add_explain_arguments(explain: argparse.ArgumentParser) -> None:
@@ -180,17 +142,13 @@ def _add_explain_arguments(explain: argparse.ArgumentParser) -> None:
     explain.add_argument("--out", metavar="FILE", help="a .png, .svg, .pdf, .html or .json file")
 
 
-def _add_model_arguments(command: argparse.ArgumentParser) -> None:
-    command.add_argument(
-        "--scoring",
-        choices=("yes_no", "likelihood"),
-        help="for a generative model (default: yes_no, if it has a chat template)",
-    )
-    for flag, metavar, meaning in (
-        ("--prompt", "TEXT", "what a generative model is asked, with {caption} in it"),
-        ("--processor", "KEY=VALUE", "a setting of its processor, as in do_image_splitting=false"),
-    ):
-        command.add_argument(flag, nargs="+", action="extend", metavar=metavar, help=meaning)
-    command.add_argument(
-        "--trust-remote-code", action="store_true", help="run code that comes with a model"
-    )
+def _add_options(command: argparse.ArgumentParser, names: Collection[str]) -> None:
+    """Adds a flag for each of these fields of `AuditSettings`."""
+    for option in fields(AuditSettings):
+        if option.name in names:
+            command.add_argument(
+                f"--{option.name.replace('_', '-')}",
+                default=option.default,
+                help=option.metadata["help"],
+                **option.metadata["flag"] or {"action": "store_true"},
+            )

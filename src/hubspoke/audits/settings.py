@@ -1,0 +1,171 @@
+"""An audit's options. Each field is a keyword, a flag of the command and an entry of the manifest.
+
+The command reads this module for `--help`, so it imports nothing heavy.
+"""
+
+import numbers
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from hubspoke.errors import InputError
+
+if TYPE_CHECKING:
+    from hubspoke.models.protocols import DualEncoder, Scorer
+
+Place: TypeAlias = str | os.PathLike[str]
+AuditedModel: TypeAlias = "Place | Scorer | DualEncoder | tuple[Any, ...]"
+DEFAULT_CONTROLS = 200
+_MOST_LISTED = 100
+
+
+def _option(default: object, meaning: str, *, in_python: str = "", **flag: object) -> Any:
+    """`in_python` adds to the meaning for the keyword alone, and `flag` is for argparse."""
+    return field(default=default, metadata={"help": meaning, "in_python": in_python, "flag": flag})
+
+
+def _list_option(meaning: str, metavar: str, *, in_python: str = "") -> Any:
+    return _option(None, meaning, in_python=in_python, metavar=metavar, nargs="+", action="extend")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class AuditSettings:
+    """Raises InputError for a value that no audit could use."""
+
+    foils: Place | Iterable[Any] | Mapping[str, Any] | None = _list_option(
+        "published benchmarks, your own tables, a COCO file of boxes, or folders of these "
+        "(default: drawn sets)",
+        "[NAME=]FILE_OR_DIR",
+        in_python="A table may be a polars or pandas frame, a list of dicts or a Hugging Face "
+        "data set. A mapping gives them names.",
+    )
+    images: Place | Iterable[Place] | None = _list_option(
+        "folders that hold the photos, at any depth (default: those of the files)", "DIR"
+    )
+    out: Place | None = _option(
+        None,
+        "the run's folder (default: runs/audit, or a numbered one if that holds another audit)",
+        metavar="DIR",
+    )
+    trained_on: Place | Iterable[Place] | None = _option(
+        None,
+        "the photos that the models have seen",
+        in_python="It may be a list.",
+        metavar="FILE",
+    )
+    trust_remote_code: bool = _option(False, "run code that comes with a model")
+    skip_missing: bool = _option(False, "leave out missing and damaged photos")
+    device: str = _option("auto", "auto (default), cpu, mps, cuda or cuda:N", metavar="D")
+    half: bool = _option(False, "compute in float16, on a GPU")
+    controls: int | None = _option(
+        None,
+        "the items of each set on which a model gets its controls, if it needs a whole pass for "
+        f"each pairing of a photo and a text (default: {DEFAULT_CONTROLS})",
+        metavar="N",
+        type=int,
+    )
+    margin: float = _option(
+        0.02,
+        '"no" needs an interval this near to zero (default: 0.02, two points)',
+        metavar="FRACTION",
+        type=float,
+    )
+    columns: Mapping[str, str] | None = _list_option(
+        "a table's own name for a column, as in foil=negative",
+        "OURS=THEIRS",
+        in_python="It is a mapping.",
+    )
+    limit: int | None = _option(
+        None, "the most items of each set, the same in every run", metavar="N", type=int
+    )
+    scoring: str | None = _option(
+        None,
+        "for a generative model (default: yes_no, if it has a chat template)",
+        choices=("yes_no", "likelihood"),
+    )
+    prompt: str | Iterable[str] | None = _list_option(
+        "what a generative model is asked, with {caption} in it. Several are averaged", "TEXT"
+    )
+    processor: Mapping[str, object] | None = _list_option(
+        "a setting of a generative model's processor, as in do_image_splitting=false",
+        "KEY=VALUE",
+        in_python="It is a mapping.",
+    )
+    dry_run: bool = _option(
+        False, "only count the work, and estimate its time", in_python="Print what it returns."
+    )
+    ray: str | None = _option(None, "score on this Ray cluster", metavar="ADDRESS")
+    twin: "AuditedModel | None" = _option(
+        None,
+        "the model that transfer is measured against, such as a fine-tune's base. It is audited "
+        "too",
+        metavar="MODEL",
+    )
+    boxes: Place | None = _option(
+        None, "a COCO file of boxes, to test whether a model looks where a word points", metavar="FILE"
+    )
+    no_inside: bool = _option(False, "measure only scores and controls")
+
+    def __post_init__(self) -> None:
+        from hubspoke.measures.intervals import FEWEST_CLUSTERS
+
+        _require_whole(
+            "--controls", self.controls, FEWEST_CLUSTERS, ", since fewer items give no interval"
+        )
+        _require_whole("--limit", self.limit, 1)
+        if not isinstance(self.margin, numbers.Real) or not 0 < self.margin < 1:
+            raise InputError(
+                f"--margin is {self.margin!r}. It must be between 0 and 1: write two points as 0.02."
+            )
+        if self.no_inside and (self.twin is not None or self.boxes is not None):
+            raise InputError("--no-inside leaves no use for --twin or --boxes. Leave one out.")
+        for name in ("images", "trained_on", "prompt"):  # A generator can be read only once.
+            if not isinstance(value := getattr(self, name), str | os.PathLike | None):
+                object.__setattr__(self, name, list(value))
+        if self.images == []:
+            raise InputError("images is empty. Name one folder or more, or leave it out.")
+
+    @property
+    def control_items(self) -> int:
+        return DEFAULT_CONTROLS if self.controls is None else int(self.controls)
+
+    @property
+    def image_folders(self) -> list[Path]:
+        listed = [self.images] if isinstance(self.images, str | os.PathLike) else self.images
+        return [Path(place).expanduser() for place in listed or ()]
+
+    def for_manifest(self) -> dict[str, object]:
+        return {option.name: _plain(getattr(self, option.name)) for option in fields(self)}
+
+
+def keywords_doc() -> str:
+    """The lines of a docstring on each option."""
+    return "\n".join(
+        f"        {option.name}: {option.metadata['help']}. {option.metadata['in_python']}".rstrip()
+        for option in fields(AuditSettings)
+    )
+
+
+def _require_whole(flag: str, value: object, least: int, reason: str = "") -> None:
+    if value is not None and (not isinstance(value, numbers.Integral) or int(value) < least):
+        raise InputError(
+            f"{flag} is {value!r}. It must be a whole number of at least {least}{reason}."
+        )
+
+
+def _plain(value: object) -> object:
+    """As JSON. A table, a model or a long list is given only by its type."""
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, numbers.Real):
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
+    if type(value) is dict:
+        return {str(key): _plain(part) for key, part in value.items()}
+    is_of_names = isinstance(value, list) and all(isinstance(v, str | os.PathLike) for v in value)
+    if isinstance(value, list) and is_of_names and len(value) <= _MOST_LISTED:
+        return list(map(_plain, value))
+    return f"<{type(value).__name__}>"
