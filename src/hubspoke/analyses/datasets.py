@@ -99,6 +99,9 @@ def _sets_table(record: Record) -> Table:
         columns[title] = {"metric": row.metric, "model": row.model}, whole
     for row in record.results.all("datasets", metric="cut_captions"):
         columns[f"cut by {row.model}"] = {"metric": row.metric, "model": row.model}, whole
+    for row in record.results.all("datasets", metric="cut_foils"):
+        title = f"foils that {row.model} cuts to their true caption"
+        columns[title] = {"metric": row.metric, "model": row.model}, whole
     if accounts := _accounts(record):
         del columns["items"]
     header, rows = record.pivot(record.results.all("datasets"), ("dataset",), columns)
@@ -146,7 +149,16 @@ ANALYSIS = Analysis(
     "datasets",
     labels=Labels(
         ("datasets", "left_out", "foil_filter"),
-        metrics=("photos", "items", "pairs", "scored_items", "seen_photos", "cut_captions", "kept"),
+        metrics=(
+            "photos",
+            "items",
+            "pairs",
+            "scored_items",
+            "seen_photos",
+            "cut_captions",
+            "cut_foils",
+            "kept",
+        ),
         conditions=SPLITS,
     ),
     measure=lambda evidence: evidence.counts,

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from hubspoke.analyses.answers import DID_NOT_TRAIN, NOT_MEASURED, Answer, Gains, by_answer
+from hubspoke.analyses.cut_foils import unless_cut
 from hubspoke.analyses.record import Record
 from hubspoke.analyses.training import stalls
 from hubspoke.runs.cards import ModelCard
@@ -31,7 +32,7 @@ def verdict(
         Finding(
             model=card.name,
             dataset=benchmark.name,
-            **if_trained(record, ask(Gains(record, benchmark), card), card)._asdict(),
+            **if_trained(record, unless_cut(ask, Gains(record, benchmark), card), card)._asdict(),
         )
         for card in models
         for benchmark in record.cards.judged_sets

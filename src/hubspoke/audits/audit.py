@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack, overload
 
@@ -24,7 +24,7 @@ from hubspoke.evaluation.controls import Budget
 from hubspoke.evaluation.evaluate import Job, evaluate
 from hubspoke.evaluation.joining import join_cluster
 from hubspoke.evaluation.predicting import items_key
-from hubspoke.files import digest
+from hubspoke.files import digest, writing_nothing
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
 from hubspoke.models.asking import read_asking
 from hubspoke.models.protocols import DualEncoder, Scorer
@@ -146,6 +146,7 @@ def audit(
     with (
         devices.using(device, half=half, has_workers=ray is not None and not dry_run),
         join_cluster(None if dry_run else ray, device) as cluster,
+        writing_nothing() if dry_run else nullcontext(),
         ExitStack() as locks,
     ):
         if out is not None and not dry_run:
@@ -168,7 +169,7 @@ def audit(
         inspection = None if no_inside else Inspection(items, most, twin_name, is_costly)
         field = Field(opened, items, costly, inspection)
         if dry_run:
-            return DryRun(counts, field.forecasts(), warnings)
+            return DryRun(counts, field.forecasts(), [*count_warnings(counts), *warnings])
         of_photos = digest([photo.digest for photo in sets.items.photos])
         keys = {name: model.key for name, model in opened.items()}
         asked = keys, items_key(items), most, float(margin), twin_name, no_inside, counts

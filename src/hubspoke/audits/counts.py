@@ -3,13 +3,19 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from hubspoke.data.benchmark import Items
+from hubspoke.models.cuts import first_alike, foils_cut_to_ties
 from hubspoke.models.model import Model
 from hubspoke.runs.results import Row
 
 
 def count_rows(items: Items, models: Mapping[str, Model]) -> Iterator[Row]:
-    """Each set's size, and the captions that are cut."""
+    """Each set's size, the captions that are cut, and the foils that are cut to their true ones."""
     cut = {name: model.too_long(items.texts) for name, model in models.items()}
+    alike = {
+        name: first_alike(models[name], items)
+        for name, too_long in cut.items()
+        if too_long is not None and too_long.any()
+    }
     for benchmark in items.judged:
         dataset = benchmark.name
         label, photos = Row("datasets", dataset=dataset), set(benchmark.rows["file"])
@@ -23,9 +29,20 @@ def count_rows(items: Items, models: Mapping[str, Model]) -> Iterator[Row]:
             if too_long is not None:
                 count = int(too_long[texts].sum())
                 yield label._replace(model=name, metric="cut_captions", value=count, n=len(texts))
+                if count:
+                    tied = foils_cut_to_ties(items, dataset, alike[name], too_long)
+                    of_foils = label._replace(model=name, metric="cut_foils", n=len(tied))
+                    if tied.any():
+                        yield of_foils._replace(value=int(tied.sum()))
 
 
 def count_warnings(counts: Sequence[Row]) -> Iterator[str]:
     for row in counts:
         if row.metric == "cut_captions" and row.value:
             yield f"{row.model} cuts {row.value:,.0f} of {row.n:,} captions short in {row.dataset}."
+        if row.metric == "cut_foils":
+            yield (
+                f"{row.model} reads {row.value:,.0f} of {row.n:,} foils in {row.dataset} as their "
+                "true captions, since they differ only beyond its token limit. Its scores count "
+                'them as ties, and no "no" rests on them.'
+            )

@@ -214,7 +214,9 @@ def connected(address: str, device: str) -> Iterator[Cluster]:
         cache_dir().mkdir(parents=True, exist_ok=True)
         marker = tempfile.TemporaryDirectory(dir=cache_dir())
     try:
-        yield Cluster(_worker(device, Path(marker.name)))
+        worker = _worker(device, Path(marker.name))
+        with devices.encoding_on(worker.device):
+            yield Cluster(worker)
     except _DEATHS as error:
         raise InputError(_DIED) from error
     finally:

@@ -83,7 +83,7 @@ def explain(name: str, model: Model, subject: Subject) -> Explanation:
         model=name,
         caption=subject.caption,
         foil=subject.foil,
-        score=score,
+        score=score - (model.threshold if subject.foil is None else 0),
         words=list(zip(subject.words, words.tolist(), strict=True)),
         regions=regions.reshape(_SIDE, _SIDE).tolist(),
         words_test=tested(own_words, random_words) if len(own_words) else None,
@@ -120,7 +120,7 @@ def _scores(model: Model, subject: Subject, parts: Sequence[list[_Input]]) -> li
     """Each input's score, minus that of the foil on the same photo if there is one."""
     items = _as_items(subject, [own for part in parts for own in part])
     rows = np.arange(len(items.photo_of))
-    scores = -model.on(items).logits(rows, rows).mean(axis=0)
+    scores = -model.on(items).unshifted_logits(rows, rows).mean(axis=0)
     if subject.foil is not None:
         scores = scores[::2] - scores[1::2]
     return np.split(scores, np.cumsum([len(part) for part in parts[:-1]]))

@@ -25,7 +25,7 @@ from hubspoke.runs.snapshot import read_run
 from hubspoke.runs.training_photos import read_training_photos
 from hubspoke.spokes.catalogue import at_revision, is_as_recorded, with_resolved_path
 from hubspoke.spokes.pair import Spokes, open_spokes
-from hubspoke.spokes.spoke import too_long_for
+from hubspoke.spokes.spoke import kept_tokens_of, too_long_for
 from hubspoke.spokes.store import FeatureStore, Work
 
 # A spoke applies these only if its identity has them. The hubs of format 1 were trained without.
@@ -69,7 +69,10 @@ class _StoredHub(TrainedHub):
         return self._spokes.work(items, self._prepare)
 
     def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_] | None:
-        return too_long_for(self._spokes.language.spoke, texts)
+        return too_long_for(self._spokes.language.spoke, list(map(self._prepare, texts)))
+
+    def kept_tokens(self, texts: Sequence[str]) -> list[bytes] | None:
+        return kept_tokens_of(self._spokes.language.spoke, list(map(self._prepare, texts)))
 
 
 def _weights_file(folder: Path, path: Path) -> tuple[Path, str]:

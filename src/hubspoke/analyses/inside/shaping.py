@@ -63,7 +63,7 @@ def _measure(evidence: Evidence) -> Iterator[Row]:
                 spaces |= {(_RAW, layer): states, (_STANDARDISED, layer): standardised(states)}
             yield from _beside_towers(evidence, card, looking)
         else:
-            spaces[_SCORES, None] = bound.logits(*cells)[0]
+            spaces[_SCORES, None] = bound.unshifted_logits(*cells)[0]
         last = list(spaces)[-1][1]
         for (condition, step), own in spaces.items():
             if not (shares := grid_shares(own.reshape(side, side, -1))):
