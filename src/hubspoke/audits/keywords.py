@@ -10,8 +10,8 @@ from hubspoke.audits.settings import AuditedModel, AuditSettings, keywords_doc
 from hubspoke.errors import suggest
 
 if TYPE_CHECKING:
-    from hubspoke.runs.stored import Run
     from hubspoke.audits.forecast import DryRun
+    from hubspoke.runs.stored import Run
 
 Models: TypeAlias = "AuditedModel | Sequence[AuditedModel] | Mapping[str, AuditedModel]"
 Real, Dry = ParamSpec("Real"), ParamSpec("Dry")

@@ -51,9 +51,9 @@ class AuditSettings:
     )
     trained_on: Place | Iterable[Place] | None = _option(
         None,
-        "the photos that the models have seen",
+        "the photos that the models have seen: a list of names, a folder, a COCO file or a table",
         in_python="It may be a list.",
-        metavar="FILE",
+        metavar="PATH",
     )
     trust_remote_code: bool = _option(False, "run code that comes with a model")
     skip_missing: bool = _option(False, "leave out missing and damaged photos")
@@ -104,7 +104,9 @@ class AuditSettings:
         metavar="MODEL",
     )
     boxes: Place | None = _option(
-        None, "a COCO file of boxes, to test whether a model looks where a word points", metavar="FILE"
+        None,
+        "a COCO file of boxes, to test whether a model looks where a word points",
+        metavar="FILE",
     )
     no_inside: bool = _option(False, "measure only scores and controls")
 
