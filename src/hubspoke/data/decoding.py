@@ -16,8 +16,6 @@ from hubspoke.data.deep_files import declared_bits, deep_colour, deep_grey, has_
 from hubspoke.data.photo_limits import MOST_PIXELS, room_for, without_pillows_limit
 from hubspoke.errors import InputError
 
-VERSION = 2
-"""Part of the key of whatever is cached of pixels. Raise it when the same bytes give others."""
 # Not every format of Pillow's: it opens PostScript by running Ghostscript.
 _FORMATS = "JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "AVIF"
 _UPRIGHT = {

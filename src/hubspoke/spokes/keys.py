@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from hubspoke import devices
 from hubspoke.files import digest
 
+# Raise it when the same bytes of a photo are decoded to other pixels.
+_DECODING = 2
 # Each module that decodes, prepares or encodes an input, with the name that it is installed by.
 _LIBRARIES = {
     "PIL": "pillow",
@@ -39,7 +41,7 @@ def output_key(identity: Mapping[str, object], *more: object) -> str:
     if _OF_ALL_FILES.fullmatch(str(identity.get("weights"))):
         identity = {field: value for field, value in identity.items() if field not in _NAMES}
     versions = {name: _version(module, name) for module, name in _LIBRARIES.items()}
-    return digest(identity, more, devices.arithmetic(), versions)
+    return digest(identity, more, _DECODING, devices.arithmetic(), versions)
 
 
 def _version(module: str, name: str) -> str | None:
