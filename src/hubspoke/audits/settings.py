@@ -119,7 +119,8 @@ class AuditSettings:
         _require_whole("--limit", self.limit, 1)
         if not isinstance(self.margin, numbers.Real) or not 0 < self.margin < 1:
             raise InputError(
-                f"--margin is {self.margin!r}. It must be between 0 and 1: write 2 points as 0.02."
+                f"--margin is {self.margin!r}. It must be between 0 and 1: "
+                "write two points as 0.02."
             )
         if self.no_inside and (self.twin is not None or self.boxes is not None):
             raise InputError("--no-inside leaves no use for --twin or --boxes. Leave one out.")
