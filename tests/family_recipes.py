@@ -276,6 +276,7 @@ RECIPES = {
     "vision-encoder-decoder": Recipe(
         processor_class="TrOCRProcessor", images_class="ViTImageProcessor", takes_text=False
     ),
+    "aimv2": Recipe(wrapping="<s> $A </s>"),
     "align": Recipe(
         config=_vision(width_coefficient=0.1, depth_coefficient=0.1, hidden_dim=32)
         | {"projection_dim": 32}

@@ -116,6 +116,8 @@ def plain_generative(family, model, processor, image, text, scoring):
 
 def plain_encoder(family, model, processor, image, text):
     padding = {}
+    # With any other, AIMv2's attention is causal only in a batch that has padding.
+    model.set_attn_implementation("eager")
     if family.startswith("siglip"):
         limit = model.config.text_config.max_position_embeddings
         padding = {"padding": "max_length", "max_length": limit, "return_attention_mask": False}
@@ -172,4 +174,6 @@ def test_a_family_is_scored_as_by_a_plain_pass_or_refused_at_once(
         assert (inside.twin is None) == (family in NO_CONNECTOR)
         if inside.swaps is not None:
             np.testing.assert_allclose(inside.swaps[:, -1], found[:1], atol=2e-5)
-        assert ("takes the plain path" in capsys.readouterr().err) == (family in NO_PREFIX)
+        assert ("takes the plain path" in capsys.readouterr().err) == (
+            family in NO_PREFIX | ONLY_YES_NO
+        )

@@ -98,10 +98,11 @@ def test_under_likelihood_a_question_is_still_answered_and_only_it_has_an_accura
     assert set(accuracies["dataset"]) == {"questions"}
 
 
-def test_a_template_that_puts_the_photo_last_is_scored_by_plain_passes(world):
+def test_a_template_that_puts_the_photo_last_is_scored_by_plain_passes(world, capsys):
     last = tiny_generative.template(*tiny_generative.FORMS["llava"], photo_first=False)
     own = save_generative("llava", world / "model", chat_template=last)
     _, rows = scored(world)
+    assert "takes the plain path" in capsys.readouterr().err
     assert_scores(rows, yes_no(own, rows))
 
 

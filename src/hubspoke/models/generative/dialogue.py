@@ -225,7 +225,11 @@ class _Chat(_Continuation):
 
     def _prompt(self, asked: str, *, has_photo: bool) -> str:
         user = self._user(asked, has_photo=has_photo)
-        return (self._rendered([user], add_generation_prompt=True) + self._opening).rstrip(" ")
+        prompt = self._rendered([user], add_generation_prompt=True) + self._opening
+        if type(self._processor).__name__ == "Idefics2Processor":
+            # It would add this space itself, and the tokenizer alone would then differ from it.
+            prompt = re.sub(rf"(?<={re.escape(self._image_token)})(?=[^\s<])", " ", prompt)
+        return prompt.rstrip(" ")
 
     def _reads_parts(self) -> bool:
         """Whether it takes a message as a photo and a text. A language model's takes one string."""

@@ -59,6 +59,8 @@ class Passes:
         elif self._is_fixed:
             self._batch, self._step = _FIXED_ROWS_ON_GPU, _FIXED_STEP
         self._with_offsets = [part for part in model.modules() if hasattr(part, "rope_deltas")]
+        self.unshared = 0
+        """How often turns that were to share a prefix had none, and took plain passes."""
         self._head = _output_layer(model)
         self._for_text, self._longest_shared = _text_reader(model), _longest_unscaled(model)
 
@@ -171,6 +173,7 @@ class Passes:
         is_alone = len(turns) == 1 and fixed_end is None
         prefix = None if is_alone else self.prefix(image, turns[0], shared, tokens)
         if prefix is None:
+            self.unshared += 1
             for turn, each in zip(turns, tokens, strict=True):
                 yield turn, each, self.plain(image, turn)
             return

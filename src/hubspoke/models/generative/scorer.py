@@ -43,7 +43,9 @@ class GenerativeScorer:
 
     def __init__(self, source: ReadyMade, asking: Asking) -> None:
         self.source, processor = source, source.processor
-        if source.config.is_encoder_decoder or not hasattr(processor, "image_processor"):
+        configs = source.config, getattr(source.config, "text_config", None)
+        has_encoder = any(getattr(config, "is_encoder_decoder", False) for config in configs)
+        if has_encoder or not hasattr(processor, "image_processor"):
             raise InputError(
                 f"{source.name} is an encoder-decoder, or has no processor for photos. To audit "
                 f"it, {OWN_OBJECT}"

@@ -49,7 +49,9 @@ def try_model(passes: Passes, image: Image | None, turns: Sequence[Turn]) -> Tri
             _require_causal(passes, image, expected)
         elif len(images) > 1 and (answered := [turn for turn in turns if turn.answer]):
             blind = {turn: passes.plain(None, turn) for turn in answered}
-            sharing = min(sharing, _most_shared(passes, None, blind))
+            # With no photo, two requests may have no first token to share.
+            if _most_shared(passes, None, blind) == Sharing.NONE:
+                sharing = Sharing.NONE
     return Trial(sharing, reads_text_alone)
 
 
@@ -67,12 +69,15 @@ def agree(found: Tensor, expected: Tensor) -> bool:
 def _most_shared(passes: Passes, image: Image | None, expected: dict[Turn, Tensor]) -> Sharing:
     # With these, the shared prefix ends as early as it ever can.
     other_answers = [_answered_otherwise(turn) for turn in expected if turn.answer]
-    other_request = [turn._replace(asked=f"Look. {turn.asked}") for turn in list(expected)[:1]]
+    other_request = [_asked_otherwise(next(iter(expected)))]
     for sharing, others in ((Sharing.ALL, other_request), (Sharing.SAME_REQUEST, other_answers)):
         with contextlib.suppress(Exception):  # A cache of another kind may fail in any way.
+            unshared = passes.unshared
             read = passes.read(image, [*others, *expected], sharing)
             found = {turn: log_p for turn, _, log_p in read}
-            if others and all(agree(found[turn], log_p) for turn, log_p in expected.items()):
+            # Plain passes agree with plain passes, and show nothing of the cache.
+            is_tried = others and passes.unshared == unshared
+            if is_tried and all(agree(found[turn], log_p) for turn, log_p in expected.items()):
                 return sharing
     return Sharing.NONE
 
@@ -85,6 +90,10 @@ def _require_causal(passes: Passes, image: Image | None, expected: dict[Turn, Te
                 f"{passes.name} reads all of a caption as it predicts each word, so it gives no "
                 "likelihood. Pass --scoring yes_no."
             )
+
+
+def _asked_otherwise(turn: Turn) -> Turn:
+    return turn._replace(asked="Look." if turn.asked.startswith("Is") else "Is it red?")
 
 
 def _answered_otherwise(turn: Turn) -> Turn:
