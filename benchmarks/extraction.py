@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 
 from benchmarks.timing import Line, agree, side_by_side
-from hubspoke.data.photo import PhotoFile
+from hubspoke.data.images.photo import PhotoFile
 from hubspoke.files import file_digest
 from hubspoke.spokes.timm_spoke import TimmSpoke
 

@@ -11,9 +11,9 @@ from torch.profiler import profile
 
 from benchmarks import sugarcrepe as data
 from benchmarks.timing import Line, agree, side_by_side
-from hubspoke.data.photo import PhotoFile
+from hubspoke.data.images.photo import PhotoFile
 from hubspoke.files import file_digest
-from hubspoke.models.asking import CAPTION, YES_NO_PROMPT, Asking
+from hubspoke.models.prompt_settings import CAPTION, YES_NO_PROMPT, PromptSettings
 from hubspoke.models.generative.scorer import GenerativeScorer
 from hubspoke.models.pair_scorer import Pair
 
@@ -27,7 +27,7 @@ def scorer() -> GenerativeScorer:
     """Loaded and checked. The plain loop uses the same weights and processor."""
     from hubspoke.spokes.ready_made import ReadyMade
 
-    own = GenerativeScorer(ReadyMade(NAME), Asking(processor=SETTINGS))
+    own = GenerativeScorer(ReadyMade(NAME), PromptSettings(processor=SETTINGS))
     ours([(next(data.PHOTOS.iterdir()).name, "a dog")], own)
     return own
 

@@ -131,8 +131,8 @@ def run_world(world: World, draw: int, folder: Path) -> hubspoke.Run:
     options = {"twin": world.twin(), "boxes": folder / "boxes.json" if world.box else None}
     # The controls are not judged here, and drawing a report would take most of the time.
     with (
-        mock.patch("hubspoke.evaluation.evaluate.write_report"),
-        mock.patch("hubspoke.evaluation.predicting.controlled_logits", return_value={}),
+        mock.patch("hubspoke.pipeline.write_report"),
+        mock.patch("hubspoke.scoring.outputs.controlled_logits", return_value={}),
     ):
         return hubspoke.audit(
             {"m": world.model()}, foils=rows, images=folder, out=folder / "run", **options

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.timing import Line
-from hubspoke.analyses.density import density_estimate
+from hubspoke.analyses.study.density import density_estimate
 from hubspoke.measures.cka import cka_jackknife
 from hubspoke.measures.estimates import Estimate, from_jackknife, mean_of, over_seeds, shares_of
 from hubspoke.measures.intervals import interval

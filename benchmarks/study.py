@@ -57,7 +57,7 @@ def _run(folder: Path) -> float:
 
 def _write_data(folder: Path, share: float) -> None:
     """Tiny photos, a table of foils, boxes to derive the three tasks from, and all the vectors."""
-    from hubspoke.data.photo import uncropped
+    from hubspoke.data.images.photo import uncropped
     from hubspoke.spokes.precomputed import box_suffix, save_vectors
     from hubspoke.studies.study_data import prepare
     from hubspoke.studies.study_file import read_study

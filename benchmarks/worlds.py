@@ -167,7 +167,7 @@ def run_world(world: World, draw: int, photos: Path, folder: Path) -> hubspoke.R
     (folder / "fusions.py").write_text(FUSIONS)
     (folder / "study.toml").write_text(STUDY.format(photos=json.dumps(str(photos))))
     settings = {**world.settings, "seeds": [5 * draw + n for n in range(5)], "data.seed": draw}
-    with mock.patch("hubspoke.evaluation.evaluate.write_report"):
+    with mock.patch("hubspoke.pipeline.write_report"):
         return hubspoke.run(
             folder / "study.toml", out=folder / "run", settings=settings, device="cpu"
         )

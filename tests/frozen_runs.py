@@ -21,7 +21,7 @@ from PIL import Image
 
 import hubspoke
 from benchmarks import inside_worlds
-from hubspoke.data.scenes import draw_scenes
+from hubspoke.data.derived.scenes import draw_scenes
 from hubspoke.runs.explanations import read_explanations
 from hubspoke.spokes import engine
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import hubspoke
-from hubspoke.evaluation import evaluate
+from hubspoke import pipeline
 
 import planted
 
@@ -48,7 +48,7 @@ class Lottery:
 def audit(folder, foils, models=None, **options):
     """An audit with few controls, less the drawing of its report."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(evaluate, "write_report", lambda folder: None)
+        patch.setattr(pipeline, "write_report", lambda folder: None)
         options = {"out": folder / "run", "controls": 10, **options}
         return hubspoke.audit(models or {"m": Lottery()}, foils=foils, **options)
 

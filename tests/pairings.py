@@ -5,10 +5,10 @@ import polars as pl
 from PIL import Image
 
 from hubspoke.data.benchmark import Benchmark, Items
-from hubspoke.data.photo import Pixels
-from hubspoke.models.asking import Asking
+from hubspoke.data.images.photo import Pixels
+from hubspoke.models.prompt_settings import PromptSettings
 from hubspoke.models.kinds import open_model
-from hubspoke.models.request import Request
+from hubspoke.models.source import ModelSource
 
 _RNG = np.random.default_rng(0)
 IMAGES = [Image.fromarray(_RNG.integers(0, 256, (40, w, 3), np.uint8)) for w in (40, 56, 24)]
@@ -26,7 +26,7 @@ def items_of(pairs):
 
 def scores(model, pairs=PAIRS, **asking):
     """As an audit opens, checks and scores the model, under its first prompt."""
-    opened, items = open_model(Request("m", model, False, Asking(**asking))), items_of(pairs)
+    opened, items = open_model(ModelSource("m", model, False, PromptSettings(**asking))), items_of(pairs)
     opened.check(items)
     rows = np.arange(len(pairs))
     return opened.threshold - opened.on(items).logits(rows, rows)[0]

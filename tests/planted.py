@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from hubspoke.analyses.lists import known_labels
-from hubspoke.analyses.record import Record
-from hubspoke.data.photo import Crop, PhotoFile, uncropped
+from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.data.images.photo import Crop, PhotoFile, uncropped
 from hubspoke.files import file_digest
 from hubspoke.measures.shapes.foils import shape_of
 from hubspoke.runs.cards import Cards, SetCard
@@ -186,7 +186,7 @@ def record(rows, models, **settings):
     """A study's record with only these rows."""
     test = SetCard(name="foil", role="judged", metric="pairwise_accuracy", chance=0.5, photos=400)
     cards, manifest = Cards(models=models, sets=[test]), {"job": "study", "margin": 0.02}
-    return Record(summaries(as_frame(rows)), cards, manifest, settings)
+    return RunResults(summaries(as_frame(rows)), cards, manifest, settings)
 
 
 def logits(run):

@@ -10,9 +10,9 @@ from pydantic import BaseModel
 
 import hubspoke
 from hubspoke.analyses import lists
-from hubspoke.analyses.record import METRIC_TITLES
+from hubspoke.analyses.core.run_results import METRIC_TITLES
 from hubspoke.cli.main import _parser
-from hubspoke.data.official import BY_HAND, DATA_SETS, ON_THE_HUB
+from hubspoke.data.downloads.download_sources import BY_HAND, DATA_SETS, ON_THE_HUB
 from hubspoke.data.sets import catalogue
 from hubspoke.data.sets.as_pairs import read_foil_table
 from hubspoke.models import kinds

@@ -9,10 +9,10 @@ import transformers as t
 
 from hubspoke import devices
 from hubspoke.data.benchmark import Benchmark, Items
-from hubspoke.data.photo import Pixels
+from hubspoke.data.images.photo import Pixels
 from hubspoke.measures.shapes.foils import Labelled
 from hubspoke.models.kinds import open_model
-from hubspoke.models.request import Request
+from hubspoke.models.source import ModelSource
 
 import lottery
 import planted
@@ -86,7 +86,7 @@ def save_checkpoint(kind, folder, seed=0):
 
 
 def opened(model):
-    return open_model(Request("m", model, trust_code=False, device=devices.current()))
+    return open_model(ModelSource("m", model, trust_code=False, device=devices.current()))
 
 
 def scored(model, pairs):

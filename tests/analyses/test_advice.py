@@ -9,20 +9,20 @@ import polars as pl
 import pytest
 
 import hubspoke
-from hubspoke.analyses.inside.plan import controls_for_grid, controls_for_sample, grid_of, samples
+from hubspoke.analyses.audit.layer_plan import controls_for_grid, controls_for_sample, grid_of, samples
 from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.measures.cka import cka_jackknife
 from hubspoke.measures.estimates import from_jackknife
 from hubspoke.measures.intervals import interval
 from hubspoke.measures.rsa import rsa_jackknife
-from hubspoke.runs.cards import Looking
+from hubspoke.runs.cards import LayerSettings
 
 import planted
 
 
 @pytest.fixture(autouse=True)
 def _no_report(monkeypatch):
-    monkeypatch.setattr("hubspoke.evaluation.evaluate.write_report", lambda folder: None)
+    monkeypatch.setattr("hubspoke.pipeline.write_report", lambda folder: None)
 
 
 def numbered_rows(folder, photos):
@@ -93,7 +93,7 @@ def many_items():
 @pytest.mark.parametrize("is_costly", [False, True])
 @pytest.mark.parametrize("wanted", [12, 17, 49, 51, 96, 501, 600])
 def test_the_controls_advised_give_the_sample_and_the_grid_asked_for(many_items, is_costly, wanted):
-    looking = Looking(offers="layers", controls=10, is_costly=is_costly)
+    looking = LayerSettings(offers="layers", controls=10, is_costly=is_costly)
 
     def raised(controls):
         return looking.model_copy(update={"controls": max(controls, looking.controls)})

@@ -12,7 +12,7 @@ import hubspoke
 from benchmarks.inside_worlds import LAYERS, WORLDS, Layered, Patch, World, read, run_world, seen
 from benchmarks.worlds import answer_to
 from hubspoke.cli.main import main
-from hubspoke.data.hiding import _elsewhere
+from hubspoke.data.derived.box_test import _elsewhere
 from hubspoke.data.records import Box
 from hubspoke.report.page import write_report
 

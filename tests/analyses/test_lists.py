@@ -9,7 +9,7 @@ import pytest
 import hubspoke
 from hubspoke.analyses import lists
 from hubspoke.display.table import metrics
-from hubspoke.runs import stages
+from hubspoke.cache import stages
 from hubspoke.runs.results import Row
 
 import planted

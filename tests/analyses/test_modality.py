@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hubspoke.analyses import modality
-from hubspoke.analyses.answers import Gains
-from hubspoke.analyses.modality_measures import overlap, variance_shares
+from hubspoke.analyses.study import modality
+from hubspoke.analyses.core.decision_rule import Gains
+from hubspoke.analyses.study.modality_measures import overlap, variance_shares
 from hubspoke.hubs.hub import Architecture, Hub, seeded
 from hubspoke.models.frozen_hub import HubWeights
 from hubspoke.runs.cards import hub_cards

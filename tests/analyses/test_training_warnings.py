@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hubspoke.analyses import training
+from hubspoke.analyses.study import training
 from hubspoke.runs.cards import ModelCard, hub_cards
 from hubspoke.runs.results import Row
 

@@ -11,7 +11,7 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 import hubspoke
-from hubspoke.data.photo import Pixels
+from hubspoke.data.images.photo import Pixels
 from hubspoke.spokes.catalogue import vision_store
 
 import lottery

@@ -8,11 +8,11 @@ import pytest
 import transformers
 
 import hubspoke
-from hubspoke.audits import forecast
+from hubspoke.scoring import cost
 from hubspoke.cli.main import main
 from hubspoke.models.generative.scorer import GenerativeScorer
 from hubspoke.models.pair_scorer import Pair
-from hubspoke.spokes.store import Store, Work
+from hubspoke.cache.store import Store, Work
 
 import planted
 from tiny_generative import save_generative
@@ -103,7 +103,7 @@ def test_a_stopped_audit_goes_on_from_the_photo_that_it_was_at(
 def test_a_long_audit_first_says_how_long_and_how_to_shorten_it(
     world, tmp_path, cold_cache, monkeypatch, capsys
 ):
-    monkeypatch.setattr(forecast.Forecast, "is_long", True)
+    monkeypatch.setattr(cost.Forecast, "is_long", True)
     assert main(arguments(world, tmp_path / "run", "--dry-run")) == 0
     dry = capsys.readouterr().out
     assert not (tmp_path / "run").exists()
@@ -137,7 +137,7 @@ def test_the_estimate_tells_the_cost_of_a_photo_from_that_of_a_text(monkeypatch)
         for photo, size in enumerate(sizes)
         for text in range(size)
     }
-    found = forecast.forecast([Work(Store(spoke), pairs, "")], [], is_dry=True)
+    found = cost.forecast([Work(Store(spoke), pairs, "")], [], is_dry=True)
     assert found.passes == {"photos": 100, "pairings": 5040}
     assert found.seconds == pytest.approx(3 * 100 + 0.1 * 5040)
 
@@ -167,7 +167,7 @@ class CountingTowers(Counting):
 def test_an_object_is_cached_under_its_revision_and_a_dry_run_counts_its_passes(
     world, tmp_path, kind, monkeypatch
 ):
-    monkeypatch.setattr("hubspoke.evaluation.evaluate.write_report", lambda folder: None)
+    monkeypatch.setattr("hubspoke.pipeline.write_report", lambda folder: None)
     options = {"foils": world / "foils.csv", "images": world, "out": tmp_path, "limit": 20}
     options["no_inside"] = True
     passes = hubspoke.audit({"m": kind()}, **options, dry_run=True).models["m"].passes

@@ -10,8 +10,8 @@ from PIL import Image
 from scipy import ndimage
 
 import hubspoke
-from hubspoke.data.figures import COLOURS
-from hubspoke.data.scenes import draw_scenes
+from hubspoke.data.derived.figures import COLOURS
+from hubspoke.data.derived.scenes import draw_scenes
 
 from lottery import Lottery, audit, score, scores
 

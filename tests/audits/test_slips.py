@@ -11,8 +11,8 @@ from PIL import Image, ImageOps
 
 import hubspoke
 from hubspoke.data.coco import read_coco
-from hubspoke.data.decoding import open_photo
-from hubspoke.data.photos import PhotoFolders
+from hubspoke.data.images.decoding import open_photo
+from hubspoke.data.images.folders import PhotoFolders
 
 import planted
 

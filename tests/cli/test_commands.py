@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from hubspoke.cli.main import main
-from hubspoke.spokes.store import FeatureStore
+from hubspoke.cache.store import FeatureStore
 from hubspoke.studies import demo
 from hubspoke.studies.presets import paper_preset
 

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageFilter
 
-from hubspoke.data import decoding
-from hubspoke.data.decoding import Embedded, inspect_photo, open_photo, to_rgb
-from hubspoke.data.photo import (
+from hubspoke.data.images import decoding
+from hubspoke.data.images.decoding import Embedded, inspect_photo, open_photo, to_rgb
+from hubspoke.data.images.photo import (
     MIRRORED,
     Crop,
     Masked,

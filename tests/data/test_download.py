@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from hubspoke.cli.main import main
-from hubspoke.data.official import DATA_SETS, Remote
+from hubspoke.data.downloads.download_sources import DATA_SETS, Remote
 from hubspoke.studies.presets import paper_preset
 
 PHOTO = np.random.default_rng(0).bytes(3_000_000)
@@ -64,7 +64,7 @@ def server(monkeypatch):
             Remote(f"{own.url}/a.zip", ".", hashlib.sha256(ARCHIVE).hexdigest()),
             Remote(f"{own.url}/b.json", "sets"),
         ]
-        monkeypatch.setattr("hubspoke.data.download.DATA_SETS", {"tiny": own.remotes})
+        monkeypatch.setattr("hubspoke.data.downloads.download.DATA_SETS", {"tiny": own.remotes})
         threading.Thread(target=own.serve_forever, args=(0.01,), daemon=True).start()
         yield own
         own.shutdown()

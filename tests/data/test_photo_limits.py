@@ -7,7 +7,7 @@ import timm
 import transformers
 from PIL import Image
 
-from hubspoke.data.photo_limits import MOST_RATIO, is_too_thin, thick_enough
+from hubspoke.data.images.limits import MOST_RATIO, is_too_thin, thick_enough
 
 COLOUR = 250, 120, 10
 WIDE = (1, 1), (3, 3), (3, 1), (40, 3), (203, 10), (MOST_RATIO, 1)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from hubspoke.data.decoding import inspect_photo, open_photo
-from hubspoke.data.photo import open_all
-from hubspoke.data.photo_names import photo_key
-from hubspoke.data.photos import PhotoFolders
+from hubspoke.data.images.decoding import inspect_photo, open_photo
+from hubspoke.data.images.photo import open_all
+from hubspoke.data.images.names import photo_key
+from hubspoke.data.images.folders import PhotoFolders
 from hubspoke.errors import InputError
 
 import planted
@@ -82,7 +82,7 @@ def test_a_photo_is_decoded_once_for_all_its_boxes(monkeypatch, tmp_path):
         opened.append(path.name)
         return Image.new("RGB", (8, 8))
 
-    monkeypatch.setattr("hubspoke.data.photo.open_photo", record)
+    monkeypatch.setattr("hubspoke.data.images.photo.open_photo", record)
     edges = (0, 0, 1, 1), None, (0, 0, 0.5, 1)
     photos = [planted.photo(tmp_path / name, own) for name in "ab" for own in edges]
     assert [image.width for image in open_all(photos)] == [8, 8, 4] * 2

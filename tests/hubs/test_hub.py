@@ -5,7 +5,7 @@ import torch
 from hubspoke.errors import InputError
 from hubspoke.hubs.fusions import FUSIONS
 from hubspoke.hubs.hub import Architecture, Hub, Scaling, load_hub, save_hub
-from hubspoke.hubs.own_fusion import read_own_fusion
+from hubspoke.hubs.user_fusion import read_own_fusion
 from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
 

@@ -5,7 +5,7 @@ import torch
 
 from hubspoke.errors import InputError
 from hubspoke.hubs.hub import Architecture, Hub, hub_from_weights, seeded, weights_of
-from hubspoke.hubs.own_fusion import read_own_fusion
+from hubspoke.hubs.user_fusion import read_own_fusion
 
 SOURCE = """
 import numpy as np

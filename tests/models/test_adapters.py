@@ -13,7 +13,7 @@ from pairings import PAIRS, assert_same, scores
 from safetensors.torch import load_file, save_file
 
 from hubspoke import InputError
-from hubspoke.models.asking import YES_NO_PROMPT
+from hubspoke.models.prompt_settings import YES_NO_PROMPT
 from hubspoke.spokes.adapted import open_checkpoint
 
 import tiny

@@ -18,10 +18,10 @@ from transformers.models.auto.configuration_auto import model_type_to_module_nam
 
 from hubspoke import InputError
 from hubspoke.data.benchmark import Benchmark, Items
-from hubspoke.data.photo import Pixels
-from hubspoke.models.asking import Asking
+from hubspoke.data.images.photo import Pixels
+from hubspoke.models.prompt_settings import PromptSettings
 from hubspoke.models.kinds import open_model
-from hubspoke.models.request import Request
+from hubspoke.models.source import ModelSource
 from hubspoke.spokes.ready_made import MATCHING_CLASSES
 
 pytestmark = pytest.mark.usefixtures("no_export")
@@ -149,8 +149,8 @@ def test_a_family_is_scored_as_by_a_plain_pass_or_refused_at_once(
     images, items = photos_and_items(TEXTS if is_generative else [t.strip("?") for t in TEXTS])
 
     def opened():
-        asking = Asking(scoring, ("Look {caption}",))
-        ours = open_model(Request("m", given, False, asking))
+        asking = PromptSettings(scoring, ("Look {caption}",))
+        ours = open_model(ModelSource("m", given, False, asking))
         ours.check(items)
         return ours, ours.on(items)
 

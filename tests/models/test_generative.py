@@ -19,7 +19,7 @@ PROMPT = 'Does this photo show "{caption}"? Answer yes or no.'
 @pytest.fixture(autouse=True)
 def _no_report(monkeypatch):
     """It takes longer than these audits, and other tests read it."""
-    monkeypatch.setattr("hubspoke.evaluation.evaluate.write_report", lambda folder: None)
+    monkeypatch.setattr("hubspoke.pipeline.write_report", lambda folder: None)
 
 
 @pytest.fixture

@@ -6,13 +6,13 @@ import pytest
 import torch
 from PIL import Image
 
-from hubspoke.analyses.inside import where
+from hubspoke.analyses.audit import merge_layers
 from hubspoke.data.benchmark import Benchmark, Items
-from hubspoke.data.photo import Pixels
-from hubspoke.models.asking import Asking
-from hubspoke.models.inside import RandomWeights
+from hubspoke.data.images.photo import Pixels
+from hubspoke.models.prompt_settings import PromptSettings
+from hubspoke.models.hooks import RandomWeights
 from hubspoke.models.kinds import open_model
-from hubspoke.models.request import Request
+from hubspoke.models.source import ModelSource
 from hubspoke.runs.results import Row
 
 import tiny
@@ -32,7 +32,7 @@ def items_of(sizes=((40, 40),) * 3):
 
 
 def bound_to(model, items, scoring=None):
-    return open_model(Request("m", model, False, Asking(scoring))).on(items)
+    return open_model(ModelSource("m", model, False, PromptSettings(scoring))).on(items)
 
 
 @pytest.mark.parametrize("scoring", ["yes_no", "likelihood"])
@@ -92,7 +92,7 @@ def test_a_model_built_to_read_the_photo_in_one_layer_is_found_to(tmp_path):
     swaps = bound_to((model, processor), items_of()).inside(ROWS, ROWS, OTHERS).swaps
     assert (np.abs(np.diff(swaps)) > 1e-5).tolist() == [[False, False, True, False, False]] * 6
     moved = np.abs(swaps - swaps[:, :1]).mean(axis=0)
-    assert where._rise([Row("", step=n, value=own) for n, own in enumerate(moved)]) == "layer 3"
+    assert merge_layers._rise([Row("", step=n, value=own) for n, own in enumerate(moved)]) == "layer 3"
 
 
 def test_a_photo_with_another_number_of_tokens_is_swapped_in_at_the_same_size(tmp_path):

@@ -15,11 +15,11 @@ from PIL import Image
 from tiny_families import build
 
 from hubspoke import InputError
-from hubspoke.models.asking import YES_NO_PROMPT, Asking
+from hubspoke.models.prompt_settings import YES_NO_PROMPT, PromptSettings
 from hubspoke.models.generative import dialogue
 from hubspoke.models.generative.anatomy import connectors_of
 from hubspoke.models.kinds import open_model
-from hubspoke.models.request import Request
+from hubspoke.models.source import ModelSource
 from hubspoke.models.widening import in_float32
 
 import tiny
@@ -62,7 +62,7 @@ def test_a_score_is_the_same_among_any_others_in_any_order(tmp_path, kind, dtype
     processor.tokenizer.padding_side = "left"
     if kind == "vilt":
         model.config.max_image_length = 2
-    opened = open_model(Request("m", loaded, False, Asking(*scoring)))
+    opened = open_model(ModelSource("m", loaded, False, PromptSettings(*scoring)))
 
     def scored(pairs):
         return opened.on(items_of(pairs)).logits(*[np.arange(len(pairs))] * 2)[0]
@@ -101,7 +101,7 @@ def test_batches_of_a_fixed_shape_give_the_scores_of_plain_passes(tmp_path, scor
     """As a GPU runs a model in half precision."""
     loaded = model, _ = save_generative("qwen2_vl", tmp_path)
     expected, shapes = scores(loaded, GRID, scoring=scoring), set()
-    opened = open_model(Request("m", loaded, False, Asking(scoring)))
+    opened = open_model(ModelSource("m", loaded, False, PromptSettings(scoring)))
     vars(opened._scorer.passes).update(_is_fixed=True, _batch=3, _step=8)
 
     def note(module, arguments, keywords):
@@ -142,7 +142,7 @@ def test_positions_that_are_scaled_by_the_length_of_a_pass_are_not_shared(tmp_pa
     decoder = model.get_decoder()
     decoder.rotary_emb = type(decoder.rotary_emb)(model.config.text_config)
     pairs = [*PAIRS, (IMAGES[1], "a cat" + " by a wall" * 9)]
-    opened = open_model(Request("m", (model, processor), False))
+    opened = open_model(ModelSource("m", (model, processor), False))
     opened.check(items_of(PAIRS))
     found = -opened.on(items_of(pairs)).logits(*[np.arange(len(pairs))] * 2)[0]
     assert_same(found, plain(model, processor, pairs))
@@ -205,7 +205,7 @@ def test_a_template_that_tells_the_date_is_not_served_from_another_days_cache(
 def test_a_processor_that_does_not_fit_its_model_is_refused_by_the_check(tmp_path):
     save_generative("llava", tmp_path, num_additional_image_tokens=0)
     with pytest.raises(InputError, match="fails on what its processor makes"):
-        open_model(Request("m", tmp_path, False)).check(items_of(PAIRS))
+        open_model(ModelSource("m", tmp_path, False)).check(items_of(PAIRS))
 
 
 def test_a_photo_that_the_processor_refuses_is_named_by_its_size(tmp_path):
@@ -248,6 +248,6 @@ def test_a_twin_has_every_connector_at_random():
 def test_states_are_each_texts_own_where_the_photo_comes_after_the_text(tmp_path):
     last = template(*FORMS["llava"], photo_first=False)
     loaded = save_generative("llava", tmp_path, chat_template=last)
-    bound, rows = open_model(Request("m", loaded, False)).on(items_of(PAIRS)), np.arange(4)
+    bound, rows = open_model(ModelSource("m", loaded, False)).on(items_of(PAIRS)), np.arange(4)
     alone = [bound.inside(rows[[n]], rows[[n]], None).states[0] for n in rows]
     assert_same(bound.inside(rows, rows, None).states, alone, 1e-3)

@@ -2,9 +2,9 @@
 
 import pytest
 
-from hubspoke.analyses.record import Record
-from hubspoke.report.glance import Glance
-from hubspoke.report.standings import Standings, paper_table
+from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.report.summary import Summary
+from hubspoke.report.score_table import ScoreTable, paper_table
 from hubspoke.runs.cards import Cards, ModelCard, SetCard
 from hubspoke.runs.results import Row, as_frame
 from hubspoke.runs.verdicts import Finding, Verdict
@@ -25,7 +25,7 @@ def standings(scores, gains=()):
         for a, b, v in gains
     ]
     cards, manifest = Cards(models=models, sets=sets), {"job": "audit", "margin": 0.02}
-    return Standings(Record(planted.summaries(as_frame(rows)), cards, manifest, {}))
+    return ScoreTable(RunResults(planted.summaries(as_frame(rows)), cards, manifest, {}))
 
 
 @pytest.mark.parametrize(
@@ -67,5 +67,5 @@ def test_a_sentence_says_for_whom_and_where_an_answer_holds(answers, sentence):
         for name, own in zip("xy", of_model.split(","), strict=True)
     ]
     verdict = Verdict(name="", question="", summary=[], rule="", findings=findings)
-    glance = Glance(standings({}), dict.fromkeys(("merges", "transfers", "modality"), verdict))
+    glance = Summary(standings({}), dict.fromkeys(("merges", "transfers", "modality"), verdict))
     assert glance.sentences["Does it merge photo and text?"] == sentence

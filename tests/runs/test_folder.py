@@ -8,7 +8,7 @@ import hubspoke
 from hubspoke.errors import InputError
 from hubspoke.runs.folder import lock_run_folder
 from hubspoke.runs.results import Row, as_frame, read_results, write_csv
-from hubspoke.runs.stages import cached_frame
+from hubspoke.cache.stages import cached_frame
 
 import planted
 

@@ -15,10 +15,10 @@ from sentence_transformers import SentenceTransformer
 from torchvision import transforms
 
 from hubspoke import devices
-from hubspoke.data.photo import Pixels
+from hubspoke.data.images.photo import Pixels
 from hubspoke.errors import InputError
 from hubspoke.measures.thresholds import shifted
-from hubspoke.models import own_methods
+from hubspoke.models import user_methods
 from hubspoke.spokes.catalogue import vision_store
 
 import lottery
@@ -248,7 +248,7 @@ def test_an_object_may_draw_numbers_that_move_nothing():
 
 
 def test_an_object_gets_large_photos_a_few_at_a_time_each_with_its_text(monkeypatch):
-    monkeypatch.setattr(own_methods, "_MOST_PIXELS", 250)
+    monkeypatch.setattr(user_methods, "_MOST_PIXELS", 250)
     batches = []
 
     class Widths(planted.Constant):

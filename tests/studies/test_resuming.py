@@ -8,8 +8,8 @@ import pytest
 
 import hubspoke
 from hubspoke.cli.main import main
-from hubspoke.runs import stages
-from hubspoke.spokes import store
+from hubspoke.cache import stages
+from hubspoke.cache import store
 
 import official
 import planted
@@ -111,7 +111,7 @@ def test_a_cache_entry_of_another_version_is_made_again(cold_cache, monkeypatch)
 def test_a_stage_of_another_version_is_made_again(study, expected, tmp_path, monkeypatch):
     made = set()
     monkeypatch.setattr(stages, "write_bytes", lambda path, _: made.add(path.parent.name))
-    monkeypatch.setattr("hubspoke.evaluation.predicting._VERSION", 0)
+    monkeypatch.setattr("hubspoke.scoring.outputs._VERSION", 0)
     assert main(command(study, tmp_path)) == 0
     assert made == {"logits"}
     assert (tmp_path / "results.csv").read_bytes() == expected

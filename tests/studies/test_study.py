@@ -8,7 +8,7 @@ import torch
 from polars.testing import assert_frame_equal
 
 import hubspoke
-from hubspoke.data.scenes import draw_scenes
+from hubspoke.data.derived.scenes import draw_scenes
 from hubspoke.data.sets.as_pairs import read_foil_table
 from hubspoke.report.page import write_report
 from hubspoke.spokes.pair import open_spokes

@@ -6,7 +6,7 @@ import hubspoke
 from hubspoke.audits.requested import read_request
 from hubspoke.audits.sets import prepare_sets
 from hubspoke.cli.main import main
-from hubspoke.evaluation import survey
+from hubspoke.data.images import checking
 from hubspoke.studies.study_data import prepare
 from hubspoke.studies.study_file import read_study
 
@@ -100,10 +100,10 @@ def test_a_study_leaves_out_a_photo_that_is_too_thin(study):
 
 def test_what_a_half_written_photo_looked_like_is_not_remembered(tmp_path, monkeypatch):
     Image.new("RGB", (4, 4)).save(path := tmp_path / "a.png")
-    whole, digest = path.read_bytes(), survey.file_digest(path)
+    whole, digest = path.read_bytes(), checking.file_digest(path)
     with monkeypatch.context() as patch:
-        patch.setattr(survey, "file_digest", lambda _: path.write_bytes(whole[:20]) and digest)
+        patch.setattr(checking, "file_digest", lambda _: path.write_bytes(whole[:20]) and digest)
         with pytest.raises(hubspoke.InputError, match="changed during the run"):
-            survey.decode_photos({"a": path}, {}, skip_missing=True)
+            checking.decode_photos({"a": path}, {}, skip_missing=True)
     path.write_bytes(whole)
-    assert survey.decode_photos({"a": path}, {}, skip_missing=False).digests == {"a": digest}
+    assert checking.decode_photos({"a": path}, {}, skip_missing=False).digests == {"a": digest}

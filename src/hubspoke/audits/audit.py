@@ -10,23 +10,23 @@ import numpy as np
 
 from hubspoke import devices
 from hubspoke.audits.counts import count_rows, count_warnings
-from hubspoke.audits.entrants import Field, open_models
-from hubspoke.audits.forecast import DryRun
-from hubspoke.audits.looking import Inspection, check_twin, with_box_tests, with_twin
+from hubspoke.audits.models import Field, open_models
+from hubspoke.scoring.cost import DryRun
+from hubspoke.audits.layers import Inspection, check_twin, with_box_tests, with_twin
 from hubspoke.audits.naming import named_models
 from hubspoke.audits.requested import read_request
-from hubspoke.audits.seen import count_seen
+from hubspoke.audits.training_overlap import count_seen
 from hubspoke.audits.sets import prepare_sets
 from hubspoke.audits.trained_on import read_trained_on
 from hubspoke.environment import call_environment
 from hubspoke.errors import InputError
-from hubspoke.evaluation.controls import Budget
-from hubspoke.evaluation.evaluate import Job, evaluate
-from hubspoke.evaluation.joining import join_cluster
-from hubspoke.evaluation.predicting import items_key
+from hubspoke.scoring.controls import Budget
+from hubspoke.pipeline import Job, evaluate
+from hubspoke.scoring.joining import join_ray
+from hubspoke.scoring.outputs import items_key
 from hubspoke.files import digest, writing_nothing
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
-from hubspoke.models.asking import read_asking
+from hubspoke.models.prompt_settings import read_prompt_settings
 from hubspoke.models.protocols import DualEncoder, Scorer
 from hubspoke.progress import Clock
 from hubspoke.runs.explanations import save_explanations
@@ -138,14 +138,14 @@ def audit(
         )
     if limit is not None and (not isinstance(limit, int | np.integer) or limit < 1):
         raise InputError(f"--limit is {limit!r}. It must be a whole number of at least 1.")
-    asking = read_asking(scoring, prompt, processor)
+    asking = read_prompt_settings(scoring, prompt, processor)
     if no_inside and (twin is not None or boxes is not None):
         raise InputError("--no-inside leaves no use for --twin or --boxes. Leave one out.")
     named, twin_name = with_twin(named_models(models), twin)
     folders, clock = _folders(images), Clock()
     with (
         devices.using(device, half=half, has_workers=ray is not None and not dry_run),
-        join_cluster(None if dry_run else ray, device) as cluster,
+        join_ray(None if dry_run else ray, device) as cluster,
         writing_nothing() if dry_run else nullcontext(),
         ExitStack() as locks,
     ):

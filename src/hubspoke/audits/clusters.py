@@ -7,7 +7,7 @@ import polars as pl
 
 from hubspoke.audits.requested import Requested
 from hubspoke.data.splits import FEWEST_GROUPS, are_units, cluster
-from hubspoke.data.twins import is_one_chain, mirrored_twins
+from hubspoke.data.mirrored_items import is_one_chain, mirrored_twins
 
 _FIRST_PHOTO = (
     pl.when(pl.col("item").is_null()).then("photo").otherwise(pl.first("photo").over("item"))

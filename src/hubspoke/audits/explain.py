@@ -11,23 +11,23 @@ from PIL import Image
 
 from hubspoke import devices
 from hubspoke.audits.audit import Audited, Place
-from hubspoke.audits.entrants import require_use_of
+from hubspoke.audits.models import require_use_of
 from hubspoke.audits.naming import named_models
-from hubspoke.data.decoding import inspect_photo, to_rgb
-from hubspoke.data.photo import Photo, PhotoFile, Pixels, size_of
-from hubspoke.data.photo_limits import is_too_thin
+from hubspoke.data.images.decoding import inspect_photo, to_rgb
+from hubspoke.data.images.photo import Photo, PhotoFile, Pixels, size_of
+from hubspoke.data.images.limits import is_too_thin
 from hubspoke.data.reading import reading
 from hubspoke.display.drawing import house_style, rendered
 from hubspoke.display.lettering import printable
 from hubspoke.display.occlusion import explanation_drawing, explanation_figure, texts_of
 from hubspoke.environment import call_environment
 from hubspoke.errors import InputError
-from hubspoke.evaluation import occlusion
-from hubspoke.evaluation.survey import TOO_THIN
+from hubspoke.scoring import occlusion
+from hubspoke.data.images.checking import TOO_THIN
 from hubspoke.files import file_digest, write_bytes
-from hubspoke.models.asking import read_asking
+from hubspoke.models.prompt_settings import read_prompt_settings
 from hubspoke.models.kinds import open_model
-from hubspoke.models.request import Request
+from hubspoke.models.source import ModelSource
 from hubspoke.runs.explanations import Explanation
 
 _SUFFIXES = ".png", ".svg", ".pdf", ".html", ".json"
@@ -66,12 +66,12 @@ def explain(
             raise InputError(f"The {what} was cut inside a character, such as an emoji. Mend it.")
     path = None if out is None else _writable(Path(out), photo)
     subject = occlusion.Subject(_opened(photo), caption, foil)
-    asking, named = read_asking(scoring, prompt, processor), named_models(model)
+    asking, named = read_prompt_settings(scoring, prompt, processor), named_models(model)
     if len(named) > 1:
         raise InputError(f"explain takes one model, and got {len(named)}. Call it for each.")
     ((name, audited),) = named.items()
     with devices.using(device):
-        opened = open_model(Request(name, audited, trust_remote_code, asking, devices.current()))
+        opened = open_model(ModelSource(name, audited, trust_remote_code, asking, devices.current()))
         require_use_of(asking, [opened])
         opened.require_new_inputs(name)
         explanation = occlusion.explain(printable(name), opened, subject)

@@ -10,7 +10,7 @@ from hubspoke.audits.settings import AuditedModel, AuditSettings, keywords_doc
 from hubspoke.errors import suggest
 
 if TYPE_CHECKING:
-    from hubspoke.audits.forecast import DryRun
+    from hubspoke.scoring.cost import DryRun
     from hubspoke.runs.stored import Run
 
 Models: TypeAlias = "AuditedModel | Sequence[AuditedModel] | Mapping[str, AuditedModel]"

@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 import polars as pl
 
 from hubspoke.audits.requested import Requested
-from hubspoke.data.coco_folders import photo_folders
-from hubspoke.data.decoding import ChangedPhoto, Inspection, inspect_photo
-from hubspoke.data.photo import (
+from hubspoke.data.images.coco_folders import photo_folders
+from hubspoke.data.images.decoding import ChangedPhoto, Inspection, inspect_photo
+from hubspoke.data.images.photo import (
     MIRRORED,
     Photo,
     PhotoBytes,
@@ -18,12 +18,12 @@ from hubspoke.data.photo import (
     is_annotated_as_stored,
     size_of,
 )
-from hubspoke.data.photo_limits import MOST_PIXELS, is_too_thin
-from hubspoke.data.photos import PhotoFolders
+from hubspoke.data.images.limits import MOST_PIXELS, is_too_thin
+from hubspoke.data.images.folders import PhotoFolders
 from hubspoke.data.reading import reading
 from hubspoke.data.sets.cells import Given
 from hubspoke.errors import InputError
-from hubspoke.evaluation.survey import TOO_THIN, Survey, decode_photos, not_found, require_found
+from hubspoke.data.images.checking import TOO_THIN, CheckedPhotos, decode_photos, not_found, require_found
 from hubspoke.files import file_digest
 from hubspoke.threads import in_threads
 
@@ -36,7 +36,7 @@ class Photos:
     sets: list[Requested]
     """In which one name means one photo."""
     usable: dict[str, Photo]
-    survey: Survey
+    survey: CheckedPhotos
     folders: list[PhotoFolders]
 
 
@@ -131,7 +131,7 @@ def _renamed(requested: Requested, new: Mapping[str, str]) -> Requested:
     return replace(requested, contents=contents)
 
 
-def _without_thin(requested: Requested, survey: Survey) -> Requested:
+def _without_thin(requested: Requested, survey: CheckedPhotos) -> Requested:
     """Leaves out each item with a photo, or a crop, that is too thin for models."""
     photos = [name for name, reason in survey.unusable.items() if reason == TOO_THIN]
     requested = requested.without(pl.col("photo").is_in(photos), f"with a photo {TOO_THIN}")

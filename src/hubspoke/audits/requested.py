@@ -12,12 +12,12 @@ from hubspoke.data.sets.cells import Given
 from hubspoke.data.sets.drawn import drawn_sets
 from hubspoke.data.sets.format import Contents
 from hubspoke.data.sets.held_out import held_out, training_splits
-from hubspoke.data.sets.memory import InMemory, has_splits, is_table
+from hubspoke.data.sets.memory import TableSource, has_splits, is_table
 from hubspoke.data.sets.naming import check_names, families, unique_names
 from hubspoke.errors import InputError
 from hubspoke.files import file_digest
 from hubspoke.runs.names import MEAN_OVER_PAIRS, MEAN_OVER_SETS
-from hubspoke.runs.stages import frame_digest
+from hubspoke.cache.stages import frame_digest
 
 _RESERVED = MEAN_OVER_SETS, MEAN_OVER_PAIRS
 
@@ -40,15 +40,15 @@ class Requested:
 
 
 @dataclass
-class Request:
+class LoadedSets:
     sets: list[Requested] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     checksums: dict[str, str] = field(default_factory=dict)
 
 
-def read_request(foils: object, columns: Mapping[str, str], *, has_images: bool) -> Request:
+def read_request(foils: object, columns: Mapping[str, str], *, has_images: bool) -> LoadedSets:
     """`foils` is as `hubspoke.audit` takes it. `has_images` says if folders of photos are named."""
-    request = Request()
+    request = LoadedSets()
     if foils is None:
         sets, photos = drawn_sets()
         request.sets = [
@@ -63,14 +63,14 @@ def read_request(foils: object, columns: Mapping[str, str], *, has_images: bool)
         read = _read(name, sources, columns, request, has_images=has_images)
         for stem, own in zip(unique_names(read, reserved=_RESERVED), read, strict=True):
             # A table in memory has the benchmark's name already.
-            is_bare = name is None or isinstance(own.file, InMemory)
+            is_bare = name is None or isinstance(own.file, TableSource)
             names.append(stem if is_bare else f"{name}/{stem}")
         owners += families(read) if name is None else [name] * len(read)
         found += read
     check_names(names, found, _RESERVED)
     _check_columns(columns, found)
     for name, family, own in zip(names, owners, found, strict=True):
-        path = None if isinstance(own.file, InMemory) else own.file.path
+        path = None if isinstance(own.file, TableSource) else own.file.path
         is_own = own.format.title is None
         account = Account.of(own.contents.rows, own.contents.left_out)
         rows, account, warnings = held_out(own.contents.rows, account, name)
@@ -85,7 +85,7 @@ def _read(
     name: str | None,
     sources: Sequence[object],
     columns: Mapping[str, str],
-    request: Request,
+    request: LoadedSets,
     *,
     has_images: bool,
 ) -> list[Found]:
@@ -97,7 +97,7 @@ def _read(
         raise InputError("foils has several tables with no name. Pass a dict of names and tables.")
     for table in tables:
         stem = name or "foils"
-        file = InMemory(stem, table, search_here=not has_images)
+        file = TableSource(stem, table, search_here=not has_images)
         sets = read_sets(file, recognise(file, columns), stem)
         request.checksums |= {own.stem: frame_digest(own.contents.rows) for own in sets}
         found += sets

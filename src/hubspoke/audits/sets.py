@@ -8,11 +8,11 @@ import polars as pl
 
 from hubspoke.audits.clusters import with_clusters
 from hubspoke.audits.photos import Photos, check_crops, find_photos
-from hubspoke.audits.requested import Request, Requested
+from hubspoke.audits.requested import LoadedSets, Requested
 from hubspoke.data.account import BEYOND_LIMIT, UNUSABLE_PHOTO, item_numbers
 from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.data.limits import check_captions
-from hubspoke.data.photo import Photo, View
+from hubspoke.data.images.photo import Photo, View
 from hubspoke.data.records import has_both_labels
 from hubspoke.data.sets.as_pairs import too_few_photos
 from hubspoke.data.sets.stowed import Stowed, fetch
@@ -30,7 +30,7 @@ class Sets:
 
 
 def prepare_sets(
-    request: Request, images: Sequence[Path], *, limit: int | None, skip_missing: bool
+    request: LoadedSets, images: Sequence[Path], *, limit: int | None, skip_missing: bool
 ) -> Sets:
     sets = [_limited(one, limit) for one in request.sets] if limit else request.sets
     check_captions(sum(len(one.contents.rows) for one in sets))

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from PIL import Image
 
-from hubspoke.data.coco_folders import photo_folders
-from hubspoke.data.photo import Photo
-from hubspoke.data.photo_names import SUFFIXES, coco_key, photo_key
-from hubspoke.data.photos import PhotoFolders
+from hubspoke.data.images.coco_folders import photo_folders
+from hubspoke.data.images.photo import Photo
+from hubspoke.data.images.names import SUFFIXES, coco_key, photo_key
+from hubspoke.data.images.folders import PhotoFolders
 from hubspoke.data.reading import reading
-from hubspoke.data.sets.memory import InMemory, is_table
+from hubspoke.data.sets.memory import TableSource, is_table
 from hubspoke.data.sets.source import SetFile
 from hubspoke.data.tables import find_table
 from hubspoke.errors import InputError
@@ -65,7 +65,7 @@ def read_trained_on(source: object) -> Listed | None:
         return None
     listed, place = Listed(), "trained_on"
     if is_table(source):
-        _add_table(listed, InMemory(place, source, search_here=False), [])
+        _add_table(listed, TableSource(place, source, search_here=False), [])
     elif isinstance(source, str | os.PathLike):
         _add_place(listed, Path(place := os.fspath(source)).expanduser())
     elif isinstance(source, Iterable):
@@ -87,7 +87,7 @@ def _add_entries(listed: Listed, entries: Iterable[object]) -> None:
         else:
             _add_line(listed, name, [], f"trained_on, line {number}")
     if images:
-        _add_table(listed, InMemory("trained_on", images, search_here=False), [])
+        _add_table(listed, TableSource("trained_on", images, search_here=False), [])
 
 
 def _add_place(listed: Listed, path: Path) -> None:
@@ -102,12 +102,12 @@ def _add_place(listed: Listed, path: Path) -> None:
     with reading(path, "a list of photos", limit=None):
         is_csv = suffix in (".csv", ".tsv")
         if is_csv and (rows := find_table(path, lambda names: not names.isdisjoint(_COLUMNS))):
-            file = InMemory(path.name, [row for _, row in rows], search_here=False)
+            file = TableSource(path.name, [row for _, row in rows], search_here=False)
         elif suffix not in _TABLES:
             _add_lines(listed, path.read_text(encoding="utf-8-sig").split("\n"), beside, path)
             return
         elif isinstance(file.json, dict):  # COCO's layout, or Karpathy's.
-            file = InMemory(path.name, file.json["images"], search_here=False)
+            file = TableSource(path.name, file.json["images"], search_here=False)
         elif file.json and not isinstance(file.json[0], dict):
             _add_lines(listed, list(map(str, file.json)), beside, path)
             return

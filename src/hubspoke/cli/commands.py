@@ -121,7 +121,7 @@ def report(options: argparse.Namespace) -> None:
 
 def download(options: argparse.Namespace) -> None:
     """Fetch and verify an official data set."""
-    from hubspoke.data.download import download
+    from hubspoke.data.downloads.download import download
 
     download(options.name, options.data, dict(text.partition("=")[::2] for text in options.url))
     print(f"{options.name} is in {options.data}")

@@ -11,7 +11,7 @@ from pathlib import Path
 import hubspoke
 from hubspoke.audits.settings import AuditSettings
 from hubspoke.cli import commands
-from hubspoke.data.official import BY_HAND, DATA_SETS, ON_THE_HUB
+from hubspoke.data.downloads.download_sources import BY_HAND, DATA_SETS, ON_THE_HUB
 from hubspoke.environment import call_environment
 from hubspoke.errors import InputError
 

@@ -7,14 +7,16 @@ from typing import NamedTuple
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
-from hubspoke.analyses import official, scores, table2
-from hubspoke.analyses.training import stalls
+from hubspoke.analyses.audit import published_metrics
+from hubspoke.analyses.shared import scores
+from hubspoke.analyses.study import table2
+from hubspoke.analyses.core.stalls import stalls
 from hubspoke.cli.printing import open_console, plain_table, print_warnings
 from hubspoke.display.table import Cell, number
-from hubspoke.report.glance import Glance
+from hubspoke.report.summary import Summary
 from hubspoke.report.overview import plot_lines
-from hubspoke.report.page import read_glance
-from hubspoke.report.standings import Standings, blind_cell, leads_table
+from hubspoke.report.page import read_summary
+from hubspoke.report.score_table import ScoreTable, blind_cell, leads_table
 from hubspoke.runs.stored import Run, snapshot_of
 
 _MOST_LINES, _WARNING_LETTERS = 40, 220
@@ -32,7 +34,7 @@ class _Block(NamedTuple):
 
 def print_run(run: Run, *, verbose: bool = False) -> None:
     stored = snapshot_of(run)
-    console, glance = open_console(), read_glance(stored, stored.settings())
+    console, glance = open_console(), read_summary(stored, stored.settings())
     warnings = stored.warnings
     if verbose:
         _print_details(console, glance)
@@ -53,7 +55,7 @@ def print_run(run: Run, *, verbose: bool = False) -> None:
     console.print(end, soft_wrap=True)
 
 
-def _grid(glance: Glance) -> _Block:
+def _grid(glance: Summary) -> _Block:
     is_study = glance.record.is_study
     rows = [
         [
@@ -77,7 +79,7 @@ def _grid(glance: Glance) -> _Block:
     return _Block(rows, draw)
 
 
-def _scores(standings: Standings) -> _Block:
+def _scores(standings: ScoreTable) -> _Block:
     record, lines = standings.record, plot_lines(standings)
     if standings.leads:
         table = leads_table(standings)
@@ -132,10 +134,10 @@ def _height(console: Console, content: RenderableType) -> int:
     return len(console.render_lines(content))
 
 
-def _print_details(console: Console, glance: Glance) -> None:
+def _print_details(console: Console, glance: Summary) -> None:
     record = glance.record
     summary = (table2 if record.is_study else scores).summary_table(record)
-    for table in (official.official_table(record), summary):
+    for table in (published_metrics.official_table(record), summary):
         if table.rows:
             console.print(table.title, style="bold")
             console.print(plain_table(table.header, table.rows))

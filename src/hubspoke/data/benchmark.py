@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hubspoke.data.account import Account, Marks, leave_out
-from hubspoke.data.photo import Photo
+from hubspoke.data.images.photo import Photo
 from hubspoke.measures.shapes.foils import shape_of
 from hubspoke.measures.shapes.ranked import Ranked
 from hubspoke.measures.shapes.shape import Shape

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hubspoke.data.captions import new_captions, usable_captions
-from hubspoke.data.photo_names import photo_key
+from hubspoke.data.images.names import photo_key
 from hubspoke.data.reading import reading
 from hubspoke.data.sets.cells import Cells
 from hubspoke.data.sets.shards import join_shards

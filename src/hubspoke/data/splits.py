@@ -6,7 +6,7 @@ from pathlib import Path
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from hubspoke.data.photo_names import aligned, photo_key
+from hubspoke.data.images.names import aligned, photo_key
 from hubspoke.data.reading import reading
 from hubspoke.data.tables import load_table
 from hubspoke.errors import InputError

@@ -20,7 +20,7 @@ from hubspoke.errors import InputError
 from hubspoke.files import stream, write_bytes
 from hubspoke.hubs.dropout import Dropout
 from hubspoke.hubs.fusions import FUSIONS, Fusion
-from hubspoke.hubs.own_fusion import OwnFusion
+from hubspoke.hubs.user_fusion import OwnFusion
 
 # A dimension that hardly varies in training must not be blown up where it does vary.
 _SMALLEST_SPREAD = 0.05

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from hubspoke.data.benchmark import Benchmark, Items
+from hubspoke.measures.folds import folds_of
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.models.model import Bound, Model
 
@@ -18,7 +19,6 @@ Rule = Callable[[str], float]
 Fit = Callable[[Sequence[str], Sequence[bool]], Rule]
 """Training captions, and which of them are foils -> a rule."""
 
-_FOLDS = 5
 _FORMS = [
     re.compile(pattern)
     for pattern in (
@@ -54,9 +54,6 @@ def surface_form(captions: Sequence[str], foiled: Sequence[bool]) -> Rule:
 RULES: dict[str, Fit] = {"shorter_caption": shorter_caption, "surface_form": surface_form}
 
 
-def folds_of(clusters: Integers) -> Integers:
-    """Each row's fold. The clusters are dealt out in turn, and each stays whole."""
-    return np.unique(clusters, return_inverse=True)[1] % _FOLDS
 
 
 class BlindRule(Model):

@@ -8,18 +8,18 @@ import numpy as np
 from hubspoke.errors import InputError
 from hubspoke.files import digest
 from hubspoke.models.model import Model
-from hubspoke.models.request import Request
+from hubspoke.models.source import ModelSource
 from hubspoke.models.towers import Towers, sigmoid_threshold
 from hubspoke.runs.replacing import MANIFEST
-from hubspoke.runs.stages import Arrays, cached_arrays
+from hubspoke.cache.stages import Arrays, cached_arrays
 from hubspoke.spokes.pair import Spokes
-from hubspoke.spokes.store import FeatureStore
+from hubspoke.cache.store import FeatureStore
 
 if TYPE_CHECKING:
     from hubspoke.spokes.ready_made import ReadyMade
 
 
-def open_model(request: Request) -> Model:
+def open_model(request: ModelSource) -> Model:
     # Importing transformers takes seconds, which an audit of other models does not need.
     from hubspoke.models.generative.model import open_generative
     from hubspoke.models.matching_heads import open_matching_head
@@ -43,7 +43,7 @@ def open_model(request: Request) -> Model:
     return Towers(Spokes(vision, language), threshold=threshold, key=key)
 
 
-def _name_or_folder(request: Request) -> str:
+def _name_or_folder(request: ModelSource) -> str:
     place, path = str(request.place), request.path
     if path is None:
         is_path = isinstance(request.model, Path) or place.startswith((".", "/", "~"))

@@ -10,10 +10,10 @@ from torch import nn
 from hubspoke.errors import InputError
 from hubspoke.models.loaded_towers import OpenClipTowers, SentenceTowers, TransformersTowers
 from hubspoke.models.model import Model
-from hubspoke.models.own_methods import kind_in_training
-from hubspoke.models.own_model import open_loaded_towers, require_evaluation_mode
+from hubspoke.models.user_methods import kind_in_training
+from hubspoke.models.user_object import open_loaded_towers, require_evaluation_mode
 from hubspoke.models.protocols import DualEncoder, Scorer
-from hubspoke.models.request import Request
+from hubspoke.models.source import ModelSource
 
 _HOW = (
     "Pass a transformers model as (model, processor), and an open_clip model as "
@@ -29,7 +29,7 @@ def is_loaded(value: object) -> bool:
     return isinstance(value[0], nn.Module) and not _is_own(value[0]) and all(helpers)
 
 
-def open_model(request: Request) -> Model | None:
+def open_model(request: ModelSource) -> Model | None:
     parts: Any = request.model
     if _is_of_sentences(parts):  # Its `encode` sets evaluation mode.
         return open_loaded_towers(request.name, SentenceTowers(request.name, parts))
@@ -65,12 +65,12 @@ def _is_model(value: object) -> bool:
     return _is_own(value) or (isinstance(value, nn.Module) and is_known)
 
 
-def _of_transformers(request: Request, model: Any, processor: Any) -> Model | None:
+def _of_transformers(request: ModelSource, model: Any, processor: Any) -> Model | None:
     from hubspoke.models.generative.model import open_generative
     from hubspoke.models.matching_heads import open_matching_head
-    from hubspoke.spokes.ready_made import MATCHING_CLASSES, InMemory
+    from hubspoke.spokes.ready_made import MATCHING_CLASSES, LoadedModel
 
-    source = InMemory(request.name, model, processor)
+    source = LoadedModel(request.name, model, processor)
     if source.is_generative:
         return open_generative(source, request.asking)
     if source.kind in MATCHING_CLASSES:

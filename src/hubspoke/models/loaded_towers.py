@@ -16,10 +16,13 @@ from hubspoke.errors import InputError
 from hubspoke.models.towers import sigmoid_threshold
 from hubspoke.spokes.engine import like_weights
 from hubspoke.spokes.sentence_spoke import SentenceTokens
-from hubspoke.spokes.spoke import by_length, in_batches, in_given_order, packed
+from hubspoke.spokes.tokens import by_length
+from hubspoke.cache.spoke import in_batches
+from hubspoke.spokes.tokens import in_given_order
+from hubspoke.spokes.tokens import packed
 
 if TYPE_CHECKING:
-    from hubspoke.spokes.ready_made import InMemory
+    from hubspoke.spokes.ready_made import LoadedModel
 
 _Preprocess = Callable[[Image.Image], Tensor]
 _TRIES, _TOKENISED_AT_ONCE, _BATCH = 16, 512, 16
@@ -94,7 +97,7 @@ def _for_evaluation(name: str, model: Any, given: _Preprocess) -> _Preprocess:
 class TransformersTowers:
     warnings: Sequence[str] = ()
 
-    def __init__(self, source: "InMemory") -> None:
+    def __init__(self, source: "LoadedModel") -> None:
         from hubspoke.spokes.towers import TextTower
 
         self._source, self._texts, self.model = source, TextTower(source), source.model

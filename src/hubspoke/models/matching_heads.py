@@ -13,13 +13,16 @@ from torch import Tensor
 
 from hubspoke import devices
 from hubspoke.hubs.hub import seeded
-from hubspoke.models.inside import Inside, RandomWeights, hidden_of, recording
+from hubspoke.queries.hidden_states import HiddenStates
+from hubspoke.models.hooks import RandomWeights
+from hubspoke.models.hooks import hidden_of
+from hubspoke.models.hooks import recording
 from hubspoke.models.joint_layers import JointLayers
 from hubspoke.models.pair_scorer import Pair, PairScorer, by_few_photos
 from hubspoke.models.widening import unrounded
 from hubspoke.spokes.engine import like_weights
-from hubspoke.spokes.ready_made import InMemory, ReadyMade
-from hubspoke.spokes.store import FeatureStore, Store
+from hubspoke.spokes.ready_made import LoadedModel, ReadyMade
+from hubspoke.cache.store import FeatureStore, Store
 
 _BATCH = 8
 _BLIP_VOCABULARY = 30_524
@@ -38,7 +41,7 @@ _INSIDE = {
 
 
 def open_matching_head(source: ReadyMade) -> PairScorer:
-    head, is_loaded = MatchingHead(source), isinstance(source, InMemory)
+    head, is_loaded = MatchingHead(source), isinstance(source, LoadedModel)
     kind = Store if is_loaded else FeatureStore
     store = kind(head, split=by_few_photos)
     return PairScorer(
@@ -64,7 +67,7 @@ class MatchingHead:
     def encode(self, inputs: Sequence[Pair]) -> NDArray[np.float32]:
         return self._by_pair(inputs, lambda batch: [self._forward(batch)])[0]
 
-    def read(self, pairs: Sequence[Pair]) -> Inside:
+    def read(self, pairs: Sequence[Pair]) -> HiddenStates:
         """The first token's state at each joint layer, and the mean of each side's input."""
         layers, connector = map(self._modules, _INSIDE[self._source.kind])
         words = self._modules(r"word_embeddings")[:1]
@@ -79,9 +82,9 @@ class MatchingHead:
             return [torch.stack(states, dim=1), seen[0].mean(dim=1), read[0].mean(dim=1)]
 
         states, vision, language = self._by_pair(pairs, look)
-        return Inside(states, vision=vision, language=language)
+        return HiddenStates(states, vision=vision, language=language)
 
-    def read_twin(self, pairs: Sequence[Pair]) -> Inside:
+    def read_twin(self, pairs: Sequence[Pair]) -> HiddenStates:
         with RandomWeights(self._modules(_INSIDE[self._source.kind][1])).in_place():
             return self.read(pairs)
 
@@ -92,7 +95,7 @@ class MatchingHead:
     @property
     def _model(self) -> Any:
         model = self._source.model
-        return model if isinstance(self._source, InMemory) else model.to(devices.current())
+        return model if isinstance(self._source, LoadedModel) else model.to(devices.current())
 
     def _by_pair(
         self, pairs: Sequence[Pair], run: Callable[[dict[str, Tensor]], list[Tensor]]
@@ -104,7 +107,7 @@ class MatchingHead:
         # ViLT may keep a random sample of the patches, which it draws anew for each row.
         size = 1 if getattr(self._source.config, "max_image_length", -1) > 0 else _BATCH
         order, outputs = [], []
-        for photo, group in itertools.groupby(range(len(pairs)), key=lambda n: pairs[n].seen):
+        for photo, group in itertools.groupby(range(len(pairs)), key=lambda n: pairs[n].image):
             places, pixels = list(group), self._source.pixels([photo.open()])
             for batch in self._source.text_batches([pairs[n].text for n in places], size):
                 rows = [places[n] for n in batch]

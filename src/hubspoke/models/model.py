@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from hubspoke.data.benchmark import Items
 from hubspoke.errors import InputError
 from hubspoke.measures.spaces import Floats, Integers
-from hubspoke.models.inside import Inside
+from hubspoke.queries.hidden_states import HiddenStates
 from hubspoke.runs.cards import Offers
 from hubspoke.runs.training_photos import TrainingPhotos
-from hubspoke.spokes.store import Work
+from hubspoke.cache.store import Work
 
 
 class Bound(abc.ABC):
@@ -35,7 +35,7 @@ class Bound(abc.ABC):
         """(pairings, dims) in each space that it has: `joint`, or `vision` and `language`."""
         return {}
 
-    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> Inside:
+    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> HiddenStates:
         """For a model that offers more than scores. `others` are rows with a photo to swap in."""
         raise NotImplementedError
 

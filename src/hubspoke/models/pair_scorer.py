@@ -8,14 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hubspoke.data.benchmark import Items
-from hubspoke.data.photo import Photo
+from hubspoke.data.images.photo import Photo
 from hubspoke.files import digest
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.measures.thresholds import shifted
-from hubspoke.models.inside import Inside
+from hubspoke.queries.hidden_states import HiddenStates
 from hubspoke.models.model import Bound, Model
-from hubspoke.spokes.spoke import in_batches, kept_tokens_of, too_long_for
-from hubspoke.spokes.store import FeatureStore, Store, Work
+from hubspoke.cache.spoke import in_batches
+from hubspoke.spokes.tokens import kept_tokens_of
+from hubspoke.spokes.tokens import too_long_for
+from hubspoke.cache.store import FeatureStore, Store, Work
 
 _MOST_IN_A_SHARD, _FEWEST_IN_A_SHARD = 2048, 64
 _LOOKING = "Looking inside"
@@ -30,7 +32,7 @@ class Pair(NamedTuple):
     """The photo to swap in, when a model is looked into."""
 
     @property
-    def seen(self) -> Photo:
+    def image(self) -> Photo:
         assert self.photo is not None
         return self.photo
 
@@ -91,7 +93,7 @@ class Pairings:
 
 
 class Layers:
-    """What a model shows of its inside, from a store of packed `Inside`s."""
+    """What a model shows of its inside, from a store of packed `HiddenStates`s."""
 
     def __init__(self, store: Store[Pair], items: Items) -> None:
         self._store, self._items = store, items
@@ -100,13 +102,13 @@ class Layers:
     def work(self, photos: Integers, texts: Integers, others: Integers | None) -> Work[Pair]:
         return Work(self._store, distinct_pairs(self._items, photos, texts, others)[0], _LOOKING)
 
-    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> Inside:
+    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> HiddenStates:
         pairs, places = distinct_pairs(self._items, photos, texts, others)
         if (rows := self._unstored.get(key := digest(list(pairs)))) is None:
             rows = self._store.vectors(pairs, description=_LOOKING)
             if not isinstance(self._store, FeatureStore):
                 self._unstored[key] = rows
-        return Inside.unpacked(rows[places])
+        return HiddenStates.unpacked(rows[places])
 
 
 class PairScorer(Model):
@@ -152,7 +154,7 @@ class _Scores(Bound):
     def __init__(self, model: PairScorer, pairings: Pairings, layers: Layers | None) -> None:
         self._model, self._pairings, self._layers = model, pairings, layers
 
-    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> Inside:
+    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> HiddenStates:
         assert self._layers is not None
         return self._layers.inside(photos, texts, others)
 

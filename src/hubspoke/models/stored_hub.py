@@ -18,21 +18,21 @@ from hubspoke.files import digest, file_digest
 from hubspoke.hubs.hub import load_hub
 from hubspoke.measures.spaces import Integers
 from hubspoke.models.model import Model
-from hubspoke.models.request import Request
+from hubspoke.models.source import ModelSource
 from hubspoke.models.trained_hub import TrainedHub
 from hubspoke.runs.folder import hub_path, probes_path, read_manifest
 from hubspoke.runs.snapshot import read_run
 from hubspoke.runs.training_photos import read_training_photos
 from hubspoke.spokes.catalogue import at_revision, is_as_recorded, with_resolved_path
 from hubspoke.spokes.pair import Spokes, open_spokes
-from hubspoke.spokes.spoke import kept_tokens_of, too_long_for
-from hubspoke.spokes.store import FeatureStore, Work
+from hubspoke.spokes.tokens import kept_tokens_of, too_long_for
+from hubspoke.cache.store import FeatureStore, Work
 
 # A spoke applies these only if its identity has them. The hubs of format 1 were trained without.
 _TEXT_SETTINGS = {"case", "truncate_dim"}
 
 
-def open_model(request: Request) -> Model | None:
+def open_model(request: ModelSource) -> Model | None:
     """The request names a hub's folder, for its first seed, or one seed's file."""
     if (path := request.path) is None:
         return None

@@ -13,12 +13,12 @@ from hubspoke.errors import InputError
 from hubspoke.files import stream
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.measures.thresholds import shifted
-from hubspoke.models.inside import Inside
+from hubspoke.queries.hidden_states import HiddenStates
 from hubspoke.models.model import Bound, Model
 from hubspoke.spokes.features import Lookup
 from hubspoke.spokes.pair import Spokes
-from hubspoke.spokes.spoke import kept_tokens_of, too_long_for
-from hubspoke.spokes.store import Work
+from hubspoke.spokes.tokens import kept_tokens_of, too_long_for
+from hubspoke.cache.store import Work
 
 _CHUNK = 64
 
@@ -104,10 +104,10 @@ class _Cosines(Bound):
     def vectors(self, photos: Integers, texts: Integers) -> dict[str, NDArray[np.float32]]:
         return {"vision": self._vision[photos], "language": self._language[texts]}
 
-    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> Inside:
+    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> HiddenStates:
         """Its joint vector is the product of its two, whose sum is its score."""
         vision, language = self._vision[photos], self._language[texts]
-        return Inside((vision * language)[:, None], twin=_rotated(vision) * language)
+        return HiddenStates((vision * language)[:, None], twin=_rotated(vision) * language)
 
     def text_vectors(self, texts: Integers) -> NDArray[np.float32]:
         return self._language[texts]

@@ -11,7 +11,8 @@ from hubspoke.data.benchmark import Items
 from hubspoke.hubs.hub import Hub
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.models.frozen_hub import FrozenHub
-from hubspoke.models.inside import Inside, RandomWeights
+from hubspoke.queries.hidden_states import HiddenStates
+from hubspoke.models.hooks import RandomWeights
 from hubspoke.models.model import Bound, Model
 from hubspoke.spokes.features import Lookup
 
@@ -47,16 +48,16 @@ class _Probed(Bound):
     def vectors(self, photos: Integers, texts: Integers) -> dict[str, NDArray[np.float32]]:
         return {"joint": self._frozen.joint(photos, texts)}
 
-    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> Inside:
+    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> HiddenStates:
         """It has one joint layer, and all of its fusion is its connector."""
         states = self._frozen.joint(photos, texts)[:, None]
         if others is None:
-            return Inside(states)
+            return HiddenStates(states)
         twin = copy.deepcopy(self._hub)
         with RandomWeights([twin.fusion]).in_place():
             of_twin = FrozenHub(twin, self._vision, self._language).joint(photos, texts)
         swapped = self._frozen.joint(others, texts)[:, None]
-        return Inside(states, swapped, of_twin, None, self._vision[photos], self._language[texts])
+        return HiddenStates(states, swapped, of_twin, None, self._vision[photos], self._language[texts])
 
     def release(self) -> None:
         vars(self).pop("_frozen", None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from hubspoke.analyses.record import Record
+from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.names import PAPER
 
@@ -28,7 +28,7 @@ _BLIND = {
 }
 
 
-def hub_description(record: Record, hub: str) -> str:
+def hub_description(record: RunResults, hub: str) -> str:
     hubs, twins = record.settings["hubs"], {twin: own for own, twin in record.cards.twins.items()}
     settings = hubs[hub] if hub in hubs else hubs[twins[hub]] | {"fusion": "concat"}
     fusion = settings.get("fusion", "concat")
@@ -48,7 +48,7 @@ def training_label(card: ModelCard) -> str:
     return "trained on the foils" if card.role == "fully_trained" else "random weights"
 
 
-def glossary(record: Record) -> Iterator[tuple[str, str]]:
+def glossary(record: RunResults) -> Iterator[tuple[str, str]]:
     """The names that the tables use, beside those of the hubs and the audited models."""
     cards = record.cards
     if record.is_study:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from hubspoke.analyses.record import Record
+from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.report.descriptions import listed
 from hubspoke.runs.names import BLIND_WORDS, hub_title
 
@@ -38,7 +38,7 @@ _METRICS = {
 }
 
 
-def study_methods(record: Record) -> str:
+def study_methods(record: RunResults) -> str:
     results, manifest, study = record.results, record.manifest, record.settings
     vision, language = (spoke["model"] for spoke in manifest["spokes"].values())
     training, seeds = study["training"], len(manifest["seeds"])
@@ -81,7 +81,7 @@ def study_methods(record: Record) -> str:
     return " ".join(filter(None, sentences))
 
 
-def audit_methods(record: Record) -> str:
+def audit_methods(record: RunResults) -> str:
     results, manifest = record.results, record.manifest
     sizes = results.all("datasets", metric="items")
     sets = listed(f"{row.dataset} ({row.value:,.0f} captions)" for row in sizes)

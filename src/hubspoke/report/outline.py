@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hubspoke.analyses.record import Record
+from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.report.methods import audit_methods, study_methods
 from hubspoke.runs.names import FOIL
 from hubspoke.runs.results import Summaries
@@ -29,11 +29,11 @@ class Outline:
         return "The paper's values are for the same data and spokes, with another split."
 
 
-def outline_of(record: Record) -> Outline:
+def outline_of(record: RunResults) -> Outline:
     return _study_outline(record) if record.is_study else _audit_outline(record)
 
 
-def _audit_outline(record: Record) -> Outline:
+def _audit_outline(record: RunResults) -> Outline:
     sets = [card.name for card in record.cards.judged_sets]
     facts = {
         "Sets": ", ".join(sets) if len(sets) <= _MOST_SETS else str(len(sets)),
@@ -42,7 +42,7 @@ def _audit_outline(record: Record) -> Outline:
     return Outline("An audit", facts, audit_methods(record))
 
 
-def _study_outline(record: Record) -> Outline:
+def _study_outline(record: RunResults) -> Outline:
     manifest, derived = record.manifest, record.manifest["derived"]
     spokes = [spoke["model"] for spoke in manifest["spokes"].values()]
     photos, captions = record.results.all("datasets", dataset=FOIL, condition="test")

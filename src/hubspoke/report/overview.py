@@ -6,14 +6,14 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from hubspoke.analyses.record import METRIC_TITLES
-from hubspoke.analyses.training import stalls
+from hubspoke.analyses.core.run_results import METRIC_TITLES
+from hubspoke.analyses.core.stalls import stalls
 from hubspoke.display.drawing import Drawing, drawn
 from hubspoke.display.lettering import add_legend, lines_of
 from hubspoke.display.plots import CHANCE_LINE, plot_dot
 from hubspoke.display.styles import BLIND_COLOUR, GREY
 from hubspoke.report.descriptions import model_description, training_label
-from hubspoke.report.standings import Column, Standings
+from hubspoke.report.score_table import Column, ScoreTable
 from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.names import hub_title
 
@@ -26,7 +26,7 @@ class PlotLine(NamedTuple):
     models: Sequence[ModelCard]
 
 
-def plot_lines(standings: Standings) -> list[PlotLine]:
+def plot_lines(standings: ScoreTable) -> list[PlotLine]:
     """A study has one for each way of training, and an audit one for each set.
 
     Of many sets, those of a benchmark with a mean are shown by that mean alone.
@@ -48,7 +48,7 @@ def plot_lines(standings: Standings) -> list[PlotLine]:
     return [PlotLine(standings.label(own), own, models) for own in columns]
 
 
-def overview_figure(standings: Standings) -> Drawing:
+def overview_figure(standings: ScoreTable) -> Drawing:
     record, lines = standings.record, plot_lines(standings)
     labels = [lines_of(line.label, _LABEL_LETTERS) for line in lines]
     series = list(dict.fromkeys(card.hub or card.name for card in record.cards.judged))
@@ -88,7 +88,7 @@ def overview_figure(standings: Standings) -> Drawing:
     return drawn(figure, "overview", "The main scores", _reading(standings, lines))
 
 
-def _reading(standings: Standings, lines: Sequence[PlotLine]) -> str:
+def _reading(standings: ScoreTable, lines: Sequence[PlotLine]) -> str:
     record = standings.record
     reading = "Lines and bands are 95% intervals. A blind baseline lacks the photo or the text"
     if record.is_study and (blind := standings.best_blind(lines[0].column)):

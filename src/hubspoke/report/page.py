@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 
 from hubspoke.analyses.lists import SECTIONS, known_labels
-from hubspoke.analyses.record import Record
+from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.display.drawing import Drawing, house_style
 from hubspoke.display.lettering import unbroken_parts
 from hubspoke.display.occlusion import explanation_drawing, texts_of
@@ -18,11 +18,11 @@ from hubspoke.display.table import Cell, Table
 from hubspoke.files import write_bytes, write_text
 from hubspoke.report import table_files
 from hubspoke.report.descriptions import glossary
-from hubspoke.report.glance import QUESTIONS, Glance
+from hubspoke.report.summary import QUESTIONS, Summary
 from hubspoke.report.outline import outline_of
 from hubspoke.report.overview import overview_figure
 from hubspoke.report.short_paths import ShortPaths
-from hubspoke.report.standings import Standings, leads_table, paper_table
+from hubspoke.report.score_table import ScoreTable, leads_table, paper_table
 from hubspoke.runs.examples_file import read_examples
 from hubspoke.runs.explanations import read_explanations
 from hubspoke.runs.replacing import replacing
@@ -33,9 +33,9 @@ from hubspoke.runs.snapshot import Snapshot, read_run
 _MOST_LETTERS, _LABEL_LETTERS, _WORD_LETTERS = 132, 24, 14
 
 
-def read_glance(run: Snapshot, settings: Mapping[str, Any]) -> Glance:
-    record = Record(Summaries(run.results, known_labels()), run.cards, run.manifest, settings)
-    return Glance(Standings(record), {verdict.name: verdict for verdict in run.verdicts})
+def read_summary(run: Snapshot, settings: Mapping[str, Any]) -> Summary:
+    record = RunResults(Summaries(run.results, known_labels()), run.cards, run.manifest, settings)
+    return Summary(ScoreTable(record), {verdict.name: verdict for verdict in run.verdicts})
 
 
 def write_report(folder: Path) -> Path:
@@ -43,7 +43,7 @@ def write_report(folder: Path) -> Path:
     run, examples = read_run(folder), read_examples(folder)
     settings = run.settings()
     short = ShortPaths(run, settings, examples.thumbnails)
-    glance = read_glance(short.run(run), short.data(settings))
+    glance = read_summary(short.run(run), short.data(settings))
     record, maps = glance.record, list(map(short.model, read_explanations(folder)))
     names = [own.name for own in record.cards.models] + [own.name for own in record.cards.sets]
     with house_style([*names, *itertools.chain(*map(texts_of, maps))]):
@@ -76,7 +76,7 @@ def write_report(folder: Path) -> Path:
     return folder / "report.html"
 
 
-def _sections(record: Record) -> dict[str, list[Table | Drawing]]:
+def _sections(record: RunResults) -> dict[str, list[Table | Drawing]]:
     """What each analysis shows, by section, without what is empty."""
     sections = {}
     for title, analyses in SECTIONS[record.manifest["job"]].items():

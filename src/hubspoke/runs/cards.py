@@ -27,7 +27,7 @@ Offers = Literal["layers", "towers", "scores"]
 """What a model shows of itself: joint layers, two towers and no joint layer, or only its scores."""
 
 
-class Looking(BaseModel, frozen=True):
+class LayerSettings(BaseModel, frozen=True):
     """How an audit looks inside a model."""
 
     offers: Offers
@@ -57,7 +57,7 @@ class ModelCard(BaseModel, frozen=True):
     """Whether it is a rule that was fitted, fold by fold, on the benchmark that it scores."""
     is_rival: bool = False
     """Whether a model must beat it to benefit from the photo."""
-    looking: Looking | None = None
+    looking: LayerSettings | None = None
 
     def has_threshold_on(self, shape: Shape) -> bool:
         return self.has_threshold or (self.answers_questions and shape.asks == "question")

@@ -9,7 +9,7 @@ from typing import Literal
 from PIL import Image
 from pydantic import BaseModel
 
-from hubspoke.data.photo import Edges, Photo
+from hubspoke.data.images.photo import Edges, Photo
 from hubspoke.data.reading import reading
 from hubspoke.files import write_text
 from hubspoke.threads import in_threads

@@ -22,7 +22,7 @@ from hubspoke.runs.format_1 import completed_manifest
 from hubspoke.runs.names import model_name
 from hubspoke.runs.replacing import LEDGER, MANIFEST, finish_replacing, require_ours
 from hubspoke.runs.results import write_csv
-from hubspoke.runs.stages import as_parquet
+from hubspoke.cache.stages import as_parquet
 from hubspoke.runs.verdicts import Verdict
 
 FORMAT = 2

@@ -10,7 +10,7 @@ import transformers
 from numpy.typing import NDArray
 from torch import Tensor
 
-from hubspoke.data.photo import Photo
+from hubspoke.data.images.photo import Photo
 from hubspoke.errors import InputError
 from hubspoke.spokes.checkpoints import find_checkpoint, load_quietly
 from hubspoke.spokes.engine import KeywordEngine

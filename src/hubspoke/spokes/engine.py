@@ -18,7 +18,7 @@ from hubspoke import devices
 from hubspoke.errors import InputError
 from hubspoke.files import cache_dir, is_dry, write_bytes, write_text
 from hubspoke.progress import note
-from hubspoke.spokes.keys import output_key
+from hubspoke.cache.keys import output_key
 
 Engine = Callable[[Sequence[Tensor]], NDArray[np.float32]]
 KeywordEngine = Callable[[Mapping[str, Any]], NDArray[np.float32]]

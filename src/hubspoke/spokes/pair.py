@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from hubspoke.data.benchmark import Items
-from hubspoke.data.photo import Photo
+from hubspoke.data.images.photo import Photo
 from hubspoke.errors import InputError
 from hubspoke.spokes.catalogue import language_store, vision_store
 from hubspoke.spokes.features import Lookup, extract, photo_inputs, text_inputs
-from hubspoke.spokes.store import Store, Work
+from hubspoke.cache.store import Store, Work
 
 
 @dataclass(frozen=True)

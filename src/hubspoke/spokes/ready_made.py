@@ -15,7 +15,7 @@ from hubspoke.errors import InputError
 from hubspoke.spokes.checkpoints import NO_PROCESSOR, find_checkpoint, load_quietly
 from hubspoke.spokes.failures import require_vocabulary
 from hubspoke.spokes.memory import require_room
-from hubspoke.spokes.spoke import by_length, packed
+from hubspoke.spokes.tokens import by_length, packed
 
 SUPPORTED = (
     "Supported are dual encoders of transformers (CLIP, SigLIP and their kin), ViLT, BLIP and "
@@ -174,7 +174,7 @@ class ReadyMade:
             raise InputError(f"{self.name} is a {self.kind} model, which {fault}. {SUPPORTED}")
 
 
-class InMemory(ReadyMade):
+class LoadedModel(ReadyMade):
     """A model that the caller has loaded."""
 
     def __init__(self, name: str, model: Any, processor: Any) -> None:

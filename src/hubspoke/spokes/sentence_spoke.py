@@ -23,7 +23,10 @@ from hubspoke.spokes.engine import (
     keyword_engine,
 )
 from hubspoke.spokes.failures import require_vocabulary, unloadable
-from hubspoke.spokes.spoke import by_length, in_batches, in_given_order, packed
+from hubspoke.spokes.tokens import by_length
+from hubspoke.cache.spoke import in_batches
+from hubspoke.spokes.tokens import in_given_order
+from hubspoke.spokes.tokens import packed
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer

@@ -15,13 +15,13 @@ from timm.data import create_transform, resolve_model_data_config
 from torch import Tensor, nn
 
 from hubspoke import devices
-from hubspoke.data.photo import Crop, Photo, open_all
+from hubspoke.data.images.photo import Crop, Photo, open_all
 from hubspoke.errors import InputError, suggest
 from hubspoke.spokes.checkpoints import split_revision
 from hubspoke.spokes.engine import Engine, batch_size, fast_engine
 from hubspoke.spokes.failures import unloadable
 from hubspoke.spokes.model_files import watch_model
-from hubspoke.spokes.spoke import in_batches
+from hubspoke.cache.spoke import in_batches
 
 _BATCH = 4
 

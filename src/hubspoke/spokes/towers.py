@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
 
-from hubspoke.data.photo import Crop, Photo, open_all
+from hubspoke.data.images.photo import Crop, Photo, open_all
 from hubspoke.errors import InputError
 from hubspoke.spokes.engine import (
     EXAMPLE_TEXTS,
@@ -22,7 +22,8 @@ from hubspoke.spokes.engine import (
     keyword_engine,
 )
 from hubspoke.spokes.ready_made import MATCHING_CLASSES, SUPPORTED, ReadyMade
-from hubspoke.spokes.spoke import in_batches, in_given_order
+from hubspoke.cache.spoke import in_batches
+from hubspoke.spokes.tokens import in_given_order
 
 _IMAGES, _TEXTS = 4, 16
 _Processor = Callable[[Sequence[object]], dict[str, Any]]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hubspoke.errors import InputError
 from hubspoke.spokes.model_files import all_files
-from hubspoke.spokes.spoke import in_batches
+from hubspoke.cache.spoke import in_batches
 from hubspoke.spokes.watched import WatchedFiles
 
 _BATCH = 256

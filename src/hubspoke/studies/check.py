@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from hubspoke import devices
-from hubspoke.analyses.datasets import sizes
-from hubspoke.analyses.paper import COMMON_IMAGES, COMMON_ITEMS, beside_the_paper
+from hubspoke.analyses.shared.datasets import sizes
+from hubspoke.analyses.study.paper import COMMON_IMAGES, COMMON_ITEMS, beside_the_paper
 from hubspoke.hubs.heads import retrieval_head
 from hubspoke.hubs.hub import Hub, seeded
 from hubspoke.hubs.linear import linear

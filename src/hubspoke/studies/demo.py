@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hubspoke.data.scenes import draw_scenes
+from hubspoke.data.derived.scenes import draw_scenes
 from hubspoke.files import cache_dir, digest, write_text
 from hubspoke.progress import note
 from hubspoke.runs.folder import lock_run_folder

@@ -9,11 +9,11 @@ from hubspoke.data.records import Box
 from hubspoke.errors import InputError
 from hubspoke.spokes.features import Features, Input, Name, extract, photo_inputs, text_inputs
 from hubspoke.spokes.pair import Spokes
-from hubspoke.spokes.store import Store
+from hubspoke.cache.store import Store
 from hubspoke.studies.study_data import StudyData
 
 if TYPE_CHECKING:
-    from hubspoke.evaluation.cluster import Cluster
+    from hubspoke.scoring.ray_pool import RayPool
 
 
 def count_missing(spokes: Spokes, data: StudyData) -> tuple[int, int]:
@@ -25,7 +25,7 @@ def count_missing(spokes: Spokes, data: StudyData) -> tuple[int, int]:
 
 
 def extract_all(
-    spokes: Spokes, data: StudyData, cluster: "Cluster | None" = None
+    spokes: Spokes, data: StudyData, cluster: "RayPool | None" = None
 ) -> tuple[Features[str | Box], Features[str]]:
     def encode(
         store: Store[Input], inputs: Mapping[Name, tuple[str, Input]], description: str

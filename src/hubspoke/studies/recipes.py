@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hubspoke.hubs.fusions import FUSIONS
 from hubspoke.hubs.hub import Architecture
-from hubspoke.hubs.own_fusion import read_own_fusion
+from hubspoke.hubs.user_fusion import read_own_fusion
 from hubspoke.runs.cards import ModelCard, hub_cards
 from hubspoke.studies.settings import HubSettings, Study, TrainingSettings
 from hubspoke.training.loop import Schedule

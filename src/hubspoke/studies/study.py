@@ -10,15 +10,15 @@ from typing import Any
 from hubspoke import devices
 from hubspoke.data.benchmark import Items
 from hubspoke.environment import call_environment
-from hubspoke.evaluation.evaluate import Job, evaluate
-from hubspoke.evaluation.joining import join_cluster
+from hubspoke.pipeline import Job, evaluate
+from hubspoke.scoring.joining import join_ray
 from hubspoke.files import digest
 from hubspoke.progress import Clock
 from hubspoke.runs.folder import lock_default_folder, lock_run_folder
 from hubspoke.runs.stored import Run
 from hubspoke.spokes.pair import open_spokes
-from hubspoke.studies.entrants import entrants
-from hubspoke.studies.evidence import count_rows, study_evidence
+from hubspoke.studies.models import entrants
+from hubspoke.studies.outputs import count_rows, study_outputs
 from hubspoke.studies.extraction import extract_all
 from hubspoke.studies.recipes import plan_hubs
 from hubspoke.studies.saving import manifest_facts, save_study
@@ -86,7 +86,7 @@ def run_study(
     clock = Clock()
     with (
         devices.using(device, half=design.spokes.half, has_workers=ray is not None),
-        join_cluster(ray, device) as cluster,
+        join_ray(ray, device) as cluster,
         lock as folder,
     ):
         with clock("spokes"):
@@ -121,7 +121,7 @@ def run_study(
             notes=notes,
             twins=plan.twins,
             settings=design.model_dump(mode="json"),
-            study=study_evidence(inputs, trained, retrained),
+            study=study_outputs(inputs, trained, retrained),
             save=partial(save_study, inputs, trained),
         )
         return evaluate(job, folder, clock)

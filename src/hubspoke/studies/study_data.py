@@ -8,19 +8,19 @@ from pathlib import Path
 import polars as pl
 
 from hubspoke.data.captions import normalise
-from hubspoke.data.categories import category_examples
-from hubspoke.data.coco_folders import photo_folders
+from hubspoke.data.tasks.categories import category_examples
+from hubspoke.data.images.coco_folders import photo_folders
 from hubspoke.data.derived.foils import as_foil_set, one_for_each_caption
-from hubspoke.data.matching import matching_items
-from hubspoke.data.photo import Crop, Photo, PhotoFile
-from hubspoke.data.photos import PhotoFolders
+from hubspoke.data.tasks.matching import matching_items
+from hubspoke.data.images.photo import Crop, Photo, PhotoFile
+from hubspoke.data.images.folders import PhotoFolders
 from hubspoke.data.records import Box, RetrievalSet
 from hubspoke.data.splits import SPLITS, check_no_leak
 from hubspoke.errors import InputError
-from hubspoke.evaluation.survey import Survey, decode_photos, not_found, require_found
+from hubspoke.data.images.checking import CheckedPhotos, decode_photos, not_found, require_found
 from hubspoke.runs.names import UNFILTERED
 from hubspoke.runs.results import Row
-from hubspoke.runs.stages import cached_frame, frame_digest
+from hubspoke.cache.stages import cached_frame, frame_digest
 from hubspoke.studies.settings import Study
 from hubspoke.studies.sources import Sources, add_foils_from_captions, read_sources
 from hubspoke.studies.splitting import Split, split_study
@@ -130,7 +130,7 @@ def prepare(study: Study) -> StudyData:
     )
 
 
-def _survey(study: Study, sources: Sources) -> tuple[Survey, dict[str, list[Box]]]:
+def _survey(study: Study, sources: Sources) -> tuple[CheckedPhotos, dict[str, list[Box]]]:
     """Every photo that the study needs, and the boxes that stand for each category."""
     data, scenes = study.data, sources.coco.scenes
     extracted = sources.captions.extracted

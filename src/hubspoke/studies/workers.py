@@ -18,7 +18,7 @@ from hubspoke import devices
 from hubspoke.files import cache_dir
 from hubspoke.progress import note, progress, silence
 from hubspoke.runs.names import FOIL
-from hubspoke.runs.stages import Arrays, cached_arrays
+from hubspoke.cache.stages import Arrays, cached_arrays
 from hubspoke.studies.training import Inputs, independent_jobs
 
 # In rows times weights, over all models. Less takes so few minutes that workers gain nothing.

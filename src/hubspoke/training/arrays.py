@@ -12,7 +12,7 @@ from hubspoke.data.benchmark import shape_of_rows
 from hubspoke.data.records import Box, RetrievalItem
 from hubspoke.measures.shapes.shape import Shape
 from hubspoke.measures.spaces import Integers
-from hubspoke.runs.stages import array_digest
+from hubspoke.cache.stages import array_digest
 from hubspoke.spokes.features import Features, Lookup
 
 

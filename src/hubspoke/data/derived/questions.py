@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from hubspoke.data.coco import Scene
 from hubspoke.data.derived.nouns import is_countable, one, plural
-from hubspoke.data.vqa import Question
+from hubspoke.data.tasks.vqa import Question
 
 
 def derive_questions(

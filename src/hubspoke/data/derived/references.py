@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 
 from hubspoke.data.derived.nouns import one
-from hubspoke.data.guesswhat import dialogue_text
+from hubspoke.data.tasks.guesswhat import dialogue_text
 from hubspoke.data.records import Box, RetrievalItem
 
 _MAX_CANDIDATES = 20

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from hubspoke.data.photo_names import photo_key
+from hubspoke.data.images.names import photo_key
 from hubspoke.data.reading import by_unique, load_json, reading
 from hubspoke.data.records import Caption, foil_set, paired
 from hubspoke.data.sets.format import Contents, Format

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from hubspoke.data.coco import Coco, Scene, read_coco
 from hubspoke.data.derived.nouns import one
-from hubspoke.data.photo import MIRRORED
+from hubspoke.data.images.photo import MIRRORED
 from hubspoke.data.records import Box
 from hubspoke.data.sets.format import Contents, Format
 from hubspoke.data.sets.items import Item, grid, grid_rows

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import PurePosixPath
 
-from hubspoke.data.photo_names import photo_key
+from hubspoke.data.images.names import photo_key
 from hubspoke.data.sets.cells import Cells
 from hubspoke.data.sets.format import Contents, with_columns
 from hubspoke.data.sets.items import Item, grid, grid_rows

@@ -15,7 +15,7 @@ from hubspoke.errors import InputError
 _BATCH = 64
 
 
-class InMemory(SetFile):
+class TableSource(SetFile):
     def __init__(self, name: str, table: Any, *, search_here: bool) -> None:
         """With `search_here`, a photo's relative path starts in the current folder."""
         super().__init__([Path("table")])

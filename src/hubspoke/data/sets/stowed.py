@@ -15,8 +15,8 @@ from typing import Any
 
 from PIL import Image
 
-from hubspoke.data.decoding import Embedded
-from hubspoke.data.photo import PhotoBytes
+from hubspoke.data.images.decoding import Embedded
+from hubspoke.data.images.photo import PhotoBytes
 from hubspoke.errors import InputError
 
 Records = Iterable[tuple[str, Any]]

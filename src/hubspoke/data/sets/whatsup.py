@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
-from hubspoke.data.photo_names import coco_key
+from hubspoke.data.images.names import coco_key
 from hubspoke.data.sets.cells import Cells
 from hubspoke.data.sets.format import Contents, Format, with_columns
 from hubspoke.data.sets.items import choice, choice_rows

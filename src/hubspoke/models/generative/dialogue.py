@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 from hubspoke.errors import InputError
-from hubspoke.models.asking import CAPTION, LIKELIHOOD
+from hubspoke.models.prompt_settings import CAPTION, LIKELIHOOD
 
 OWN_OBJECT = "pass hubspoke.audit an object with score(images, texts): see docs/audit.md."
 _SAMPLE = "Is it red?"

@@ -13,21 +13,19 @@ from PIL import Image
 from torch import Tensor
 
 from hubspoke import devices
-from hubspoke.data.photo import Photo, Pixels
+from hubspoke.data.images.photo import Photo, Pixels
 from hubspoke.errors import InputError
 from hubspoke.models.generative.anatomy import connectors_of, layers_of, tower_before
 from hubspoke.models.generative.dialogue import Tokens, Turn
 from hubspoke.models.generative.passes import Sharing
 from hubspoke.models.generative.scorer import GenerativeScorer
 from hubspoke.models.generative.trial import agree
-from hubspoke.models.inside import (
-    Inside,
-    RandomWeights,
-    Vectors,
-    hidden_of,
-    recording,
-    swap_steps,
-)
+from hubspoke.queries.hidden_states import HiddenStates
+from hubspoke.models.hooks import RandomWeights
+from hubspoke.queries.hidden_states import Vectors
+from hubspoke.models.hooks import hidden_of
+from hubspoke.models.hooks import recording
+from hubspoke.queries.hidden_states import swap_steps
 from hubspoke.models.pair_scorer import Pair
 from hubspoke.models.widening import in_float32, replaced_forward
 
@@ -54,7 +52,7 @@ class _Prefix(NamedTuple):
 
 
 class LayerScorer:
-    """Gives each pair its `Inside`, packed. A state is that of its last token, under one prompt."""
+    """Gives each pair its `HiddenStates`, packed. A state is that of its last token, under one prompt."""
 
     def __init__(self, scorer: GenerativeScorer) -> None:
         self._scorer = scorer
@@ -114,9 +112,9 @@ class _Reader:
         self._towers = [] if tower is None else [tower]
         self._last: dict[str, _Prefix] = {}
 
-    def read(self, pairs: list[Pair]) -> Iterator[Inside]:
+    def read(self, pairs: list[Pair]) -> Iterator[HiddenStates]:
         """The pairs have one photo, and one other photo or none."""
-        photo, other = pairs[0].seen, pairs[0].other
+        photo, other = pairs[0].image, pairs[0].other
         turns, image = [self._scorer.turns(pair)[0] for pair in pairs], photo.open()
         if self._end is None:
             yield from (self._by_plain_passes(image, other, turn) for turn in turns)
@@ -161,14 +159,14 @@ class _Reader:
                 twin_cache = run()
         return _Prefix(layout, cache, twin_cache, self._passes.offsets, next(iter(vision), None))
 
-    def _states_alone(self, prefix: _Prefix, turns: list[Turn]) -> Iterator[Inside]:
+    def _states_alone(self, prefix: _Prefix, turns: list[Turn]) -> Iterator[HiddenStates]:
         self._passes.offsets = prefix.offsets
         batch = [self._passes.dialogue.tokens(turn, has_photo=True) for turn in turns]
         choices = [[_OWN] * len(batch)] * len(self._layers)
         _, states = self._continued(batch, _mixed([prefix.cache], choices))
-        yield Inside(devices.to_numpy(states))
+        yield HiddenStates(devices.to_numpy(states))
 
-    def _with_swaps(self, first: _Prefix, rival: _Prefix, turn: Turn) -> Inside:
+    def _with_swaps(self, first: _Prefix, rival: _Prefix, turn: Turn) -> HiddenStates:
         """One batch has the text on each mix of the two prefixes, and last on the twin's."""
         self._passes.offsets = first.offsets
         steps = swap_steps(len(self._layers))
@@ -194,7 +192,7 @@ class _Reader:
             read = self._passes.go_on(batch, end, cache)
         return read, torch.stack(states, dim=1).float()
 
-    def _by_plain_passes(self, image: Image.Image, other: Photo | None, turn: Turn) -> Inside:
+    def _by_plain_passes(self, image: Image.Image, other: Photo | None, turn: Turn) -> HiddenStates:
         with self._seeing() as vision:
             states = self._plain(image, turn)
         if other is None:
@@ -257,6 +255,6 @@ def _replaying(towers: Sequence[Any], outputs: Sequence[object]) -> Iterator[Non
         yield
 
 
-def _one(*fields: Tensor | None) -> Inside:
+def _one(*fields: Tensor | None) -> HiddenStates:
     arrays: list[Any] = [None if part is None else devices.to_numpy(part)[None] for part in fields]
-    return Inside(*arrays)
+    return HiddenStates(*arrays)

@@ -7,18 +7,18 @@ import numpy as np
 from hubspoke.data.benchmark import Items
 from hubspoke.files import digest
 from hubspoke.measures.spaces import Floats, Integers
-from hubspoke.models.asking import YES_NO, Asking
+from hubspoke.models.prompt_settings import YES_NO, PromptSettings
 from hubspoke.models.generative.layers import Depth, LayerScorer
 from hubspoke.models.generative.scorer import GenerativeScorer
-from hubspoke.models.inside import Inside
+from hubspoke.queries.hidden_states import HiddenStates
 from hubspoke.models.model import Bound, Model
 from hubspoke.models.pair_scorer import Layers, Pair, Pairings, by_photo, distinct_pairs
 from hubspoke.runs.cards import Offers
-from hubspoke.spokes.ready_made import InMemory, ReadyMade
-from hubspoke.spokes.store import FeatureStore, Store, Work
+from hubspoke.spokes.ready_made import LoadedModel, ReadyMade
+from hubspoke.cache.store import FeatureStore, Store, Work
 
 
-def open_generative(source: ReadyMade, asking: Asking) -> Model:
+def open_generative(source: ReadyMade, asking: PromptSettings) -> Model:
     return Generative(GenerativeScorer(source, asking), has_photo=True)
 
 
@@ -29,7 +29,7 @@ class Generative(Model):
 
     def __init__(self, scorer: GenerativeScorer, *, has_photo: bool) -> None:
         self._scorer, self._layer_scorer, self._has_photo = scorer, LayerScorer(scorer), has_photo
-        kind = Store if isinstance(scorer.source, InMemory) else FeatureStore
+        kind = Store if isinstance(scorer.source, LoadedModel) else FeatureStore
         self._store, self._layers = (
             kind(scorer, split=by_photo),
             kind(self._layer_scorer, split=by_photo),
@@ -85,7 +85,7 @@ class _Answers(Bound):
     def __init__(self, model: Generative, pairings: Pairings, layers: Layers) -> None:
         self._model, self._pairings, self._layers = model, pairings, layers
 
-    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> Inside:
+    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> HiddenStates:
         return self._layers.inside(photos, texts, others)
 
     def logits(self, photos: Integers, texts: Integers) -> Floats:

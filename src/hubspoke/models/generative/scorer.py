@@ -11,15 +11,15 @@ from PIL.Image import Image
 from torch import Tensor
 
 from hubspoke import devices
-from hubspoke.data.photo import Photo
+from hubspoke.data.images.photo import Photo
 from hubspoke.errors import InputError
 from hubspoke.files import digest
-from hubspoke.models.asking import (
+from hubspoke.models.prompt_settings import (
     CAPTION,
     LIKELIHOOD,
     YES_NO,
     YES_NO_PROMPT,
-    Asking,
+    PromptSettings,
     request_before_caption,
 )
 from hubspoke.models.generative.dialogue import OWN_OBJECT, Tokens, Turn
@@ -28,9 +28,9 @@ from hubspoke.models.generative.processing import known_settings, tiling_advice,
 from hubspoke.models.generative.trial import Trial, try_model
 from hubspoke.models.pair_scorer import Pair
 from hubspoke.progress import note
-from hubspoke.runs.stages import cached_arrays
-from hubspoke.spokes.ready_made import InMemory, ReadyMade
-from hubspoke.spokes.store import Store
+from hubspoke.cache.stages import cached_arrays
+from hubspoke.spokes.ready_made import LoadedModel, ReadyMade
+from hubspoke.cache.store import Store
 
 _VERSION = 2
 
@@ -41,7 +41,7 @@ class GenerativeScorer:
     A question is asked as it is written, and answered with yes or no, whatever the scoring.
     """
 
-    def __init__(self, source: ReadyMade, asking: Asking) -> None:
+    def __init__(self, source: ReadyMade, asking: PromptSettings) -> None:
         self.source, processor = source, source.processor
         configs = source.config, getattr(source.config, "text_config", None)
         has_encoder = any(getattr(config, "is_encoder_decoder", False) for config in configs)
@@ -116,7 +116,7 @@ class GenerativeScorer:
 
     def remembered(self, key: object, find: Callable[[], Sequence[int]]) -> list[int]:
         """`find()`, which is cached unless the model is the caller's."""
-        if isinstance(self.source, InMemory):
+        if isinstance(self.source, LoadedModel):
             return list(find())
         entry = Store(self).key, devices.current(), key
         found: list[int] = cached_arrays("trials", entry, lambda: {"": np.array(find())})[
@@ -166,7 +166,7 @@ class GenerativeScorer:
     @cached_property
     def passes(self) -> Passes:
         model = self.source.model
-        if not isinstance(self.source, InMemory):
+        if not isinstance(self.source, LoadedModel):
             model.to(devices.current())
         return Passes(self.source.name, model, self._dialogue)
 

@@ -1,0 +1,71 @@
+"""Each benchmark's own metrics, as its authors define them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hubspoke.analyses.core.analysis import Analysis
+from hubspoke.analyses.core.model_outputs import ModelOutputs
+from hubspoke.analyses.core.run_results import METRIC_TITLES, RunResults
+from hubspoke.analyses.core.rows import score_rows
+from hubspoke.display.table import Cell, Columns, Number, Table, number
+from hubspoke.measures.shapes.ranked import AllPositives
+from hubspoke.runs.results import Labels, Row
+
+_TEXT_ONLY = "text_only_accuracy"
+
+
+def _measure(outputs: ModelOutputs) -> Iterator[Row]:
+    """SugarCrepe++'s text-only score. `scores` has the metrics that need only logits."""
+    for benchmark in outputs.items.judged:
+        shape = benchmark.shape
+        if not (isinstance(shape, AllPositives) and shape.has_triplets):
+            continue
+        own = outputs.items.rows_of(benchmark.name)[shape.triplets]
+        for card in outputs.cards.judged:
+            (model,) = outputs.models[card.name]
+            if (vectors := model.text_vectors(own.ravel())) is None:
+                continue
+            first, second, foil = vectors.reshape(len(own), 3, -1).transpose(1, 0, 2)
+            alike, *unlike = (
+                (a * b).sum(axis=1) for a, b in ((first, second), (first, foil), (second, foil))
+            )
+            label = Row("foil", model=card.name, dataset=benchmark.name, metric=_TEXT_ONLY)
+            yield from score_rows(label, shape.share_of_items(alike > np.maximum(*unlike)))
+
+
+def official_table(record: RunResults) -> Table:
+    chance = {
+        (own.name, metric): level
+        for own in record.cards.judged_sets
+        for metric, level in own.official.items()
+    }
+    chance |= {
+        (mean.name, mean.metric): mean.chance
+        for mean in record.cards.averages
+        if mean.metric in mean.sets[0].official
+    }
+    scores = record.results.all("foil", condition=None)
+    rows = [row for row in scores if (row.dataset, row.metric) in chance]
+    columns: Columns = {card.name: ({"model": card.name}, number) for card in record.cards.models}
+    header, lines = record.pivot(rows, ("dataset", "metric"), columns)
+    by_labels = {(line[0], line[1]): line[2:] for line in lines}
+    body: list[list[Cell]] = [
+        [name, METRIC_TITLES[metric], Number("" if level is None else f"{100 * level:.1f}"), *cells]
+        for (name, metric), level in chance.items()
+        if (cells := by_labels.get((name, metric)))
+    ]
+    reading = (
+        "These are the figures to quote. A tie never wins in them, and a model with a taste for "
+        "one caption or photo can be far below chance. A model with no threshold has no accuracy."
+    )
+    header.insert(2, "chance")
+    return Table("official", "Each benchmark's own metrics, %", reading, header, body)
+
+
+ANALYSIS = Analysis(
+    "official",
+    labels=Labels(("foil",), metrics=tuple(METRIC_TITLES)),
+    measure=_measure,
+    show=lambda record: [official_table(record)],
+)

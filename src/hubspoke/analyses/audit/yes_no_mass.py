@@ -1,0 +1,85 @@
+"""Does a generative model answer with yes or no, and how much does the prompt matter?"""
+
+import itertools
+from collections.abc import Iterator
+
+from hubspoke.analyses.core.analysis import Analysis
+from hubspoke.analyses.core.model_outputs import ModelOutputs
+from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.core.rows import score_rows
+from hubspoke.display.table import Cell, Table, number
+from hubspoke.measures.estimates import mean_of
+from hubspoke.runs.results import Labels, Row
+
+_ANSWERING, _SHARE = "answering", "yes_or_no"
+_LITTLE = 0.5
+_MENDS = {
+    "caption": "Try another --prompt, or --scoring likelihood.",
+    "question": 'A question is asked as it is written, so end each with "Answer yes or no."',
+}
+
+
+def _measure(outputs: ModelOutputs) -> Iterator[Row]:
+    for card, benchmark in itertools.product(outputs.cards.judged, outputs.items.judged):
+        (model,), rows = outputs.models[card.name], outputs.items.rows_of(benchmark.name)
+        if card.has_threshold_on(benchmark.shape):
+            shares = model.yes_or_no(rows, rows)
+            if shares is not None:
+                label = Row(_ANSWERING, model=card.name, dataset=benchmark.name, metric=_SHARE)
+                share = mean_of(shares.clip(0, 1), benchmark.shape.clusters, is_share=True)
+                yield from score_rows(label, share, card.seeds)
+
+
+def _warn(record: RunResults) -> Iterator[str]:
+    asks = {card.name: card.asks for card in record.cards.sets}
+    for card, (kind, mend) in itertools.product(record.cards.judged, _MENDS.items()):
+        low = []
+        for row in record.results.all(_ANSWERING, model=card.name):
+            least = min(each.value or 0 for each in (row, *record.results.by_seed(row)))
+            if least < _LITTLE and asks[str(row.dataset)] == kind:
+                low.append(f"{row.dataset} ({100 * least:.0f}%)")
+        if low:
+            which = ", under its worst prompt" if card.seeds and kind == "caption" else ""
+            yield (
+                f'"Yes" and "no" hold little of the probability of {card.name}{which}: '
+                f"{', '.join(low)}. It would mostly answer something else, so its scores there "
+                f"may mean little. {mend}"
+            )
+
+
+def _answers_table(record: RunResults) -> Table:
+    return Table(
+        "answering",
+        'The probability that "yes" and "no" hold together, %',
+        "It is that of the answer's first token. Where it is low, the model is not answering.",
+        *record.pivot(record.results.all(_ANSWERING), ("model", "dataset"), {"%": ({}, number)}),
+        folded=True,
+    )
+
+
+def _prompts_table(record: RunResults) -> Table:
+    rows: list[list[Cell]] = [
+        [card.name, str(row.dataset), prompt, number(own)]
+        for card in record.cards.judged
+        for row in record.main_scores()
+        if row.model == card.name
+        for own in record.results.by_seed(row)
+        for prompt in [record.manifest["models"][card.name]["prompts"][own.seed]]
+    ]
+    return Table(
+        "prompts",
+        f"Each prompt's {record.score_title}, %",
+        "All other figures are the mean over these prompts, and their intervals count the spread "
+        "between them. A question is asked as it is written, so prompts do not change it.",
+        ["model", "data set", "prompt", "score"],
+        rows,
+    )
+
+
+ANALYSIS = Analysis(
+    _ANSWERING,
+    labels=Labels((_ANSWERING,), metrics=(_SHARE,)),
+    measure=_measure,
+    warn=_warn,
+    show=lambda record: [_prompts_table(record), _answers_table(record)],
+)

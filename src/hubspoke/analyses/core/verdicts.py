@@ -1,0 +1,92 @@
+"""Asks one question of each model on each benchmark, and sums up the answers."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from hubspoke.analyses.core.decision_rule import DID_NOT_TRAIN, NOT_MEASURED, Answer, Gains, by_answer
+from hubspoke.analyses.core.cut_foils import unless_cut
+from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.core.stalls import stalls
+from hubspoke.runs.cards import ModelCard
+from hubspoke.runs.names import hub_title
+from hubspoke.runs.verdicts import Finding, Verdict
+
+
+class Question(NamedTuple):
+    name: str
+    text: str
+
+
+def verdict(
+    record: RunResults,
+    question: Question,
+    *,
+    rule: str,
+    ask: Callable[[Gains, ModelCard], Answer],
+    models: Sequence[ModelCard],
+    remark: Callable[[Sequence[ModelCard]], str] = lambda _: "",
+) -> Verdict:
+    """`remark` is added to the summary of the models that share an answer."""
+    findings = [
+        Finding(
+            model=card.name,
+            dataset=benchmark.name,
+            **if_trained(record, unless_cut(ask, Gains(record, benchmark), card), card)._asdict(),
+        )
+        for card in models
+        for benchmark in record.cards.judged_sets
+    ]
+    own = [finding for finding in findings if not finding.same_as]
+    summary = _by_model(record, own, remark) if record.is_study else _by_set(record, own)
+    return Verdict(
+        name=question.name,
+        question=question.text,
+        summary=list(summary),
+        rule=rule,
+        findings=findings,
+    )
+
+
+def not_measured(
+    question: Question, reason: str, *, rule: str, models: Sequence[ModelCard] = ()
+) -> Verdict:
+    return Verdict(
+        name=question.name,
+        question=question.text,
+        summary=[(NOT_MEASURED, reason)],
+        rule=rule,
+        findings=[
+            Finding(model=card.name, dataset=None, answer=NOT_MEASURED, evidence=reason)
+            for card in models
+        ],
+    )
+
+
+def if_trained(record: RunResults, answer: Answer, model: ModelCard) -> Answer:
+    """The answer, unless it rests on a model with a stalled seed, and so is no finding."""
+    if stall := stalls(record).get(model.name):
+        return answer._replace(answer=DID_NOT_TRAIN, evidence=stall)
+    return answer
+
+
+def _by_model(
+    record: RunResults, findings: Sequence[Finding], remark: Callable[[Sequence[ModelCard]], str]
+) -> Iterator[tuple[str, str]]:
+    """Each answer with its models. A hub is named in place of its models if all are among them."""
+    asked = [record.cards.model(finding.model) for finding in findings]
+    for answer, names in by_answer({own.model: own.answer for own in findings}).items():
+        cards, titles = list(map(record.cards.model, names)), []
+        for card in cards:
+            family = {other.name for other in asked if other.hub == card.hub}
+            is_whole = len(family) > 1 and family <= set(names)
+            titles.append(hub_title(str(card.hub)) if is_whole else card.name)
+        yield answer, ", ".join(dict.fromkeys(titles)) + remark(cards)
+
+
+def _by_set(record: RunResults, findings: Sequence[Finding]) -> Iterator[tuple[str, str]]:
+    """Each model's answers, with the benchmarks on which they hold."""
+    for model, own in itertools.groupby(findings, lambda finding: finding.model):
+        for answer, sets in by_answer({str(f.dataset): f.answer for f in own}).items():
+            is_all = 1 < len(sets) == len(record.cards.judged_sets)
+            yield answer, f"{model} on {'every set' if is_all else ', '.join(sets)}"

@@ -1,1 +1,0 @@
-"""What an audit sees inside a model. `plan.py` says on which items."""

@@ -1,0 +1,133 @@
+"""Does a model benefit from the photo, or could a blind one do as well?"""
+
+import itertools
+from collections.abc import Iterator
+
+from hubspoke.analyses.core.analysis import Analysis
+from hubspoke.analyses.core.decision_rule import CANNOT_TELL, NO, WORSE, YES, Answer, Gains, judge
+from hubspoke.analyses.core.differences import DIFFERENCES, Comparison, family_rows
+from hubspoke.analyses.core.model_outputs import ModelOutputs, PredictionKey
+from hubspoke.analyses.shared.merging import reliance
+from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.core.verdicts import Question, verdict
+from hubspoke.measures.intervals import FEWEST_CLUSTERS
+from hubspoke.runs.cards import ModelCard, SetCard
+from hubspoke.runs.names import BLIND_WORDS, CHANCE, REVERSED
+from hubspoke.runs.results import Row
+from hubspoke.runs.verdicts import Verdict, format_interval
+
+BENEFITS = Question("benefits", "Does it benefit from the photo?")
+_CUES = {
+    "blind_text": "The text alone",
+    "blind_image": "The photo alone",
+    "shorter_caption": "A caption's length",
+    "blind_words": "The choice of words",
+    "surface_form": "Letter case, spacing or punctuation",
+}
+_SOLVED = 0.9
+
+
+def _measure(outputs: ModelOutputs) -> Iterator[Row]:
+    """A blind baseline that is below chance on a benchmark is a rival there reversed, too."""
+    sets = outputs.cards.judged_sets
+    rivals: list[tuple[str, str | None, list[SetCard]]] = [(CHANCE, None, sets)]
+    for blind in outputs.cards.blind:
+        wrong = [
+            s
+            for s in sets
+            if outputs.scores(PredictionKey(blind.name, s.name))[s.metric].value < s.chance
+        ]
+        rivals += [(blind.name, None, sets), (blind.name, REVERSED, wrong)]
+    for family, (rival, condition, own) in itertools.product(outputs.cards.families, rivals):
+        cases = itertools.product(family, own)
+        yield from family_rows(
+            outputs, (Comparison(card.name, rival, s.name, condition) for card, s in cases)
+        )
+
+
+def _benefits(gains: Gains, model: ModelCard) -> Answer:
+    """The worst answer of all, and among equal answers the one over the strongest rival."""
+    rows = [reliance(gains, model), gains.gain(model.name, CHANCE)]
+    for rival in gains.record.cards.blind:
+        if rival.is_rival:
+            rows += [gains.gain(model.name, rival.name, way) for way in (None, REVERSED)]
+    order = [WORSE, NO, CANNOT_TELL, YES]
+    ranked = sorted(
+        filter(None, rows), key=lambda row: (order.index(judge(row, gains.margins)), row.value)
+    )
+    return gains.against(ranked[0], beside=ranked[1:])
+
+
+def _judge(record: RunResults) -> Iterator[Verdict]:
+    rule = (
+        f"It must rely on the photo, and its {record.score_title} must beat chance and every blind "
+        "baseline, either way round."
+    )
+    if not record.cards.with_role("blind_model"):
+        rule += " A trained text-only model, which may be stronger than the rules, is not measured."
+    yield verdict(record, BENEFITS, rule=rule, ask=_benefits, models=record.cards.judged)
+
+
+def _warn(record: RunResults) -> Iterator[str]:
+    """Names each blind baseline that is clearly off chance. One line covers an audit's sets."""
+    chance = {own.name: own.chance for own in record.cards.judged_sets}
+    scores = [row for row in record.main_scores() if row.dataset in chance]
+    if record.is_study and any(row.low is None for row in scores):
+        yield f"Fewer than {FEWEST_CLUSTERS} test photos give no interval, and so no verdict."
+    solved = set()
+    for blind in record.cards.blind:
+        hinted = []
+        for row in scores:
+            level = chance[str(row.dataset)]
+            if row.model != blind.name or not _is_off(row, level, record.margin):
+                continue
+            if row.dataset in solved:
+                continue
+            value = row.value or 0
+            turned = ", reversed" if value < level else ""
+            if record.is_study:
+                yield _given_away(blind, row, level)
+            elif max(value, 1 - value) >= _SOLVED:
+                solved.add(row.dataset)
+                yield (
+                    f"{row.dataset} is solved without the photo: {blind.name} scores "
+                    f"{format_interval(row)}%{turned}. A score on it says little about a model's "
+                    "sight."
+                )
+            else:
+                hinted.append(f"{row.dataset} ({100 * value:.0f}%{turned})")
+        if hinted:
+            cue = _CUES.get(blind.name, f"The language prior, as {blind.name} has it,")
+            yield f"{cue} partly gives foils away, in {', '.join(hinted)}."
+    yield from _answered_blind(record)
+
+
+def _answered_blind(record: RunResults) -> Iterator[str]:
+    """Questions are quoted by their accuracy, so the blind rule's is given in that too."""
+    for own in record.cards.judged_sets:
+        if not (chance := own.official.get("accuracy")):
+            continue
+        labels = {"dataset": own.name, "metric": "accuracy", "condition": None}
+        row = record.results.one("foil", model=BLIND_WORDS, **labels)
+        if row and (row.value or 0) > chance and _is_off(row, chance, record.margin):
+            yield (
+                f"The question alone, with no photo, gets an accuracy of {format_interval(row)}% "
+                f"on {own.name}. Read a model's accuracy against that, not against {chance:.0%}."
+            )
+
+
+def _is_off(score: Row, chance: float, margin: float) -> bool:
+    if score.value is None or score.low is None or score.high is None:
+        return False
+    return not score.low <= chance <= score.high and abs(score.value - chance) > margin
+
+
+def _given_away(blind: ModelCard, row: Row, chance: float) -> str:
+    score = f"{blind.name} scores {format_interval(row)}%"
+    if (row.value or 0) < chance:
+        return f"{score}, below chance. Reversed, it would beat chance, so the foils are biased."
+    warning = f"{_CUES[blind.name]} gives foils away: {score}, where chance is {chance:.0%}."
+    return warning if blind.is_rival else f"{warning} The models were given normalised captions."
+
+
+ANALYSIS = Analysis("benefit", labels=DIFFERENCES, measure=_measure, judge=_judge, warn=_warn)

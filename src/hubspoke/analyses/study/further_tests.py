@@ -1,0 +1,40 @@
+"""A study's scores on its unfiltered foils and its diagnostic sets."""
+
+from hubspoke.analyses.core.analysis import Analysis
+from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.display.table import Table, metrics
+from hubspoke.runs.names import CONVERGED, UNFILTERED
+
+
+def _unfiltered_table(record: RunResults) -> Table:
+    columns = metrics(accuracy="accuracy", pairwise_accuracy="pairwise", auroc="AUROC")
+    rows = [
+        row for row in record.results.all("foil", dataset=UNFILTERED) if row.condition != CONVERGED
+    ]
+    return Table(
+        "unfiltered",
+        "Scores on the unfiltered foils, %",
+        "Rows marked retrained were trained on unfiltered foils too, which is the nearest thing "
+        "to the paper's setting. blind_text shows how much of their score needs no photo.",
+        *record.pivot(rows, ("model", "condition"), columns),
+    )
+
+
+def _diagnostics_table(record: RunResults) -> Table:
+    names = [own.name for own in record.cards.sets if own.role == "diagnostic"]
+    rows = [row for row in record.results.all("foil", condition=None) if row.dataset in names]
+    return Table(
+        "diagnostics",
+        "Scores on the diagnostic sets, %",
+        "No model was trained on these sets or on their photos.",
+        *record.pivot(
+            rows,
+            ("dataset", "model"),
+            metrics(pairwise_accuracy="pairwise", ties="ties", accuracy="accuracy", auroc="AUROC"),
+        ),
+    )
+
+
+ANALYSIS = Analysis(
+    "further_tests", show=lambda record: [_unfiltered_table(record), _diagnostics_table(record)]
+)

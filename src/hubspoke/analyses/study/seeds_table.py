@@ -1,0 +1,60 @@
+"""The table of every seed's score and training."""
+
+from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.display.table import Cell, Number, Table, number
+from hubspoke.runs.names import CONVERGED, RETRAINED, TASKS
+from hubspoke.runs.results import Row
+
+
+def seeds_table(record: RunResults) -> Table:
+    max_epochs = record.settings["training"]["max_epochs"]
+    rows: list[list[Cell]] = []
+    seeds: list[int | None] = []
+    for stage in record.results.all("training"):
+        if stage.metric not in ("best_epoch", "penalty"):
+            continue
+        scores = record.results.by_seed(_score(record, stage))
+        seeds = [score.seed for score in scores]
+        cells = (Number(number(own).value, _note(record, stage, own, max_epochs)) for own in scores)
+        rows.append([str(stage.model), _title(stage), *cells])
+    return Table(
+        "seeds",
+        "Every seed: its score in %, and its best epoch",
+        f"The score is P@1 for pre-training, and else {record.main_metric.replace('_', ' ')} on "
+        "the test split. Stalled: the validation loss never clearly beat a constant predictor's, "
+        "which is as it should be for a blind model on fair foils. Cap: training stopped at "
+        "training.max_epochs. A converged probe has no epochs.",
+        ["model", "stage", *(f"seed {seed}" for seed in seeds)],
+        rows,
+    )
+
+
+def _score(record: RunResults, stage: Row) -> Row:
+    if stage.dataset in TASKS:
+        return stage._replace(analysis="retrieval", metric="p@1")
+    return stage._replace(analysis="foil", metric=record.main_metric)
+
+
+def _note(record: RunResults, stage: Row, score: Row, max_epochs: int) -> str:
+    """What is said beside a seed's score. A run of format 1 recorded only the best epoch."""
+    best, last, stalled = (
+        next(
+            (
+                r.value
+                for r in record.results.by_seed(stage._replace(metric=m))
+                if r.seed == score.seed
+            ),
+            0,
+        )
+        for m in ("best_epoch", "last_epoch", "stalled")
+    )
+    marks = {f"epoch {best:.0f}": best, "cap": last == max_epochs, "stalled": stalled}
+    shown = ", ".join(mark for mark, holds in marks.items() if holds)
+    return f"({shown})" if shown else ""
+
+
+def _title(stage: Row) -> str:
+    if stage.dataset in TASKS:
+        return "pre-training"
+    titles = {CONVERGED: "foils, converged probe", RETRAINED: "unfiltered foils"}
+    return titles.get(str(stage.condition), "foils")

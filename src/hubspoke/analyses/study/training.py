@@ -1,0 +1,163 @@
+"""How each model's training went: its epochs, and the seeds that stalled or fell apart."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from hubspoke.analyses.core.analysis import Analysis
+from hubspoke.analyses.core.model_outputs import ModelOutputs
+from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.study.seeds_table import seeds_table
+from hubspoke.analyses.core.stalls import how_it_stalled, stalled_seeds, stalled_stages
+from hubspoke.runs.cards import ModelCard
+from hubspoke.runs.names import CONVERGED, FOIL, RETRAINED, TASKS, UNFILTERED
+from hubspoke.runs.results import Labels, Row
+from hubspoke.cache.stages import Arrays
+
+# Two camps of seeds are at least this far apart.
+_SMALLEST_GAP = 0.05
+
+
+def _measure(outputs: ModelOutputs) -> Iterator[Row]:
+    study = outputs.of_study
+    for name, by_stage in study.outputs.items():
+        yield from progress_rows(outputs.cards.model(name), by_stage)
+    for name, by_stage in study.retrained_outputs.items():
+        yield from progress_rows(outputs.cards.model(name), by_stage, retrained=True)
+
+
+def progress_rows(
+    card: ModelCard, by_stage: Sequence[Arrays], *, retrained: bool = False
+) -> Iterator[Row]:
+    """The rows for what each seed's stages gave. `retrained` ones ran on the unfiltered foils."""
+    pretraining = Row("training", model=card.name, dataset=card.task)
+    foil = Row("training", model=card.name, dataset=FOIL)
+    if retrained:
+        foil = foil._replace(dataset=UNFILTERED, condition=RETRAINED)
+    stages = {
+        "pretraining_epochs": (pretraining, "best_epoch", "last_epoch"),
+        "pretraining_gain": (pretraining, "loss_saved", "stalled"),
+        "foil_epochs": (foil, "best_epoch", "last_epoch"),
+        "foil_gain": (foil, "loss_saved", "stalled"),
+        "convergence": (foil._replace(condition=CONVERGED), "penalty", "stalled"),
+    }
+    for output, (label, *metrics) in stages.items():
+        if output not in by_stage[0] or (retrained and label is pretraining):
+            continue
+        values = np.array([own[output] for own in by_stage], np.float64)
+        for metric, by_seed in zip(metrics, values.T.tolist(), strict=True):
+            yield label._replace(metric=metric, value=float(np.mean(by_seed)))
+            for seed, value in zip(card.seeds, by_seed, strict=True):
+                yield label._replace(metric=metric, seed=seed, value=value)
+
+
+
+
+def stall_warnings(record: RunResults) -> Iterator[str]:
+    unscaled = _unscaled_hubs(record)
+    by_hub: dict[str, list[Row]] = {}
+    for stage in stalled_stages(record):
+        if stage.condition == CONVERGED:
+            yield f"{stage.model} {_how_it_stalled(record, stage)}. Try a narrower hub."
+        else:
+            by_hub.setdefault(str(record.cards.model(stage.model).hub), []).append(stage)
+    for hub, stages in by_hub.items():
+        named = ", ".join(f"{_stage_name(record, own)} ({_seeds(record, own)})" for own in stages)
+        mend = (
+            f'The likely mend is hubs.{unscaled[hub]}.scaling = "standardise", and failing that'
+            if hub in unscaled
+            else "The likely mend is"
+        )
+        yield (
+            f"Did not train: {named}. The validation loss never clearly beat a constant "
+            f"predictor's, so those scores are no finding about the hub. {mend} another learning "
+            "rate, or a higher training.min_patience_steps and training.max_epochs. If nothing "
+            "helps, the data may be too few, or this fusion cannot learn the task."
+        )
+
+
+def cap_warnings(record: RunResults) -> Iterator[str]:
+    max_epochs = record.settings["training"]["max_epochs"]
+    capped = [
+        _stage_name(record, stage)
+        for stage in record.results.all("training", metric="last_epoch")
+        if any(row.value == max_epochs for row in record.results.by_seed(stage))
+    ]
+    if capped:
+        yield (
+            f"Training stopped at training.max_epochs ({max_epochs}), and might have improved "
+            f"further, in some seeds of: {', '.join(capped)}."
+        )
+
+
+def camp_warnings(record: RunResults) -> Iterator[str]:
+    for score in record.results.all("foil", metric=record.main_metric):
+        if record.cards.model(score.model).role == "untrained":
+            continue
+        # The study's own test split, and the unfiltered one for the models that trained on it.
+        is_own = score.dataset == FOIL and score.condition in (None, CONVERGED)
+        if (is_own or score.condition == RETRAINED) and (
+            camps := two_camps(record.results.by_seed(score))
+        ):
+            low, high = (
+                ", ".join(f"{100 * (row.value or 0):.1f} (seed {row.seed})" for row in camp)
+                for camp in camps
+            )
+            name = f"{score.model} ({score.condition})" if score.condition else score.model
+            yield (
+                f"The seeds of {name} split into two camps, so their mean describes none of them: "
+                f"{low} against {high}."
+            )
+
+
+def two_camps(seeds: Sequence[Row]) -> tuple[list[Row], list[Row]] | None:
+    """The seeds below and above a gap that no interval spans, twice as wide as either camp."""
+    rows = sorted(seeds, key=lambda row: row.value or 0)
+    values = [row.value or 0 for row in rows]
+    for place, (below, above) in enumerate(itertools.pairwise(rows), 1):
+        gap = values[place] - values[place - 1]
+        apart = below.high is not None and above.low is not None and below.high < above.low
+        widest = max(values[place - 1] - values[0], values[-1] - values[place])
+        if apart and gap >= max(_SMALLEST_GAP, 2 * widest):
+            return rows[:place], rows[place:]
+    return None
+
+
+
+
+
+
+
+
+def _stage_name(record: RunResults, stage: Row) -> str:
+    name = str(stage.model)
+    if stage.dataset not in TASKS and record.cards.model(name).is_frozen:
+        name = f"the paper's probe on {name}"
+    return f"{name} on the unfiltered foils" if stage.condition == RETRAINED else name
+
+
+def _unscaled_hubs(record: RunResults) -> dict[str, str]:
+    """Each hub that does not standardise its inputs, and the study's table that says so."""
+    hubs = record.settings["hubs"]
+    tables = {twin: hub for hub, twin in record.cards.twins.items()} | {hub: hub for hub in hubs}
+    return {hub: own for hub, own in tables.items() if hubs[own]["scaling"] != "standardise"}
+
+
+def _warn(record: RunResults) -> Iterator[str]:
+    yield from stall_warnings(record)
+    yield from camp_warnings(record)
+    if len(record.manifest["seeds"]) == 1:
+        yield "There is one seed, so intervals leave out the chance of training and are too narrow."
+    yield from cap_warnings(record)
+
+
+ANALYSIS = Analysis(
+    "training",
+    labels=Labels(
+        ("training",), metrics=("best_epoch", "last_epoch", "loss_saved", "stalled", "penalty")
+    ),
+    measure=_measure,
+    warn=_warn,
+    show=lambda record: [seeds_table(record)],
+)

@@ -1,0 +1,1 @@
+"""What is computed once: the store of models' outputs, and the stages of a run."""

@@ -1,0 +1,1 @@
+"""Fetches and verifies official data sets."""

@@ -1,0 +1,1 @@
+"""Reads the tasks that a study pre-trains on."""

@@ -1,1 +1,0 @@
-"""What both jobs do with their models and benchmarks. Start with `evaluate.py`."""

@@ -1,0 +1,120 @@
+"""The user's own object as an audited model. It is cached only if it offers a revision."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from torch import nn
+
+from hubspoke import devices
+from hubspoke.errors import InputError
+from hubspoke.float32 import Dtypes
+from hubspoke.models.joint_layers import JointLayers
+from hubspoke.models.model import Model
+from hubspoke.models.user_methods import (
+    Batch,
+    LayerVectors,
+    Method,
+    pair_batches,
+    photo_batches,
+    revision_of,
+    text_batches,
+)
+from hubspoke.models.pair_scorer import PairScorer, by_few_photos
+from hubspoke.models.protocols import DualEncoder, Scorer
+from hubspoke.models.source import ModelSource
+from hubspoke.models.towers import Towers
+from hubspoke.cache.keys import output_key
+from hubspoke.spokes.pair import Spokes
+from hubspoke.cache.store import FeatureStore, Split, Store, in_order
+
+Input = TypeVar("Input")
+_TEXTS_FOR_LOADED_TOWERS = 512
+
+
+def open_model(request: ModelSource) -> Model | None:
+    if request.place is not None:
+        return None
+    model = _opened(request.name, request.model)
+    # It may look its scores up, and then knows only the sets' own photos and texts.
+    model.gets_maps = False
+    if isinstance(request.model, Scorer) and isinstance(request.model, DualEncoder):
+        model.warnings = [
+            f"{request.name} has score() and also two encoders. Its score() was not called: it was "
+            "scored by their cosine. To audit score(), pass an object that has only that."
+        ]
+    return model
+
+
+def open_loaded_towers(name: str, towers: Any) -> Model:
+    """One of `loaded_towers`, which batches its own texts, and knows which it cuts."""
+    identity, batches = {"model": name}, partial(text_batches, size=_TEXTS_FOR_LOADED_TOWERS)
+    spokes = Spokes(
+        _store(identity, towers, "encode_images", photo_batches, in_order),
+        _store(identity, towers, "encode_texts", batches, in_order),
+    )
+    model = Towers(spokes, threshold=towers.threshold, key=None, reader=towers)
+    model.gets_maps, model.warnings = False, towers.warnings
+    return model
+
+
+def _opened(name: str, model: object) -> Model:
+    if isinstance(model, type):
+        raise InputError(f"{name} is the class {model.__name__}. Pass an instance of it.")
+    require_evaluation_mode(name, model)
+    threshold = _threshold(name, model)
+    identity = {"model": name} | _revision(model)
+    key = output_key(identity, repr(threshold)) if "revision" in identity else None
+    if isinstance(model, DualEncoder):
+        vision = _store(identity, model, "encode_images", photo_batches, in_order)
+        language = _store(identity, model, "encode_texts", text_batches, in_order)
+        return Towers(Spokes(vision, language), threshold=threshold, key=key)
+    if isinstance(model, Scorer):
+        scores = _store(identity, model, "score", pair_batches, by_few_photos)
+        layers = None
+        if hasattr(model, "layer_vectors"):
+            spoke = JointLayers(identity, LayerVectors(identity, model), None)
+            layers = (FeatureStore if key else Store)(spoke, split=by_few_photos)
+        return PairScorer(scores, threshold=threshold, key=key, has_joint=False, layers=layers)
+    raise InputError(
+        f"{name} is a {type(model).__name__}, which has neither score(images, texts) nor both "
+        "encode_images(images) and encode_texts(texts). Wrap it as in docs/audit.md."
+    )
+
+
+def _store(
+    identity: dict[str, str],
+    model: object,
+    method: str,
+    batches: Callable[[Sequence[Input]], Iterable[Batch]],
+    split: Split[Input],
+) -> Store[Input]:
+    spoke = Method(identity, model, method, batches)
+    if "revision" in identity:
+        return FeatureStore(spoke, split=split, has_one_width=True)
+    return Store(spoke, split=split)
+
+
+def require_evaluation_mode(name: str, model: object) -> None:
+    if isinstance(model, nn.Module) and model.training:
+        raise InputError(f"{name} is in training mode, so its scores may be random. Call .eval().")
+
+
+def _threshold(name: str, model: object) -> float | None:
+    if (given := getattr(model, "threshold", None)) is None:
+        return None
+    with suppress(TypeError, ValueError, RuntimeError):
+        if math.isfinite(threshold := float(given)):
+            return threshold
+    raise InputError(f"{name}.threshold is {given!r}. It must be one finite number, or None.")
+
+
+def _revision(model: object) -> dict[str, str]:
+    """What its outputs are cached under, if it has a revision. The caller's autocast counts."""
+    if (revision := revision_of(model)) is None:
+        return {}
+    identity = {"class": type(model).__qualname__, "revision": revision}
+    dtypes = devices.callers_dtypes()
+    return identity if dtypes == Dtypes() else identity | {"precision": str(tuple(dtypes))}

@@ -1,0 +1,1 @@
+"""What a model is asked for, and the forms of its answers."""

@@ -1,0 +1,246 @@
+"""A run's three answers at a glance: a sentence for each, and a grid by hub or model."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hubspoke.analyses.core.decision_rule import (
+    CANNOT_TELL,
+    DID_NOT_TRAIN,
+    NO,
+    NOT_MEASURED,
+    WORSE,
+    YES,
+    by_answer,
+)
+from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.report.descriptions import hub_description, listed, model_description, training_label
+from hubspoke.report.score_table import REAL, ScoreTable
+from hubspoke.runs.names import hub_title
+from hubspoke.runs.verdicts import Finding, Verdict
+
+QUESTIONS = {
+    "merges": "Does it merge photo and text?",
+    "transfers": "Does what it learned transfer?",
+    "modality": "Which modality shapes it?",
+}
+OPEN = CANNOT_TELL, DID_NOT_TRAIN, NOT_MEASURED
+_VARIES, _TOWERS, _ALWAYS = "varies", "towers", "in every case"
+_MOST_NAMED = 3
+# What each answer says of one hub or model, and of several.
+_PREDICATES = {
+    "merges": {
+        YES: ("merges", "merge", " photo and text"),
+        NO: ("does", "do", " no better than a score for the photo plus one for the text"),
+        WORSE: ("does", "do", " worse than a score for the photo plus one for the text"),
+    },
+    "benefits": {
+        YES: ("beats", "beat", " every blind baseline"),
+        NO: ("does", "do", " no better than a model that cannot use the photo"),
+        WORSE: ("does", "do", " worse than a model that cannot use the photo"),
+    },
+    "transfers": {
+        YES: ("has", "have", " learned something that helps to spot foils"),
+        NO: ("has", "have", " learned nothing that helps to spot foils"),
+        WORSE: ("has", "have", " learned something that hides foils"),
+    },
+    "modality": {
+        "vision": ("leans", "lean", " more on the photo than on the text"),
+        "language": ("leans", "lean", " more on the text than on the photo"),
+        "neither": ("favours", "favour", " neither photo nor text"),
+        _TOWERS: ("has", "have", " two towers, of which neither shapes the other"),
+        "depends on scale": ("leans", "lean", " as the scale of the vectors dictates"),
+        "the measures disagree": ("leans", "lean", " one way in one measure, and back in another"),
+        _VARIES: ("gives", "give", " different answers after different training"),
+    },
+}
+_OPEN_SENTENCES = {
+    CANNOT_TELL: "The evidence is too weak to tell",
+    DID_NOT_TRAIN: "Training failed",
+    NOT_MEASURED: "It was not measured",
+}
+
+
+class Line(NamedTuple):
+    """A hub or an audited model. Each cell has its answers, and where each holds."""
+
+    name: str
+    description: str
+    cells: list[list[tuple[str, str]]]
+
+
+@dataclass(frozen=True)
+class Summary:
+    standings: ScoreTable
+    verdicts: Mapping[str, Verdict]
+
+    @property
+    def record(self) -> RunResults:
+        return self.standings.record
+
+    @property
+    def sentences(self) -> dict[str, str]:
+        """By question."""
+        found = {text: self._answer_in_words(name) for name, text in QUESTIONS.items()}
+        found[QUESTIONS["merges"]] += "".join(f" {own}" for own in self._decided("benefits"))
+        if self.standings.leads:
+            found["Which model leads?"] = _leaders(self.standings)
+        return found
+
+    @property
+    def lines(self) -> list[Line]:
+        record = self.record
+        if record.is_study:
+            described = {hub: hub_description(record, hub) for hub in record.cards.hubs}
+        else:
+            described = {card.name: model_description(card) for card in record.cards.judged}
+        return [
+            Line(name, description, [self._cell(question, name) for question in QUESTIONS])
+            for name, description in described.items()
+        ]
+
+    def _cell(self, question: str, subject: str) -> list[tuple[str, str]]:
+        answers = self._answers(question, subject)
+        cell = [
+            (answer, self._where(places, len(answers)))
+            for answer, places in by_answer(answers).items()
+        ]
+        cell = [
+            (answer, where.removeprefix("trained ") if answer == DID_NOT_TRAIN else where)
+            for answer, where in cell
+        ]
+        layers = self._answers("layers", subject) if question == "merges" else {}
+        named = {place: own for place, own in layers.items() if "layer" in own}
+        cell += [
+            (own, self._where(places, len(layers))) for own, places in by_answer(named).items()
+        ]
+        return cell or [(NOT_MEASURED, "")]
+
+    def _answer_in_words(self, question: str) -> str:
+        findings, summary = self.verdicts[question].findings, self.verdicts[question].summary
+        if {own.answer for own in findings} <= {NOT_MEASURED}:
+            reasons = dict.fromkeys([own.evidence for own in findings] or [w for _, w in summary])
+            return f"Not measured: {'; '.join(reasons)}."
+        sentences, alike = list(self._decided(question)), self._alike(question)
+        for answer, sentence in _OPEN_SENTENCES.items():
+            if names := alike.get(answer, {}).get(""):
+                whom = f" for {self._who(names)}" if len(names) < len(self._subjects) else ""
+                sentences.append(f"{sentence}{whom}.")
+        return " ".join(sentences)
+
+    def _decided(self, question: str) -> Iterator[str]:
+        """A sentence for each answer that is not open."""
+        alike = self._alike(question)
+        for answer, (of_one, of_several, rest) in _PREDICATES[question].items():
+            if not (groups := sorted(alike.get(answer, {}).items(), key=lambda own: bool(own[0]))):
+                continue
+            (where, names), *others = groups
+            who = self._who(names)
+            if self.record.is_study or who.partition(" ")[0] in ("it", "both", "all"):
+                who = who[0].upper() + who[1:]
+            clauses = [f"{who} {of_several if len(names) > 1 else of_one}{rest}{where}"]
+            for where, names in others:
+                verbs = ("has", "have") if of_one == "has" else ("does", "do")
+                clauses.append(f"so {verbs[len(names) > 1]} {self._who(names)}{where}")
+            yield f"{', and '.join(clauses)}."
+
+    def _alike(self, question: str) -> dict[str, dict[str, list[str]]]:
+        """The hubs or models by their main answer, and then by where it holds."""
+        alike: dict[str, dict[str, list[str]]] = {}
+        for subject in self._subjects:
+            if not (answers := self._answers(question, subject)):
+                continue
+            answer, places = _main_answer(answers)
+            if answer == "neither" and self._is_dual_encoder(subject):
+                answer = _TOWERS
+            where = self._where(places, len(answers)) if places else ""
+            if where == _ALWAYS:
+                where = ""
+            elif where == "random weights":
+                where = "with random weights"
+            elif where and self.record.is_study and question != "transfers":
+                where = "after some kinds of training"
+            elif where == "after matching":
+                where += " (a task close to that)"
+            alike.setdefault(answer, {}).setdefault(where and f" {where}", []).append(subject)
+        return alike
+
+    def _is_dual_encoder(self, subject: str) -> bool:
+        looking = None if self.record.is_study else self.record.cards.model(subject).looking
+        return bool(looking and looking.offers == "towers")
+
+    @property
+    def _subjects(self) -> list[str]:
+        return list(self.record.cards.hubs) or [card.name for card in self.record.cards.judged]
+
+    def _answers(self, question: str, subject: str) -> dict[str, str]:
+        """By training in a study, and by set in an audit."""
+        findings = self.verdicts[question].findings if question in self.verdicts else []
+        return {
+            self._place(own): own.answer
+            for own in findings
+            if (self.record.cards.model(own.model).hub or own.model) == subject
+        }
+
+    def _place(self, finding: Finding) -> str:
+        if self.record.is_study:
+            return training_label(self.record.cards.model(finding.model))
+        return finding.dataset or ""
+
+    def _where(self, places: Sequence[str], total: int) -> str:
+        """Nothing, where there is nothing to tell apart."""
+        if self.record.is_study:
+            if len(places) == total > 1:
+                return _ALWAYS
+            tasks = [own.removeprefix("after ") for own in places if own.startswith("after ")]
+            others = [own for own in places if not own.startswith("after ")]
+            return "; ".join([*others, f"after {listed(tasks)}"] if tasks else others)
+        if len(places) == total:
+            return "on every set" if total > 1 else ""
+        if len(places) < _MOST_NAMED:
+            return f"on {listed(places)}"
+        return f"on {len(places)} of {total} sets"
+
+    def _who(self, names: Sequence[str]) -> str:
+        kind, total = "hubs" if self.record.is_study else "models", len(self._subjects)
+        if total == 1:
+            return "it"
+        if len(names) == total:
+            return f"both {kind}" if total == 2 else f"all {total} {kind}"
+        if len(names) > _MOST_NAMED:
+            return f"{len(names)} of the {total} {kind}"
+        return listed(list(map(hub_title, names)) if self.record.is_study else names)
+
+
+def _main_answer(answers: Mapping[str, str]) -> tuple[str, list[str]]:
+    """The answer that sums up several, and where it holds. One that is open says the least."""
+    grouped = by_answer(answers)
+    decided = [own for own in grouped if own not in OPEN]
+    if YES in decided or len(decided) == 1 or set(decided) == {NO, WORSE}:
+        return decided[0], grouped[decided[0]]
+    if decided:
+        return _VARIES, []
+    return next(own for own in (DID_NOT_TRAIN, *OPEN) if own in grouped), []
+
+
+def _leaders(standings: ScoreTable) -> str:
+    leads = [lead for lead in standings.leads if not lead.column.is_mean]
+    real = {own.column.title: str(own.best.model) for own in leads if own.answer == REAL}
+    unclear = [own.column.title for own in leads if own.answer != REAL]
+
+    def on(sets: Sequence[str]) -> str:
+        if len(sets) == len(leads) > 1:
+            return "every set" if real and not unclear else "any set"
+        return listed(sets) if len(sets) < _MOST_NAMED else f"{len(sets)} of {len(leads)} sets"
+
+    clauses = [f"{model} is clearly ahead on {on(sets)}." for model, sets in _grouped(real.items())]
+    if unclear:
+        clauses.append(f"The lead cannot be told from luck on {on(unclear)}.")
+    return " ".join(clauses)
+
+
+def _grouped(pairs: Iterable[tuple[str, str]]) -> Iterable[tuple[str, list[str]]]:
+    grouped: dict[str, list[str]] = {}
+    for member, key in pairs:
+        grouped.setdefault(key, []).append(member)
+    return grouped.items()

@@ -1,0 +1,71 @@
+"""What a study knows beyond its models' scores, for the analyses."""
+
+import numpy as np
+
+from hubspoke.analyses.shared import datasets
+from hubspoke.analyses.core.model_outputs import StudyOutputs
+from hubspoke.files import digest, stream
+from hubspoke.measures.interventions import one_of_each
+from hubspoke.models.frozen_hub import HubWeights
+from hubspoke.runs.names import FOIL
+from hubspoke.runs.results import Row
+from hubspoke.cache.stages import array_digest
+from hubspoke.spokes.features import Lookup
+from hubspoke.studies.study_data import StudyData
+from hubspoke.studies.training import Inputs, Models
+
+
+def count_rows(data: StudyData) -> list[Row]:
+    return [
+        *datasets.sizes(data.tasks, data.foils),
+        *data.left_out,
+        *datasets.kept_swaps(data.kept),
+    ]
+
+
+def study_outputs(inputs: Inputs, trained: Models, retrained: Models) -> StudyOutputs:
+    data, analysis = inputs.data, inputs.study.analysis
+    key = digest(
+        analysis.model_dump(),
+        [
+            (name, [run.key for run in runs])
+            for own in (trained, retrained)
+            for name, runs in own.items()
+        ],
+        array_digest(inputs.vision.matrix, inputs.language.matrix),
+        repr((data.tasks, data.categories)),
+        data.clusters,
+    )
+    return StudyOutputs(
+        key=key,
+        seeds=inputs.study.seeds,
+        hubs={
+            card.name: [HubWeights(run.hub) for run in trained[card.name]]
+            for card in inputs.plan.cards
+            if card.is_judged
+        },
+        redrawn={
+            hub: [HubWeights(trainer.untrained(draw=1).hub) for trainer in inputs.trainers(hub)]
+            for hub in inputs.plan.recipes
+        },
+        outputs={name: [run.outputs for run in runs] for name, runs in trained.items()},
+        retrained_outputs={name: [run.outputs for run in runs] for name, runs in retrained.items()},
+        training_clusters=inputs.foils[FOIL][0].truth.clusters,
+        tasks=data.tasks,
+        clusters=data.clusters,
+        vision=inputs.vision,
+        language=inputs.language,
+        density_items=analysis.density_items,
+        originals=_originals(inputs),
+        category_names=list(data.categories),
+        categories=inputs.category_vectors() if data.categories else None,
+    )
+
+
+def _originals(inputs: Inputs) -> tuple[Lookup, Lookup]:
+    """The vectors of true test captions, each of another cluster."""
+    shape = inputs.benchmarks[0].shape
+    originals, rng = np.flatnonzero(~shape.foiled), np.random.default_rng(stream("originals"))
+    rows = originals[one_of_each(shape.clusters[originals], inputs.study.analysis.rsa_items, rng)]
+    vision, language = (Lookup(side[rows], np.arange(len(rows))) for side in inputs.tests)
+    return vision, language

@@ -1,0 +1,184 @@
+"""A real Ray cluster of two nodes, on loopback."""
+
+import os
+import pickle
+import threading
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import hubspoke
+from hubspoke import devices
+from hubspoke.files import digest
+from hubspoke.spokes import catalogue
+from hubspoke.cache import store
+from hubspoke.training import trainer
+
+import official
+import planted
+import tiny_generative
+
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # This keeps Ray to 127.0.0.1.
+ray = pytest.importorskip("ray")
+
+FUSION = """
+import os, signal
+from pathlib import Path
+import torch
+
+class Mortal(torch.nn.Bilinear):
+    steps = 0
+
+    def forward(self, vision, language):
+        self.steps += self.training
+        killed = Path(__MARK__)
+        if self.steps == 3 and os.getpid() != __DRIVER__ and not killed.exists():
+            killed.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return torch.tanh(super().forward(vision, language))
+"""
+
+
+@pytest.fixture(scope="module")
+def nodes():
+    from ray.cluster_utils import RayPool
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path(planted.__file__).parent), prepend=os.pathsep)
+        # Even with the dashboard and statistics off, that server asks which cloud it is in.
+        patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
+        cluster = RayPool(enable_token_auth=False)
+        try:
+            for _ in range(2):
+                ray_pool.add_node(num_cpus=1, node_ip_address="127.0.0.1", include_dashboard=False)
+            yield cluster
+        finally:
+            ray_pool.shutdown()
+
+
+@pytest.fixture
+def address(nodes):
+    return nodes.address
+
+
+@pytest.mark.usefixtures("plain_spokes")
+def test_a_cluster_whose_workers_are_killed_gives_the_local_results(address, tmp_path, monkeypatch):
+    official.write_paper_data(tmp_path)
+    source = FUSION.replace("__MARK__", repr(str(tmp_path / "killed in training")))
+    (tmp_path / "mortal.py").write_text(source.replace("__DRIVER__", str(os.getpid())))
+    study = official.write_study(tmp_path)
+    settings = {"seeds": [0, 1], "training.max_epochs": 4, "training.head_width": 8}
+    settings["hubs.paper"] = {"fusion": "mortal.py:Mortal", "width": 8, "tasks": ["vqa"]}
+    settings["hubs.paper.twin"] = False
+    monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / "local cache"))
+    local = hubspoke.run(study, out=tmp_path / "local", settings=settings, device="cpu")
+
+    monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / "shared cache"))
+    monkeypatch.setattr(store, "_SHARD", 16)
+    spoke = planted.MortalSpoke(tmp_path / "killed in extraction")
+    monkeypatch.setattr(catalogue, "_vision_spoke", lambda name: spoke)
+    # The driver is left with nothing to encode or train.
+    for name in ("fit", "pretrain", "train_probes"):
+        monkeypatch.setattr(trainer, name, pytest.fail)
+    monkeypatch.setattr(store.FeatureStore, "fill", pytest.fail)
+    spread = hubspoke.run(study, out=tmp_path / "ray", settings=settings, device="cpu", ray=address)
+
+    assert len(list(tmp_path.glob("killed in *"))) == 2
+    assert spread.results.filter(pl.col("analysis") == "retrieval").height
+    # A worker has other threads, so its float32 sums may differ in their last bits.
+    assert_frame_equal(spread.results, local.results, abs_tol=1e-4, rel_tol=1e-4)
+    assert not ray.is_initialized()
+
+
+def test_an_audit_with_a_worker_killed_gives_the_local_scores(address, tmp_path, monkeypatch):
+    planted.write_study(tmp_path, planted.animal_rows(tmp_path, 6))
+    tiny_generative.save_generative("llava", tmp_path / "model")
+    options = {"foils": tmp_path / "foils.csv", "images": tmp_path}
+    monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / "local cache"))
+    local = hubspoke.audit(tmp_path / "model", **options, out=tmp_path / "local", device="cpu")
+
+    monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / "shared cache"))
+    mortal = partial(tiny_generative.MortalScorer, tmp_path / "killed")
+    monkeypatch.setattr("hubspoke.models.generative.model.GenerativeScorer", mortal)
+    # The driver never loads the weights.
+    monkeypatch.setattr("hubspoke.spokes.ready_made.ReadyMade.load_model", pytest.fail)
+    spread = hubspoke.audit(tmp_path / "model", **options, out=tmp_path / "ray", ray=address)
+
+    assert (tmp_path / "killed").exists()
+    found, expected = (planted.logits(own.folder) for own in (spread, local))
+    assert expected.std() > 0.1
+    assert found == pytest.approx(expected, abs=1e-4)
+
+
+def test_retries_are_capped_and_a_cache_that_is_not_shared_is_named(address, tmp_path, monkeypatch):
+    from hubspoke.scoring.ray_pool import connected
+
+    died = pytest.raises(hubspoke.InputError, match="A worker died")
+    with died, connected(address, "cpu") as cluster:
+        ray_pool.worker.marker.rename(tmp_path / "marker")
+        with pytest.raises(hubspoke.InputError, match="does not see"):
+            ray_pool.run([print], None)
+        (tmp_path / "marker").rename(ray_pool.worker.marker)
+        # Three deaths on this shard are on record already, which saves starting three workers.
+        (ray_pool.worker.marker / digest(["00"])).write_text("...")
+        with pytest.raises(hubspoke.InputError, match="died 4 times"):
+            ray_pool.fill(store.FeatureStore(planted.DoomedSpoke(tmp_path / "a")), {"00": None}, "")
+        monkeypatch.setattr("hubspoke.scoring.ray_pool._RETRIES", 1)
+        ray_pool.run([planted.die], tmp_path / "b")
+    assert [(tmp_path / log).read_text() for log in "ab"] == ["x", "xx"]
+
+
+def test_a_gpu_need_only_be_the_workers(monkeypatch, tmp_path):
+    from hubspoke.scoring import ray_pool
+
+    monkeypatch.setattr(devices, "_gpus", list)
+    with devices.using("cuda", half=True, has_workers=True):
+        monkeypatch.setattr(ray_pool, "_nodes", lambda: [{"CPU": 2}, {"CPU": 8, "GPU": 1}])
+        worker = ray_pool._worker("cuda", tmp_path)
+        assert (devices.current(), worker.device, worker.half) == ("cpu", "cuda", True)
+        monkeypatch.setattr(ray_pool, "_nodes", lambda: [{"CPU": 2}])
+        with pytest.raises(hubspoke.InputError, match="needs workers on GPUs"):
+            ray_pool._worker("cuda", tmp_path)
+
+
+def test_work_that_ray_kills_for_memory_ends_in_a_message(address, monkeypatch):
+    from hubspoke.scoring.ray_pool import connected
+
+    def killed(*_):
+        tries.append(1)
+        raise ray.exceptions.OutOfMemoryError("the node is short of memory")
+
+    tries = []
+    monkeypatch.setattr(ray, "get", killed)
+    monkeypatch.setattr("hubspoke.scoring.ray_pool._attempt", lambda *_: "")
+    with pytest.raises(hubspoke.InputError, match="memory"), connected(address, "cpu") as cluster:
+        ray_pool.run([print], None)
+    assert len(tries) == 4
+
+
+def test_losing_the_last_node_that_could_work_ends_in_a_message(nodes, tmp_path):
+    from hubspoke.scoring.ray_pool import connected
+
+    node = nodes.add_node(num_cpus=2, node_ip_address="127.0.0.1")
+    with connected(nodes.address, "cpu") as cluster:
+        cluster = replace(cluster, worker=replace(ray_pool.worker, cores=2))
+        threading.Timer(1, nodes.remove_node, [node]).start()
+        with pytest.raises(hubspoke.InputError, match="No node that is alive"):
+            ray_pool.fill(store.FeatureStore(planted.DoomedSpoke(tmp_path / "a")), {"00": None}, "")
+        assert not [own for own in threading.enumerate() if "StreamingExecutor" in own.name]
+        with pytest.raises(hubspoke.InputError, match="No node that is alive"):
+            ray_pool.run([time.sleep], 60)
+
+
+def test_real_spokes_can_be_sent_to_a_worker():
+    for own in (
+        catalogue.vision_store("resnet18.a1_in1k"),
+        catalogue.language_store("all-MiniLM-L6-v2"),
+    ):
+        assert pickle.loads(pickle.dumps(own)).spoke.identity == own.spoke.identity
