@@ -13,9 +13,9 @@ from benchmarks import sugarcrepe as data
 from benchmarks.timing import Line, agree, side_by_side
 from hubspoke.data.images.photo import PhotoFile
 from hubspoke.files import file_digest
-from hubspoke.models.prompt_settings import CAPTION, YES_NO_PROMPT, PromptSettings
 from hubspoke.models.generative.scorer import GenerativeScorer
 from hubspoke.models.pair_scorer import Pair
+from hubspoke.models.prompt_settings import CAPTION, YES_NO_PROMPT, PromptSettings
 
 NAME, SETTINGS = "HuggingFaceTB/SmolVLM-256M-Instruct", {"do_image_splitting": False}
 SIDE, PHOTOS = 16, 12

@@ -132,7 +132,7 @@ def run_world(world: World, draw: int, folder: Path) -> hubspoke.Run:
     # The controls are not judged here, and drawing a report would take most of the time.
     with (
         mock.patch("hubspoke.pipeline.write_report"),
-        mock.patch("hubspoke.scoring.outputs.controlled_logits", return_value={}),
+        mock.patch("hubspoke.analyses.shared.scores.controls", return_value=[]),
     ):
         return hubspoke.audit(
             {"m": world.model()}, foils=rows, images=folder, out=folder / "run", **options

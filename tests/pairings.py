@@ -6,9 +6,11 @@ from PIL import Image
 
 from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.data.images.photo import Pixels
-from hubspoke.models.prompt_settings import PromptSettings
 from hubspoke.models.kinds import open_model
+from hubspoke.models.prompt_settings import PromptSettings
 from hubspoke.models.source import ModelSource
+from hubspoke.queries.hidden_states import HiddenStates
+from hubspoke.queries.query import Query
 
 _RNG = np.random.default_rng(0)
 IMAGES = [Image.fromarray(_RNG.integers(0, 256, (40, w, 3), np.uint8)) for w in (40, 56, 24)]
@@ -24,12 +26,29 @@ def items_of(pairs):
     return Items([Benchmark("set", rows, dict(zip(names, photos, strict=True)))])
 
 
+class OnItems:
+    """Asks an opened model about pairings of the rows of some items."""
+
+    def __init__(self, model, items):
+        self.model, self._items = model, items
+
+    def scores(self, photos, texts):
+        return self.model.compute(self._items, Query("", "score", photos, texts))["score"]
+
+    def states(self, photos, texts, others):
+        query = Query("", "layers", photos, texts, others)
+        return HiddenStates(**self.model.compute(self._items, query))
+
+
 def scores(model, pairs=PAIRS, **asking):
     """As an audit opens, checks and scores the model, under its first prompt."""
-    opened, items = open_model(ModelSource("m", model, False, PromptSettings(**asking))), items_of(pairs)
+    opened, items = (
+        open_model(ModelSource("m", model, False, PromptSettings(**asking))),
+        items_of(pairs),
+    )
     opened.check(items)
     rows = np.arange(len(pairs))
-    return opened.threshold - opened.on(items).logits(rows, rows)[0]
+    return OnItems(opened, items).scores(rows, rows)[0]
 
 
 def assert_same(found, expected, tolerance=1e-4):

@@ -13,8 +13,8 @@ import pytest
 from matplotlib.figure import Figure
 from PIL import Image
 
-from hubspoke.analyses.lists import known_labels
 from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.lists import known_labels
 from hubspoke.data.images.photo import Crop, PhotoFile, uncropped
 from hubspoke.files import file_digest
 from hubspoke.measures.shapes.foils import shape_of

@@ -214,7 +214,7 @@ def test_each_device_computes_its_own_scores_in_any_batch(device, tmp_path, kind
             model = tiny.opened(tmp_path / "model")
             np.testing.assert_allclose(tiny.scored(model, pairs[:1]), expected[:1], atol=1e-4)
             np.testing.assert_allclose(tiny.scored(model, pairs), expected, atol=1e-4)
-            keys.add(model.key)
+            keys.add(model.info.key)
     assert len(keys) == 2
 
 

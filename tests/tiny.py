@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import torch
 import transformers as t
+from pairings import OnItems
 
 from hubspoke import devices
 from hubspoke.data.benchmark import Benchmark, Items
@@ -95,8 +96,8 @@ def scored(model, pairs):
     rows = pl.DataFrame({"photo": list(photos), "caption": [text for _, text in pairs]})
     rows = rows.with_columns(foiled=False, pair=pl.lit(None, pl.Int64), cluster=pl.lit(""))
     every = np.arange(len(pairs))
-    bound = model.on(Items([Benchmark("set", rows, photos, kind=Labelled)]))
-    return -bound.unshifted_logits(every, every)[0]
+    items = Items([Benchmark("set", rows, photos, kind=Labelled)])
+    return OnItems(model, items).scores(every, every)[0]
 
 
 def drawn_pairs(count):

@@ -1,35 +1,42 @@
-"""From models and benchmarks to a finished run. A study and an audit both end here."""
+"""Plan, score, analyse, save and report. A study and an audit both end here."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
 from hubspoke import devices
 from hubspoke.analyses.core.analysis import Analysis
-from hubspoke.analyses.core.model_outputs import ModelOutputs, PredictionKey, StudyOutputs
-from hubspoke.analyses.lists import analyses_of, known_labels
-from hubspoke.analyses.study.paper import beside_the_paper
+from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.run_results import RunResults
-from hubspoke.data.benchmark import Items
-from hubspoke.scoring.outputs import Entrant, as_table, items_key, predict
+from hubspoke.analyses.core.study_outputs import StudyOutputs
+from hubspoke.analyses.lists import analyses_of, known_labels
 from hubspoke.analyses.shared.examples import save_shown_items
+from hubspoke.analyses.study.paper import beside_the_paper
+from hubspoke.cache.stages import array_digest, cached_frame
+from hubspoke.data.benchmark import Items
 from hubspoke.files import cache_dir, digest
-from hubspoke.measures.spaces import Floats
 from hubspoke.progress import Clock, progress
 from hubspoke.report.page import write_report
 from hubspoke.runs import folder as run_folder
 from hubspoke.runs.cards import Cards, SetCard
+from hubspoke.runs.explanations import save_explanations
 from hubspoke.runs.replacing import replacing
 from hubspoke.runs.results import Row, Summaries, as_frame, check_results
-from hubspoke.cache.stages import array_digest, cached_frame
 from hubspoke.runs.stored import Run
+from hubspoke.scoring.execute import execute
+from hubspoke.scoring.outputs import Outputs, read_outputs
+from hubspoke.scoring.plan import ModelToScore, ScoringPlan, make_plan
+from hubspoke.scoring.predictions_table import as_table
+
+if TYPE_CHECKING:
+    from hubspoke.scoring.ray_pool import RayPool
 
 # Raise it with a change that moves the rows of many analyses, such as one to the intervals.
-_VERSION = 8
+_VERSION = 9
 _FIRST_VERDICTS = "relies", "benefits", "merges", "layers", "transfers", "modality"
 
 
@@ -39,8 +46,7 @@ class Job:
 
     name: Literal["study", "audit"]
     items: Items
-    entrants: Iterable[Entrant]
-    """Taken one at a time, so that only one ready-made model's weights are in memory."""
+    models: Sequence[ModelToScore]
     margin: float
     counts: Sequence[Row]
     """Rows on its data, such as sizes."""
@@ -48,8 +54,6 @@ class Job:
     """For the manifest."""
     warnings: Sequence[str]
     """About its data. They follow those of the analyses."""
-    fingerprint: str | None
-    """Tells the same job from another, which must not replace it in a default folder."""
     places: Sequence[Path] = ()
     """What the user named, beyond what `facts` holds. The report leaves out their folders."""
     notes: Sequence[str] = ()
@@ -61,22 +65,36 @@ class Job:
     """Writes the job's own files into the run's folder."""
 
 
-def evaluate(job: Job, folder: Path, clock: Clock) -> Run:
-    """The caller holds the folder's lock. Its old results stay until the new ones are written."""
-    with clock("scoring"):
-        evidence, key = _gather_evidence(job)
+def plan(job: Job) -> ScoringPlan:
+    return make_plan(job.items, job.models, [analysis.needs for analysis in analyses_of(job.name)])
+
+
+def score(scoring: ScoringPlan, ray: "RayPool | None" = None) -> Outputs:
+    execute(scoring, ray)
+    return read_outputs(scoring)
+
+
+def conclude(job: Job, scoring: ScoringPlan, scored: Outputs, folder: Path, clock: Clock) -> Run:
+    """Analyses, saves and reports. The caller holds the folder's lock.
+
+    The folder's old results stay until the new ones are whole, and those are saved before
+    anything is drawn.
+    """
+    analyses, outputs = analyses_of(job.name), _model_outputs(job, scored)
     with clock("analyses"):
-        results = _measure(analyses_of(job.name), evidence, key)
+        results = _measure(analyses, outputs, _key(job, scoring, outputs))
     facts = {"job": job.name, "margin": job.margin, **job.facts}
-    record = RunResults(Summaries(results, known_labels()), evidence.cards, facts, job.settings)
-    verdicts = [own for analysis in analyses_of(job.name) for own in analysis.judge(record)]
-    verdicts.sort(key=lambda own: (*_FIRST_VERDICTS, own.name).index(own.name))
-    warnings = [own for analysis in analyses_of(job.name) for own in analysis.warn(record)]
+    run = RunResults(Summaries(results, known_labels()), outputs.cards, facts, job.settings)
+    verdicts = [verdict for analysis in analyses for verdict in analysis.judge(run)]
+    verdicts.sort(key=lambda verdict: (*_FIRST_VERDICTS, verdict.name).index(verdict.name))
+    warnings = [warning for analysis in analyses for warning in analysis.warn(run)]
 
     with replacing(folder, is_whole=True) as new:
         job.save(new)
-        run_folder.save_predictions(new, as_table(evidence.predictions, job.items, evidence.cards))
-        save_shown_items(new, evidence)
+        if job.name == "audit":
+            save_explanations(new, scored.explanations)
+        run_folder.save_predictions(new, as_table(scored.predictions, job.items, outputs.cards))
+        save_shown_items(new, outputs)
         run_folder.finish(
             new,
             results,
@@ -85,9 +103,8 @@ def evaluate(job: Job, folder: Path, clock: Clock) -> Run:
             warnings=[*job.notes, *warnings, *job.warnings],
             device=devices.current(),
             seconds=clock.seconds,
-            fingerprint=job.fingerprint,
             folders=[str(place.absolute()) for place in (Path(), cache_dir(), *job.places)],
-            cards=evidence.cards.model_dump(),
+            cards=outputs.cards.model_dump(),
         )
     try:
         write_report(folder)
@@ -97,33 +114,28 @@ def evaluate(job: Job, folder: Path, clock: Clock) -> Run:
     return Run(folder)
 
 
-def _gather_evidence(job: Job) -> tuple[ModelOutputs, str | None]:
-    """Scores every model. The key identifies all the evidence, if every judged model has one."""
-    predictions: dict[PredictionKey, Floats] = {}
-    of_items, models, bound, keys = items_key(job.items), [], {}, []
-    for entrant in job.entrants:
-        logits, on_items = predict(entrant, job.items, of_items)
-        predictions.update(logits)
-        if not entrant.retrained_on:
-            models.append(entrant.card)
-            bound[entrant.card.name] = on_items
-        if entrant.card.is_judged:
-            keys += [model.key for model in entrant.models]
+def _model_outputs(job: Job, scored: Outputs) -> ModelOutputs:
+    models = [entry.card for entry in job.models if entry.only is None]
     sets = list(map(SetCard.of, job.items.benchmarks.values()))
-    evidence = ModelOutputs(
+    return ModelOutputs(
         cards=Cards(models=models, sets=sets, twins=job.twins),
         items=job.items,
-        models=bound,
-        predictions=predictions,
+        predictions=scored.predictions,
+        answers=scored.answers,
         counts=job.counts,
         margin=job.margin,
         study=job.study,
     )
+
+
+def _key(job: Job, scoring: ScoringPlan, outputs: ModelOutputs) -> str | None:
+    """Identifies all that the analyses read. None unless every judged model has a key."""
+    keys = [step.model.info.key for step in scoring.steps if step.entry.card.is_judged]
     if not all(keys):
-        return evidence, None
-    scored = list(predictions), array_digest(*predictions.values())
-    known = evidence.cards.model_dump(), job.counts, job.margin, job.study and job.study.key
-    return evidence, digest(_VERSION, of_items, keys, scored, known)
+        return None
+    scored = list(outputs.predictions), array_digest(*outputs.predictions.values())
+    known = outputs.cards.model_dump(), job.counts, job.margin, job.study and job.study.key
+    return digest(_VERSION, scoring.items_key, keys, scored, known)
 
 
 def _measure(analyses: Sequence[Analysis], outputs: ModelOutputs, key: str | None) -> pl.DataFrame:

@@ -9,7 +9,12 @@ import polars as pl
 import pytest
 
 import hubspoke
-from hubspoke.analyses.audit.layer_plan import controls_for_grid, controls_for_sample, grid_of, samples
+from hubspoke.analyses.audit.layer_plan import (
+    controls_for_grid,
+    controls_for_sample,
+    grid_of,
+    samples,
+)
 from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.measures.cka import cka_jackknife
 from hubspoke.measures.estimates import from_jackknife

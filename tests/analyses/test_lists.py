@@ -8,8 +8,8 @@ import pytest
 
 import hubspoke
 from hubspoke.analyses import lists
-from hubspoke.display.table import metrics
 from hubspoke.cache import stages
+from hubspoke.display.table import metrics
 from hubspoke.runs.results import Row
 
 import planted

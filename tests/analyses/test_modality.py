@@ -3,14 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hubspoke.analyses.study import modality
 from hubspoke.analyses.core.decision_rule import Gains
+from hubspoke.analyses.study import modality
 from hubspoke.analyses.study.modality_measures import overlap, variance_shares
 from hubspoke.hubs.hub import Architecture, Hub, seeded
-from hubspoke.models.frozen_hub import HubWeights
 from hubspoke.runs.cards import hub_cards
 from hubspoke.runs.results import Row, as_frame
 from hubspoke.spokes.features import Lookup
+from hubspoke.studies.spaces import conditions
 
 import planted
 
@@ -23,14 +23,11 @@ def measured(vision, language=LANGUAGE, fusion="concat", scaling="none", models=
     spokes = [Lookup(own, np.arange(len(own))) for own in (vision, language)]
     architecture, dims = Architecture(fusion, scaling, 256), (vision.shape[1], language.shape[1])
     with seeded(0):
-        hubs = {
-            card: [HubWeights(Hub(architecture, *dims)) for _ in SEEDS]
-            for card in CARDS
-            if card.name in models
-        }
-    return planted.summaries(
-        as_frame([*overlap([hubs], *spokes), *variance_shares([hubs], *spokes)])
-    )
+        cards = [card for card in CARDS if card.name in models]
+        hubs = {card.name: [Hub(architecture, *dims) for _ in SEEDS] for card in cards}
+    spaces, standardising = conditions(hubs, *spokes), models if scaling == "standardise" else ()
+    rows = [*overlap([cards], spaces), *variance_shares([cards], spaces, standardising)]
+    return planted.summaries(as_frame(rows))
 
 
 def leads(results, condition):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from hubspoke.analyses.core.decision_rule import judge
+from hubspoke.analyses.core.rows import score_rows
 from hubspoke.analyses.study.learning import Curve, curves
 from hubspoke.analyses.study.retrieval import retrieval
-from hubspoke.analyses.core.rows import score_rows
 from hubspoke.data.records import Box, RetrievalItem, RetrievalSet
 from hubspoke.measures.estimates import over_seeds
 from hubspoke.measures.intervals import Margins

@@ -8,11 +8,12 @@ import pytest
 import transformers
 
 import hubspoke
-from hubspoke.scoring import cost
+from hubspoke.cache.store import MemoryStore
 from hubspoke.cli.main import main
 from hubspoke.models.generative.scorer import GenerativeScorer
-from hubspoke.models.pair_scorer import Pair
-from hubspoke.cache.store import Store, Work
+from hubspoke.models.pair_scorer import Pair, by_photo
+from hubspoke.scoring import cost
+from hubspoke.scoring.work import Pending, Round
 
 import planted
 from tiny_generative import save_generative
@@ -137,7 +138,8 @@ def test_the_estimate_tells_the_cost_of_a_photo_from_that_of_a_text(monkeypatch)
         for photo, size in enumerate(sizes)
         for text in range(size)
     }
-    found = cost.forecast([Work(Store(spoke), pairs, "")], [], is_dry=True)
+    work = [Pending(MemoryStore(spoke, split=by_photo), pairs, 0, "")]
+    found = cost.forecast([Round(work, lambda: work)], [], is_dry=True)
     assert found.passes == {"photos": 100, "pairings": 5040}
     assert found.seconds == pytest.approx(3 * 100 + 0.1 * 5040)
 

@@ -11,8 +11,8 @@ from PIL import Image
 
 from hubspoke.audits.photos import find_photos
 from hubspoke.audits.requested import read_request
-from hubspoke.audits.training_overlap import seen_photos
 from hubspoke.audits.trained_on import read_trained_on
+from hubspoke.audits.training_overlap import seen_photos
 from hubspoke.errors import InputError
 from hubspoke.files import file_digest
 

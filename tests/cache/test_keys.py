@@ -58,7 +58,11 @@ def save_bert(folder, seed=0):
 
 def test_each_models_key_holds_the_device_its_precision_and_the_libraries(clip, monkeypatch):
     def keys():
-        return tiny.opened(clip).key, tiny.opened(Towers()).key, vision_store(f"tower:{clip}").key
+        return (
+            tiny.opened(clip).info.key,
+            tiny.opened(Towers()).info.key,
+            vision_store(f"tower:{clip}").key,
+        )
 
     found = [keys()]
     for module in ("torch", "transformers", "timm", "PIL", "sentence_transformers", "tokenizers"):
@@ -78,13 +82,13 @@ def test_each_models_key_holds_the_device_its_precision_and_the_libraries(clip, 
 
 
 def test_a_key_is_the_same_in_any_folder_and_beside_any_other_files(clip):
-    key, moved = tiny.opened(clip).key, shutil.copytree(clip, clip.parent / "kept/step 9")
+    key, moved = tiny.opened(clip).info.key, shutil.copytree(clip, clip.parent / "kept/step 9")
     beside = "README.md notes.txt foils.csv optimizer.pt training_args.bin trainer_state.json"
     beside += " .DS_Store eval_results.json audit/manifest.json checkpoint-5/model.safetensors"
     for name in beside.split():
         (moved / name).parent.mkdir(exist_ok=True)
         (moved / name).write_text("{}")
-    assert tiny.opened(moved).key == key
+    assert tiny.opened(moved).info.key == key
 
 
 def test_every_file_that_a_library_saves_is_in_the_digest(clip, tmp_path):

@@ -3,10 +3,10 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from hubspoke.errors import InputError
 from hubspoke.cache import shards
-from hubspoke.spokes.features import extract, text_inputs
 from hubspoke.cache.store import FeatureStore
+from hubspoke.errors import InputError
+from hubspoke.spokes.features import extract, text_inputs
 from hubspoke.tools.cache import clear_cache
 
 pytestmark = pytest.mark.usefixtures("cold_cache")

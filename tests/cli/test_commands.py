@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from hubspoke.cli.main import main
 from hubspoke.cache.store import FeatureStore
+from hubspoke.cli.main import main
 from hubspoke.studies import demo
 from hubspoke.studies.presets import paper_preset
 

@@ -1,8 +1,8 @@
 import pytest
 
-from hubspoke.data.tasks.common_images import match, take_candidates
 from hubspoke.data.records import Box, RetrievalItem
 from hubspoke.data.splits import check_no_leak
+from hubspoke.data.tasks.common_images import match, take_candidates
 from hubspoke.errors import InputError
 
 BOXES = tuple(

@@ -9,8 +9,8 @@ from hubspoke.data.coco import Scene
 from hubspoke.data.derived.foils import captions_from_boxes, possible_swaps
 from hubspoke.data.derived.questions import derive_questions
 from hubspoke.data.derived.references import derive_dialogues, derive_expressions
-from hubspoke.data.tasks.matching import matching_items
 from hubspoke.data.records import Box
+from hubspoke.data.tasks.matching import matching_items
 
 FAMILIES = {
     **dict.fromkeys(["dog", "elephant", "sheep", "bear"], "animal"),

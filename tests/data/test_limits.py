@@ -5,8 +5,8 @@ import pytest
 
 from hubspoke.data import limits
 from hubspoke.data.coco import read_coco
-from hubspoke.data.tasks.guesswhat import read_guesswhat
 from hubspoke.data.sets.as_pairs import read_foil_table
+from hubspoke.data.tasks.guesswhat import read_guesswhat
 from hubspoke.errors import InputError
 from hubspoke.spokes.precomputed import load_vectors
 

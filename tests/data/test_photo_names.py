@@ -9,10 +9,10 @@ import pytest
 from PIL import Image
 
 import hubspoke
-from hubspoke.data.images import folders as photos_module
 from hubspoke.data.coco import read_coco
-from hubspoke.data.images.names import aligned, photo_key
+from hubspoke.data.images import folders as photos_module
 from hubspoke.data.images.folders import PhotoFolders
+from hubspoke.data.images.names import aligned, photo_key
 from hubspoke.errors import InputError
 
 import official

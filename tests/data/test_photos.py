@@ -5,9 +5,9 @@ import pytest
 from PIL import ExifTags, Image
 
 from hubspoke.data.images.decoding import inspect_photo, open_photo
-from hubspoke.data.images.photo import open_all
-from hubspoke.data.images.names import photo_key
 from hubspoke.data.images.folders import PhotoFolders
+from hubspoke.data.images.names import photo_key
+from hubspoke.data.images.photo import open_all
 from hubspoke.errors import InputError
 
 import planted

@@ -3,11 +3,11 @@ import pickle
 import pytest
 
 from hubspoke.data.coco import read_coco
-from hubspoke.data.tasks.guesswhat import read_guesswhat
-from hubspoke.data.images.names import coco_key
 from hubspoke.data.images.folders import PhotoFolders
-from hubspoke.data.tasks.refcoco import read_refcoco
+from hubspoke.data.images.names import coco_key
 from hubspoke.data.sets.foil_coco import read_foil_coco
+from hubspoke.data.tasks.guesswhat import read_guesswhat
+from hubspoke.data.tasks.refcoco import read_refcoco
 from hubspoke.data.tasks.vqa import read_vqa, with_candidates
 from hubspoke.errors import InputError
 

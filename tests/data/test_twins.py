@@ -1,6 +1,6 @@
+from hubspoke.data.mirrored_items import mirrored_twins
 from hubspoke.data.records import Caption, foil_set, paired
 from hubspoke.data.splits import cluster
-from hubspoke.data.mirrored_items import mirrored_twins
 
 
 def twins_of(*items):

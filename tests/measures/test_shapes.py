@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from hubspoke.measures.interventions import (
+    additive_pairings,
     additive_projection,
     one_of_each,
     rows_of_other_photos,
@@ -70,11 +71,16 @@ def test_a_stranger_is_of_any_other_photo_and_never_of_its_own():
         assert set(drawn[:, row]) == set(np.flatnonzero(clusters != own))
 
 
+def project(logits, clusters, references):
+    scored = (logits(*pairings) for pairings in additive_pairings(len(clusters), references))
+    return additive_projection(scored, clusters, references)
+
+
 def test_the_additive_projection_reproduces_an_additive_model():
     rng = np.random.default_rng(0)
     photo, text = rng.normal(size=50)[TRUTH.clusters], rng.normal(size=400)
     references = one_of_each(TRUTH.clusters, 12, rng)
-    projected = additive_projection(lambda p, t: photo[p] + text[t], TRUTH.clusters, references)
+    projected = project(lambda p, t: photo[p] + text[t], TRUTH.clusters, references)
     np.testing.assert_allclose(projected, photo + text, atol=1e-12)
 
 
@@ -84,7 +90,7 @@ def test_a_captions_own_photo_does_not_leak_into_its_projection():
         return np.where(own & ~TRUTH.foiled[texts], -1.0, 1.0)
 
     references = one_of_each(TRUTH.clusters, 50, np.random.default_rng(0))
-    projected = additive_projection(knows_only_its_own_photo, TRUTH.clusters, references)
+    projected = project(knows_only_its_own_photo, TRUTH.clusters, references)
     assert TRUTH.pairwise_accuracy(knows_only_its_own_photo(ROWS, ROWS)[None]).value == 1
     assert TRUTH.pairwise_accuracy(projected[None]).value == 0.5
 
@@ -110,9 +116,9 @@ def test_auroc_with_folds_counts_only_the_pairs_within_a_fold():
 def test_several_read_outs_are_projected_as_each_alone():
     rng = np.random.default_rng(0)
     grids, references = rng.normal(size=(2, 400, 400)), one_of_each(TRUTH.clusters, 9, rng)
-    together = additive_projection(lambda p, t: grids[:, p, t], TRUTH.clusters, references)
+    together = project(lambda p, t: grids[:, p, t], TRUTH.clusters, references)
     for grid, found in zip(grids, together, strict=True):
-        alone = additive_projection(lambda p, t, own=grid: own[p, t], TRUTH.clusters, references)
+        alone = project(lambda p, t, own=grid: own[p, t], TRUTH.clusters, references)
         np.testing.assert_allclose(found, alone)
 
 

@@ -11,6 +11,7 @@ import pytest
 import torch
 import transformers
 from family_recipes import RECIPES, Recipe
+from pairings import OnItems
 from PIL import Image
 from tiny_families import build
 from transformers.models.auto import modeling_auto as lists
@@ -19,8 +20,8 @@ from transformers.models.auto.configuration_auto import model_type_to_module_nam
 from hubspoke import InputError
 from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.data.images.photo import Pixels
-from hubspoke.models.prompt_settings import PromptSettings
 from hubspoke.models.kinds import open_model
+from hubspoke.models.prompt_settings import PromptSettings
 from hubspoke.models.source import ModelSource
 from hubspoke.spokes.ready_made import MATCHING_CLASSES
 
@@ -152,7 +153,7 @@ def test_a_family_is_scored_as_by_a_plain_pass_or_refused_at_once(
         asking = PromptSettings(scoring, ("Look {caption}",))
         ours = open_model(ModelSource("m", given, False, asking))
         ours.check(items)
-        return ours, ours.on(items)
+        return ours, OnItems(ours, items)
 
     if name in REFUSED:
         with pytest.raises(InputError, match=REFUSED[name]):
@@ -166,11 +167,11 @@ def test_a_family_is_scored_as_by_a_plain_pass_or_refused_at_once(
             else plain_encoder(family, model, processor, image, text)
             for image, text in zip(images, texts, strict=True)
         ]
-    found = ours.threshold - bound.logits(ROWS, ROWS)[0]
+    found = bound.scores(ROWS, ROWS)[0]
     assert abs(expected[0] - expected[4]) > 1e-4, "the photo must matter"
     np.testing.assert_allclose(found, expected, atol=2e-5)
     if is_generative:
-        inside = bound.inside(ROWS[:1], ROWS[:1], ROWS[3:4])
+        inside = bound.states(ROWS[:1], ROWS[:1], ROWS[3:4])
         assert (inside.twin is None) == (family in NO_CONNECTOR)
         if inside.swaps is not None:
             np.testing.assert_allclose(inside.swaps[:, -1], found[:1], atol=2e-5)

@@ -4,14 +4,15 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
+from pairings import OnItems
 from PIL import Image
 
 from hubspoke.analyses.audit import merge_layers
 from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.data.images.photo import Pixels
-from hubspoke.models.prompt_settings import PromptSettings
 from hubspoke.models.hooks import RandomWeights
 from hubspoke.models.kinds import open_model
+from hubspoke.models.prompt_settings import PromptSettings
 from hubspoke.models.source import ModelSource
 from hubspoke.runs.results import Row
 
@@ -32,7 +33,7 @@ def items_of(sizes=((40, 40),) * 3):
 
 
 def bound_to(model, items, scoring=None):
-    return open_model(ModelSource("m", model, False, PromptSettings(scoring))).on(items)
+    return OnItems(open_model(ModelSource("m", model, False, PromptSettings(scoring))), items)
 
 
 @pytest.mark.parametrize("scoring", ["yes_no", "likelihood"])
@@ -43,15 +44,15 @@ def test_a_swap_below_every_layer_is_another_photo_and_past_the_last_its_own(
     model, processor = save_generative(family, tmp_path)
     weights = {name: own.clone() for name, own in model.state_dict().items()}
     bound = bound_to((model, processor), items_of(), scoring)
-    inside = bound.inside(ROWS, ROWS, OTHERS)
+    inside = bound.states(ROWS, ROWS, OTHERS)
     if family == "paligemma":
         assert inside.swaps is None
     else:
-        np.testing.assert_allclose(-inside.swaps[:, 0], bound.logits(OTHERS, ROWS)[0], atol=1e-4)
-        np.testing.assert_allclose(-inside.swaps[:, -1], bound.logits(ROWS, ROWS)[0], atol=1e-4)
+        np.testing.assert_allclose(inside.swaps[:, 0], bound.scores(OTHERS, ROWS)[0], atol=1e-4)
+        np.testing.assert_allclose(inside.swaps[:, -1], bound.scores(ROWS, ROWS)[0], atol=1e-4)
         assert np.abs(np.diff(inside.swaps)).min() > 1e-5
     for states, photos in ((inside.states, ROWS), (inside.swapped, OTHERS)):
-        np.testing.assert_allclose(states, bound.inside(photos, ROWS, None).states, atol=1e-3)
+        np.testing.assert_allclose(states, bound.states(photos, ROWS, None).states, atol=1e-3)
     assert np.abs(inside.twin - inside.states[:, -1]).mean() > 0.01
     assert (inside.vision[0] == inside.vision[1]).all()
     np.testing.assert_allclose(inside.language[0], inside.language[3], atol=1e-5)
@@ -62,11 +63,11 @@ def test_the_states_are_the_models_own_and_the_twin_is_it_with_a_shuffled_connec
     model, processor = save_generative("llava", tmp_path)
     items, seen = items_of(), []
     bound = bound_to((model, processor), items)
-    bound.inside(ROWS[:1], ROWS[:1], None)
+    bound.states(ROWS[:1], ROWS[:1], None)
     model.model.vision_tower.embeddings.register_forward_hook(lambda *_: seen.append(1))
     chain = np.argsort(items.photo_of[::2])
     others = 2 * np.roll(chain, -1)[np.argsort(chain)].repeat(2)
-    inside = bound.inside(ROWS, ROWS, others)
+    inside = bound.states(ROWS, ROWS, others)
     assert len(seen) == 3 + 1
 
     text = 'user\n<image>\nDoes this photo show "a cat"? Answer yes or no.</s>\nASSISTANT:'
@@ -89,33 +90,35 @@ def test_a_model_built_to_read_the_photo_in_one_layer_is_found_to(tmp_path):
     model, processor = save_generative("llava", tmp_path, layers=5)
     for number, layer in enumerate(model.get_decoder().layers, 1):
         layer.self_attn.o_proj.weight.data *= number == 3
-    swaps = bound_to((model, processor), items_of()).inside(ROWS, ROWS, OTHERS).swaps
+    swaps = bound_to((model, processor), items_of()).states(ROWS, ROWS, OTHERS).swaps
     assert (np.abs(np.diff(swaps)) > 1e-5).tolist() == [[False, False, True, False, False]] * 6
     moved = np.abs(swaps - swaps[:, :1]).mean(axis=0)
-    assert merge_layers._rise([Row("", step=n, value=own) for n, own in enumerate(moved)]) == "layer 3"
+    assert (
+        merge_layers._rise([Row("", step=n, value=own) for n, own in enumerate(moved)]) == "layer 3"
+    )
 
 
 def test_a_photo_with_another_number_of_tokens_is_swapped_in_at_the_same_size(tmp_path):
     own, items = save_generative("qwen2_vl", tmp_path), items_of([(24, 40), (56, 32), (40, 40)])
-    swaps = bound_to(own, items).inside(ROWS[:2], ROWS[:2], OTHERS[:2]).swaps
+    swaps = bound_to(own, items).states(ROWS[:2], ROWS[:2], OTHERS[:2]).swaps
     np.testing.assert_allclose(
-        -swaps[:, -1], bound_to(own, items).logits(ROWS, ROWS)[0, :2], atol=1e-4
+        swaps[:, -1], bound_to(own, items).scores(ROWS, ROWS)[0, :2], atol=1e-4
     )
     items.photos[items.photo_of[2]] = Pixels(
         items.photos[items.photo_of[2]].open().resize((24, 40))
     )
-    resized = bound_to(own, items).logits(OTHERS[:2], ROWS[:2])[0]
-    np.testing.assert_allclose(-swaps[:, 0], resized, atol=1e-4)
+    resized = bound_to(own, items).scores(OTHERS[:2], ROWS[:2])[0]
+    np.testing.assert_allclose(swaps[:, 0], resized, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["vilt", "blip", "bridgetower"])
 def test_a_matching_heads_layers_hold_its_photo_and_its_towers_one_modality_each(tmp_path, kind):
     bound = bound_to(tiny.save_checkpoint(kind, tmp_path), items_of())
-    before, inside = bound.logits(ROWS, ROWS), bound.inside(ROWS, ROWS, OTHERS)
-    np.testing.assert_allclose(inside.swapped, bound.inside(OTHERS, ROWS, None).states, atol=1e-4)
+    before, inside = bound.scores(ROWS, ROWS), bound.states(ROWS, ROWS, OTHERS)
+    np.testing.assert_allclose(inside.swapped, bound.states(OTHERS, ROWS, None).states, atol=1e-4)
     for other in (inside.swapped[:, -1], inside.twin):
         assert np.abs(other - inside.states[:, -1]).mean() > 1e-4
     np.testing.assert_allclose(inside.vision[0], inside.vision[1], atol=1e-5)
     np.testing.assert_allclose(inside.language[0], inside.language[3], atol=1e-5)
-    bound.release()
-    np.testing.assert_array_equal(bound.logits(ROWS, ROWS), before)
+    bound.model.close()
+    np.testing.assert_array_equal(bound.scores(ROWS, ROWS), before)

@@ -10,15 +10,15 @@ import torch
 import transformers
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pairings import IMAGES, PAIRS, TEXTS, assert_same, items_of, scores
+from pairings import IMAGES, PAIRS, TEXTS, OnItems, assert_same, items_of, scores
 from PIL import Image
 from tiny_families import build
 
 from hubspoke import InputError
-from hubspoke.models.prompt_settings import YES_NO_PROMPT, PromptSettings
 from hubspoke.models.generative import dialogue
 from hubspoke.models.generative.anatomy import connectors_of
 from hubspoke.models.kinds import open_model
+from hubspoke.models.prompt_settings import YES_NO_PROMPT, PromptSettings
 from hubspoke.models.source import ModelSource
 from hubspoke.models.widening import in_float32
 
@@ -65,7 +65,7 @@ def test_a_score_is_the_same_among_any_others_in_any_order(tmp_path, kind, dtype
     opened = open_model(ModelSource("m", loaded, False, PromptSettings(*scoring)))
 
     def scored(pairs):
-        return opened.on(items_of(pairs)).logits(*[np.arange(len(pairs))] * 2)[0]
+        return OnItems(opened, items_of(pairs)).scores(*[np.arange(len(pairs))] * 2)[0]
 
     alone = np.concatenate([scored([pair]) for pair in GRID])
     assert alone.std() > 0.01
@@ -109,7 +109,7 @@ def test_batches_of_a_fixed_shape_give_the_scores_of_plain_passes(tmp_path, scor
             shapes.add((len(keywords["input_ids"]), keywords["input_ids"].shape[1] % 8))
 
     model.register_forward_pre_hook(note, with_kwargs=True)
-    assert_same(-opened.on(items_of(GRID)).logits(*[np.arange(len(GRID))] * 2)[0], expected)
+    assert_same(OnItems(opened, items_of(GRID)).scores(*[np.arange(len(GRID))] * 2)[0], expected)
     assert shapes == {(3, 0)}
 
 
@@ -144,7 +144,7 @@ def test_positions_that_are_scaled_by_the_length_of_a_pass_are_not_shared(tmp_pa
     pairs = [*PAIRS, (IMAGES[1], "a cat" + " by a wall" * 9)]
     opened = open_model(ModelSource("m", (model, processor), False))
     opened.check(items_of(PAIRS))
-    found = -opened.on(items_of(pairs)).logits(*[np.arange(len(pairs))] * 2)[0]
+    found = OnItems(opened, items_of(pairs)).scores(*[np.arange(len(pairs))] * 2)[0]
     assert_same(found, plain(model, processor, pairs))
 
 
@@ -248,6 +248,9 @@ def test_a_twin_has_every_connector_at_random():
 def test_states_are_each_texts_own_where_the_photo_comes_after_the_text(tmp_path):
     last = template(*FORMS["llava"], photo_first=False)
     loaded = save_generative("llava", tmp_path, chat_template=last)
-    bound, rows = open_model(ModelSource("m", loaded, False)).on(items_of(PAIRS)), np.arange(4)
-    alone = [bound.inside(rows[[n]], rows[[n]], None).states[0] for n in rows]
-    assert_same(bound.inside(rows, rows, None).states, alone, 1e-3)
+    bound, rows = (
+        OnItems(open_model(ModelSource("m", loaded, False)), items_of(PAIRS)),
+        np.arange(4),
+    )
+    alone = [bound.states(rows[[n]], rows[[n]], None).states[0] for n in rows]
+    assert_same(bound.states(rows, rows, None).states, alone, 1e-3)

@@ -3,8 +3,8 @@
 import pytest
 
 from hubspoke.analyses.core.run_results import RunResults
-from hubspoke.report.summary import Summary
 from hubspoke.report.score_table import ScoreTable, paper_table
+from hubspoke.report.summary import Summary
 from hubspoke.runs.cards import Cards, ModelCard, SetCard
 from hubspoke.runs.results import Row, as_frame
 from hubspoke.runs.verdicts import Finding, Verdict

@@ -15,8 +15,8 @@ from playwright.sync_api import sync_playwright
 import hubspoke
 from hubspoke.cli.run_summary import print_run
 from hubspoke.display.table import Number, Table
-from hubspoke.report.summary import QUESTIONS
 from hubspoke.report.page import write_report
+from hubspoke.report.summary import QUESTIONS
 from hubspoke.report.table_files import latex, markdown
 
 import lottery

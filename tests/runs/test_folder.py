@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 import hubspoke
+from hubspoke.cache.stages import cached_frame
 from hubspoke.errors import InputError
 from hubspoke.runs.folder import lock_run_folder
 from hubspoke.runs.results import Row, as_frame, read_results, write_csv
-from hubspoke.cache.stages import cached_frame
 
 import planted
 

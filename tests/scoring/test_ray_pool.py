@@ -14,9 +14,9 @@ from polars.testing import assert_frame_equal
 
 import hubspoke
 from hubspoke import devices
+from hubspoke.cache import store
 from hubspoke.files import digest
 from hubspoke.spokes import catalogue
-from hubspoke.cache import store
 from hubspoke.training import trainer
 
 import official
@@ -47,19 +47,19 @@ class Mortal(torch.nn.Bilinear):
 
 @pytest.fixture(scope="module")
 def nodes():
-    from ray.cluster_utils import RayPool
+    from ray.cluster_utils import Cluster
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(Path(planted.__file__).parent), prepend=os.pathsep)
         # Even with the dashboard and statistics off, that server asks which cloud it is in.
         patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
-        cluster = RayPool(enable_token_auth=False)
+        cluster = Cluster(enable_token_auth=False)
         try:
             for _ in range(2):
-                ray_pool.add_node(num_cpus=1, node_ip_address="127.0.0.1", include_dashboard=False)
+                cluster.add_node(num_cpus=1, node_ip_address="127.0.0.1", include_dashboard=False)
             yield cluster
         finally:
-            ray_pool.shutdown()
+            cluster.shutdown()
 
 
 @pytest.fixture
@@ -120,17 +120,17 @@ def test_retries_are_capped_and_a_cache_that_is_not_shared_is_named(address, tmp
     from hubspoke.scoring.ray_pool import connected
 
     died = pytest.raises(hubspoke.InputError, match="A worker died")
-    with died, connected(address, "cpu") as cluster:
-        ray_pool.worker.marker.rename(tmp_path / "marker")
+    with died, connected(address, "cpu") as pool:
+        pool.worker.marker.rename(tmp_path / "marker")
         with pytest.raises(hubspoke.InputError, match="does not see"):
-            ray_pool.run([print], None)
-        (tmp_path / "marker").rename(ray_pool.worker.marker)
+            pool.run([print], None)
+        (tmp_path / "marker").rename(pool.worker.marker)
         # Three deaths on this shard are on record already, which saves starting three workers.
-        (ray_pool.worker.marker / digest(["00"])).write_text("...")
+        (pool.worker.marker / digest(["00"])).write_text("...")
         with pytest.raises(hubspoke.InputError, match="died 4 times"):
-            ray_pool.fill(store.FeatureStore(planted.DoomedSpoke(tmp_path / "a")), {"00": None}, "")
+            pool.fill(store.FeatureStore(planted.DoomedSpoke(tmp_path / "a")), [{"00": None}], "")
         monkeypatch.setattr("hubspoke.scoring.ray_pool._RETRIES", 1)
-        ray_pool.run([planted.die], tmp_path / "b")
+        pool.run([planted.die], tmp_path / "b")
     assert [(tmp_path / log).read_text() for log in "ab"] == ["x", "xx"]
 
 
@@ -157,8 +157,8 @@ def test_work_that_ray_kills_for_memory_ends_in_a_message(address, monkeypatch):
     tries = []
     monkeypatch.setattr(ray, "get", killed)
     monkeypatch.setattr("hubspoke.scoring.ray_pool._attempt", lambda *_: "")
-    with pytest.raises(hubspoke.InputError, match="memory"), connected(address, "cpu") as cluster:
-        ray_pool.run([print], None)
+    with pytest.raises(hubspoke.InputError, match="memory"), connected(address, "cpu") as pool:
+        pool.run([print], None)
     assert len(tries) == 4
 
 
@@ -166,14 +166,14 @@ def test_losing_the_last_node_that_could_work_ends_in_a_message(nodes, tmp_path)
     from hubspoke.scoring.ray_pool import connected
 
     node = nodes.add_node(num_cpus=2, node_ip_address="127.0.0.1")
-    with connected(nodes.address, "cpu") as cluster:
-        cluster = replace(cluster, worker=replace(ray_pool.worker, cores=2))
+    with connected(nodes.address, "cpu") as pool:
+        pool = replace(pool, worker=replace(pool.worker, cores=2))
         threading.Timer(1, nodes.remove_node, [node]).start()
         with pytest.raises(hubspoke.InputError, match="No node that is alive"):
-            ray_pool.fill(store.FeatureStore(planted.DoomedSpoke(tmp_path / "a")), {"00": None}, "")
+            pool.fill(store.FeatureStore(planted.DoomedSpoke(tmp_path / "a")), [{"00": None}], "")
         assert not [own for own in threading.enumerate() if "StreamingExecutor" in own.name]
         with pytest.raises(hubspoke.InputError, match="No node that is alive"):
-            ray_pool.run([time.sleep], 60)
+            pool.run([time.sleep], 60)
 
 
 def test_real_spokes_can_be_sent_to_a_worker():

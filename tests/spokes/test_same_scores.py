@@ -176,7 +176,7 @@ def test_open_clip_is_scored_with_its_fixed_transform_in_any_precision(clip_sett
     for transform in (fixed, for_training):
         opened = tiny.opened((model, transform, tokenizer))
         np.testing.assert_allclose(tiny.scored(opened, pairs), expected, atol=1e-5)
-        assert len(opened.warnings) == (transform is for_training)
+        assert len(opened.info.warnings) == (transform is for_training)
     unscaled = transforms.Compose([transforms.RandomResizedCrop(32), transforms.ToTensor()])
     with pytest.raises(InputError, match="random transform"):
         tiny.opened((model, unscaled, tokenizer))
@@ -191,8 +191,8 @@ def test_each_loaded_model_knows_which_texts_it_cuts(tmp_path, clip_settings):
     texts = ["a " * count + noun for count in (5, 6) for noun in ("dog", "cat")]
     for given_as in (tmp_path, pair, of_open_clip, SentenceTransformer(str(tmp_path))):
         opened = tiny.opened(given_as)
-        assert opened.too_long(texts).tolist() == [False, False, True, True]
-        tokens = opened.kept_tokens(texts)
+        assert opened.info.text_reader.too_long(texts).tolist() == [False, False, True, True]
+        tokens = opened.info.text_reader.kept_tokens(texts)
         assert (tokens[0] != tokens[1], tokens[2] == tokens[3]) == (True, True)
 
 

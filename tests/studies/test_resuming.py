@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 
 import hubspoke
+from hubspoke.cache import stages, store
 from hubspoke.cli.main import main
-from hubspoke.cache import stages
-from hubspoke.cache import store
 
 import official
 import planted

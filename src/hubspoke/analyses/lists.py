@@ -4,30 +4,29 @@ import operator
 from collections.abc import Mapping
 from functools import reduce
 
-from hubspoke.analyses.audit import yes_no_mass
-from hubspoke.analyses.shared import benefit
-from hubspoke.analyses.audit import between_models
-from hubspoke.analyses.shared import breakdown
-from hubspoke.analyses.shared import comparisons
-from hubspoke.analyses.study import confidence
-from hubspoke.analyses.shared import datasets
-from hubspoke.analyses.study import density
-from hubspoke.analyses.study import further_tests
-from hubspoke.analyses.study import learning
-from hubspoke.analyses.shared import merging
-from hubspoke.analyses.study import modality
-from hubspoke.analyses.audit import published_metrics
-from hubspoke.analyses.study import retrieval
-from hubspoke.analyses.shared import scores
-from hubspoke.analyses.study import similarity
-from hubspoke.analyses.study import table2
-from hubspoke.analyses.study import training
-from hubspoke.analyses.study import transfer
+from hubspoke.analyses.audit import (
+    baseline,
+    between_models,
+    grounding,
+    merge_layers,
+    published_metrics,
+    variance_shares,
+    yes_no_mass,
+)
 from hubspoke.analyses.core.analysis import Analysis
-from hubspoke.analyses.audit import grounding
-from hubspoke.analyses.audit import variance_shares
-from hubspoke.analyses.audit import baseline
-from hubspoke.analyses.audit import merge_layers
+from hubspoke.analyses.shared import benefit, breakdown, comparisons, datasets, merging, scores
+from hubspoke.analyses.study import (
+    confidence,
+    density,
+    further_tests,
+    learning,
+    modality,
+    retrieval,
+    similarity,
+    table2,
+    training,
+    transfer,
+)
 from hubspoke.runs.results import Labels
 
 Sections = Mapping[str, tuple[Analysis, ...]]
@@ -49,7 +48,12 @@ STUDY: Sections = {
 AUDIT: Sections = {
     "Data": (datasets.ANALYSIS,),
     "Scores": (published_metrics.ANALYSIS, scores.ANALYSIS, yes_no_mass.ANALYSIS),
-    "Inside": (merge_layers.ANALYSIS, baseline.ANALYSIS, variance_shares.ANALYSIS, grounding.ANALYSIS),
+    "Inside": (
+        merge_layers.ANALYSIS,
+        baseline.ANALYSIS,
+        variance_shares.ANALYSIS,
+        grounding.ANALYSIS,
+    ),
     "Spaces": (between_models.ANALYSIS,),
     "Controls": (
         merging.ANALYSIS,

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from hubspoke.audits.requested import Requested
-from hubspoke.data.splits import FEWEST_GROUPS, are_units, cluster
 from hubspoke.data.mirrored_items import is_one_chain, mirrored_twins
+from hubspoke.data.splits import FEWEST_GROUPS, are_units, cluster
 
 _FIRST_PHOTO = (
     pl.when(pl.col("item").is_null()).then("photo").otherwise(pl.first("photo").over("item"))

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from hubspoke.data.benchmark import Items
 from hubspoke.models.cuts import first_alike, foils_cut_to_ties
-from hubspoke.models.model import Model
+from hubspoke.models.model import ModelInfo
 from hubspoke.runs.results import Row
+from hubspoke.spokes.tokens import too_long_for
 
 
-def count_rows(items: Items, models: Mapping[str, Model]) -> Iterator[Row]:
+def count_rows(items: Items, models: Mapping[str, ModelInfo]) -> Iterator[Row]:
     """Each set's size, the captions that are cut, and the foils that are cut to their true ones."""
-    cut = {name: model.too_long(items.texts) for name, model in models.items()}
+    cut = {name: too_long_for(model.text_reader, items.texts) for name, model in models.items()}
     alike = {
         name: first_alike(models[name], items)
         for name, too_long in cut.items()

@@ -10,32 +10,32 @@ from pathlib import Path
 from PIL import Image
 
 from hubspoke import devices
-from hubspoke.audits.audit import Audited, Place
-from hubspoke.audits.models import require_use_of
+from hubspoke.audits.models import require_new_inputs, require_use_of
 from hubspoke.audits.naming import named_models
+from hubspoke.audits.settings import AuditedModel, Place
+from hubspoke.data.images.checking import TOO_THIN
 from hubspoke.data.images.decoding import inspect_photo, to_rgb
-from hubspoke.data.images.photo import Photo, PhotoFile, Pixels, size_of
 from hubspoke.data.images.limits import is_too_thin
+from hubspoke.data.images.photo import Photo, PhotoFile, Pixels, size_of
 from hubspoke.data.reading import reading
 from hubspoke.display.drawing import house_style, rendered
 from hubspoke.display.lettering import printable
 from hubspoke.display.occlusion import explanation_drawing, explanation_figure, texts_of
 from hubspoke.environment import call_environment
 from hubspoke.errors import InputError
-from hubspoke.scoring import occlusion
-from hubspoke.data.images.checking import TOO_THIN
 from hubspoke.files import file_digest, write_bytes
-from hubspoke.models.prompt_settings import read_prompt_settings
 from hubspoke.models.kinds import open_model
+from hubspoke.models.prompt_settings import read_prompt_settings
 from hubspoke.models.source import ModelSource
 from hubspoke.runs.explanations import Explanation
+from hubspoke.scoring import occlusion
 
 _SUFFIXES = ".png", ".svg", ".pdf", ".html", ".json"
 
 
 @call_environment()
 def explain(
-    model: Audited,
+    model: AuditedModel,
     photo: Place | Image.Image,
     caption: str,
     *,
@@ -71,9 +71,11 @@ def explain(
         raise InputError(f"explain takes one model, and got {len(named)}. Call it for each.")
     ((name, audited),) = named.items()
     with devices.using(device):
-        opened = open_model(ModelSource(name, audited, trust_remote_code, asking, devices.current()))
-        require_use_of(asking, [opened])
-        opened.require_new_inputs(name)
+        opened = open_model(
+            ModelSource(name, audited, trust_remote_code, asking, devices.current())
+        )
+        require_use_of(asking, [opened.info])
+        require_new_inputs(name, opened.info)
         explanation = occlusion.explain(printable(name), opened, subject)
     if path:
         write_bytes(path, _as_file(explanation, path.suffix.lower()))

@@ -10,11 +10,12 @@ from hubspoke.audits.settings import AuditedModel, AuditSettings, keywords_doc
 from hubspoke.errors import suggest
 
 if TYPE_CHECKING:
-    from hubspoke.scoring.cost import DryRun
+    from hubspoke.audits.dry_run import DryRun
     from hubspoke.runs.stored import Run
 
 Models: TypeAlias = "AuditedModel | Sequence[AuditedModel] | Mapping[str, AuditedModel]"
-Real, Dry = ParamSpec("Real"), ParamSpec("Dry")
+Real = ParamSpec("Real")
+Dry = ParamSpec("Dry")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

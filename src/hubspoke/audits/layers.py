@@ -1,41 +1,36 @@
-"""What an audit looks at inside its models, and the work that this gives them."""
+"""What an audit looks at inside its models: layers, a twin, maps and hidden boxes."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from hubspoke.analyses.audit.layer_plan import grid_of, samples
 from hubspoke.data.benchmark import Items
 from hubspoke.data.coco import read_coco
 from hubspoke.data.derived.box_test import box_test
 from hubspoke.errors import InputError
-from hubspoke.scoring.occlusion import Subject, explain, explaining_work
 from hubspoke.files import stream
 from hubspoke.measures.interventions import one_of_each
-from hubspoke.models.model import Model
+from hubspoke.models.model import ModelInfo
 from hubspoke.runs.cards import LayerSettings
-from hubspoke.runs.explanations import Explanation
-from hubspoke.cache.store import Work
+from hubspoke.scoring.occlusion import Subject
 
 # A map takes 44 passes over a photo, which is little beside this many photos.
 _PHOTOS_FOR_A_MAP, _MOST_MAPS = 700, 3
 
 
-@dataclass
-class Inspection:
-    """The same for all the models of an audit."""
+@dataclass(frozen=True)
+class LayerPlan:
+    """How all the models of an audit are looked into."""
 
     items: Items
     controls: int
     twin: str | None
     is_costly_for_all: bool
     """Models that share a twin must share their items."""
-    explanations: list[Explanation] = field(default_factory=list)
 
-    def looking(self, name: str, model: Model) -> LayerSettings:
+    def settings(self, name: str, model: ModelInfo) -> LayerSettings:
         return LayerSettings(
             offers=model.offers,
             controls=self.controls,
@@ -43,27 +38,8 @@ class Inspection:
             twin=None if name == self.twin else self.twin,
         )
 
-    def work(self, model: Model, looking: LayerSettings) -> Iterator[Work[Any]]:
-        """What the analyses will ask it for."""
-        cells = grid_of(self.items, looking)
-        if model.offers == "scores" and cells:
-            yield from model.work(self.items, *cells)
-        if model.offers != "layers":
-            return
-        for sample in samples(self.items, looking):
-            yield from model.inside_work(self.items, sample.rows, sample.rows, sample.others)
-        if cells:
-            yield from model.inside_work(self.items, *cells, None)
-
-    def map_work(self, model: Model) -> Iterator[Work[Any]]:
-        for subject in self._subjects(model):
-            yield from explaining_work(model, subject)
-
-    def draw_maps(self, name: str, model: Model) -> None:
-        self.explanations += [explain(name, model, own) for own in self._subjects(model)]
-
-    def _subjects(self, model: Model) -> Iterator[Subject]:
-        """A few true captions at random."""
+    def subjects(self, model: ModelInfo) -> Iterator[Subject]:
+        """A few true captions at random, to be explained by maps."""
         if not (model.gets_maps and model.takes_new_inputs):
             return
         count = 1 if model.is_costly else len(self.items.photos) // _PHOTOS_FOR_A_MAP
@@ -93,7 +69,7 @@ def with_twin(named: dict[str, object], twin: object) -> tuple[dict[str, object]
     return named | {"twin": twin}, "twin"
 
 
-def check_twin(twin: str, opened: Mapping[str, Model]) -> None:
+def check_twin(twin: str, opened: Mapping[str, ModelInfo]) -> None:
     if opened[twin].offers == "scores":
         raise InputError(
             f"--twin: {twin} shows only its scores, and a probe needs its joint vector. Give the "

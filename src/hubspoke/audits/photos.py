@@ -7,8 +7,17 @@ from pathlib import Path, PurePosixPath
 import polars as pl
 
 from hubspoke.audits.requested import Requested
+from hubspoke.data.images.checking import (
+    TOO_THIN,
+    CheckedPhotos,
+    decode_photos,
+    not_found,
+    require_found,
+)
 from hubspoke.data.images.coco_folders import photo_folders
 from hubspoke.data.images.decoding import ChangedPhoto, Inspection, inspect_photo
+from hubspoke.data.images.folders import PhotoFolders
+from hubspoke.data.images.limits import MOST_PIXELS, is_too_thin
 from hubspoke.data.images.photo import (
     MIRRORED,
     Photo,
@@ -18,12 +27,9 @@ from hubspoke.data.images.photo import (
     is_annotated_as_stored,
     size_of,
 )
-from hubspoke.data.images.limits import MOST_PIXELS, is_too_thin
-from hubspoke.data.images.folders import PhotoFolders
 from hubspoke.data.reading import reading
 from hubspoke.data.sets.cells import Given
 from hubspoke.errors import InputError
-from hubspoke.data.images.checking import TOO_THIN, CheckedPhotos, decode_photos, not_found, require_found
 from hubspoke.files import file_digest
 from hubspoke.threads import in_threads
 

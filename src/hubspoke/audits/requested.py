@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from hubspoke.cache.stages import frame_digest
 from hubspoke.data.account import Account, Marks, leave_out
 from hubspoke.data.sets.catalogue import Found, foil_files, read_files, read_sets, recognise
 from hubspoke.data.sets.cells import Given
@@ -17,7 +18,6 @@ from hubspoke.data.sets.naming import check_names, families, unique_names
 from hubspoke.errors import InputError
 from hubspoke.files import file_digest
 from hubspoke.runs.names import MEAN_OVER_PAIRS, MEAN_OVER_SETS
-from hubspoke.cache.stages import frame_digest
 
 _RESERVED = MEAN_OVER_SETS, MEAN_OVER_PAIRS
 

@@ -11,21 +11,20 @@ from hubspoke.audits.photos import Photos, check_crops, find_photos
 from hubspoke.audits.requested import LoadedSets, Requested
 from hubspoke.data.account import BEYOND_LIMIT, UNUSABLE_PHOTO, item_numbers
 from hubspoke.data.benchmark import Benchmark, Items
-from hubspoke.data.limits import check_captions
 from hubspoke.data.images.photo import Photo, View
+from hubspoke.data.limits import check_captions
 from hubspoke.data.records import has_both_labels
 from hubspoke.data.sets.as_pairs import too_few_photos
 from hubspoke.data.sets.stowed import Stowed, fetch
 from hubspoke.errors import InputError
 from hubspoke.files import stream
-from hubspoke.runs.results import Row
 
 
 @dataclass(frozen=True)
 class Sets:
     items: Items
     photos: Photos
-    left_out: list[Row]
+    left_out: dict[str, list[str]]
     warnings: list[str]
 
 
@@ -36,7 +35,7 @@ def prepare_sets(
     check_captions(sum(len(one.contents.rows) for one in sets))
     photos = find_photos(_with_photos_fetched(sets), images, skip_missing=skip_missing)
     survey = photos.survey
-    left_out = list(survey.left_out({one.name: one.contents.rows["photo"] for one in photos.sets}))
+    left_out = survey.left_out({one.name: one.contents.rows["photo"] for one in photos.sets})
     is_unusable = pl.col("photo").is_in(list(survey.unusable))
     sets = [one.without(is_unusable, UNUSABLE_PHOTO) for one in photos.sets]
     emptied = [too_few_photos(one.name) for one in sets if not has_both_labels(one.contents.rows)]

@@ -8,9 +8,9 @@ from pathlib import Path
 from PIL import Image
 
 from hubspoke.data.images.coco_folders import photo_folders
-from hubspoke.data.images.photo import Photo
-from hubspoke.data.images.names import SUFFIXES, coco_key, photo_key
 from hubspoke.data.images.folders import PhotoFolders
+from hubspoke.data.images.names import SUFFIXES, coco_key, photo_key
+from hubspoke.data.images.photo import Photo
 from hubspoke.data.reading import reading
 from hubspoke.data.sets.memory import TableSource, is_table
 from hubspoke.data.sets.source import SetFile

@@ -8,20 +8,20 @@ from hubspoke.audits.photos import Photos
 from hubspoke.audits.trained_on import Listed
 from hubspoke.data.benchmark import Items
 from hubspoke.data.images.decoding import Stored, open_photo, photo_shape
-from hubspoke.data.images.photo import Photo, PhotoBytes, PhotoFile, Pixels, VideoFrame, size_of
 from hubspoke.data.images.names import coco_key, file_name, is_of_coco, photo_key
+from hubspoke.data.images.photo import Photo, PhotoBytes, PhotoFile, Pixels, VideoFrame, size_of
 from hubspoke.data.reading import reading
 from hubspoke.data.sets.stowed import Stowed, fetch
 from hubspoke.errors import InputError
 from hubspoke.files import file_digest
-from hubspoke.models.model import Model
+from hubspoke.models.model import ModelInfo
 from hubspoke.runs.results import Row
 from hubspoke.runs.training_photos import TrainingPhotos
 from hubspoke.threads import in_threads
 
 
 def count_seen(
-    items: Items, photos: Photos, models: Mapping[str, Model], listed: Listed | None
+    items: Items, photos: Photos, models: Mapping[str, ModelInfo], listed: Listed | None
 ) -> tuple[list[Row], list[str]]:
     """Rows and warnings. The `listed` photos hold for all models, and a run's hub has its own."""
     found: dict[str | None, tuple[set[str], set[str]]] = {}

@@ -1,7 +1,8 @@
-"""The feature store: each distinct input is encoded once, for all studies."""
+"""The store of a model's outputs: each distinct input is encoded once, for all runs."""
 
+import abc
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -9,14 +10,12 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from hubspoke.cache.keys import output_key
+from hubspoke.cache.shards import Shards
+from hubspoke.cache.spoke import Spoke, described, in_batches
 from hubspoke.errors import InputError
 from hubspoke.files import cache_dir
 from hubspoke.progress import progress
-from hubspoke.cache.keys import output_key
-from hubspoke.cache.shards import Shards
-from hubspoke.cache.spoke import Spoke
-from hubspoke.cache.spoke import described
-from hubspoke.cache.spoke import in_batches
 
 Input = TypeVar("Input")
 _VERSION = 2
@@ -30,11 +29,10 @@ def in_order(inputs: Mapping[str, object]) -> Iterator[list[str]]:
 
 
 class Store(Generic[Input]):
-    """A spoke's vectors, kept nowhere: for a spoke that is a file already, or has no revision."""
+    """Reads the vectors of a spoke that is a file already, and so has no work to do."""
 
-    def __init__(self, spoke: Spoke[Input], *, split: Split[Input] | None = None) -> None:
-        """With no `split`, it encodes all at once, and shows no progress."""
-        self.spoke, self._split = spoke, split
+    def __init__(self, spoke: Spoke[Input]) -> None:
+        self.spoke = spoke
 
     @cached_property
     def key(self) -> str:
@@ -47,15 +45,12 @@ class Store(Generic[Input]):
 
     def vectors(self, inputs: Mapping[str, Input], *, description: str) -> NDArray[np.float32]:
         """(inputs, dims) for inputs keyed by digest."""
-        if self._split is None:
-            return self._encode(list(inputs.values()))
-        parts = []
-        with progress(description, len(inputs)) as advance:
-            for names in self._split(inputs):
-                parts.append(self._encode([inputs[name] for name in names]))
-                self._require_width(parts[-1], parts[0].shape[1])
-                advance(len(names))
-        return np.concatenate(parts)
+        return self._encode(list(inputs.values()))
+
+    def release(self) -> None:
+        """Frees the spoke's weights until they are next used, if they are ours to free."""
+        if hasattr(self.spoke, "release"):
+            self.spoke.release()
 
     def _encode(self, inputs: list[Input]) -> NDArray[np.float32]:
         vectors = self.spoke.encode(inputs)
@@ -79,17 +74,86 @@ class Store(Generic[Input]):
         )
 
 
-class FeatureStore(Store[Input]):
-    """One spoke's vectors, in shards that hold each input's digest beside its vector."""
+class KeepingStore(Store[Input], abc.ABC):
+    """Encodes what it lacks, shard by shard, and keeps it."""
 
     def __init__(
         self, spoke: Spoke[Input], *, split: Split[Input] = in_order, has_one_width: bool = False
     ) -> None:
-        """If it `has_one_width`, vectors of another width than the stored ones are refused."""
-        super().__init__(spoke, split=split)
-        self._shards = Shards(cache_dir() / "features" / self.key)
-        self._has_one_width = has_one_width
+        """If it `has_one_width`, vectors of another width than the kept ones are refused."""
+        super().__init__(spoke)
+        self._split, self._has_one_width = split, has_one_width
         self._width: int | None = None
+
+    def vectors(self, inputs: Mapping[str, Input], *, description: str) -> NDArray[np.float32]:
+        """Inputs that are not kept are encoded, in their order."""
+        for _ in range(3):  # A shard may turn out to be damaged only when it is read.
+            if (matrix := self._kept(list(inputs))) is not None:
+                return matrix
+            self.fill_all(self.shards_of(self.lacking(inputs)), description=description)
+        raise InputError(f"{cache_dir()} was emptied during the run. Run it again.")
+
+    def lacking(self, inputs: Mapping[str, Input]) -> dict[str, Input]:
+        return {name: inputs[name] for name in self.missing(inputs)}
+
+    def shards_of(self, inputs: Mapping[str, Input]) -> list[dict[str, Input]]:
+        """The inputs in parts, each of which any process can `fill`."""
+        return [{name: inputs[name] for name in names} for names in self._split(inputs)]
+
+    def fill_all(self, shards: Sequence[Mapping[str, Input]], *, description: str) -> None:
+        if shards:
+            with progress(description, sum(map(len, shards))) as advance:
+                for shard in shards:
+                    self.fill(shard)
+                    advance(len(shard))
+
+    def fill(self, shard: Mapping[str, Input]) -> None:
+        vectors = self._encode(list(shard.values()))
+        if self._has_one_width:
+            self._width = self._width or self._kept_width() or vectors.shape[1]
+            self._require_width(vectors, self._width)
+        self._keep(list(shard), vectors)
+
+    def _kept_width(self) -> int | None:
+        return None
+
+    @abc.abstractmethod
+    def _keep(self, names: list[str], vectors: NDArray[np.floating]) -> None: ...
+
+    @abc.abstractmethod
+    def _kept(self, names: list[str]) -> NDArray[Any] | None:
+        """Their vectors, or None if any is missing."""
+
+
+class MemoryStore(KeepingStore[Input]):
+    """For a spoke with no revision, whose vectors hold only as long as this run."""
+
+    @cached_property
+    def _rows(self) -> dict[str, NDArray[np.floating]]:
+        return {}
+
+    def missing(self, digests: Mapping[str, Input]) -> list[str]:
+        return [name for name in digests if name not in self._rows]
+
+    def _keep(self, names: list[str], vectors: NDArray[np.floating]) -> None:
+        self._rows.update(zip(names, vectors, strict=True))
+
+    def _kept(self, names: list[str]) -> NDArray[Any] | None:
+        if not all(name in self._rows for name in names):
+            return None
+        rows = [self._rows[name] for name in names]
+        self._require_width(max(rows, key=len)[None], min(map(len, rows)))
+        return np.array(rows)
+
+
+class FeatureStore(KeepingStore[Input]):
+    """Keeps vectors in the cache, in shards that hold each input's digest beside its vector."""
+
+    def __init__(
+        self, spoke: Spoke[Input], *, split: Split[Input] = in_order, has_one_width: bool = False
+    ) -> None:
+        super().__init__(spoke, split=split, has_one_width=has_one_width)
+        self._shards = Shards(cache_dir() / "features" / self.key)
 
     def missing(self, digests: Mapping[str, Input]) -> list[str]:
         names, is_missing = list(digests), np.ones(len(digests), bool)
@@ -97,18 +161,20 @@ class FeatureStore(Store[Input]):
             is_missing[places] = False
         return list(itertools.compress(names, is_missing))
 
-    def vectors(self, inputs: Mapping[str, Input], *, description: str) -> NDArray[np.float32]:
-        """Inputs that are not stored are encoded, in their order."""
-        for _ in range(2):  # A shard may turn out to be damaged only when it is read.
-            self.complete(inputs, description=description)
-            if (matrix := self._stored(list(inputs))) is not None:
-                return matrix
-        raise InputError(f"{self._shards.folder} was emptied during the run. Run it again.")
+    def _kept_width(self) -> int | None:
+        return self._shards.width()
 
-    def _stored(self, names: list[str]) -> NDArray[Any] | None:
-        matrix, count = None, 0
-        for path, rows, places in self._shards.find(names):
+    def _keep(self, names: list[str], vectors: NDArray[np.floating]) -> None:
+        self._shards.write(names, vectors)
+
+    def _kept(self, names: list[str]) -> NDArray[Any] | None:
+        found = list(self._shards.find(names))
+        if not found or sum(len(places) for _, _, places in found) < len(names):
+            return None
+        matrix, is_whole = None, True
+        for path, rows, places in found:
             if (stored := self._shards.read(path)) is None:
+                is_whole = False
                 continue
             if matrix is None:
                 matrix = np.zeros((len(names), stored.shape[1]), stored.dtype)
@@ -116,28 +182,7 @@ class FeatureStore(Store[Input]):
             if stored.itemsize > matrix.itemsize:
                 matrix = matrix.astype(stored.dtype)
             matrix[places] = stored[rows]
-            count += len(places)
-        return matrix if count == len(names) else None
-
-    def complete(self, inputs: Mapping[str, Input], *, description: str) -> None:
-        if shards := self.missing_shards(inputs):
-            with progress(description, sum(map(len, shards))) as advance:
-                for shard in shards:
-                    self.fill(shard)
-                    advance(len(shard))
-
-    def missing_shards(self, inputs: Mapping[str, Input]) -> list[dict[str, Input]]:
-        """The inputs that have no vector yet, in parts that any process can `fill`."""
-        assert self._split is not None
-        parts = self._split({name: inputs[name] for name in self.missing(inputs)})
-        return [{name: inputs[name] for name in names} for names in parts]
-
-    def fill(self, shard: Mapping[str, Input]) -> None:
-        vectors = self._encode(list(shard.values()))
-        if self._has_one_width:
-            self._width = self._width or self._shards.width()
-            self._require_width(vectors, self._width)
-        self._shards.write(list(shard), vectors)
+        return matrix if is_whole else None
 
 
 @dataclass(frozen=True)

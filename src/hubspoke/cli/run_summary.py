@@ -8,15 +8,15 @@ from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from hubspoke.analyses.audit import published_metrics
+from hubspoke.analyses.core.stalls import stalls
 from hubspoke.analyses.shared import scores
 from hubspoke.analyses.study import table2
-from hubspoke.analyses.core.stalls import stalls
 from hubspoke.cli.printing import open_console, plain_table, print_warnings
 from hubspoke.display.table import Cell, number
-from hubspoke.report.summary import Summary
 from hubspoke.report.overview import plot_lines
 from hubspoke.report.page import read_summary
 from hubspoke.report.score_table import ScoreTable, blind_cell, leads_table
+from hubspoke.report.summary import Summary
 from hubspoke.runs.stored import Run, snapshot_of
 
 _MOST_LINES, _WARNING_LETTERS = 40, 220

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from hubspoke.data.captions import new_captions, usable_captions
-from hubspoke.data.images.coco_folders import subset_prefix
 from hubspoke.data.derived.nouns import overlapping_names
+from hubspoke.data.images.coco_folders import subset_prefix
 from hubspoke.data.images.names import aligned, coco_key, photo_key
 from hubspoke.data.reading import by_unique, load_json, reading
 from hubspoke.data.records import Box, clipped_box

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from hubspoke.data.limits import check_rows
 from hubspoke.data.images.names import SUFFIXES
+from hubspoke.data.limits import check_rows
 from hubspoke.errors import InputError
 
 FORMULA = r"('*[=+\-@\t\r])"

@@ -1,17 +1,14 @@
 """Scores a model on photos and texts that do not belong together, to see what it needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hubspoke.measures.spaces import Floats, Integers
 
-Logits = Callable[[Integers, Integers], Floats]
-"""Takes rows for the photos and rows for the texts, and gives the logit of each pairing.
-
-The pairings are on the last axis. An axis before it holds several read-outs of one model.
-"""
+Pairings = tuple[Integers, Integers]
+"""The row of each pairing's photo, and the row of its text."""
 
 
 def rows_of_other_photos(clusters: Integers, rng: np.random.Generator) -> Integers:
@@ -38,20 +35,31 @@ def spread_over_clusters(clusters: Integers, limit: int, rng: np.random.Generato
     return np.asarray(order[np.lexsort((rng.random(len(order)), turns))][:limit], np.int64)
 
 
-def additive_projection(logits: Logits, clusters: Integers, references: Integers) -> Floats:
+def additive_pairings(rows: int, references: Integers) -> Iterator[Pairings]:
+    """Each reference's photo with every text, and then its text with every photo."""
+    every = np.arange(rows)
+    for reference in references:
+        fixed = np.full_like(every, reference)
+        yield fixed, every
+        yield every, fixed
+
+
+def additive_projection(
+    logits: Iterator[Floats], clusters: Integers, references: Integers
+) -> Floats:
     """EMAP (Hessel and Lee 2020): each row's text mean + photo mean - grand mean.
 
     The means run over the reference rows, each of a different cluster, but for the one of
     the row's own cluster: its own photo would leak the answer into so small a sample. The grand
     mean leaves out the same, so that an additive model is reproduced exactly.
+
+    `logits` has those of each of the `additive_pairings`, with any read-outs on an axis before.
     """
-    rows = np.arange(len(clusters))
-    sums, counts, columns = np.zeros(len(rows)), np.zeros(len(rows)), []
+    sums, counts, columns = np.zeros(len(clusters)), np.zeros(len(clusters)), []
     for reference in references:
-        fixed = np.full_like(rows, reference)
         other = clusters != clusters[reference]
-        with_its_photo = logits(fixed, rows)
-        sums = sums + other * (with_its_photo + logits(rows, fixed))
+        with_its_photo = next(logits)
+        sums = sums + other * (with_its_photo + next(logits))
         counts += other
         columns.append(with_its_photo[..., references])
     among = np.stack(columns, axis=-1) * ~np.eye(len(references), dtype=bool)

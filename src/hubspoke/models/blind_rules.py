@@ -5,14 +5,16 @@ import re
 import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
 
 from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.measures.folds import folds_of
-from hubspoke.measures.spaces import Floats, Integers
-from hubspoke.models.model import Bound, Model
+from hubspoke.measures.spaces import Floats
+from hubspoke.models.model import Model, ModelInfo
+from hubspoke.queries.query import Answer, Query
 
 Rule = Callable[[str], float]
 """A caption as written -> a logit for "foil"."""
@@ -54,20 +56,25 @@ def surface_form(captions: Sequence[str], foiled: Sequence[bool]) -> Rule:
 RULES: dict[str, Fit] = {"shorter_caption": shorter_caption, "surface_form": surface_form}
 
 
-
-
 class BlindRule(Model):
     """A rule that is fitted on `training` rows. With none, it is cross-fitted on each benchmark."""
 
     def __init__(self, fit: Fit, training: pl.DataFrame | None = None) -> None:
-        self._fit, self._training = fit, training
+        self._fit, self._training, self.info = fit, training, ModelInfo()
+        self._logits: WeakKeyDictionary[Items, Floats] = WeakKeyDictionary()
 
-    def on(self, items: Items) -> Bound:
+    def compute(self, items: Items, query: Query) -> Answer:
+        if query.output != "score":
+            return {}
+        if items not in self._logits:
+            self._logits[items] = self._by_row(items)
+        return {"score": -self._logits[items][None, query.texts]}
+
+    def _by_row(self, items: Items) -> Floats:
         if self._training is None:
-            by_set = map(self._cross_fitted, items.benchmarks.values())
-            return _ByCaption(np.concatenate(list(by_set)))
+            return np.concatenate(list(map(self._cross_fitted, items.benchmarks.values())))
         rule = self._fitted(self._training)
-        return _ByCaption(np.array([rule(text) for text in items.texts], np.float64)[items.text_of])
+        return np.array([rule(text) for text in items.texts], np.float64)[items.text_of]
 
     def _cross_fitted(self, benchmark: Benchmark) -> Floats:
         """Each caption's logit, from the rule as fitted on the other folds."""
@@ -78,14 +85,6 @@ class BlindRule(Model):
 
     def _fitted(self, rows: pl.DataFrame) -> Rule:
         return self._fit(rows["caption"].to_list(), rows["foiled"].to_list())
-
-
-class _ByCaption(Bound):
-    def __init__(self, by_row: Floats) -> None:
-        self._by_row = by_row
-
-    def logits(self, photos: Integers, texts: Integers) -> Floats:
-        return self._by_row[None, texts]
 
 
 def _length(caption: str) -> int:

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hubspoke.cache.stages import Arrays, cached_arrays
+from hubspoke.cache.store import FeatureStore
 from hubspoke.errors import InputError
 from hubspoke.files import digest
-from hubspoke.models.model import Model
+from hubspoke.models.model import Model, ModelInfo
 from hubspoke.models.source import ModelSource
 from hubspoke.models.towers import Towers, sigmoid_threshold
 from hubspoke.runs.replacing import MANIFEST
-from hubspoke.cache.stages import Arrays, cached_arrays
 from hubspoke.spokes.pair import Spokes
-from hubspoke.cache.store import FeatureStore
 
 if TYPE_CHECKING:
     from hubspoke.spokes.ready_made import ReadyMade
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def open_model(request: ModelSource) -> Model:
     # Importing transformers takes seconds, which an audit of other models does not need.
-    from hubspoke.models.generative.model import open_generative
+    from hubspoke.models.generative.model import Generative
     from hubspoke.models.matching_heads import open_matching_head
     from hubspoke.spokes.adapted import open_checkpoint
     from hubspoke.spokes.ready_made import MATCHING_CLASSES
@@ -30,7 +30,7 @@ def open_model(request: ModelSource) -> Model:
     source = open_checkpoint(_name_or_folder(request), trust_remote_code=request.trust_code)
     if source.is_generative:
         source.choose_precision(request.device)
-        model = open_generative(source, request.asking)
+        model = Generative(source, request.asking)
         if request.is_local:
             source.require_room()
         return model
@@ -40,7 +40,7 @@ def open_model(request: ModelSource) -> Model:
     vision, language = FeatureStore(ImageTower(source)), FeatureStore(TextTower(source))
     threshold = next(iter(inspected["threshold"].tolist()), None)
     key = digest(vision.key, language.key, threshold)
-    return Towers(Spokes(vision, language), threshold=threshold, key=key)
+    return Towers(Spokes(vision, language), ModelInfo(threshold=threshold, key=key))
 
 
 def _name_or_folder(request: ModelSource) -> str:

@@ -6,15 +6,16 @@ from numpy.typing import NDArray
 
 from hubspoke.data.benchmark import Items
 from hubspoke.measures.spaces import Integers
-from hubspoke.models.model import Model
+from hubspoke.models.model import ModelInfo
+from hubspoke.spokes.tokens import kept_tokens_of
 
 
-def first_alike(model: Model, items: Items) -> Integers:
+def first_alike(model: ModelInfo, items: Items) -> Integers:
     """For each row, the first whose text the model reads as the same tokens.
 
     Scoring that row in its place makes the two tie exactly, whatever batches they would be in.
     """
-    if (tokens := model.kept_tokens(items.texts)) is None:
+    if (tokens := kept_tokens_of(model.text_reader, items.texts)) is None:
         return np.arange(len(items.text_of))
     numbers: dict[bytes, int] = {}
     of_texts = np.array([numbers.setdefault(ids, len(numbers)) for ids in tokens])

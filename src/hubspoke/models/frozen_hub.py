@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +12,7 @@ from torch import Tensor
 from hubspoke import devices
 from hubspoke.devices import to_device, to_numpy
 from hubspoke.hubs.heads import Probe
-from hubspoke.hubs.hub import Hub, hub_from_weights, weights_of
+from hubspoke.hubs.hub import Hub
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.spokes.features import Lookup
 
@@ -82,24 +81,6 @@ class FrozenHub:
     @torch.no_grad()
     def _read(self, rows: Integers | slice) -> Tensor:
         return self._hub.read(to_device(self._language.matrix[rows]))
-
-
-@dataclass(frozen=True)
-class HubWeights:
-    """A hub for the analyses, which apply it to vectors of their own and import no torch."""
-
-    hub: Hub
-
-    @property
-    def standardises(self) -> bool:
-        return self.hub.architecture.scaling == "standardise"
-
-    def on(self, vision: Lookup, language: Lookup) -> FrozenHub:
-        return FrozenHub(self.hub, vision, language)
-
-    def without_scaling(self) -> "HubWeights":
-        architecture = replace(self.hub.architecture, scaling="none")
-        return HubWeights(hub_from_weights(architecture, weights_of(self.hub)))
 
 
 def _take(matrix: Tensor, rows: Integers) -> Tensor:

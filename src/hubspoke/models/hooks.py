@@ -2,17 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any
 
 from hubspoke.files import stream
-
-
-
-
-
 
 
 class RandomWeights:

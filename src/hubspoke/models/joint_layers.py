@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from hubspoke.queries.hidden_states import HiddenStates
-from hubspoke.queries.hidden_states import Vectors
 from hubspoke.models.pair_scorer import Pair
+from hubspoke.queries.hidden_states import HiddenStates, Vectors
 
 Read = Callable[[Sequence[Pair]], HiddenStates]
 
@@ -16,6 +15,10 @@ class JointLayers:
         """`read` gives the states, and each tower's vectors if it has towers."""
         self.identity = {**identity, "layers": "1"}
         self._read, self._read_twin = read, read_twin
+
+    def passes(self, pair: Pair) -> int:
+        """With another photo to swap in, it is read with both, and by any twin."""
+        return 1 if pair.other is None else 2 + (self._read_twin is not None)
 
     def encode(self, inputs: Sequence[Pair]) -> Vectors:
         own = self._read(inputs)

@@ -1,9 +1,6 @@
 """The kinds of model that can be audited."""
 
-from hubspoke.models import checkpoint
-from hubspoke.models import loaded
-from hubspoke.models import user_object
-from hubspoke.models import stored_hub
+from hubspoke.models import checkpoint, loaded, stored_hub, user_object
 from hubspoke.models.model import Model
 from hubspoke.models.source import ModelSource
 

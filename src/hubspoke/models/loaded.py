@@ -10,10 +10,10 @@ from torch import nn
 from hubspoke.errors import InputError
 from hubspoke.models.loaded_towers import OpenClipTowers, SentenceTowers, TransformersTowers
 from hubspoke.models.model import Model
-from hubspoke.models.user_methods import kind_in_training
-from hubspoke.models.user_object import open_loaded_towers, require_evaluation_mode
 from hubspoke.models.protocols import DualEncoder, Scorer
 from hubspoke.models.source import ModelSource
+from hubspoke.models.user_methods import kind_in_training
+from hubspoke.models.user_object import open_loaded_towers, require_evaluation_mode
 
 _HOW = (
     "Pass a transformers model as (model, processor), and an open_clip model as "
@@ -66,13 +66,13 @@ def _is_model(value: object) -> bool:
 
 
 def _of_transformers(request: ModelSource, model: Any, processor: Any) -> Model | None:
-    from hubspoke.models.generative.model import open_generative
+    from hubspoke.models.generative.model import Generative
     from hubspoke.models.matching_heads import open_matching_head
     from hubspoke.spokes.ready_made import MATCHING_CLASSES, LoadedModel
 
     source = LoadedModel(request.name, model, processor)
     if source.is_generative:
-        return open_generative(source, request.asking)
+        return Generative(source, request.asking)
     if source.kind in MATCHING_CLASSES:
         return open_matching_head(source)
     return open_loaded_towers(request.name, TransformersTowers(source))

@@ -12,14 +12,12 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
+from hubspoke.cache.spoke import in_batches
 from hubspoke.errors import InputError
 from hubspoke.models.towers import sigmoid_threshold
 from hubspoke.spokes.engine import like_weights
 from hubspoke.spokes.sentence_spoke import SentenceTokens
-from hubspoke.spokes.tokens import by_length
-from hubspoke.cache.spoke import in_batches
-from hubspoke.spokes.tokens import in_given_order
-from hubspoke.spokes.tokens import packed
+from hubspoke.spokes.tokens import by_length, in_given_order, packed
 
 if TYPE_CHECKING:
     from hubspoke.spokes.ready_made import LoadedModel

@@ -12,17 +12,17 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hubspoke import devices
+from hubspoke.cache.store import FeatureStore, MemoryStore
+from hubspoke.data.images.limits import thick_enough
 from hubspoke.hubs.hub import seeded
-from hubspoke.queries.hidden_states import HiddenStates
-from hubspoke.models.hooks import RandomWeights
-from hubspoke.models.hooks import hidden_of
-from hubspoke.models.hooks import recording
+from hubspoke.models.hooks import RandomWeights, hidden_of, recording
 from hubspoke.models.joint_layers import JointLayers
+from hubspoke.models.model import ModelInfo
 from hubspoke.models.pair_scorer import Pair, PairScorer, by_few_photos
 from hubspoke.models.widening import unrounded
+from hubspoke.queries.hidden_states import HiddenStates
 from hubspoke.spokes.engine import like_weights
 from hubspoke.spokes.ready_made import LoadedModel, ReadyMade
-from hubspoke.cache.store import FeatureStore, Store
 
 _BATCH = 8
 _BLIP_VOCABULARY = 30_524
@@ -42,16 +42,11 @@ _INSIDE = {
 
 def open_matching_head(source: ReadyMade) -> PairScorer:
     head, is_loaded = MatchingHead(source), isinstance(source, LoadedModel)
-    kind = Store if is_loaded else FeatureStore
-    store = kind(head, split=by_few_photos)
-    return PairScorer(
-        store,
-        threshold=head.threshold,
-        key=None if is_loaded else store.key,
-        has_joint=True,
-        free_weights=source.release,
-        layers=kind(JointLayers(head.identity, head.read, head.read_twin), split=by_few_photos),
-    )
+    kind = MemoryStore if is_loaded else FeatureStore
+    scores = kind(head, split=by_few_photos)
+    layers = kind(JointLayers(head.identity, head.read, head.read_twin), split=by_few_photos)
+    info = ModelInfo(threshold=head.threshold, key=None if is_loaded else scores.key)
+    return PairScorer(scores, layers, info)
 
 
 class MatchingHead:
@@ -61,6 +56,7 @@ class MatchingHead:
         self._source = source
         self.identity = source.identity | {"method": "2"}
         self.too_long, self.kept_tokens = source.too_long, source.kept_tokens
+        self.release = source.release
         # ViLT's head only ranks. The others weigh "match" against "no match".
         self.threshold = None if source.kind == "vilt" else 0.0
 
@@ -108,7 +104,8 @@ class MatchingHead:
         size = 1 if getattr(self._source.config, "max_image_length", -1) > 0 else _BATCH
         order, outputs = [], []
         for photo, group in itertools.groupby(range(len(pairs)), key=lambda n: pairs[n].image):
-            places, pixels = list(group), self._source.pixels([photo.open()])
+            image = thick_enough(photo.open(), self._source.processor.image_processor)
+            places, pixels = list(group), self._source.pixels([image])
             for batch in self._source.text_batches([pairs[n].text for n in places], size):
                 rows = [places[n] for n in batch]
                 repeated = {name: p.expand(len(rows), *p.shape[1:]) for name, p in pixels.items()}

@@ -1,115 +1,64 @@
-"""What the evaluation needs of a model, whatever its kind."""
+"""A model of any kind: what it is, and how to compute its outputs."""
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from hubspoke.cache.store import Work
 from hubspoke.data.benchmark import Items
-from hubspoke.errors import InputError
-from hubspoke.measures.spaces import Floats, Integers
-from hubspoke.queries.hidden_states import HiddenStates
+from hubspoke.queries.query import Answer, Query
 from hubspoke.runs.cards import Offers
 from hubspoke.runs.training_photos import TrainingPhotos
-from hubspoke.cache.store import Work
 
 
-class Bound(abc.ABC):
-    """A model on some items. It pairs the photo of any row with the text of any other."""
-
-    @abc.abstractmethod
-    def logits(self, photos: Integers, texts: Integers) -> Floats:
-        """(read-outs, pairings). Higher says "foil", and 0 is the threshold if there is one.
-
-        A frozen hub has two read-outs: the paper's probe, and the converged one. A generative
-        model has one for each prompt.
-        """
-
-    def unshifted_logits(self, photos: Integers, texts: Integers) -> Floats:
-        """Its logits before `Model.threshold` is added, which may round differences away."""
-        return self.logits(photos, texts)
-
-    def vectors(self, photos: Integers, texts: Integers) -> dict[str, NDArray[np.float32]]:
-        """(pairings, dims) in each space that it has: `joint`, or `vision` and `language`."""
-        return {}
-
-    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> HiddenStates:
-        """For a model that offers more than scores. `others` are rows with a photo to swap in."""
-        raise NotImplementedError
-
-    def text_vectors(self, texts: Integers) -> NDArray[np.float32] | None:
-        """(texts, dims) of unit length, if it has a tower that reads a text alone."""
-        return None
-
-    def yes_or_no(self, photos: Integers, texts: Integers) -> Floats | None:
-        """(prompts, pairings): the probability that it gives either answer, if it is generative."""
-        return None
-
-    def release(self) -> None:  # noqa: B027
-        """Frees what can be made again, such as weights. It can still be used after."""
-
-
-class Model(abc.ABC):
-    identity: dict[str, Any]
+@dataclass(frozen=True, kw_only=True)
+class ModelInfo:
+    identity: Mapping[str, Any] = field(default_factory=dict)
     """What the manifest records of it."""
     key: str | None = None
     """Identifies all that its outputs depend on. With none, nothing made from them is cached."""
     description: str = ""
     """What kind of model it is, in plain words."""
-    has_threshold: bool = True
-    threshold: float = 0
-    """In its own scores. Its logits are this minus its score."""
-    is_costly: bool = False
-    """Whether each new pairing of a photo and a text needs a pass of the whole model."""
+    threshold: float | None = None
+    """The score above which it takes a caption for true."""
     answers_questions: bool = False
-    """Whether it has a threshold on yes/no questions, even if it has none on captions."""
+    """Whether it has a threshold of 0 on yes/no questions, even if it has none on captions."""
+    prompts: int = 1
+    """Several are its read-outs, and are treated as a study treats seeds."""
+
     offers: Offers = "scores"
+    has_blind_self: bool = False
+    """Whether its scores with no photo are a blind baseline."""
     takes_new_inputs: bool = True
     """Whether it can score a photo or a text that is in no set, as stored vectors cannot."""
     gets_maps: bool = True
     """Whether an audit explains a few of its scores unasked."""
-    prompts: int = 1
-    """Several are its read-outs, and are treated as a study treats seeds."""
+    text_reader: object = None
+    """What knows which tokens it reads of a text, for the functions of `spokes.tokens`."""
+    training_photos: TrainingPhotos | None = None
     processor_settings: Sequence[str] | None = None
     """The names that `--processor` may set, if it is generative."""
-    training_photos: TrainingPhotos | None = None
-    warnings: Sequence[str] = ()
+
+    is_costly: bool = False
+    """Whether each new pairing of a photo and a text needs a pass of the whole model."""
     advice: Sequence[str] = ()
     """The flags of its own that would make it quicker."""
+    warnings: Sequence[str] = ()
 
-    @abc.abstractmethod
-    def on(self, items: Items) -> Bound: ...
+
+class Model(abc.ABC):
+    info: ModelInfo
 
     def check(self, items: Items) -> None:  # noqa: B027
-        """Makes the checks that take a while, once the quick ones of all models have passed."""
+        """Tries the model on a few items, which may narrow its `info`. It runs before any plan."""
 
-    def work(self, items: Items, photos: Integers, texts: Integers) -> Sequence[Work[Any]]:
-        """What it would encode to score these pairings of rows, for an estimate or a cluster."""
+    def inputs(self, items: Items, queries: Iterable[Query]) -> Sequence[Work[Any]]:
+        """All that its stores must hold for `compute` to answer these queries with no pass."""
         return ()
 
-    def inside_work(
-        self, items: Items, photos: Integers, texts: Integers, others: Integers | None
-    ) -> Sequence[Work[Any]]:
-        """The same for `Bound.inside`."""
-        return ()
+    @abc.abstractmethod
+    def compute(self, items: Items, query: Query) -> Answer: ...
 
-    def require_new_inputs(self, name: str) -> None:
-        if not self.takes_new_inputs:
-            raise InputError(
-                f"{name} reads stored vectors, so no part of a photo can be hidden from it. Train "
-                "it on spokes that encode."
-            )
-
-    def without_photo(self) -> "Model | None":
-        """Itself with no photo, if that is a blind baseline."""
-        return None
-
-    def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_] | None:
-        """Which texts it cuts short, if that is known."""
-        return None
-
-    def kept_tokens(self, texts: Sequence[str]) -> list[bytes] | None:
-        """What it reads of each text, if that is known. Texts with equal values are one input."""
-        return None
+    def close(self) -> None:  # noqa: B027
+        """Frees what can be made again, such as weights. It can still be used after."""

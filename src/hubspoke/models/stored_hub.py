@@ -1,7 +1,8 @@
 """A hub in a study's folder, with its FOIL layer and its spokes."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,23 +11,23 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
+from hubspoke.cache.store import FeatureStore, Work
 from hubspoke.data.benchmark import Items
 from hubspoke.data.captions import normalise
 from hubspoke.data.reading import read_toml, reading
 from hubspoke.errors import InputError
 from hubspoke.files import digest, file_digest
 from hubspoke.hubs.hub import load_hub
-from hubspoke.measures.spaces import Integers
-from hubspoke.models.model import Model
+from hubspoke.models.model import Model, ModelInfo
 from hubspoke.models.source import ModelSource
 from hubspoke.models.trained_hub import TrainedHub
+from hubspoke.queries.query import Query
 from hubspoke.runs.folder import hub_path, probes_path, read_manifest
 from hubspoke.runs.snapshot import read_run
 from hubspoke.runs.training_photos import read_training_photos
 from hubspoke.spokes.catalogue import at_revision, is_as_recorded, with_resolved_path
 from hubspoke.spokes.pair import Spokes, open_spokes
 from hubspoke.spokes.tokens import kept_tokens_of, too_long_for
-from hubspoke.cache.store import FeatureStore, Work
 
 # A spoke applies these only if its identity has them. The hubs of format 1 were trained without.
 _TEXT_SETTINGS = {"case", "truncate_dim"}
@@ -53,26 +54,38 @@ class _StoredHub(TrainedHub):
         normalised = study["data"]["foil"]["normalise_captions"]
         self._prepare = normalise if normalised else str
         stores = self._spokes.vision, self._spokes.language
-        self.takes_new_inputs = all(isinstance(own, FeatureStore) for own in stores)
-        self.identity = {"model": name, "weights": digest(file_digest(file), probe.tolist())}
-        self.training_photos = read_training_photos(folder)
+        identity = {"model": name, "weights": digest(file_digest(file), probe.tolist())}
+        info = ModelInfo(
+            identity=identity,
+            key=digest(identity, *(store.key for store in stores), normalised),
+            takes_new_inputs=all(isinstance(store, FeatureStore) for store in stores),
+            text_reader=_Prepared(self._spokes.language.spoke, self._prepare),
+            training_photos=read_training_photos(folder),
+        )
         super().__init__(
-            hub,
-            probe[None],
-            partial(self._spokes.encode, prepare=self._prepare),
-            key=digest(
-                self.identity, self._spokes.vision.key, self._spokes.language.key, normalised
-            ),
+            hub, probe[None], partial(self._spokes.encode, prepare=self._prepare), info
         )
 
-    def work(self, items: Items, photos: Integers, texts: Integers) -> Sequence[Work[Any]]:
+    def inputs(self, items: Items, queries: Iterable[Query]) -> Sequence[Work[Any]]:
         return self._spokes.work(items, self._prepare)
 
+    def close(self) -> None:
+        super().close()
+        self._spokes.release()
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    """What a spoke reads of texts that are prepared first."""
+
+    spoke: object
+    prepare: Callable[[str], str]
+
     def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_] | None:
-        return too_long_for(self._spokes.language.spoke, list(map(self._prepare, texts)))
+        return too_long_for(self.spoke, list(map(self.prepare, texts)))
 
     def kept_tokens(self, texts: Sequence[str]) -> list[bytes] | None:
-        return kept_tokens_of(self._spokes.language.spoke, list(map(self._prepare, texts)))
+        return kept_tokens_of(self.spoke, list(map(self.prepare, texts)))
 
 
 def _weights_file(folder: Path, path: Path) -> tuple[Path, str]:

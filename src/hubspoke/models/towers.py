@@ -1,61 +1,73 @@
 """A dual encoder: its score is the cosine of a photo's vector and a text's."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from hubspoke.cache.store import Work
 from hubspoke.data.benchmark import Items
 from hubspoke.errors import InputError
 from hubspoke.files import stream
 from hubspoke.measures.spaces import Floats, Integers
-from hubspoke.measures.thresholds import shifted
+from hubspoke.models.model import Model, ModelInfo
 from hubspoke.queries.hidden_states import HiddenStates
-from hubspoke.models.model import Bound, Model
+from hubspoke.queries.query import Answer, Query
 from hubspoke.spokes.features import Lookup
 from hubspoke.spokes.pair import Spokes
-from hubspoke.spokes.tokens import kept_tokens_of, too_long_for
-from hubspoke.cache.store import Work
 
 _CHUNK = 64
 
 
 class Towers(Model):
-    description = "a dual encoder, which merges only by a dot product"
-    offers = "towers"
+    def __init__(self, spokes: Spokes, info: ModelInfo) -> None:
+        """The threshold in `info` is a cosine. Its text reader is by default the text spoke."""
+        self._spokes = spokes
+        self.info = replace(
+            info,
+            identity=spokes.vision.spoke.identity,
+            description="a dual encoder, which merges only by a dot product",
+            offers="towers",
+            text_reader=spokes.language.spoke if info.text_reader is None else info.text_reader,
+        )
+        self._encoded: WeakKeyDictionary[Items, tuple[_Directions, _Directions]]
+        self._encoded = WeakKeyDictionary()
 
-    def __init__(
-        self, spokes: Spokes, *, threshold: float | None, key: str | None, reader: object = None
-    ) -> None:
-        """`threshold` is the cosine above which a photo and a text match.
-
-        `reader` knows which texts are cut. By default, it is the spoke for texts.
-        """
-        self._reader = spokes.language.spoke if reader is None else reader
-        self._spokes, self.threshold = spokes, threshold or 0
-        self.identity, self.key = spokes.vision.spoke.identity, key
-        self.has_threshold = threshold is not None
-
-    def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_] | None:
-        return too_long_for(self._reader, texts)
-
-    def kept_tokens(self, texts: Sequence[str]) -> list[bytes] | None:
-        return kept_tokens_of(self._reader, texts)
-
-    def work(self, items: Items, photos: Integers, texts: Integers) -> Sequence[Work[Any]]:
+    def inputs(self, items: Items, queries: Iterable[Query]) -> Sequence[Work[Any]]:
+        """Each photo and each text, however they are paired."""
         return self._spokes.work(items)
 
-    def on(self, items: Items) -> Bound:
-        vision, language = self._spokes.encode(items)
-        if vision.matrix.shape[1] != language.matrix.shape[1]:
-            raise InputError(
-                f"{self.identity['model']} gives photos {vision.matrix.shape[1]} dimensions and "
-                f"texts {language.matrix.shape[1]}. Project both into its shared space."
-            )
-        return _Cosines(_Directions(vision), _Directions(language), self.threshold)
+    def compute(self, items: Items, query: Query) -> Answer:
+        (vision, language), photos, texts = self._sides(items), query.with_photos, query.texts
+        match query.output:
+            case "score":
+                return {"score": _cosines(vision, language, photos, texts)[None]}
+            case "vectors":
+                return {"vision": vision[photos], "language": language[texts]}
+            case "layers":  # Its joint vector is the product of its two, whose sum is its score.
+                seen, read = vision[photos], language[texts]
+                return HiddenStates((seen * read)[:, None], twin=_rotated(seen) * read).arrays()
+        return {}
+
+    def close(self) -> None:
+        self._spokes.release()
+
+    def _sides(self, items: Items) -> "tuple[_Directions, _Directions]":
+        if items not in self._encoded:
+            vision, language = self._spokes.encode(items)
+            if vision.matrix.shape[1] != language.matrix.shape[1]:
+                raise InputError(
+                    f"{self.info.identity['model']} gives photos {vision.matrix.shape[1]} "
+                    f"dimensions and texts {language.matrix.shape[1]}. Project both into its "
+                    "shared space."
+                )
+            self._encoded[items] = _Directions(vision), _Directions(language)
+        return self._encoded[items]
 
 
 def sigmoid_threshold(model: Any) -> float | None:
@@ -84,33 +96,13 @@ class _Directions:
         return np.divide(self.matrix[rows], self.lengths[rows, None], out=unit)
 
 
-class _Cosines(Bound):
-    def __init__(self, vision: _Directions, language: _Directions, threshold: float) -> None:
-        self._vision, self._language, self._threshold = vision, language, threshold
-
-    def logits(self, photos: Integers, texts: Integers) -> Floats:
-        return shifted(self.unshifted_logits(photos, texts), self._threshold)
-
-    def unshifted_logits(self, photos: Integers, texts: Integers) -> Floats:
-        vision, language = self._vision, self._language
-        seen, read, dots = vision.rows[photos], language.rows[texts], np.empty(len(photos))
-        for rows in _chunks(len(photos)):
-            dots[rows] = _dots(
-                _taken(vision.matrix, seen[rows]), _taken(language.matrix, read[rows])
-            )
-        dots /= vision.lengths[seen] * language.lengths[read]
-        return 0 - dots[None]
-
-    def vectors(self, photos: Integers, texts: Integers) -> dict[str, NDArray[np.float32]]:
-        return {"vision": self._vision[photos], "language": self._language[texts]}
-
-    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> HiddenStates:
-        """Its joint vector is the product of its two, whose sum is its score."""
-        vision, language = self._vision[photos], self._language[texts]
-        return HiddenStates((vision * language)[:, None], twin=_rotated(vision) * language)
-
-    def text_vectors(self, texts: Integers) -> NDArray[np.float32]:
-        return self._language[texts]
+def _cosines(
+    vision: _Directions, language: _Directions, photos: Integers, texts: Integers
+) -> Floats:
+    seen, read, dots = vision.rows[photos], language.rows[texts], np.empty(len(photos))
+    for rows in _chunks(len(photos)):
+        dots[rows] = _dots(vision.matrix[seen[rows]], language.matrix[read[rows]])
+    return np.asarray(dots / (vision.lengths[seen] * language.lengths[read]))
 
 
 def _chunks(count: int) -> Iterator[slice]:

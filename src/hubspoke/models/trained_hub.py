@@ -2,66 +2,66 @@
 
 import copy
 from collections.abc import Callable
-from functools import cached_property
+from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hubspoke.data.benchmark import Items
 from hubspoke.hubs.hub import Hub
-from hubspoke.measures.spaces import Floats, Integers
+from hubspoke.measures.spaces import Integers
 from hubspoke.models.frozen_hub import FrozenHub
-from hubspoke.queries.hidden_states import HiddenStates
 from hubspoke.models.hooks import RandomWeights
-from hubspoke.models.model import Bound, Model
+from hubspoke.models.model import Model, ModelInfo
+from hubspoke.queries.hidden_states import HiddenStates
+from hubspoke.queries.query import Answer, Query
 from hubspoke.spokes.features import Lookup
 
 
 class TrainedHub(Model):
-    description = "a hub that a study trained"
-    offers = "layers"
-
     def __init__(
         self,
         hub: Hub,
         probes: NDArray[np.float32],
         encode: Callable[[Items], tuple[Lookup, Lookup]],
-        *,
-        key: str,
+        info: ModelInfo,
     ) -> None:
         """`probes` has one for each read-out, and `encode` gives the spokes' vectors for rows."""
-        self._hub, self._probes, self._encode, self.key = hub, probes, encode, key
+        self._hub, self._probes, self._encode = hub, probes, encode
+        description = "a hub that a study trained"
+        self.info = replace(info, description=description, offers="layers", threshold=0)
+        self._vectors: WeakKeyDictionary[Items, tuple[Lookup, Lookup]] = WeakKeyDictionary()
+        self._frozen: WeakKeyDictionary[Items, FrozenHub] = WeakKeyDictionary()
 
-    def on(self, items: Items) -> Bound:
-        return _Probed(self._hub, self._probes, *self._encode(items))
+    def compute(self, items: Items, query: Query) -> Answer:
+        if items not in self._vectors:
+            self._vectors[items] = self._encode(items)
+        if items not in self._frozen:
+            self._frozen[items] = FrozenHub(self._hub, *self._vectors[items])
+        frozen, photos, texts = self._frozen[items], query.with_photos, query.texts
+        match query.output:
+            case "score":  # A probe's logit is for "foil".
+                return {"score": -frozen.logits(self._probes, photos, texts)}
+            case "vectors":
+                return {"joint": frozen.joint(photos, texts)}
+            case "layers":
+                return self._hidden_states(items, photos, texts, query.others).arrays()
+        return {}
 
+    def close(self) -> None:
+        self._frozen.clear()
 
-class _Probed(Bound):
-    def __init__(
-        self, hub: Hub, probes: NDArray[np.float32], vision: Lookup, language: Lookup
-    ) -> None:
-        self._hub, self._probes, self._vision, self._language = hub, probes, vision, language
-
-    def logits(self, photos: Integers, texts: Integers) -> Floats:
-        return self._frozen.logits(self._probes, photos, texts)
-
-    def vectors(self, photos: Integers, texts: Integers) -> dict[str, NDArray[np.float32]]:
-        return {"joint": self._frozen.joint(photos, texts)}
-
-    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> HiddenStates:
+    def _hidden_states(
+        self, items: Items, photos: Integers, texts: Integers, others: Integers | None
+    ) -> HiddenStates:
         """It has one joint layer, and all of its fusion is its connector."""
-        states = self._frozen.joint(photos, texts)[:, None]
+        frozen, (vision, language) = self._frozen[items], self._vectors[items]
+        states = frozen.joint(photos, texts)[:, None]
         if others is None:
             return HiddenStates(states)
         twin = copy.deepcopy(self._hub)
         with RandomWeights([twin.fusion]).in_place():
-            of_twin = FrozenHub(twin, self._vision, self._language).joint(photos, texts)
-        swapped = self._frozen.joint(others, texts)[:, None]
-        return HiddenStates(states, swapped, of_twin, None, self._vision[photos], self._language[texts])
-
-    def release(self) -> None:
-        vars(self).pop("_frozen", None)
-
-    @cached_property
-    def _frozen(self) -> FrozenHub:
-        return FrozenHub(self._hub, self._vision, self._language)
+            of_twin = FrozenHub(twin, vision, language).joint(photos, texts)
+        swapped = frozen.joint(others, texts)[:, None]
+        return HiddenStates(states, swapped, of_twin, None, vision[photos], language[texts])

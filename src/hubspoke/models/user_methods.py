@@ -12,11 +12,11 @@ from PIL import Image
 from torch import nn
 
 from hubspoke import devices
+from hubspoke.cache.spoke import in_batches
 from hubspoke.data.images.photo import Photo, open_all
 from hubspoke.errors import InputError
-from hubspoke.queries.hidden_states import HiddenStates
 from hubspoke.models.pair_scorer import Pair
-from hubspoke.cache.spoke import in_batches
+from hubspoke.queries.hidden_states import HiddenStates
 
 Input = TypeVar("Input")
 Batch = tuple[list[Any], ...]

@@ -3,16 +3,23 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 from torch import nn
 
 from hubspoke import devices
+from hubspoke.cache.keys import output_key
+from hubspoke.cache.store import FeatureStore, KeepingStore, MemoryStore, Split, in_order
 from hubspoke.errors import InputError
 from hubspoke.float32 import Dtypes
 from hubspoke.models.joint_layers import JointLayers
-from hubspoke.models.model import Model
+from hubspoke.models.model import Model, ModelInfo
+from hubspoke.models.pair_scorer import PairScorer, by_few_photos
+from hubspoke.models.protocols import DualEncoder, Scorer
+from hubspoke.models.source import ModelSource
+from hubspoke.models.towers import Towers
 from hubspoke.models.user_methods import (
     Batch,
     LayerVectors,
@@ -22,30 +29,45 @@ from hubspoke.models.user_methods import (
     revision_of,
     text_batches,
 )
-from hubspoke.models.pair_scorer import PairScorer, by_few_photos
-from hubspoke.models.protocols import DualEncoder, Scorer
-from hubspoke.models.source import ModelSource
-from hubspoke.models.towers import Towers
-from hubspoke.cache.keys import output_key
 from hubspoke.spokes.pair import Spokes
-from hubspoke.cache.store import FeatureStore, Split, Store, in_order
 
 Input = TypeVar("Input")
 _TEXTS_FOR_LOADED_TOWERS = 512
+_BOTH = (
+    "{name} has score() and also two encoders. Its score() was not called: it was scored by their "
+    "cosine. To audit score(), pass an object that has only that."
+)
 
 
 def open_model(request: ModelSource) -> Model | None:
     if request.place is not None:
         return None
-    model = _opened(request.name, request.model)
+    name, model = request.name, request.model
+    if isinstance(model, type):
+        raise InputError(f"{name} is the class {model.__name__}. Pass an instance of it.")
+    require_evaluation_mode(name, model)
+    threshold = _threshold(name, model)
+    identity = {"model": name} | _revision(model)
+    key = output_key(identity, repr(threshold)) if "revision" in identity else None
     # It may look its scores up, and then knows only the sets' own photos and texts.
-    model.gets_maps = False
-    if isinstance(request.model, Scorer) and isinstance(request.model, DualEncoder):
-        model.warnings = [
-            f"{request.name} has score() and also two encoders. Its score() was not called: it was "
-            "scored by their cosine. To audit score(), pass an object that has only that."
-        ]
-    return model
+    info = ModelInfo(threshold=threshold, key=key, gets_maps=False)
+    if isinstance(model, DualEncoder):
+        vision = _store(identity, model, "encode_images", photo_batches, in_order)
+        language = _store(identity, model, "encode_texts", text_batches, in_order)
+        warnings = [_BOTH.format(name=name)] if isinstance(model, Scorer) else []
+        return Towers(Spokes(vision, language), replace(info, warnings=warnings))
+    if isinstance(model, Scorer):
+        layers = None
+        if hasattr(model, "layer_vectors"):
+            spoke = JointLayers(identity, LayerVectors(identity, model), None)
+            layers = (FeatureStore if key else MemoryStore)(spoke, split=by_few_photos)
+        return PairScorer(
+            _store(identity, model, "score", pair_batches, by_few_photos), layers, info
+        )
+    raise InputError(
+        f"{name} is a {type(model).__name__}, which has neither score(images, texts) nor both "
+        "encode_images(images) and encode_texts(texts). Wrap it as in docs/audit.md."
+    )
 
 
 def open_loaded_towers(name: str, towers: Any) -> Model:
@@ -55,33 +77,10 @@ def open_loaded_towers(name: str, towers: Any) -> Model:
         _store(identity, towers, "encode_images", photo_batches, in_order),
         _store(identity, towers, "encode_texts", batches, in_order),
     )
-    model = Towers(spokes, threshold=towers.threshold, key=None, reader=towers)
-    model.gets_maps, model.warnings = False, towers.warnings
-    return model
-
-
-def _opened(name: str, model: object) -> Model:
-    if isinstance(model, type):
-        raise InputError(f"{name} is the class {model.__name__}. Pass an instance of it.")
-    require_evaluation_mode(name, model)
-    threshold = _threshold(name, model)
-    identity = {"model": name} | _revision(model)
-    key = output_key(identity, repr(threshold)) if "revision" in identity else None
-    if isinstance(model, DualEncoder):
-        vision = _store(identity, model, "encode_images", photo_batches, in_order)
-        language = _store(identity, model, "encode_texts", text_batches, in_order)
-        return Towers(Spokes(vision, language), threshold=threshold, key=key)
-    if isinstance(model, Scorer):
-        scores = _store(identity, model, "score", pair_batches, by_few_photos)
-        layers = None
-        if hasattr(model, "layer_vectors"):
-            spoke = JointLayers(identity, LayerVectors(identity, model), None)
-            layers = (FeatureStore if key else Store)(spoke, split=by_few_photos)
-        return PairScorer(scores, threshold=threshold, key=key, has_joint=False, layers=layers)
-    raise InputError(
-        f"{name} is a {type(model).__name__}, which has neither score(images, texts) nor both "
-        "encode_images(images) and encode_texts(texts). Wrap it as in docs/audit.md."
+    info = ModelInfo(
+        threshold=towers.threshold, text_reader=towers, gets_maps=False, warnings=towers.warnings
     )
+    return Towers(spokes, info)
 
 
 def _store(
@@ -90,11 +89,9 @@ def _store(
     method: str,
     batches: Callable[[Sequence[Input]], Iterable[Batch]],
     split: Split[Input],
-) -> Store[Input]:
-    spoke = Method(identity, model, method, batches)
-    if "revision" in identity:
-        return FeatureStore(spoke, split=split, has_one_width=True)
-    return Store(spoke, split=split)
+) -> KeepingStore[Input]:
+    kind = FeatureStore if "revision" in identity else MemoryStore
+    return kind(Method(identity, model, method, batches), split=split, has_one_width=True)
 
 
 def require_evaluation_mode(name: str, model: object) -> None:

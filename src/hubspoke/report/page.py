@@ -9,8 +9,8 @@ from typing import Any
 
 import jinja2
 
-from hubspoke.analyses.lists import SECTIONS, known_labels
 from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.lists import SECTIONS, known_labels
 from hubspoke.display.drawing import Drawing, house_style
 from hubspoke.display.lettering import unbroken_parts
 from hubspoke.display.occlusion import explanation_drawing, texts_of
@@ -18,11 +18,11 @@ from hubspoke.display.table import Cell, Table
 from hubspoke.files import write_bytes, write_text
 from hubspoke.report import table_files
 from hubspoke.report.descriptions import glossary
-from hubspoke.report.summary import QUESTIONS, Summary
 from hubspoke.report.outline import outline_of
 from hubspoke.report.overview import overview_figure
-from hubspoke.report.short_paths import ShortPaths
 from hubspoke.report.score_table import ScoreTable, leads_table, paper_table
+from hubspoke.report.short_paths import ShortPaths
+from hubspoke.report.summary import QUESTIONS, Summary
 from hubspoke.runs.examples_file import read_examples
 from hubspoke.runs.explanations import read_explanations
 from hubspoke.runs.replacing import replacing

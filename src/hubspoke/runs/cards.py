@@ -38,6 +38,15 @@ class LayerSettings(BaseModel, frozen=True):
     """The model that its transfer is measured against, if not its default twin."""
 
 
+class Budget(BaseModel, frozen=True):
+    """How far a model's controls go."""
+
+    references: int
+    """The photos that the additive projection averages over."""
+    items: int | None = None
+    """The most items of a benchmark that get the controls."""
+
+
 class ModelCard(BaseModel, frozen=True):
     name: str
     role: Role
@@ -58,6 +67,8 @@ class ModelCard(BaseModel, frozen=True):
     is_rival: bool = False
     """Whether a model must beat it to benefit from the photo."""
     looking: LayerSettings | None = None
+    budget: Budget | None = None
+    """With none, it gets no controls."""
 
     def has_threshold_on(self, shape: Shape) -> bool:
         return self.has_threshold or (self.answers_questions and shape.asks == "question")

@@ -13,6 +13,7 @@ from typing import Any
 import filelock
 import polars as pl
 
+from hubspoke.cache.stages import as_parquet
 from hubspoke.errors import InputError
 from hubspoke.files import TEMPORARY, write_bytes, write_text
 from hubspoke.litter import is_litter
@@ -22,7 +23,6 @@ from hubspoke.runs.format_1 import completed_manifest
 from hubspoke.runs.names import model_name
 from hubspoke.runs.replacing import LEDGER, MANIFEST, finish_replacing, require_ours
 from hubspoke.runs.results import write_csv
-from hubspoke.cache.stages import as_parquet
 from hubspoke.runs.verdicts import Verdict
 
 FORMAT = 2

@@ -1,17 +1,13 @@
-"""How much work an audit's models have left, and how long it will take on this machine."""
+"""How much work a model has left, and how long it will take on this machine."""
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from hubspoke.files import writing_nothing
-from hubspoke.models.pair_scorer import Pair
+from hubspoke.models.pair_scorer import Pair, by_photo
 from hubspoke.progress import format_duration
-from hubspoke.runs.results import Row
-from hubspoke.cache.store import FeatureStore, Work
+from hubspoke.scoring.work import Pending, Round
 
 _WARM_UP, _TIMED, _MOST_TIMED_PAIRS = 4, 32, 48
 _FEWEST_PARTS_WORTH_TIMING = 12
@@ -46,89 +42,54 @@ class Forecast:
         return self.seconds >= 120
 
 
-@dataclass(frozen=True, repr=False)
-class DryRun:
-    """What an audit would do. Print it to read it."""
-
-    counts: Sequence[Row]
-    models: Mapping[str, Forecast]
-    warnings: Sequence[str]
-
-    @property
-    def seconds(self) -> float:
-        return sum(own.seconds for own in self.models.values())
-
-    def __repr__(self) -> str:
-        sizes = {(r.dataset, r.metric): r.value for r in self.counts if r.analysis == "datasets"}
-        lines = [
-            f"{name}: {count:,.0f} captions or questions, on {sizes[name, 'photos']:,.0f} photos."
-            for (name, metric), count in sizes.items()
-            if metric == "items"
-        ]
-        lines += [own.with_advice(name) for name, own in self.models.items()]
-        lines += [f"Warning: {own}" for own in self.warnings]
-        lines.append(
-            f"In all, about {format_duration(self.seconds)} on this machine, with the controls, "
-            "judging by a few inputs. Nothing was written."
-        )
-        return "\n".join(lines)
-
-
-def forecast(works: Iterable[Work[Any]], advice: Sequence[str], *, is_dry: bool) -> Forecast:
-    """Times a few inputs. Unless it `is_dry`, their outputs are stored, and so not wasted."""
+def forecast(rounds: Sequence[Round], advice: Sequence[str], *, is_dry: bool) -> Forecast:
+    """Times a few inputs. Unless it `is_dry`, their outputs are kept, and so not wasted."""
     passes: Counter[str] = Counter()
-    cached, seconds = 0, 0.0
-    for work in _merged(works):
-        missing = {name: work.inputs[name] for name in work.store.missing(work.inputs)}
-        cached += len(work.inputs) - len(missing)
-        if not missing:
-            continue
-        first = next(iter(missing.values()))
-        if isinstance(first, Pair) and first.photo:
-            parts = sorted(_by_photo(missing), key=len)
-            passes.update(photos=len(parts), pairings=len(missing))
-            estimate = _seconds_for_pairs
-        else:
-            parts = [[name] for name in missing]
-            passes["texts" if isinstance(first, str | Pair) else "photos"] += len(missing)
-            estimate = _seconds_for_inputs
-        is_kept = isinstance(work.store, FeatureStore) and not is_dry
-        if is_dry or (is_kept and len(parts) >= _FEWEST_PARTS_WORTH_TIMING):
-            with writing_nothing() if is_dry else nullcontext():
-                seconds += estimate(_Timer(work, is_kept), parts)
+    for pending in (pending for each in rounds for pending in each.expected):
+        passes.update(_passes(pending))
+    seconds = sum(_seconds(pending, is_dry=is_dry) for pending in rounds[0].expected)
+    cached = sum(pending.cached for each in rounds for pending in each.expected)
     return Forecast(dict(passes), cached, seconds, advice)
 
 
-def _merged(works: Iterable[Work[Any]]) -> list[Work[Any]]:
-    """One for each store and kind of input, since each is timed by itself."""
-    merged: dict[tuple[int, bool], Work[Any]] = {}
-    for work in works:
-        has_swaps = any(getattr(own, "other", None) for own in work.inputs.values())
-        first = merged.get(key := (id(work.store), has_swaps), work)
-        merged[key] = Work(work.store, {**first.inputs, **work.inputs}, work.description)
-    return list(merged.values())
+def _passes(pending: Pending) -> dict[str, int]:
+    """A model that reads pairings encodes a photo once for each run of them in a shard."""
+    inputs, spoke = list(pending.inputs.values()), pending.store.spoke
+    if not inputs or not isinstance(inputs[0], Pair):
+        return {"texts" if inputs and isinstance(inputs[0], str) else "photos": len(inputs)}
+    if inputs[0].photo is None:
+        return {"texts": len(inputs)}
+    pairings = sum(map(spoke.passes, inputs)) if hasattr(spoke, "passes") else len(inputs)
+    return {"photos": len(_by_photo(pending)), "pairings": pairings}
 
 
-def _by_photo(pairs: Mapping[str, Pair]) -> list[list[str]]:
-    """Unlike a store's shards, these join the pairs of one photo from several works."""
-    names: dict[str, list[str]] = {}
-    for name, pair in pairs.items():
-        names.setdefault(pair.image.digest, []).append(name)
-    return list(names.values())
+def _seconds(pending: Pending, *, is_dry: bool) -> float:
+    first = next(iter(pending.inputs.values()), None)
+    if isinstance(first, Pair) and first.photo:
+        parts, estimate = sorted(_by_photo(pending), key=len), _seconds_for_pairs
+    else:
+        parts, estimate = [[name] for name in pending.inputs], _seconds_for_inputs
+    if len(parts) < (1 if is_dry else _FEWEST_PARTS_WORTH_TIMING):
+        return 0
+    return estimate(_Timer(pending, is_kept=not is_dry), parts)
+
+
+def _by_photo(pending: Pending) -> list[list[str]]:
+    return [names for shard in pending.shards() for names in by_photo(shard)]
 
 
 @dataclass(frozen=True)
 class _Timer:
-    work: Work[Any]
+    pending: Pending
     is_kept: bool
 
     def __call__(self, names: list[str]) -> float:
-        shard, store = {name: self.work.inputs[name] for name in names}, self.work.store
+        inputs, store = self.pending.inputs, self.pending.store
         start = time.perf_counter()
-        if self.is_kept and isinstance(store, FeatureStore):
-            store.fill(shard)
+        if self.is_kept:
+            store.fill({name: inputs.pop(name) for name in names})
         else:
-            store.spoke.encode(list(shard.values()))
+            store.spoke.encode([inputs[name] for name in names])
         return time.perf_counter() - start
 
 
@@ -142,9 +103,10 @@ def _seconds_for_inputs(timer: _Timer, parts: list[list[str]]) -> float:
 
 def _seconds_for_pairs(timer: _Timer, parts: list[list[str]]) -> float:
     """Tells a photo's cost from a text's by timing a usual photo, and one with many texts."""
-    loading, rest = timer(parts[0][:_MOST_TIMED_PAIRS]), parts[1:]
+    first, rest = parts[0] if timer.is_kept else parts[0][:_MOST_TIMED_PAIRS], parts[1:]
+    loading = timer(first)
     if not rest:
-        return loading * max(len(parts[0]) / _MOST_TIMED_PAIRS, 1)
+        return loading * len(parts[0]) / len(first)
     few, many = rest[(len(rest) - 1) // 2], rest[-1]
     if not timer.is_kept:
         few, many = few[: _MOST_TIMED_PAIRS // 3], many[:_MOST_TIMED_PAIRS]

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from hubspoke.errors import InputError
 
 if TYPE_CHECKING:
-    from hubspoke.scoring.ray_pool import RayPool
+    pass
 
 
-def join_ray(address: str | None, device: str) -> "AbstractContextManager[Cluster | None]":
+def join_ray(address: str | None, device: str) -> "AbstractContextManager[RayPool | None]":
     if address is None:
         return nullcontext()
     if not importlib.util.find_spec("ray"):

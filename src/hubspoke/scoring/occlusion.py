@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from hubspoke.cache.store import Work
 from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.data.images.photo import Edges, Masked, Photo
 from hubspoke.files import stream
@@ -16,9 +17,9 @@ from hubspoke.measures.shapes.foils import Labelled
 from hubspoke.measures.shapes.questions import Questions
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.models.model import Model
+from hubspoke.queries.query import Query
 from hubspoke.runs.examples_file import thumbnail
 from hubspoke.runs.explanations import Deletion, Explanation
-from hubspoke.cache.store import Work
 
 _SIDE, _ORDERS = 4, 8
 _REMOVED = 1, 2, 4
@@ -70,10 +71,8 @@ class Subject:
 def explain(name: str, model: Model, subject: Subject) -> Explanation:
     """A model with several prompts is explained under their mean."""
     (score,), *maps, random_regions, random_words = _scores(model, subject, _first_inputs(subject))
-    regions, words = (score - own for own in maps)
-    region_order, word_order = (np.argsort(-own, kind="stable") for own in (regions, words))
-    deleted = subject.regions_deleted(region_order), subject.words_deleted(word_order)
-    own_regions, own_words = _scores(model, subject, deleted)
+    regions, words = (score - hidden for hidden in maps)
+    top_regions, top_words = _scores(model, subject, _deleted(subject, regions, words))
 
     def tested(own: Floats, random: Floats) -> Deletion:
         by_order = score - random.reshape(-1, len(own)).mean(axis=1)
@@ -83,20 +82,35 @@ def explain(name: str, model: Model, subject: Subject) -> Explanation:
         model=name,
         caption=subject.caption,
         foil=subject.foil,
-        score=score - (model.threshold if subject.foil is None else 0),
+        score=score - ((model.info.threshold or 0) if subject.foil is None else 0),
         words=list(zip(subject.words, words.tolist(), strict=True)),
         regions=regions.reshape(_SIDE, _SIDE).tolist(),
-        words_test=tested(own_words, random_words) if len(own_words) else None,
-        regions_test=tested(own_regions, random_regions),
+        words_test=tested(top_words, random_words) if len(top_words) else None,
+        regions_test=tested(top_regions, random_regions),
         thumbnail=thumbnail(subject.photo.open()),
     )
 
 
-def explaining_work(model: Model, subject: Subject) -> Sequence[Work[Any]]:
-    """All of it but the few inputs that depend on the maps."""
-    items = _as_items(subject, [own for part in _first_inputs(subject) for own in part])
-    rows = np.arange(len(items.photo_of))
-    return model.work(items, rows, rows)
+def map_work(model: Model, subject: Subject) -> Sequence[Work[Any]]:
+    """What `explain` asks for first: all but the few inputs that depend on the maps."""
+    items, query = _query(subject, _first_inputs(subject))
+    return model.inputs(items, [query])
+
+
+def deletion_work(model: Model, subject: Subject, *, is_guess: bool = False) -> Sequence[Work[Any]]:
+    """What it asks for then. If it `is_guess`, no map is computed, and both are taken as flat."""
+    regions, words = np.zeros(len(_REGIONS)), np.zeros(len(subject.words))
+    if not is_guess:
+        (score,), *maps, _, _ = _scores(model, subject, _first_inputs(subject))
+        regions, words = (score - hidden for hidden in maps)
+    items, query = _query(subject, _deleted(subject, regions, words))
+    return model.inputs(items, [query])
+
+
+def _deleted(subject: Subject, regions: Floats, words: Floats) -> list[list[_Input]]:
+    """The subject without the top parts of each map."""
+    region_order, word_order = (np.argsort(-losses, kind="stable") for losses in (regions, words))
+    return [subject.regions_deleted(region_order), subject.words_deleted(word_order)]
 
 
 def _first_inputs(subject: Subject) -> list[list[_Input]]:
@@ -118,21 +132,19 @@ def _orders(parts: int) -> list[Integers]:
 
 def _scores(model: Model, subject: Subject, parts: Sequence[list[_Input]]) -> list[Floats]:
     """Each input's score, minus that of the foil on the same photo if there is one."""
-    items = _as_items(subject, [own for part in parts for own in part])
-    rows = np.arange(len(items.photo_of))
-    scores = -model.on(items).unshifted_logits(rows, rows).mean(axis=0)
+    scores = model.compute(*_query(subject, parts))["score"].mean(axis=0)
     if subject.foil is not None:
         scores = scores[::2] - scores[1::2]
     return np.split(scores, np.cumsum([len(part) for part in parts[:-1]]))
 
 
-def _as_items(subject: Subject, inputs: Sequence[_Input]) -> Items:
+def _query(subject: Subject, parts: Sequence[list[_Input]]) -> tuple[Items, Query]:
+    inputs = list(itertools.chain.from_iterable(parts))
     texts = [] if subject.foil is None else [subject.foil]
     rows = [(photo.digest, own) for photo, text in inputs for own in (text, *texts)]
     table = pl.DataFrame(rows, ["photo", "caption"], orient="row").with_columns(
         foiled=False, pair=pl.lit(None, pl.Int64), cluster=pl.lit("")
     )
     photos = {photo.digest: photo for photo, _ in inputs}
-    return Items(
-        [Benchmark("", table, photos, kind=Questions if subject.is_question else Labelled)]
-    )
+    kind, every = Questions if subject.is_question else Labelled, np.arange(len(rows))
+    return Items([Benchmark("", table, photos, kind=kind)]), Query("map", "score", every, every)

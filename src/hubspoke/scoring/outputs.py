@@ -1,158 +1,101 @@
-"""Scores a model on every benchmark, plain and under the controls."""
+"""Reads what a plan asked for from the models' stores, once its work is done."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
-import polars as pl
 
-from hubspoke.analyses.core.model_outputs import Predictions, PredictionKey
-from hubspoke.data.benchmark import Benchmark, Items
-from hubspoke.scoring.controls import Budget, controlled_logits
-from hubspoke.files import digest
-from hubspoke.measures.interventions import Logits
-from hubspoke.measures.spaces import Floats, Integers
-from hubspoke.measures.thresholds import shifted
-from hubspoke.models.cuts import first_alike
-from hubspoke.models.model import Bound, Model
-from hubspoke.runs.cards import Cards, ModelCard
-from hubspoke.runs.names import RETRAINED, converged
-from hubspoke.cache.stages import Arrays, cached_arrays, frame_digest
 from hubspoke.cache.keys import output_key
-from hubspoke.cache.store import Work
+from hubspoke.cache.stages import Arrays, cached_arrays
+from hubspoke.measures.interventions import Pairings
+from hubspoke.measures.spaces import Floats
+from hubspoke.measures.thresholds import shifted
+from hubspoke.progress import progress
+from hubspoke.queries.query import Answer, Query
+from hubspoke.runs.explanations import Explanation
+from hubspoke.runs.names import converged
+from hubspoke.scoring.missing import require_scores
+from hubspoke.scoring.needs import Answers, PredictionKey, Predictions
+from hubspoke.scoring.occlusion import explain
+from hubspoke.scoring.plan import ScoringPlan, Step
 
-_VERSION = 5
-_PLAIN = ""
+_VERSION = 6
 
 
 @dataclass(frozen=True)
-class Entrant:
-    """A model to evaluate."""
-
-    card: ModelCard
-    models: Sequence[Model]
-    """One for each of its seeds, or one if it has none or its read-outs stand for them."""
-    budget: Budget | None = None
-    """With none, it gets no controls."""
-    retrained_on: str | None = None
-    """Set for a second training of a model, which is scored only on the benchmark of that name."""
+class Outputs:
+    predictions: Predictions
+    answers: Answers
+    explanations: Sequence[Explanation]
 
 
-def items_key(items: Items) -> str:
-    """Identifies the benchmarks' rows and photos."""
-    sets = [
-        (own.name, own.role, type(own.shape).__name__, frame_digest(own.rows))
-        for own in items.benchmarks.values()
-    ]
-    return digest(sets, [photo.digest for photo in items.photos], items.photo_of.tolist())
+def read_outputs(plan: ScoringPlan) -> Outputs:
+    """Raises `MissingScoresError` if a model gave no score for some pairings."""
+    by_seed: dict[PredictionKey, list[Floats]] = {}
+    answers: dict[tuple[str, str], list[Callable[[], Answer]]] = {}
+    explanations = []
+    with progress("Scores and controls", len(plan.steps)) as advance:
+        for step in plan.steps:
+            name = step.entry.card.name
+            for key, logits in _predictions(step, plan.items_key):
+                by_seed.setdefault(key, []).append(logits)
+            for query in step.queries:
+                answers.setdefault((name, query.name), []).append(partial(_answer, step, query))
+            explanations += [explain(name, step.model, each) for each in step.entry.subjects]
+            step.model.close()
+            advance(1)
+    predictions = {key: np.vstack(logits, dtype=np.float64) for key, logits in by_seed.items()}
+    return Outputs(predictions, answers, explanations)
 
 
-def predict(entrant: Entrant, items: Items, key: str) -> tuple[Predictions, list[Bound]]:
-    """Its predictions, and its models on the items. `key` is that of the items."""
-    by_seed, bound = [], []
-    budget = entrant.budget and asdict(entrant.budget)
-    for model, seed in zip(entrant.models, entrant.card.seeds or [0], strict=False):
-        bound.append(model.on(items))
-        run = partial(_logits, partial(_ask, entrant, items, seed), model, bound[-1], items)
-        entry = output_key({}, _VERSION, model.key, key, budget, entrant.retrained_on, seed)
-        by_seed.append(cached_arrays("logits", entry, run) if model.key else run())
-        bound[-1].release()
-    predictions = {}
-    for dataset in items.benchmarks:
-        # The cache keeps no order, so the conditions are put in that of their names.
-        for name in sorted(by_seed[0]):
-            condition, _, own = name.partition("/")
-            if own == dataset:
-                scored = PredictionKey(entrant.card.name, dataset, condition or None)
-                predictions[scored] = np.vstack([own[name] for own in by_seed], dtype=np.float64)
-    return predictions, bound
+def _answer(step: Step, query: Query) -> Answer:
+    answer = step.model.compute(step.items, step.as_asked(query))
+    step.model.close()
+    return answer
 
 
-def _ask(entrant: Entrant, items: Items, seed: int, logits: Logits) -> Arrays:
-    """The logits for each "CONDITION/BENCHMARK"."""
-    if dataset := entrant.retrained_on:
-        rows = items.rows_of(dataset)
-        return {f"{RETRAINED}/{dataset}": logits(rows, rows)[0]}
+def _predictions(step: Step, items_key: str) -> Iterator[tuple[PredictionKey, Floats]]:
+    card, key = step.entry.card, step.model.info.key
+    asked = [(prediction.dataset, prediction.condition) for prediction in step.predictions]
+    how = asked, card.budget and card.budget.model_dump(), step.seed, step.entry.has_photo
+    entry = output_key({}, _VERSION, key, items_key, how)
+    found = cached_arrays("logits", entry, partial(_logits, step)) if key else _logits(step)
+    # The cache keeps no order, so the conditions are put in that of their names.
+    named = [name.partition("/")[::2] for name in sorted(found)]
+    for dataset in step.items.benchmarks:
+        for condition in (condition for condition, of in named if of == dataset):
+            logits = np.asarray(found[f"{condition}/{dataset}"], np.float64)
+            yield PredictionKey(card.name, dataset, condition or None), logits
+
+
+def _logits(step: Step) -> Arrays:
+    """By "CONDITION/BENCHMARK". The threshold is added last, so that it rounds no control."""
+    pairings = (each for prediction in step.predictions for each in prediction.pairings())
+    score = _all_at_once if step.model.info.is_costly else _one_by_one
+    scored, threshold = score(step, pairings), step.model.info.threshold
     found: Arrays = {}
-    for dataset, benchmark in items.benchmarks.items():
-        rows = items.rows_of(dataset)
-        conditions = {_PLAIN: logits(rows, rows)}
-        if entrant.budget and benchmark.role == "judged":
-            conditions |= controlled_logits(
-                logits, benchmark.shape, rows, entrant.budget, seed=seed
-            )
-        for condition, read_outs in conditions.items():
-            if entrant.card.is_frozen:
-                found[f"{converged(condition)}/{dataset}"], read_outs = read_outs[1], read_outs[0]
-            found[f"{condition}/{dataset}"] = read_outs
+    for prediction in step.predictions:
+        logits, condition = prediction.combine(scored), prediction.condition
+        logits = shifted(logits, threshold) if threshold else logits
+        if step.entry.card.is_frozen:  # Its read-outs are the paper's probe and the converged one.
+            if step.entry.only is None:
+                found[f"{converged(condition)}/{prediction.dataset}"] = logits[1]
+            logits = logits[0]
+        found[f"{condition or ''}/{prediction.dataset}"] = logits
     return found
 
 
-def _logits(ask: Callable[[Logits], Arrays], model: Model, bound: Bound, items: Items) -> Arrays:
-    """The threshold is added last, so that it rounds nothing that a control computes with."""
-    alike = first_alike(model, items)
-
-    def logits(photos: Integers, texts: Integers) -> Floats:
-        return bound.unshifted_logits(photos, alike[texts])
-
-    found: dict[str, Any] = _all_at_once(ask, logits) if model.is_costly else ask(logits)
-    if not model.threshold:
-        return found
-    return {name: shifted(values, model.threshold) for name, values in found.items()}
+def _one_by_one(step: Step, pairings: Iterator[Pairings]) -> Iterator[Floats]:
+    for photos, texts in pairings:
+        answer = step.model.compute(step.items, step.as_asked(Query("", "score", photos, texts)))
+        require_scores(step.entry.card.name, answer, photos, texts)
+        yield 0 - answer["score"]
 
 
-def _all_at_once(ask: Callable[[Logits], Arrays], logits: Logits) -> Arrays:
-    """Collects every pairing that is needed, then scores them in one call, photo by photo."""
-    asked = _asked(ask)
-    ends = np.cumsum([pairings.shape[1] for pairings in asked])
-    answers = iter(np.split(logits(*np.hstack(asked)), ends, axis=1))
-    return ask(lambda photos, texts: next(answers))
-
-
-def _asked(ask: Callable[[Logits], Arrays]) -> list[Integers]:
-    """The (2, pairings) rows of each call that it makes."""
-    asked = []
-
-    def note(photos: Integers, texts: Integers) -> Floats:
-        asked.append(np.stack([photos, texts]))
-        return np.zeros((1, len(photos)))
-
-    ask(note)
-    return asked
-
-
-def work_of(entrant: Entrant, items: Items) -> Sequence[Work[Any]]:
-    """What an audited model will encode, with its controls."""
-    (model,) = entrant.models
-    # Only a costly model's work depends on the controls, and theirs are millions of pairings.
-    own = entrant if model.is_costly else replace(entrant, budget=None)
-    photos, texts = np.hstack(_asked(partial(_ask, own, items, 0)))
-    return model.work(items, photos, first_alike(model, items)[texts] if model.is_costly else texts)
-
-
-def as_table(predictions: Predictions, items: Items, cards: Cards) -> pl.LazyFrame:
-    """A row for each model, seed, condition and caption that has a logit."""
-    parts, described = [], {name: _described(own) for name, own in items.benchmarks.items()}
-    for key, logits in predictions.items():
-        labels = [pl.lit(label, pl.String).alias(name) for name, label in key._asdict().items()]
-        rows = described[key.dataset]
-        for seed, own in zip(cards.model(key.model).seeds or [None], logits, strict=True):
-            part = rows.select(
-                *labels,
-                pl.lit(seed, pl.Int64).alias("seed"),
-                *("photo", "pair", "caption", "foiled"),
-                pl.Series("logit", own),
-                *("item", "group", "id"),
-            )
-            parts.append(part.drop_nans("logit"))
-    return pl.concat(parts)
-
-
-def _described(benchmark: Benchmark) -> pl.LazyFrame:
-    """Its rows, each with its item's number. Derived foils have no id."""
-    rows = benchmark.rows
-    item = pl.Series(benchmark.shape.item_of_rows(), dtype=pl.Int64).replace(-1, None)
-    ids = rows["id"] if "id" in rows.columns else pl.lit(None, pl.String)
-    return rows.with_columns(item=item, id=ids).lazy()
+def _all_at_once(step: Step, pairings: Iterator[Pairings]) -> Iterator[Floats]:
+    """Reads every pairing in one call, so that no shard is opened twice."""
+    listed = list(pairings)
+    photos, texts = (np.concatenate(side) for side in zip(*listed, strict=True))
+    (logits,) = _one_by_one(step, iter([(photos, texts)]))
+    return iter(np.split(logits, np.cumsum([len(rows) for rows, _ in listed]), axis=1))

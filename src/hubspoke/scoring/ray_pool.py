@@ -20,10 +20,10 @@ import torch
 from ray.data._internal.execution.streaming_executor import StreamingExecutor
 
 from hubspoke import devices
+from hubspoke.cache.store import FeatureStore
 from hubspoke.errors import InputError
 from hubspoke.files import cache_dir, digest, writing
 from hubspoke.progress import progress
-from hubspoke.cache.store import FeatureStore, Store
 
 _RETRIES = 3
 _CORES = 4
@@ -104,9 +104,11 @@ def _attempt(worker: _Worker, work: Callable[..., object], *arguments: object) -
 class RayPool:
     worker: _Worker
 
-    def fill(self, store: Store[Any], inputs: Mapping[str, object], description: str) -> None:
-        """Encodes what the store lacks, with Ray Data and a pool of actors."""
-        if not isinstance(store, FeatureStore) or not (shards := store.missing_shards(inputs)):
+    def fill(
+        self, store: FeatureStore[Any], shards: Sequence[Mapping[str, object]], description: str
+    ) -> None:
+        """Encodes the shards into the store, with Ray Data and a pool of actors."""
+        if not shards:
             return
         rows = [{"shard": pickle.dumps(shard)} for shard in shards]
         data = ray.data.from_items(rows, override_num_blocks=len(rows))

@@ -44,6 +44,10 @@ class BackboneSpoke:
     def _processor(self) -> Any:
         return load_quietly(transformers.AutoImageProcessor, self._checkpoint, hint=_HINT)
 
+    def release(self) -> None:
+        """Frees the weights until they are next used."""
+        vars(self).pop("_engine", None)
+
     @cached_property
     def _engine(self) -> KeywordEngine:
         options = {"config": self._config, "dtype": torch.float32, "output_loading_info": True}

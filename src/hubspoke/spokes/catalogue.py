@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from hubspoke.cache.spoke import Spoke
+from hubspoke.cache.store import FeatureStore, Store
 from hubspoke.data.images.photo import Photo
 from hubspoke.errors import InputError
 from hubspoke.files import folder_digest
 from hubspoke.spokes.checkpoints import is_of_transformers, split_revision
 from hubspoke.spokes.precomputed import PrecomputedImages, PrecomputedTexts
-from hubspoke.cache.spoke import Spoke
-from hubspoke.cache.store import FeatureStore, Store
 from hubspoke.spokes.use_spoke import UseSpoke, saved_model_folder
 
 _USE, _TOWER, _VECTORS = "use:", "tower:", "vectors:"

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from hubspoke import devices
+from hubspoke.cache.keys import output_key
 from hubspoke.errors import InputError
 from hubspoke.files import cache_dir, is_dry, write_bytes, write_text
 from hubspoke.progress import note
-from hubspoke.cache.keys import output_key
 
 Engine = Callable[[Sequence[Tensor]], NDArray[np.float32]]
 KeywordEngine = Callable[[Mapping[str, Any]], NDArray[np.float32]]

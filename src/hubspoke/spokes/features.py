@@ -8,9 +8,9 @@ from typing import Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from hubspoke.cache.store import Store
 from hubspoke.data.images.photo import Crop, Photo
 from hubspoke.files import digest
-from hubspoke.cache.store import Store
 
 Name = TypeVar("Name")
 Input = TypeVar("Input")

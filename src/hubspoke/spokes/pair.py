@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from hubspoke.cache.store import Store, Work
 from hubspoke.data.benchmark import Items
 from hubspoke.data.images.photo import Photo
 from hubspoke.errors import InputError
 from hubspoke.spokes.catalogue import language_store, vision_store
 from hubspoke.spokes.features import Lookup, extract, photo_inputs, text_inputs
-from hubspoke.cache.store import Store, Work
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,10 @@ class Spokes:
             Work(self.language, dict(texts.values()), "Encoding texts"),
             Work(self.vision, dict(photos.values()), "Encoding photos"),
         ]
+
+    def release(self) -> None:
+        self.vision.release()
+        self.language.release()
 
     def encode(self, items: Items, prepare: Callable[[str], str] = str) -> tuple[Lookup, Lookup]:
         """The vector of each row's photo, and that of its caption once it is prepared."""

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from hubspoke.data.lists import read_lines
-from hubspoke.data.images.photo import Crop, Photo, PhotoFile, uncropped
 from hubspoke.data.images.names import endings, file_name, is_of_coco, photo_key
+from hubspoke.data.images.photo import Crop, Photo, PhotoFile, uncropped
+from hubspoke.data.lists import read_lines
 from hubspoke.data.reading import reading
 from hubspoke.errors import InputError
 from hubspoke.files import atomic, digest, write_listing, write_text

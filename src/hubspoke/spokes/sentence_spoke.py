@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hubspoke.cache.spoke import in_batches
 from hubspoke.spokes.checkpoints import (
     detach_from_files,
     find_checkpoint,
@@ -23,10 +24,7 @@ from hubspoke.spokes.engine import (
     keyword_engine,
 )
 from hubspoke.spokes.failures import require_vocabulary, unloadable
-from hubspoke.spokes.tokens import by_length
-from hubspoke.cache.spoke import in_batches
-from hubspoke.spokes.tokens import in_given_order
-from hubspoke.spokes.tokens import packed
+from hubspoke.spokes.tokens import by_length, in_given_order, packed
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
@@ -112,6 +110,11 @@ class SentenceSpoke:
 
     def _features(self, texts: list[str]) -> dict[str, Any]:
         return SentenceTokens(self.model).features(texts)
+
+    def release(self) -> None:
+        """Frees the weights until they are next used."""
+        vars(self).pop("_engine", None)
+        vars(self).pop("model", None)
 
     @cached_property
     def _engine(self) -> KeywordEngine:

@@ -15,13 +15,13 @@ from timm.data import create_transform, resolve_model_data_config
 from torch import Tensor, nn
 
 from hubspoke import devices
+from hubspoke.cache.spoke import in_batches
 from hubspoke.data.images.photo import Crop, Photo, open_all
 from hubspoke.errors import InputError, suggest
 from hubspoke.spokes.checkpoints import split_revision
 from hubspoke.spokes.engine import Engine, batch_size, fast_engine
 from hubspoke.spokes.failures import unloadable
 from hubspoke.spokes.model_files import watch_model
-from hubspoke.cache.spoke import in_batches
 
 _BATCH = 4
 
@@ -55,6 +55,10 @@ class TimmSpoke:
     def pixels(self, photos: Sequence[Photo]) -> Iterator[Tensor]:
         for photo, image in zip(photos, open_all(photos), strict=True):
             yield self._box(image) if isinstance(photo, Crop) else self._whole(image)
+
+    def release(self) -> None:
+        """Frees the weights until they are next used."""
+        vars(self).pop("_engine", None)
 
     @cached_property
     def _engine(self) -> Engine:

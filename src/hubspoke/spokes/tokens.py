@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,12 +10,9 @@ from numpy.typing import NDArray
 from hubspoke.cache.spoke import in_batches
 
 
-
-
-
 def too_long_for(spoke: object, texts: Sequence[str]) -> NDArray[np.bool_] | None:
     """Which texts the spoke cuts short, if it can tell."""
-    return np.asarray(spoke.too_long(texts)) if hasattr(spoke, "too_long") else None
+    return spoke.too_long(texts) if hasattr(spoke, "too_long") else None
 
 
 def kept_tokens_of(spoke: object, texts: Sequence[str]) -> list[bytes] | None:
@@ -26,8 +23,6 @@ def kept_tokens_of(spoke: object, texts: Sequence[str]) -> list[bytes] | None:
 def packed(tokens: Iterable[Sequence[int]]) -> list[bytes]:
     """Each text's token ids as one value, which is equal only for the same ids."""
     return [np.asarray(ids, np.int32).tobytes() for ids in tokens]
-
-
 
 
 def by_length(lengths: Sequence[int], size: int) -> Iterator[list[int]]:
@@ -43,5 +38,3 @@ def by_length(lengths: Sequence[int], size: int) -> Iterator[list[int]]:
 def in_given_order(batches: Sequence[list[int]], parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
     """The outputs of `by_length`'s batches, with a row for each text in its place."""
     return np.concatenate(parts)[np.argsort(np.concatenate(batches))]
-
-

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
 
+from hubspoke.cache.spoke import in_batches
 from hubspoke.data.images.photo import Crop, Photo, open_all
 from hubspoke.errors import InputError
 from hubspoke.spokes.engine import (
@@ -22,7 +23,6 @@ from hubspoke.spokes.engine import (
     keyword_engine,
 )
 from hubspoke.spokes.ready_made import MATCHING_CLASSES, SUPPORTED, ReadyMade
-from hubspoke.cache.spoke import in_batches
 from hubspoke.spokes.tokens import in_given_order
 
 _IMAGES, _TEXTS = 4, 16
@@ -43,6 +43,11 @@ class ImageTower:
 
     def encode(self, inputs: Sequence[Photo]) -> NDArray[np.float32]:
         return encode_photos(inputs, self._source.pixels, self._engine)
+
+    def release(self) -> None:
+        """Frees the weights until they are next used."""
+        vars(self).pop("_engine", None)
+        self._source.release()
 
     @cached_property
     def _engine(self) -> KeywordEngine:
@@ -133,6 +138,11 @@ class TextTower:
 
     def _cased(self, texts: Sequence[str]) -> Sequence[str]:
         return [text.lower() for text in texts] if "case" in self.identity else texts
+
+    def release(self) -> None:
+        """Frees the weights until they are next used."""
+        vars(self).pop("_engine", None)
+        self._source.release()
 
     @cached_property
     def _engine(self) -> KeywordEngine:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hubspoke.cache.spoke import in_batches
 from hubspoke.errors import InputError
 from hubspoke.spokes.model_files import all_files
-from hubspoke.cache.spoke import in_batches
 from hubspoke.spokes.watched import WatchedFiles
 
 _BATCH = 256
@@ -43,6 +43,10 @@ class UseSpoke:
     def encode(self, inputs: Sequence[str]) -> NDArray[np.float32]:
         batches = in_batches(inputs, _BATCH)
         return np.concatenate([np.asarray(self._model(texts), np.float32) for texts in batches])
+
+    def release(self) -> None:
+        """Frees the weights until they are next used."""
+        vars(self).pop("_model", None)
 
     @cached_property
     def _model(self) -> Any:

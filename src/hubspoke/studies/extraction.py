@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hubspoke.cache.store import FeatureStore, Store
 from hubspoke.data.records import Box
 from hubspoke.errors import InputError
 from hubspoke.spokes.features import Features, Input, Name, extract, photo_inputs, text_inputs
 from hubspoke.spokes.pair import Spokes
-from hubspoke.cache.store import Store
 from hubspoke.studies.study_data import StudyData
 
 if TYPE_CHECKING:
@@ -30,8 +30,8 @@ def extract_all(
     def encode(
         store: Store[Input], inputs: Mapping[Name, tuple[str, Input]], description: str
     ) -> Features[Name]:
-        if cluster:
-            cluster.fill(store, dict(inputs.values()), description)
+        if cluster and isinstance(store, FeatureStore):
+            cluster.fill(store, store.shards_of(store.lacking(dict(inputs.values()))), description)
         features = extract(store, inputs, description=description)
         if len(features.matrix) > 1 and not np.ptp(features.matrix, axis=0).any():
             raise InputError(

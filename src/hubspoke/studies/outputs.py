@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from hubspoke.analyses.core.study_outputs import StudyOutputs
 from hubspoke.analyses.shared import datasets
-from hubspoke.analyses.core.model_outputs import StudyOutputs
+from hubspoke.cache.stages import array_digest
 from hubspoke.files import digest, stream
 from hubspoke.measures.interventions import one_of_each
-from hubspoke.models.frozen_hub import HubWeights
-from hubspoke.runs.names import FOIL
+from hubspoke.runs.names import FOIL, model_name
 from hubspoke.runs.results import Row
-from hubspoke.cache.stages import array_digest
 from hubspoke.spokes.features import Lookup
+from hubspoke.studies.spaces import conditions
 from hubspoke.studies.study_data import StudyData
 from hubspoke.studies.training import Inputs, Models
 
@@ -36,29 +36,28 @@ def study_outputs(inputs: Inputs, trained: Models, retrained: Models) -> StudyOu
         repr((data.tasks, data.categories)),
         data.clusters,
     )
+    judged = [card.name for card in inputs.plan.cards if card.is_judged]
+    hubs = {name: [run.hub for run in trained[name]] for name in judged}
+    for hub in inputs.plan.recipes:
+        redrawn = [trainer.untrained(draw=1).hub for trainer in inputs.trainers(hub)]
+        hubs[model_name(hub, "redrawn")] = redrawn
     return StudyOutputs(
         key=key,
         seeds=inputs.study.seeds,
-        hubs={
-            card.name: [HubWeights(run.hub) for run in trained[card.name]]
-            for card in inputs.plan.cards
-            if card.is_judged
-        },
-        redrawn={
-            hub: [HubWeights(trainer.untrained(draw=1).hub) for trainer in inputs.trainers(hub)]
-            for hub in inputs.plan.recipes
-        },
         outputs={name: [run.outputs for run in runs] for name, runs in trained.items()},
         retrained_outputs={name: [run.outputs for run in runs] for name, runs in retrained.items()},
+        standardising=[
+            name for name in judged if hubs[name][0].architecture.scaling == "standardise"
+        ],
         training_clusters=inputs.foils[FOIL][0].truth.clusters,
         tasks=data.tasks,
         clusters=data.clusters,
         vision=inputs.vision,
         language=inputs.language,
         density_items=analysis.density_items,
-        originals=_originals(inputs),
+        originals=conditions(hubs, *_originals(inputs)),
         category_names=list(data.categories),
-        categories=inputs.category_vectors() if data.categories else None,
+        categories=conditions(hubs, *inputs.category_vectors()) if data.categories else None,
     )
 
 

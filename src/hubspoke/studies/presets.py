@@ -7,10 +7,10 @@ from pathlib import Path
 from string import Template
 
 from hubspoke.data.coco import read_coco
-from hubspoke.data.tasks.guesswhat import read_guesswhat
 from hubspoke.data.images.folders import PhotoFolders
-from hubspoke.data.tasks.refcoco import read_refcoco
 from hubspoke.data.sets.foil_coco import read_foil_coco
+from hubspoke.data.tasks.guesswhat import read_guesswhat
+from hubspoke.data.tasks.refcoco import read_refcoco
 from hubspoke.data.tasks.vqa import read_vqa
 from hubspoke.errors import InputError
 

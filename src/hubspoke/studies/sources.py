@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from hubspoke.data.tasks import common_images
 from hubspoke.data.account import UNUSABLE_PHOTO, Account, leave_out
 from hubspoke.data.caption_files import Captions, read_captions
 from hubspoke.data.captions import new_captions
@@ -15,13 +14,14 @@ from hubspoke.data.derived.foils import captions_from_boxes, possible_swaps
 from hubspoke.data.derived.other_photos import foils_from_other_photos
 from hubspoke.data.derived.questions import derive_questions
 from hubspoke.data.derived.references import candidate_boxes, derive_dialogues, derive_expressions
-from hubspoke.data.tasks.guesswhat import read_guesswhat
 from hubspoke.data.images.names import aligned
 from hubspoke.data.records import RetrievalItem, has_both_labels, renamed
-from hubspoke.data.tasks.refcoco import read_refcoco
 from hubspoke.data.sets.as_pairs import read_foil_sets, read_foil_table, too_few_photos
 from hubspoke.data.sets.foil_coco import read_foil_coco
 from hubspoke.data.splits import cluster, fixed_splits, read_split
+from hubspoke.data.tasks import common_images
+from hubspoke.data.tasks.guesswhat import read_guesswhat
+from hubspoke.data.tasks.refcoco import read_refcoco
 from hubspoke.data.tasks.vqa import read_vqa, with_candidates
 from hubspoke.errors import InputError
 from hubspoke.files import stream

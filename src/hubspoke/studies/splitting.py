@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from hubspoke.data.splits import FEWEST_GROUPS, are_units, cluster, drawn, fixed_splits, read_split
 from hubspoke.data.mirrored_items import mirrored_twins
+from hubspoke.data.splits import FEWEST_GROUPS, are_units, cluster, drawn, fixed_splits, read_split
 from hubspoke.errors import InputError
 from hubspoke.studies.settings import DataSettings
 

@@ -7,19 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hubspoke import devices
+from hubspoke import devices, pipeline
 from hubspoke.data.benchmark import Items
 from hubspoke.environment import call_environment
-from hubspoke.pipeline import Job, evaluate
-from hubspoke.scoring.joining import join_ray
 from hubspoke.files import digest
 from hubspoke.progress import Clock
 from hubspoke.runs.folder import lock_default_folder, lock_run_folder
 from hubspoke.runs.stored import Run
+from hubspoke.scoring.joining import join_ray
 from hubspoke.spokes.pair import open_spokes
-from hubspoke.studies.models import entrants
-from hubspoke.studies.outputs import count_rows, study_outputs
 from hubspoke.studies.extraction import extract_all
+from hubspoke.studies.models import models_to_score
+from hubspoke.studies.outputs import count_rows, study_outputs
 from hubspoke.studies.recipes import plan_hubs
 from hubspoke.studies.saving import manifest_facts, save_study
 from hubspoke.studies.settings import Study
@@ -109,19 +108,21 @@ def run_study(
             trained |= train_baselines(inputs)
         with clock("unfiltered foils"):
             retrained = retrain_unfiltered(inputs, pretrained)
-        job = Job(
+        items = Items(inputs.benchmarks)
+        job = pipeline.Job(
             name="study",
-            items=Items(inputs.benchmarks),
-            entrants=entrants(inputs, trained, retrained),
+            items=items,
+            models=list(models_to_score(inputs, items, trained, retrained)),
             margin=design.analysis.margin,
             counts=count_rows(data),
-            facts=manifest_facts(inputs, spokes),
+            facts=manifest_facts(inputs, spokes) | {"fingerprint": fingerprint},
             warnings=data.warnings,
-            fingerprint=fingerprint,
             notes=notes,
             twins=plan.twins,
             settings=design.model_dump(mode="json"),
             study=study_outputs(inputs, trained, retrained),
             save=partial(save_study, inputs, trained),
         )
-        return evaluate(job, folder, clock)
+        with clock("scoring"):
+            scored = pipeline.score(plan_of_scores := pipeline.plan(job))
+        return pipeline.conclude(job, plan_of_scores, scored, folder, clock)

@@ -7,20 +7,21 @@ from pathlib import Path
 
 import polars as pl
 
+from hubspoke.analyses.shared.datasets import left_out_rows
+from hubspoke.cache.stages import cached_frame, frame_digest
 from hubspoke.data.captions import normalise
-from hubspoke.data.tasks.categories import category_examples
-from hubspoke.data.images.coco_folders import photo_folders
 from hubspoke.data.derived.foils import as_foil_set, one_for_each_caption
-from hubspoke.data.tasks.matching import matching_items
-from hubspoke.data.images.photo import Crop, Photo, PhotoFile
+from hubspoke.data.images.checking import CheckedPhotos, decode_photos, not_found, require_found
+from hubspoke.data.images.coco_folders import photo_folders
 from hubspoke.data.images.folders import PhotoFolders
+from hubspoke.data.images.photo import Crop, Photo, PhotoFile
 from hubspoke.data.records import Box, RetrievalSet
 from hubspoke.data.splits import SPLITS, check_no_leak
+from hubspoke.data.tasks.categories import category_examples
+from hubspoke.data.tasks.matching import matching_items
 from hubspoke.errors import InputError
-from hubspoke.data.images.checking import CheckedPhotos, decode_photos, not_found, require_found
 from hubspoke.runs.names import UNFILTERED
 from hubspoke.runs.results import Row
-from hubspoke.cache.stages import cached_frame, frame_digest
 from hubspoke.studies.settings import Study
 from hubspoke.studies.sources import Sources, add_foils_from_captions, read_sources
 from hubspoke.studies.splitting import Split, split_study
@@ -90,7 +91,7 @@ def prepare(study: Study) -> StudyData:
     data = study.data
     sources = read_sources(data, study.tasks)
     photos, examples = _survey(study, sources)
-    left_out = list(photos.left_out(sources.item_photos()))
+    left_out = list(left_out_rows(photos.left_out(sources.item_photos())))
     sources.drop(photos.unusable)
     examples = {
         name: usable

@@ -15,10 +15,10 @@ import joblib
 import torch
 
 from hubspoke import devices
+from hubspoke.cache.stages import Arrays, cached_arrays
 from hubspoke.files import cache_dir
 from hubspoke.progress import note, progress, silence
 from hubspoke.runs.names import FOIL
-from hubspoke.cache.stages import Arrays, cached_arrays
 from hubspoke.studies.training import Inputs, independent_jobs
 
 # In rows times weights, over all models. Less takes so few minutes that workers gain nothing.

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from hubspoke import devices
-from hubspoke.data.lists import read_lines
-from hubspoke.data.images.folders import PhotoFolders
-from hubspoke.errors import InputError
 from hubspoke.data.images.checking import decode_photos
+from hubspoke.data.images.folders import PhotoFolders
+from hubspoke.data.lists import read_lines
+from hubspoke.errors import InputError
 from hubspoke.progress import note
 from hubspoke.spokes.catalogue import language_store, vision_store, with_resolved_path
 from hubspoke.spokes.features import Features, extract, photo_inputs, text_inputs

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from hubspoke.cache.stages import array_digest
 from hubspoke.data.benchmark import shape_of_rows
 from hubspoke.data.records import Box, RetrievalItem
 from hubspoke.measures.shapes.shape import Shape
 from hubspoke.measures.spaces import Integers
-from hubspoke.cache.stages import array_digest
 from hubspoke.spokes.features import Features, Lookup
 
 

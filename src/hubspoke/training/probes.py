@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hubspoke.cache.stages import Arrays
 from hubspoke.files import stream
 from hubspoke.hubs.heads import Probe
 from hubspoke.measures.spaces import Floats, Integers
-from hubspoke.cache.stages import Arrays
 from hubspoke.threads import in_threads
 from hubspoke.training.loop import Schedule
 from hubspoke.training.probe_fit import ProbeFit, Probing

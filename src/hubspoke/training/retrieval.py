@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hubspoke.cache.stages import Arrays
 from hubspoke.devices import to_device, to_numpy
 from hubspoke.hubs.heads import retrieval_head
 from hubspoke.hubs.hub import Hub
 from hubspoke.measures.spaces import Integers
-from hubspoke.cache.stages import Arrays
 from hubspoke.training.arrays import RetrievalExamples
 from hubspoke.training.loop import Schedule, batches, fit
 from hubspoke.training.stalls import against_constant

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hubspoke.cache.stages import Arrays, cached_arrays
 from hubspoke.devices import to_device
 from hubspoke.files import digest
 from hubspoke.hubs.heads import Probe, as_probe, foil_layer
 from hubspoke.hubs.hub import Architecture, Hub, hub_from_weights, seeded, weights_of
 from hubspoke.measures.spaces import Integers
 from hubspoke.models.frozen_hub import FrozenHub
-from hubspoke.cache.stages import Arrays, cached_arrays
 from hubspoke.training.arrays import FoilExamples, RetrievalExamples
 from hubspoke.training.converged_probe import fit_converged_probe
 from hubspoke.training.loop import Schedule, fit

@@ -2,9 +2,6 @@
 
 from collections.abc import Iterator
 
-from hubspoke.analyses.core.analysis import Analysis
-from hubspoke.analyses.core.decision_rule import CANNOT_TELL, YES, Answer, Gains
-from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.audit.findings import (
     GAIN,
     INSIDE,
@@ -15,10 +12,13 @@ from hubspoke.analyses.audit.findings import (
     points,
     unseen,
 )
-from hubspoke.analyses.audit.layer_plan import inside_of, looked_into, samples
-from hubspoke.analyses.core.run_results import RunResults
-from hubspoke.analyses.core.rows import difference_rows, score_rows
+from hubspoke.analyses.audit.layer_plan import looked_into, sample_queries, samples, states_of
+from hubspoke.analyses.core.analysis import Analysis
+from hubspoke.analyses.core.decision_rule import CANNOT_TELL, YES, Answer, Gains
+from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.questions import TRANSFERS
+from hubspoke.analyses.core.rows import difference_rows, score_rows
+from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.core.verdicts import verdict
 from hubspoke.display.table import Columns, Table, number, two_places
 from hubspoke.measures.intervals import Margins
@@ -38,11 +38,11 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
     scores, savings = [], []
     for card, looking in looked_into(outputs, LAYERS, "towers"):
         for sample in samples(outputs.items, looking):
-            inside = inside_of(outputs, card.name, sample)
+            inside = states_of(outputs, card.name, sample)
             if looking.twin:
                 twin, vectors = (
                     looking.twin,
-                    inside_of(outputs, looking.twin, sample).states[:, -1],
+                    states_of(outputs, looking.twin, sample).states[:, -1],
                 )
             elif inside.twin is not None:
                 twin = "a random connector" if looking.offers == LAYERS else "a rotated tower"
@@ -102,6 +102,7 @@ def _table(record: RunResults) -> Table:
 ANALYSIS = Analysis(
     "twins",
     labels=INSIDE | Labels(("transfer",), metrics=(_PROBE, _BITS), conditions=(_TWIN,)),
+    needs=sample_queries(LAYERS, "towers"),
     measure=_measure,
     judge=_judge,
     show=lambda record: [_table(record)],

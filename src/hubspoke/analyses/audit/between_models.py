@@ -7,10 +7,9 @@ import numpy as np
 
 from hubspoke.analyses.core.analysis import Analysis
 from hubspoke.analyses.core.model_outputs import ModelOutputs
-from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.core.questions import SIMILARITIES, SIMILARITY_LABELS
 from hubspoke.analyses.core.rows import score_rows, where_defined
-from hubspoke.analyses.core.questions import SIMILARITY_LABELS
-from hubspoke.analyses.core.questions import SIMILARITIES
+from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.data.benchmark import Items
 from hubspoke.display.table import Table, metrics, three_places
 from hubspoke.files import stream
@@ -19,19 +18,27 @@ from hubspoke.measures.intervals import FEWEST_CLUSTERS
 from hubspoke.measures.interventions import one_of_each
 from hubspoke.measures.neighbours import overlap_estimate, useful_ks
 from hubspoke.measures.spaces import Integers, Reals
+from hubspoke.queries.query import Query
+from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.names import CHANCE
 from hubspoke.runs.results import Labels, Row
 
 _MOST_ITEMS = 2000
+_ORIGINALS = "originals"
+
+
+def _needs(items: Items, card: ModelCard, seed: int) -> Iterator[Query]:
+    if card.role == "ready_made":
+        rows = _originals(items)
+        yield Query(_ORIGINALS, "vectors", rows, rows)
 
 
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
     rows = _originals(outputs.items)
     spaces: dict[tuple[str, str], Reals] = {}
     for card in outputs.cards.with_role("ready_made"):
-        (model,) = outputs.models[card.name]
-        spaces |= {(card.name, part): own for part, own in model.vectors(rows, rows).items()}
-        model.release()
+        answer = outputs.answer(card.name, _ORIGINALS)
+        spaces |= {(card.name, part): vectors for part, vectors in answer.items()}
     arrays, n = list(spaces.values()), len(rows)
     if len(arrays) < 2 or n < FEWEST_CLUSTERS:
         return
@@ -75,6 +82,7 @@ def _spaces_table(record: RunResults) -> Table:
 ANALYSIS = Analysis(
     "between_models",
     labels=SIMILARITY_LABELS | Labels(("overlap",), metrics=("overlap@1", "overlap@10")),
+    needs=_needs,
     measure=lambda outputs: where_defined("Similarity of the spaces", _measure(outputs)),
     show=lambda record: [_spaces_table(record)],
 )

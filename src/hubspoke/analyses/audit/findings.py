@@ -2,9 +2,16 @@
 
 from collections.abc import Sequence
 
-from hubspoke.analyses.core.decision_rule import CANNOT_TELL, NOT_MEASURED, Answer, Gains, judge, rounded_up
-from hubspoke.analyses.core.differences import DIFFERENCES
 from hubspoke.analyses.audit.layer_plan import controls_for_sample
+from hubspoke.analyses.core.decision_rule import (
+    CANNOT_TELL,
+    NOT_MEASURED,
+    Answer,
+    Gains,
+    judge,
+    rounded_up,
+)
+from hubspoke.analyses.core.differences import DIFFERENCES
 from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
 from hubspoke.runs.cards import LayerSettings, ModelCard

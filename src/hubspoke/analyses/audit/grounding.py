@@ -3,12 +3,12 @@
 import itertools
 from collections.abc import Iterator
 
+from hubspoke.analyses.audit.findings import GAIN, INSIDE, answer_from, gain_of, points
 from hubspoke.analyses.core.analysis import Analysis
 from hubspoke.analyses.core.decision_rule import NOT_MEASURED, Answer, Gains
-from hubspoke.analyses.core.model_outputs import ModelOutputs, PredictionKey
-from hubspoke.analyses.audit.findings import GAIN, INSIDE, answer_from, gain_of, points
-from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.rows import difference_rows, score_rows
+from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.core.verdicts import Question, verdict
 from hubspoke.data.derived.box_test import ELSEWHERE, OBJECT, VIEWS, with_hidden_boxes
 from hubspoke.display.table import Columns, Table, count, number, three_places
@@ -19,6 +19,7 @@ from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.names import CHANCE
 from hubspoke.runs.results import Labels, Row
 from hubspoke.runs.verdicts import Verdict
+from hubspoke.scoring.needs import PredictionKey
 
 GROUNDING = Question("grounding", "Does it look where the word points?")
 _LOSS, _COSTS_MORE = "loss_of_margin", "object_costs_more"

@@ -13,7 +13,9 @@ from hubspoke.measures.interventions import one_of_each
 from hubspoke.measures.shapes.shape import Shape
 from hubspoke.measures.spaces import Integers
 from hubspoke.queries.hidden_states import HiddenStates
+from hubspoke.queries.query import Query
 from hubspoke.runs.cards import LayerSettings, ModelCard
+from hubspoke.scoring.needs import Needs
 
 _FEWEST_COSTLY_ITEMS, _CHEAP_ITEMS = 50, 500
 _COSTLY_SIDE, _CHEAP_SIDE, _CONTROLS_FOR_A_SIDE = 16, 48, 12
@@ -82,9 +84,19 @@ def looked_into(outputs: ModelOutputs, *offers: str) -> Iterator[tuple[ModelCard
             yield card, card.looking
 
 
-def inside_of(outputs: ModelOutputs, model: str, sample: Sample) -> HiddenStates:
-    (bound,) = outputs.models[model]
-    return bound.inside(sample.rows, sample.rows, sample.others)
+def sample_queries(*offers: str) -> Needs:
+    """Asks each model that offers one of these for its hidden states on each sample."""
+
+    def needs(items: Items, card: ModelCard, seed: int) -> Iterator[Query]:
+        if card.looking and card.looking.offers in offers:
+            for dataset, _, rows, others in samples(items, card.looking):
+                yield Query(f"layers/{dataset}", "layers", rows, rows, others)
+
+    return needs
+
+
+def states_of(outputs: ModelOutputs, model: str, sample: Sample) -> HiddenStates:
+    return HiddenStates(**outputs.answer(model, f"layers/{sample.dataset}"))
 
 
 def _next(photos: Integers, clusters: Integers) -> Integers:

@@ -4,9 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hubspoke.analyses.core.analysis import Analysis, Part
-from hubspoke.analyses.core.decision_rule import YES, Answer, Gains, judge
-from hubspoke.analyses.core.model_outputs import ModelOutputs, PredictionKey
 from hubspoke.analyses.audit.findings import (
     GAIN,
     INSIDE,
@@ -17,9 +14,18 @@ from hubspoke.analyses.audit.findings import (
     points,
     unseen,
 )
-from hubspoke.analyses.audit.layer_plan import Sample, inside_of, looked_into, samples
-from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.audit.layer_plan import (
+    Sample,
+    looked_into,
+    sample_queries,
+    samples,
+    states_of,
+)
+from hubspoke.analyses.core.analysis import Analysis, Part
+from hubspoke.analyses.core.decision_rule import YES, Answer, Gains, judge
+from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.rows import difference_rows, score_rows
+from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.core.verdicts import Question, verdict
 from hubspoke.display.by_layer import Curve, Panel, layer_figure
 from hubspoke.display.styles import GREY
@@ -34,6 +40,7 @@ from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.names import SHUFFLED_IMAGE
 from hubspoke.runs.results import Labels, Row
 from hubspoke.runs.verdicts import Verdict
+from hubspoke.scoring.needs import PredictionKey
 
 WHERE = Question("layers", "In which layers does it merge?")
 _PROBE, _SWAP, _MARGIN = "probe", "photo_swap", "photo_swap_margin"
@@ -63,7 +70,7 @@ def _of_sample(
     outputs: ModelOutputs, model: str, sample: Sample
 ) -> tuple[list[Row], list[tuple[Row, Estimate]]]:
     """Its rows, and the differences that are corrected together with those of other samples."""
-    inside, shape = inside_of(outputs, model, sample), sample.shape
+    inside, shape = states_of(outputs, model, sample), sample.shape
     assert inside.swapped is not None
     own, swapped = (probe_layers(states, shape) for states in (inside.states, inside.swapped))
     label = Row(LAYERS, model=model, dataset=sample.dataset, metric=_PROBE)
@@ -169,6 +176,7 @@ def _show(record: RunResults) -> Iterator[Part]:
 ANALYSIS = Analysis(
     "where",
     labels=INSIDE | Labels(metrics=(_PROBE, _SWAP, _MARGIN, _CHOSEN), conditions=(_OWN_ANSWER,)),
+    needs=sample_queries(LAYERS),
     measure=_measure,
     judge=_judge,
     show=_show,

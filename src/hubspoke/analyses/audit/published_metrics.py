@@ -6,32 +6,44 @@ import numpy as np
 
 from hubspoke.analyses.core.analysis import Analysis
 from hubspoke.analyses.core.model_outputs import ModelOutputs
-from hubspoke.analyses.core.run_results import METRIC_TITLES, RunResults
 from hubspoke.analyses.core.rows import score_rows
+from hubspoke.analyses.core.run_results import METRIC_TITLES, RunResults
+from hubspoke.data.benchmark import Items
 from hubspoke.display.table import Cell, Columns, Number, Table, number
 from hubspoke.measures.shapes.ranked import AllPositives
+from hubspoke.measures.spaces import Integers
+from hubspoke.queries.query import Query
+from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.results import Labels, Row
 
 _TEXT_ONLY = "text_only_accuracy"
 
 
+def _needs(items: Items, card: ModelCard, seed: int) -> Iterator[Query]:
+    for benchmark, _, rows in _triplets(items) if card.is_judged else ():
+        yield Query(f"{_TEXT_ONLY}/{benchmark}", "vectors", rows.ravel(), rows.ravel())
+
+
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
     """SugarCrepe++'s text-only score. `scores` has the metrics that need only logits."""
-    for benchmark in outputs.items.judged:
-        shape = benchmark.shape
-        if not (isinstance(shape, AllPositives) and shape.has_triplets):
-            continue
-        own = outputs.items.rows_of(benchmark.name)[shape.triplets]
+    for benchmark, shape, rows in _triplets(outputs.items):
         for card in outputs.cards.judged:
-            (model,) = outputs.models[card.name]
-            if (vectors := model.text_vectors(own.ravel())) is None:
+            answer = outputs.answer(card.name, f"{_TEXT_ONLY}/{benchmark}")
+            if (vectors := answer.get("language")) is None:
                 continue
-            first, second, foil = vectors.reshape(len(own), 3, -1).transpose(1, 0, 2)
+            first, second, foil = vectors.reshape(len(rows), 3, -1).transpose(1, 0, 2)
             alike, *unlike = (
                 (a * b).sum(axis=1) for a, b in ((first, second), (first, foil), (second, foil))
             )
-            label = Row("foil", model=card.name, dataset=benchmark.name, metric=_TEXT_ONLY)
+            label = Row("foil", model=card.name, dataset=benchmark, metric=_TEXT_ONLY)
             yield from score_rows(label, shape.share_of_items(alike > np.maximum(*unlike)))
+
+
+def _triplets(items: Items) -> Iterator[tuple[str, AllPositives, Integers]]:
+    """Each set whose items have two true captions and a foil, with their rows in that order."""
+    for benchmark in items.judged:
+        if isinstance(shape := benchmark.shape, AllPositives) and shape.has_triplets:
+            yield benchmark.name, shape, items.rows_of(benchmark.name)[shape.triplets]
 
 
 def official_table(record: RunResults) -> Table:
@@ -66,6 +78,7 @@ def official_table(record: RunResults) -> Table:
 ANALYSIS = Analysis(
     "official",
     labels=Labels(("foil",), metrics=tuple(METRIC_TITLES)),
+    needs=_needs,
     measure=_measure,
     show=lambda record: [official_table(record)],
 )

@@ -5,22 +5,31 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hubspoke.analyses.core.analysis import Analysis, Part
-from hubspoke.analyses.core.decision_rule import CANNOT_TELL, NO, NOT_MEASURED, WORSE, YES, Answer, judge
-from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.audit.findings import INSIDE, LAYERS, TOO_FEW, growth_needed, with_controls
 from hubspoke.analyses.audit.layer_plan import (
     MOST_GRID_PHOTOS,
     controls_for_grid,
     grid_of,
-    inside_of,
     looked_into,
+    sample_queries,
     samples,
+    states_of,
 )
-from hubspoke.analyses.core.questions import MODALITY
-from hubspoke.analyses.core.questions import LEAD_MARGINS
-from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.core.analysis import Analysis, Part
+from hubspoke.analyses.core.decision_rule import (
+    CANNOT_TELL,
+    NO,
+    NOT_MEASURED,
+    WORSE,
+    YES,
+    Answer,
+    judge,
+)
+from hubspoke.analyses.core.model_outputs import ModelOutputs
+from hubspoke.analyses.core.questions import LEAD_MARGINS, MODALITY
 from hubspoke.analyses.core.rows import difference_rows, score_rows
+from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.data.benchmark import Items
 from hubspoke.display.by_layer import Curve, Panel, layer_figure
 from hubspoke.display.table import Table, metrics
 from hubspoke.errors import InputError
@@ -31,9 +40,11 @@ from hubspoke.measures.interventions import one_of_each
 from hubspoke.measures.neighbours import overlap_estimate, useful_ks
 from hubspoke.measures.rsa import rsa_jackknife
 from hubspoke.measures.spaces import Reals, standardised
+from hubspoke.queries.query import Query
 from hubspoke.runs.cards import LayerSettings, ModelCard
 from hubspoke.runs.results import Labels, Row
 from hubspoke.runs.verdicts import Finding, Verdict, format_interval
+from hubspoke.scoring.needs import Need
 
 _RAW, _STANDARDISED, _SCORES = "raw", "standardised", "scores"
 _TOWERS = "vision", "language"
@@ -41,14 +52,21 @@ _SOURCES = (*_TOWERS, "interaction")
 _COLOURS = {"vision": "#0072B2", "language": "#E69F00", "interaction": "#009E73"}
 _MOST_NEIGHBOURS, _K = 200, 10
 _ALL = 0.99
+_GRID = "grid"
 _LEADERS = {YES: "vision", WORSE: "language", NO: "neither", CANNOT_TELL: CANNOT_TELL}
 _RULE = (
-    f"One must lead by over {100 * MARGINS.beyond:g} points in the share of the last layer's "
+    f"One must lead by over {100 * LEAD_MARGINS.beyond:g} points in the share of the last layer's "
     "variance, with each dimension standardised, and must not trail in the raw shares or in "
-    f'neighbour overlap. "Neither" needs a lead within {100 * MARGINS.within:g} points of zero. A '
+    f'neighbour overlap. "Neither" needs a lead within {100 * LEAD_MARGINS.within:g} points of zero. A '
     "model that shows no layer is judged on the variance of its scores. In a dual encoder neither "
     "tower shapes the other, so it gets a modality only if its scores ignore the other."
 )
+
+
+def _needs(items: Items, card: ModelCard, seed: int) -> Iterator[Need]:
+    yield from sample_queries(LAYERS)(items, card, seed)
+    if card.looking and (cells := grid_of(items, card.looking)):
+        yield Query(_GRID, "layers" if card.looking.offers == LAYERS else "score", *cells)
 
 
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
@@ -56,14 +74,14 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
     for card, looking in looked_into(outputs, LAYERS, "towers", _SCORES):
         if not (cells := grid_of(outputs.items, looking)):
             continue
-        (bound,), side = outputs.models[card.name], math.isqrt(len(cells[0]))
+        answer, side = outputs.answer(card.name, _GRID), math.isqrt(len(cells[0]))
         spaces: dict[tuple[str, int | None], Reals] = {}
         if looking.offers == LAYERS:
-            for layer, states in enumerate(bound.inside(*cells, None).states.transpose(1, 0, 2), 1):
+            for layer, states in enumerate(answer["states"].transpose(1, 0, 2), 1):
                 spaces |= {(_RAW, layer): states, (_STANDARDISED, layer): standardised(states)}
             yield from _beside_towers(outputs, card, looking)
         else:
-            spaces[_SCORES, None] = bound.unshifted_logits(*cells)[0]
+            spaces[_SCORES, None] = answer["score"][0]
         last = list(spaces)[-1][1]
         for (condition, step), own in spaces.items():
             if not (shares := grid_shares(own.reshape(side, side, -1))):
@@ -74,7 +92,6 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
             if step == last:
                 lead = label._replace(analysis="vision_lead", metric="variance")
                 leads.append((lead, shares[0] - shares[1]))
-        bound.release()
     yield from difference_rows(leads, margins=LEAD_MARGINS)
 
 
@@ -92,7 +109,7 @@ def _beside_towers(outputs: ModelOutputs, card: ModelCard, looking: LayerSetting
     """The paper's overlap and RSA, on true captions of different photos, in standardised spaces."""
     rows, parts = [], []
     for sample in samples(outputs.items, looking):
-        inside, true = inside_of(outputs, card.name, sample), ~sample.shape.foiled
+        inside, true = states_of(outputs, card.name, sample), ~sample.shape.foiled
         if inside.vision is None or inside.language is None:
             return
         rows.append(sample.rows[true])
@@ -224,6 +241,7 @@ ANALYSIS = Analysis(
         metrics=(*_SOURCES, *(f"{tower}{own}" for tower in _TOWERS for own in ("_rsa", f"@{_K}"))),
         conditions=(_RAW, _STANDARDISED, _SCORES),
     ),
+    needs=_needs,
     measure=_measure,
     judge=_judge,
     show=_show,

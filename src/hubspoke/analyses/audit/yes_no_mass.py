@@ -5,10 +5,13 @@ from collections.abc import Iterator
 
 from hubspoke.analyses.core.analysis import Analysis
 from hubspoke.analyses.core.model_outputs import ModelOutputs
-from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.core.rows import score_rows
+from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.data.benchmark import Items
 from hubspoke.display.table import Cell, Table, number
 from hubspoke.measures.estimates import mean_of
+from hubspoke.queries.query import Query
+from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.results import Labels, Row
 
 _ANSWERING, _SHARE = "answering", "yes_or_no"
@@ -19,11 +22,17 @@ _MENDS = {
 }
 
 
+def _needs(items: Items, card: ModelCard, seed: int) -> Iterator[Query]:
+    for benchmark in items.judged:
+        if card.is_judged and card.has_threshold_on(benchmark.shape):
+            rows = items.rows_of(benchmark.name)
+            yield Query(f"{_SHARE}/{benchmark.name}", "yes_or_no", rows, rows)
+
+
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
     for card, benchmark in itertools.product(outputs.cards.judged, outputs.items.judged):
-        (model,), rows = outputs.models[card.name], outputs.items.rows_of(benchmark.name)
         if card.has_threshold_on(benchmark.shape):
-            shares = model.yes_or_no(rows, rows)
+            shares = outputs.answer(card.name, f"{_SHARE}/{benchmark.name}").get("yes_or_no")
             if shares is not None:
                 label = Row(_ANSWERING, model=card.name, dataset=benchmark.name, metric=_SHARE)
                 share = mean_of(shares.clip(0, 1), benchmark.shape.clusters, is_share=True)
@@ -79,6 +88,7 @@ def _prompts_table(record: RunResults) -> Table:
 ANALYSIS = Analysis(
     _ANSWERING,
     labels=Labels((_ANSWERING,), metrics=(_SHARE,)),
+    needs=_needs,
     measure=_measure,
     warn=_warn,
     show=lambda record: [_prompts_table(record), _answers_table(record)],

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from hubspoke.analyses.core.model_outputs import ModelOutputs, PredictionKey
+from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.rows import difference_rows
 from hubspoke.measures.estimates import Estimate
 from hubspoke.measures.intervals import Margins
@@ -11,6 +11,7 @@ from hubspoke.measures.shapes.shape import Shape
 from hubspoke.runs.cards import Cards
 from hubspoke.runs.names import CHANCE, REVERSED, converged
 from hubspoke.runs.results import Labels, Row
+from hubspoke.scoring.needs import PredictionKey
 
 PAPERS_PROBE, CONVERGED_PROBE = "difference", "converged_difference"
 DIFFERENCES = Labels(

@@ -1,75 +1,29 @@
-"""What an analysis measures: a run's models and benchmarks, and the models' predictions."""
+"""What an analysis measures: a run's benchmarks, and its models' outputs on them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from hubspoke.analyses.core.study_outputs import StudyOutputs
 from hubspoke.data.benchmark import Items
-from hubspoke.data.records import Box, RetrievalSet
 from hubspoke.measures.estimates import Estimate
-from hubspoke.measures.shapes.shape import Shape
-from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.measures.folds import folds_of
-from hubspoke.models.model import Bound
+from hubspoke.measures.shapes.shape import Shape
+from hubspoke.measures.spaces import Floats
+from hubspoke.queries.query import Answer
 from hubspoke.runs.cards import Cards
 from hubspoke.runs.names import REVERSED
 from hubspoke.runs.results import Row
-from hubspoke.cache.stages import Arrays
-from hubspoke.spokes.features import Features, Lookup
-
-if TYPE_CHECKING:
-    from hubspoke.models.frozen_hub import HubWeights
-
-
-class PredictionKey(NamedTuple):
-    model: str
-    dataset: str
-    condition: str | None = None
-
-
-Predictions = Mapping[PredictionKey, Floats]
-"""(seeds, rows) logits. A model with no seeds has one line. A row that was not scored is NaN."""
-
-
-@dataclass(frozen=True)
-class StudyOutputs:
-    """What only a job that trains its hubs knows."""
-
-    key: str
-    """Identifies all of it."""
-    seeds: Sequence[int]
-    hubs: Mapping[str, Sequence["HubWeights"]]
-    """For each judged model, and each seed."""
-    redrawn: Mapping[str, Sequence["HubWeights"]]
-    """For each hub, and each seed: random weights from another draw."""
-    outputs: Mapping[str, Sequence[Arrays]]
-    """What each trained model's stages gave, for each seed."""
-    retrained_outputs: Mapping[str, Sequence[Arrays]]
-    training_clusters: Integers
-    """Of the foil set's training rows."""
-    tasks: Mapping[str, RetrievalSet]
-    clusters: Mapping[str, str]
-    """Of each photo."""
-    vision: Features[str | Box]
-    language: Features[str]
-    """The vectors of the tasks' inputs."""
-    density_items: int
-    originals: tuple[Lookup, Lookup]
-    """The spokes' vectors for true test captions, each of another cluster."""
-    category_names: Sequence[str]
-    categories: tuple[Lookup, Lookup] | None
-    """Each category's mean image vector, and its name's vector."""
+from hubspoke.scoring.needs import Answers, PredictionKey, Predictions
 
 
 @dataclass(frozen=True)
 class ModelOutputs:
     cards: Cards
     items: Items
-    models: Mapping[str, Sequence[Bound]]
-    """For each seed, on the rows of `items`. Release one after use."""
     predictions: Predictions
+    answers: Answers
     counts: Sequence[Row]
     """What the job counted in its data."""
     margin: float
@@ -81,10 +35,16 @@ class ModelOutputs:
         assert self.study is not None
         return self.study
 
+    def answer(self, model: str, query: str, seed: int = 0) -> Answer:
+        """A model's answer to a query that the analysis has declared, under its nth seed."""
+        return self.answers[model, query][seed]()
+
     def shape(self, dataset: str) -> Shape:
         return self.items.benchmarks[dataset].shape
 
-    def scores(self, key: PredictionKey, *, beside: PredictionKey | None = None) -> dict[str, Estimate]:
+    def scores(
+        self, key: PredictionKey, *, beside: PredictionKey | None = None
+    ) -> dict[str, Estimate]:
         """Every metric, on the rows that were scored here and in `beside`."""
         logits = self._logits(key)
         rows = ~np.isnan(logits[0] + self._logits(beside or key)[0])

@@ -8,7 +8,7 @@ from hubspoke.runs.results import Row
 def stalls(record: RunResults) -> dict[str, str]:
     """The models that get no verdict, and why."""
     return {
-        str(stage.model): f"{stage.model} {_how_it_stalled(record, stage)}"
+        str(stage.model): f"{stage.model} {how_it_stalled(record, stage)}"
         for stage in stalled_stages(record)
         if stage.condition != RETRAINED
     }
@@ -24,8 +24,10 @@ def stalled_stages(record: RunResults) -> list[Row]:
 
 def how_it_stalled(record: RunResults, stage: Row) -> str:
     if stage.condition == CONVERGED:
-        return f"has a probe that did not converge in {_seeds(record, stage)}"
-    return f"never clearly beat a constant predictor on validation in {_seeds(record, stage)}"
+        return f"has a probe that did not converge in {stalled_seeds(record, stage)}"
+    return (
+        f"never clearly beat a constant predictor on validation in {stalled_seeds(record, stage)}"
+    )
 
 
 def stalled_seeds(record: RunResults, stage: Row) -> str:

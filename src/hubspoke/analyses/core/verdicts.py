@@ -4,8 +4,14 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from hubspoke.analyses.core.decision_rule import DID_NOT_TRAIN, NOT_MEASURED, Answer, Gains, by_answer
 from hubspoke.analyses.core.cut_foils import unless_cut
+from hubspoke.analyses.core.decision_rule import (
+    DID_NOT_TRAIN,
+    NOT_MEASURED,
+    Answer,
+    Gains,
+    by_answer,
+)
 from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.core.stalls import stalls
 from hubspoke.runs.cards import ModelCard

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from hubspoke.analyses.core.analysis import Analysis
 from hubspoke.analyses.core.decision_rule import CANNOT_TELL, NO, WORSE, YES, Answer, Gains, judge
 from hubspoke.analyses.core.differences import DIFFERENCES, Comparison, family_rows
-from hubspoke.analyses.core.model_outputs import ModelOutputs, PredictionKey
-from hubspoke.analyses.shared.merging import reliance
+from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.core.verdicts import Question, verdict
+from hubspoke.analyses.shared.merging import reliance
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
 from hubspoke.runs.cards import ModelCard, SetCard
 from hubspoke.runs.names import BLIND_WORDS, CHANCE, REVERSED
 from hubspoke.runs.results import Row
 from hubspoke.runs.verdicts import Verdict, format_interval
+from hubspoke.scoring.needs import PredictionKey
 
 BENEFITS = Question("benefits", "Does it benefit from the photo?")
 _CUES = {

@@ -7,15 +7,16 @@ from functools import partial
 import numpy as np
 
 from hubspoke.analyses.core.analysis import Analysis
-from hubspoke.analyses.core.model_outputs import ModelOutputs, PredictionKey
-from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.rows import score_rows
+from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.display.table import Columns, Table, count, number
 from hubspoke.measures.estimates import Estimate
 from hubspoke.measures.shapes.foils import Pairs, shape_of
 from hubspoke.measures.shapes.shape import Shape
 from hubspoke.measures.spaces import Floats
 from hubspoke.runs.results import Labels, Row
+from hubspoke.scoring.needs import PredictionKey
 
 _PARTS = {"word": "foiled word", "group": "group"}
 _MOST_PARTS = 100

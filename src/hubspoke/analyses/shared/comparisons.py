@@ -14,10 +14,10 @@ from hubspoke.analyses.core.differences import (
     family_rows,
 )
 from hubspoke.analyses.core.model_outputs import ModelOutputs
-from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.core.rows import difference_rows
-from hubspoke.analyses.shared.scores import average, plain_score
+from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.core.verdicts import Question, if_trained, verdict
+from hubspoke.analyses.shared.scores import average, plain_score
 from hubspoke.display.table import Cell, Number, Table, number
 from hubspoke.measures.estimates import Estimate
 from hubspoke.runs.cards import Average, Cards, ModelCard, SetCard

@@ -34,6 +34,14 @@ def sizes(tasks: Mapping[str, RetrievalSet], foils: Mapping[str, pl.DataFrame]) 
         yield label._replace(metric="items", value=len(own))
 
 
+def left_out_rows(lost: Mapping[str, Sequence[str]]) -> Iterator[Row]:
+    """From the unusable photo of each row that each set has lost."""
+    for name, photos in lost.items():
+        if photos:
+            yield Row("left_out", dataset=name, metric="photos", value=len(set(photos)))
+            yield Row("left_out", dataset=name, metric="items", value=len(photos))
+
+
 def kept_swaps(kept: Sequence[tuple[str, int, int]]) -> Iterator[Row]:
     """What the filter kept of each category's possible swaps."""
     for word, possible, left in kept:

@@ -1,12 +1,13 @@
 """Draws the items that a report shows. The draw is blind to the scores, which are one seed's."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from hubspoke.analyses.core.model_outputs import ModelOutputs, PredictionKey, StudyOutputs
+from hubspoke.analyses.core.model_outputs import ModelOutputs
+from hubspoke.analyses.core.study_outputs import StudyOutputs
 from hubspoke.data.images.photo import Edges
 from hubspoke.data.records import Box, RetrievalSet, by_photo
 from hubspoke.errors import InputError
@@ -25,6 +26,7 @@ from hubspoke.runs.examples_file import (
     save_examples,
 )
 from hubspoke.runs.names import BLIND_TEXT
+from hubspoke.scoring.needs import PredictionKey
 
 # These keep a report under 10 MB.
 _FOILS, _RETRIEVALS, _MOST_CATEGORIES = 240, 4, 2000
@@ -41,7 +43,7 @@ def save_shown_items(folder: Path, outputs: ModelOutputs) -> None:
             }
             retrieval += _retrieval_examples(task, scores)
     photos = {name: photo for own in outputs.items.judged for name, photo in own.photos.items()}
-    neighbours = _neighbours(study) if study else None
+    neighbours = _neighbours(study, outputs.cards.judged) if study else None
     save_examples(folder, photos, list(_foil_examples(outputs)), retrieval, neighbours)
 
 
@@ -105,14 +107,14 @@ def _shown(candidate: str | Box) -> str | Edges:
     return candidate if isinstance(candidate, str) else candidate.edges
 
 
-def _neighbours(study: StudyOutputs) -> Neighbours | None:
+def _neighbours(study: StudyOutputs, models: Sequence[ModelCard]) -> Neighbours | None:
     """The neighbours behind Table 3, on raw inputs."""
     categories, ks = study.category_names, useful_ks(len(study.category_names))
     if not (study.categories and ks) or len(categories) > _MOST_CATEGORIES:
         return None
-    vision, language = study.categories
-    spaces = {"vision": vision[:], "language": language[:]}
-    spaces |= {name: hubs[0].on(vision, language).joint() for name, hubs in study.hubs.items()}
+    raw = study.categories.raw
+    spaces = {"vision": raw.vision[:], "language": raw.language[:]}
+    spaces |= {card.name: next(raw.joint(card.name))() for card in models}
     try:
         found = {name: nearest(space, ks[-1]).tolist() for name, space in spaces.items()}
     except InputError:  # A space has no structure, which Table 3's analysis has said.

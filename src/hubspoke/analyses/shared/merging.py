@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from hubspoke.analyses.core.analysis import Analysis
 from hubspoke.analyses.core.decision_rule import Answer, Gains
 from hubspoke.analyses.core.differences import DIFFERENCES, Comparison, family_rows
-from hubspoke.analyses.core.model_outputs import ModelOutputs, PredictionKey
+from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.core.verdicts import Question, verdict
 from hubspoke.display.table import Columns, Table, count, number
@@ -14,6 +14,7 @@ from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.names import ADDITIVE, SHUFFLED_IMAGE, SHUFFLED_TEXT
 from hubspoke.runs.results import Row
 from hubspoke.runs.verdicts import Verdict
+from hubspoke.scoring.needs import PredictionKey
 
 RELIES = Question("relies", "Does the hub rely on the photo?")
 MERGES = Question("merges", "Does it merge photo and text?")

@@ -8,9 +8,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from hubspoke.analyses.core.analysis import Analysis
-from hubspoke.analyses.core.model_outputs import ModelOutputs, PredictionKey
-from hubspoke.analyses.core.run_results import METRIC_TITLES, RunResults
+from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.rows import score_rows
+from hubspoke.analyses.core.run_results import METRIC_TITLES, RunResults
+from hubspoke.data.benchmark import Items
 from hubspoke.display.drawing import Drawing, drawn
 from hubspoke.display.lettering import add_legend
 from hubspoke.display.plots import CHANCE_LINE, FIGURE_WIDTH, label_scores, plot_dot
@@ -27,9 +28,18 @@ from hubspoke.runs.names import (
     converged,
 )
 from hubspoke.runs.results import Labels, Row
+from hubspoke.scoring.controls import controls
+from hubspoke.scoring.needs import Prediction, PredictionKey, plain_prediction
 
 CLASSES = metrics(original_accuracy="original", foiled_accuracy="foiled", foil_rate='says "foil"')
 _CONTROLS = SHUFFLED_IMAGE, SHUFFLED_TEXT, ADDITIVE
+
+
+def _needs(items: Items, card: ModelCard, seed: int) -> Iterator[Prediction]:
+    for benchmark in items.benchmarks.values():
+        yield plain_prediction(items, benchmark.name)
+        if card.budget and benchmark.role == "judged":
+            yield from controls(items, benchmark, card.budget, seed=seed)
 
 
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
@@ -47,7 +57,9 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
             yield from score_rows(label, over_sets)
 
 
-def plain_score(outputs: ModelOutputs, card: ModelCard, dataset: str, metric: str) -> Estimate | None:
+def plain_score(
+    outputs: ModelOutputs, card: ModelCard, dataset: str, metric: str
+) -> Estimate | None:
     if not _is_defined(outputs, card, dataset, metric):
         return None
     return outputs.scores(PredictionKey(card.name, dataset)).get(metric)
@@ -129,6 +141,7 @@ ANALYSIS = Analysis(
         metrics=(*Shape.thresholded, *METRIC_TITLES, "ties"),
         conditions=(*_CONTROLS, RETRAINED, CONVERGED, *map(converged, _CONTROLS)),
     ),
+    needs=_needs,
     measure=_measure,
     show=lambda record: [_figure(record), summary_table(record), _details_table(record)],
 )

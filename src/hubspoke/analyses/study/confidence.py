@@ -6,13 +6,14 @@ import numpy as np
 from scipy.special import logit
 
 from hubspoke.analyses.core.analysis import Analysis
-from hubspoke.analyses.core.model_outputs import ModelOutputs, PredictionKey
-from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.rows import score_rows
+from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.display.table import Table, metrics
 from hubspoke.measures.estimates import mean_of
 from hubspoke.runs.names import FOIL
 from hubspoke.runs.results import Labels, Row
+from hubspoke.scoring.needs import PredictionKey
 
 _THRESHOLDS = [step / 100 for step in range(50, 71)]
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from hubspoke.analyses.core.analysis import Analysis
 from hubspoke.analyses.core.model_outputs import ModelOutputs
-from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.core.rows import score_rows
+from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.data.records import Box, RetrievalItem
 from hubspoke.display.table import Columns, Table, two_places
 from hubspoke.files import stream

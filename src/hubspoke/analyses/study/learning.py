@@ -9,8 +9,9 @@ from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from hubspoke.analyses.core.analysis import Analysis
 from hubspoke.analyses.core.model_outputs import ModelOutputs
-from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.core.rows import score_rows
+from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.data.benchmark import Items
 from hubspoke.display.drawing import Drawing, drawn
 from hubspoke.display.lettering import add_legend
 from hubspoke.display.plots import CHANCE_LINE, FIGURE_WIDTH, plot_curve
@@ -18,6 +19,8 @@ from hubspoke.display.styles import BLIND_COLOUR
 from hubspoke.measures.estimates import over_seeds
 from hubspoke.measures.shapes.shape import Shape
 from hubspoke.measures.spaces import Floats, Integers
+from hubspoke.queries.query import Query
+from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.names import BLIND_TEXT, FOIL, hub_title
 from hubspoke.runs.results import Labels, Row
 
@@ -31,16 +34,20 @@ class Curve:
     """(steps, seeds, test rows)"""
 
 
+def _needs(items: Items, card: ModelCard, seed: int) -> Iterator[Query]:
+    if card.is_frozen:
+        rows = items.rows_of(FOIL)
+        yield Query(FOIL, "vectors", rows, rows)
+
+
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
-    rows = outputs.items.rows_of(FOIL)
     for card in outputs.cards.with_role("random", "pretrained"):
         by_stage = outputs.of_study.outputs[card.name]
         logits: dict[str, list[Floats]] = {"by_epoch": [], "by_size": []}
-        for model, own in zip(outputs.models[card.name], by_stage, strict=True):
-            joint = model.vectors(rows, rows)["joint"]
-            model.release()
+        for place, trained in enumerate(by_stage):
+            joint = outputs.answer(card.name, FOIL, place)["joint"]
             for curve, by_seed in logits.items():
-                probes = own[curve].astype(np.float32)
+                probes = trained[curve].astype(np.float32)
                 by_seed.append((probes[:, :-1] @ joint.T + probes[:, -1:]).astype(np.float64))
         by_epoch, by_size = (np.stack(by_seed, axis=1) for by_seed in logits.values())
         epochs, sizes = np.arange(1, len(by_epoch) + 1), by_stage[0]["sizes"].astype(np.int64)
@@ -122,6 +129,7 @@ ANALYSIS = Analysis(
     labels=Labels(
         ("learning_curve", "data_size", "transfer"), metrics=("epochs_needed", "captions_needed")
     ),
+    needs=_needs,
     measure=_measure,
     show=lambda record: [_learning_figure(record, hub) for hub in record.cards.hubs],
 )

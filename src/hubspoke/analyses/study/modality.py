@@ -16,23 +16,21 @@ from hubspoke.analyses.core.decision_rule import (
 )
 from hubspoke.analyses.core.differences import DIFFERENCES
 from hubspoke.analyses.core.model_outputs import ModelOutputs
-from hubspoke.analyses.core.questions import LEAD_MARGINS
-from hubspoke.analyses.study.modality_measures import overlap
-from hubspoke.analyses.study.modality_measures import variance_shares
-from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.core.questions import LEAD_MARGINS, MODALITY
 from hubspoke.analyses.core.rows import where_defined
-from hubspoke.analyses.core.verdicts import Question, verdict
+from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.core.verdicts import verdict
+from hubspoke.analyses.study.modality_measures import overlap, variance_shares
 from hubspoke.display.table import Columns, Table, metrics, number, three_places
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
 from hubspoke.runs.cards import ModelCard
-from hubspoke.analyses.core.questions import MODALITY
 from hubspoke.runs.results import Labels, Row
 from hubspoke.runs.verdicts import Verdict, format_interval
 
 _RULE = (
-    f"One must lead by over {100 * MARGINS.beyond:g} points in the share of the hub's variance, "
+    f"One must lead by over {100 * LEAD_MARGINS.beyond:g} points in the share of the hub's variance, "
     "and not trail in neighbour overlap. Where the spokes' scale gives the untrained hub that lead "
-    f'already, it depends on scale. "Neither" needs a lead within {100 * MARGINS.within:g} points '
+    f'already, it depends on scale. "Neither" needs a lead within {100 * LEAD_MARGINS.within:g} points '
     "of zero."
 )
 _DEPENDS = "depends on scale"
@@ -49,10 +47,10 @@ _OLD_EQUALISED = (
 
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
     study = outputs.of_study
-    families = [{card: study.hubs[card.name] for card in own} for own in outputs.cards.families]
+    families = outputs.cards.families
     if study.categories:
-        yield from where_defined("Neighbour overlap", overlap(families, *study.categories))
-    yield from variance_shares(families, *study.originals)
+        yield from where_defined("Neighbour overlap", overlap(families, study.categories))
+    yield from variance_shares(families, study.originals, study.standardising)
 
 
 def leader(gains: Gains, card: ModelCard) -> Answer:

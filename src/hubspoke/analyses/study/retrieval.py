@@ -8,8 +8,8 @@ import numpy as np
 from hubspoke.analyses.core.analysis import Analysis
 from hubspoke.analyses.core.differences import DIFFERENCES
 from hubspoke.analyses.core.model_outputs import ModelOutputs
-from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.core.rows import difference_rows, score_rows
+from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.data.records import Box, RetrievalSet
 from hubspoke.display.table import Table, metrics, number, two_places
 from hubspoke.measures.estimates import Estimate, mean_of

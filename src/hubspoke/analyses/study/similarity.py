@@ -9,19 +9,17 @@ from matplotlib.figure import Figure
 
 from hubspoke.analyses.core.analysis import Analysis, Part
 from hubspoke.analyses.core.model_outputs import ModelOutputs
-from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.core.questions import SIMILARITIES, SIMILARITY_LABELS
 from hubspoke.analyses.core.rows import score_rows, where_defined
+from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.display.drawing import Drawing, drawn
 from hubspoke.display.plots import FIGURE_WIDTH
 from hubspoke.display.table import Columns, Table, three_places
-from hubspoke.measures.cka import cka_jackknife
 from hubspoke.measures.estimates import from_jackknife
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
-from hubspoke.measures.rsa import rsa_jackknife
 from hubspoke.runs.cards import Cards
 from hubspoke.runs.names import CHANCE, FOIL, hub_title, model_name
-from hubspoke.analyses.core.questions import SIMILARITIES, SIMILARITY_LABELS
-from hubspoke.runs.results import Labels, Row
+from hubspoke.runs.results import Row
 
 _SPOKES = "vision", "language"
 _CELL: dict[str, Any] = {"ha": "center", "va": "center", "size": 6.5, "in_layout": False}
@@ -30,22 +28,22 @@ _CELL: dict[str, Any] = {"ha": "center", "va": "center", "size": 6.5, "in_layout
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
     """Spaces are compared within a seed."""
     study = outputs.of_study
-    vision, language = study.originals
+    originals = study.originals.raw
+    vision, language = originals.vision, originals.language
     if len(vision) < FEWEST_CLUSTERS:
         return
     for (analysis, metric), jackknife in SIMILARITIES.items():
         label = Row(analysis, dataset=FOIL, metric=metric)
         # Both measures average zero over the reorderings of one space's items.
         yield label._replace(model=CHANCE, value=0.0, n=len(vision))
-        for place, (hub, cards) in enumerate(outputs.cards.hubs.items()):
-            weights = [*(study.hubs[card.name] for card in cards), study.redrawn[hub]]
+        for place, hub in enumerate(outputs.cards.hubs):
+            names = _spaces(outputs.cards, hub)
+            joints = (originals.joint(name) for name in names if name not in _SPOKES)
             matrices = [
-                jackknife(
-                    [*(own.on(vision, language).joint() for own in of_seed), vision[:], language[:]]
-                )
-                for of_seed in zip(*weights, strict=True)
+                jackknife([*(joint() for joint in of_seed), vision[:], language[:]])
+                for of_seed in zip(*joints, strict=True)
             ]
-            stacked, names = np.stack(matrices), _spaces(outputs.cards, hub)
+            stacked = np.stack(matrices)
             for (i, model), (j, versus) in itertools.combinations(enumerate(names), 2):
                 estimate = from_jackknife(stacked[:, :, i, j], len(vision))
                 pair = label._replace(model=model, versus=versus)

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from matplotlib.figure import Figure
 
-from hubspoke.analyses.shared import scores
 from hubspoke.analyses.core.analysis import Part
-from hubspoke.analyses.shared.merging import CONTROLS
 from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.shared import scores
+from hubspoke.analyses.shared.merging import CONTROLS
 from hubspoke.analyses.shared.scores import CLASSES
 from hubspoke.display.drawing import Drawing, drawn
 from hubspoke.display.plots import CHANCE_LINE, FIGURE_WIDTH, label_scores, plot_dot

@@ -8,12 +8,12 @@ import numpy as np
 from hubspoke.analyses.core.analysis import Analysis
 from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.core.stalls import stalled_stages
 from hubspoke.analyses.study.seeds_table import seeds_table
-from hubspoke.analyses.core.stalls import how_it_stalled, stalled_seeds, stalled_stages
+from hubspoke.cache.stages import Arrays
 from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.names import CONVERGED, FOIL, RETRAINED, TASKS, UNFILTERED
 from hubspoke.runs.results import Labels, Row
-from hubspoke.cache.stages import Arrays
 
 # Two camps of seeds are at least this far apart.
 _SMALLEST_GAP = 0.05
@@ -52,18 +52,18 @@ def progress_rows(
                 yield label._replace(metric=metric, seed=seed, value=value)
 
 
-
-
 def stall_warnings(record: RunResults) -> Iterator[str]:
     unscaled = _unscaled_hubs(record)
     by_hub: dict[str, list[Row]] = {}
     for stage in stalled_stages(record):
         if stage.condition == CONVERGED:
-            yield f"{stage.model} {_how_it_stalled(record, stage)}. Try a narrower hub."
+            yield f"{stage.model} {how_it_stalled(record, stage)}. Try a narrower hub."
         else:
             by_hub.setdefault(str(record.cards.model(stage.model).hub), []).append(stage)
     for hub, stages in by_hub.items():
-        named = ", ".join(f"{_stage_name(record, own)} ({_seeds(record, own)})" for own in stages)
+        named = ", ".join(
+            f"{_stage_name(record, own)} ({stalled_seeds(record, own)})" for own in stages
+        )
         mend = (
             f'The likely mend is hubs.{unscaled[hub]}.scaling = "standardise", and failing that'
             if hub in unscaled
@@ -122,12 +122,6 @@ def two_camps(seeds: Sequence[Row]) -> tuple[list[Row], list[Row]] | None:
         if apart and gap >= max(_SMALLEST_GAP, 2 * widest):
             return rows[:place], rows[place:]
     return None
-
-
-
-
-
-
 
 
 def _stage_name(record: RunResults, stage: Row) -> str:

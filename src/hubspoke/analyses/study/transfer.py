@@ -8,15 +8,16 @@ import numpy as np
 from hubspoke.analyses.core.analysis import Analysis
 from hubspoke.analyses.core.decision_rule import CANNOT_TELL, NO, WORSE, Answer, Gains, judge
 from hubspoke.analyses.core.differences import DIFFERENCES, Comparison, family_rows
-from hubspoke.analyses.core.model_outputs import ModelOutputs, StudyOutputs
-from hubspoke.analyses.core.run_results import METRIC_TITLES, RunResults
+from hubspoke.analyses.core.model_outputs import ModelOutputs
+from hubspoke.analyses.core.questions import TRANSFERS
 from hubspoke.analyses.core.rows import difference_rows, score_rows
-from hubspoke.analyses.core.verdicts import Question, if_trained, not_measured, verdict
+from hubspoke.analyses.core.run_results import METRIC_TITLES, RunResults
+from hubspoke.analyses.core.study_outputs import StudyOutputs
+from hubspoke.analyses.core.verdicts import if_trained, not_measured, verdict
 from hubspoke.display.table import Table, metrics, three_places, whole
 from hubspoke.measures.estimates import mean_of
 from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.names import FOIL
-from hubspoke.analyses.core.questions import TRANSFERS
 from hubspoke.runs.results import Labels, Row
 from hubspoke.runs.verdicts import Verdict, format_interval
 

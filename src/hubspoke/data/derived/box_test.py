@@ -10,8 +10,8 @@ import polars as pl
 from hubspoke.data.benchmark import Benchmark
 from hubspoke.data.coco import Coco
 from hubspoke.data.derived.nouns import Vocabulary
-from hubspoke.data.images.photo import Edges, Masked, Photo, edges_in
 from hubspoke.data.images.names import aligned
+from hubspoke.data.images.photo import Edges, Masked, Photo, edges_in
 from hubspoke.files import stream
 from hubspoke.measures.interventions import spread_over_clusters
 from hubspoke.measures.shapes.foils import Pairs

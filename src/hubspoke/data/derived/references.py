@@ -4,8 +4,8 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 
 from hubspoke.data.derived.nouns import one
-from hubspoke.data.tasks.guesswhat import dialogue_text
 from hubspoke.data.records import Box, RetrievalItem
+from hubspoke.data.tasks.guesswhat import dialogue_text
 
 _MAX_CANDIDATES = 20
 _MAX_TURNS = 8

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from PIL import Image, ImageDraw
 
-from hubspoke.data.derived.nouns import one
 from hubspoke.data.derived.figures import COLOURS, SHAPES, draw_figure
+from hubspoke.data.derived.nouns import one
 from hubspoke.files import atomic, stream, write_text
 
 _CATEGORIES = [f"{colour} {shape}" for shape in SHAPES for colour in COLOURS]

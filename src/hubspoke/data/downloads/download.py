@@ -10,8 +10,14 @@ from pathlib import Path
 
 import filelock
 
+from hubspoke.data.downloads.download_sources import (
+    BY_HAND,
+    DATA_SETS,
+    ON_THE_HUB,
+    Remote,
+    Repository,
+)
 from hubspoke.data.downloads.fetching import TransferError, fetch, remote_size
-from hubspoke.data.downloads.download_sources import BY_HAND, DATA_SETS, ON_THE_HUB, Remote, Repository
 from hubspoke.errors import InputError, suggest
 from hubspoke.files import file_digest, write_text, writing
 from hubspoke.progress import note, progress

@@ -1,20 +1,19 @@
 """Finds, identifies and tries every photo before long work starts."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
 
+from hubspoke.cache.stages import cached_frame
 from hubspoke.data.images.decoding import Inspection, inspect_photo
-from hubspoke.data.images.photo import PhotoFile
-from hubspoke.data.images.limits import MOST_RATIO, is_too_thin
 from hubspoke.data.images.folders import PhotoFolders
+from hubspoke.data.images.limits import MOST_RATIO, is_too_thin
+from hubspoke.data.images.photo import PhotoFile
 from hubspoke.errors import InputError
 from hubspoke.files import file_digest, write_listing
 from hubspoke.progress import progress
-from hubspoke.runs.results import Row
-from hubspoke.cache.stages import cached_frame
 from hubspoke.threads import in_threads
 
 _VERSION = 2
@@ -69,12 +68,9 @@ class CheckedPhotos:
             if names
         ]
 
-    def left_out(self, sets: Mapping[str, Iterable[str]]) -> Iterator[Row]:
-        """Counts what each data set loses, from the photo of each of its items."""
-        for name, photos in sets.items():
-            if lost := [photo for photo in photos if photo in self.unusable]:
-                yield Row("left_out", dataset=name, metric="photos", value=len(set(lost)))
-                yield Row("left_out", dataset=name, metric="items", value=len(lost))
+    def left_out(self, sets: Mapping[str, Iterable[str]]) -> dict[str, list[str]]:
+        """From the photo of each row of each set, to those of the rows that it loses."""
+        return {name: [p for p in photos if p in self.unusable] for name, photos in sets.items()}
 
 
 def not_found(

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from PIL import Image
 
 from hubspoke.data.images.decoding import Embedded, to_rgb
-from hubspoke.data.images.photo import Photo, PhotoBytes, Pixels, view_of
 from hubspoke.data.images.names import photo_key
+from hubspoke.data.images.photo import Photo, PhotoBytes, Pixels, view_of
 from hubspoke.data.sets.parquet import ClassName
 from hubspoke.data.sets.stowed import Stowed
 from hubspoke.data.sets.values import fault_of, is_empty, is_error, listed

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from PIL import Image, ImageDraw
 
-from hubspoke.data.derived.nouns import one
 from hubspoke.data.derived.figures import COLOURS, SHAPES, draw_figure
+from hubspoke.data.derived.nouns import one
 from hubspoke.data.images.photo import Photo, Pixels
 from hubspoke.data.sets.format import Contents
 from hubspoke.data.sets.items import grid, grid_rows

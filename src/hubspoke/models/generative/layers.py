@@ -20,14 +20,10 @@ from hubspoke.models.generative.dialogue import Tokens, Turn
 from hubspoke.models.generative.passes import Sharing
 from hubspoke.models.generative.scorer import GenerativeScorer
 from hubspoke.models.generative.trial import agree
-from hubspoke.queries.hidden_states import HiddenStates
-from hubspoke.models.hooks import RandomWeights
-from hubspoke.queries.hidden_states import Vectors
-from hubspoke.models.hooks import hidden_of
-from hubspoke.models.hooks import recording
-from hubspoke.queries.hidden_states import swap_steps
+from hubspoke.models.hooks import RandomWeights, hidden_of, recording
 from hubspoke.models.pair_scorer import Pair
 from hubspoke.models.widening import in_float32, replaced_forward
+from hubspoke.queries.hidden_states import HiddenStates, Vectors, swap_steps
 
 _OWN, _OTHER, _TWIN = range(3)
 
@@ -52,7 +48,7 @@ class _Prefix(NamedTuple):
 
 
 class LayerScorer:
-    """Gives each pair its `HiddenStates`, packed. A state is that of its last token, under one prompt."""
+    """Gives each pair its `HiddenStates`, packed: those of its last token, under one prompt."""
 
     def __init__(self, scorer: GenerativeScorer) -> None:
         self._scorer = scorer

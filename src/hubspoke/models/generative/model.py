@@ -1,76 +1,56 @@
-"""A generative model as the evaluation gets it."""
+"""A generative model as a scorer of pairings."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
+from hubspoke.cache.store import FeatureStore, MemoryStore
 from hubspoke.data.benchmark import Items
-from hubspoke.files import digest
-from hubspoke.measures.spaces import Floats, Integers
-from hubspoke.models.prompt_settings import YES_NO, PromptSettings
+from hubspoke.measures.spaces import Integers
 from hubspoke.models.generative.layers import Depth, LayerScorer
 from hubspoke.models.generative.scorer import GenerativeScorer
-from hubspoke.queries.hidden_states import HiddenStates
-from hubspoke.models.model import Bound, Model
-from hubspoke.models.pair_scorer import Layers, Pair, Pairings, by_photo, distinct_pairs
-from hubspoke.runs.cards import Offers
+from hubspoke.models.model import ModelInfo
+from hubspoke.models.pair_scorer import Pair, PairScorer, by_photo, distinct_pairs
+from hubspoke.models.prompt_settings import YES_NO, PromptSettings
+from hubspoke.queries.query import Answer, Output
 from hubspoke.spokes.ready_made import LoadedModel, ReadyMade
-from hubspoke.cache.store import FeatureStore, Store, Work
 
 
-def open_generative(source: ReadyMade, asking: PromptSettings) -> Model:
-    return Generative(GenerativeScorer(source, asking), has_photo=True)
-
-
-class Generative(Model):
-    is_costly = True
-    answers_questions = True
-    offers: Offers = "layers"
-
-    def __init__(self, scorer: GenerativeScorer, *, has_photo: bool) -> None:
-        self._scorer, self._layer_scorer, self._has_photo = scorer, LayerScorer(scorer), has_photo
-        kind = Store if isinstance(scorer.source, LoadedModel) else FeatureStore
-        self._store, self._layers = (
-            kind(scorer, split=by_photo),
-            kind(self._layer_scorer, split=by_photo),
+class Generative(PairScorer):
+    def __init__(self, source: ReadyMade, asking: PromptSettings) -> None:
+        self._scorer = scorer = GenerativeScorer(source, asking)
+        self._layer_scorer = LayerScorer(scorer)
+        kind = MemoryStore if isinstance(source, LoadedModel) else FeatureStore
+        scores, layers = kind(scorer, split=by_photo), kind(self._layer_scorer, split=by_photo)
+        is_asked = scorer.scoring == YES_NO
+        how = "asked yes or no" if is_asked else "scored by a caption's likelihood"
+        info = ModelInfo(
+            key=scores.key if kind is FeatureStore else None,
+            description=f"a generative model, {how}",
+            threshold=0 if is_asked else None,
+            answers_questions=True,
+            prompts=len(scorer.prompts),
+            has_blind_self=not is_asked,
+            processor_settings=scorer.known_settings,
+            advice=scorer.advice,
         )
-        self.identity, self.prompts = scorer.identity, len(scorer.prompts)
-        self.has_threshold = scorer.scoring == YES_NO
-        asked = "asked yes or no" if self.has_threshold else "scored by a caption's likelihood"
-        self.description = f"a generative model, {asked}"
-        self.processor_settings = scorer.known_settings
-        self.advice = scorer.advice if has_photo else []
-        if kind is FeatureStore:
-            self.key = digest(self._store.key, has_photo)
+        super().__init__(scores, layers, info)
 
     def check(self, items: Items) -> None:
         pairs = _first_and_longest(items)
         self._scorer.check(pairs)
-        if self._layer_scorer.depth(pairs) == Depth.NONE:
-            self.offers = "scores"
-        self.release()
+        self.info = replace(
+            self.info,
+            offers="scores" if self._layer_scorer.depth(pairs) == Depth.NONE else "layers",
+            has_blind_self=self.info.has_blind_self and self._scorer.reads_text_alone,
+        )
+        self.close()
 
-    def without_photo(self) -> Model | None:
-        if self.has_threshold or not self._scorer.reads_text_alone:
-            return None
-        return Generative(self._scorer, has_photo=False)
-
-    def work(self, items: Items, photos: Integers, texts: Integers) -> Sequence[Work[Pair]]:
-        pairs, _ = distinct_pairs(items, photos if self._has_photo else None, texts)
-        return [Work(self._store, pairs, "Scoring pairs" if self._has_photo else "Scoring texts")]
-
-    def inside_work(
-        self, items: Items, photos: Integers, texts: Integers, others: Integers | None
-    ) -> Sequence[Work[Pair]]:
-        return [Layers(self._layers, items).work(photos, texts, others)]
-
-    def on(self, items: Items) -> Bound:
-        pairings = Pairings(self._store, items, has_photo=self._has_photo)
-        return _Answers(self, pairings, Layers(self._layers, items))
-
-    def release(self) -> None:
-        self._layer_scorer.release()
-        self._scorer.release()
+    def _answer(self, output: Output, rows: NDArray[np.float32], places: Integers) -> Answer:
+        """A row has each prompt's score, and then each one's probability of yes or no."""
+        scores, shares = np.split(rows[places].T.astype(np.float64), 2)
+        return {"score": {"score": scores}, "yes_or_no": {"yes_or_no": shares}}.get(output, {})
 
 
 def _first_and_longest(items: Items) -> list[Pair]:
@@ -79,25 +59,3 @@ def _first_and_longest(items: Items) -> list[Pair]:
     kinds = [np.flatnonzero(items.is_question == asks) for asks in (False, True)]
     rows = [row for kind in kinds if len(kind) for row in (kind[0], kind[lengths[kind].argmax()])]
     return list(distinct_pairs(items, np.zeros(len(rows), np.int64), np.array(rows))[0].values())
-
-
-class _Answers(Bound):
-    def __init__(self, model: Generative, pairings: Pairings, layers: Layers) -> None:
-        self._model, self._pairings, self._layers = model, pairings, layers
-
-    def inside(self, photos: Integers, texts: Integers, others: Integers | None) -> HiddenStates:
-        return self._layers.inside(photos, texts, others)
-
-    def logits(self, photos: Integers, texts: Integers) -> Floats:
-        return -self._outputs(photos, texts)[: self._model.prompts]
-
-    def yes_or_no(self, photos: Integers, texts: Integers) -> Floats:
-        return self._outputs(photos, texts)[self._model.prompts :]
-
-    def release(self) -> None:
-        self._model.release()
-
-    def _outputs(self, photos: Integers, texts: Integers) -> Floats:
-        """(each prompt's score and then each one's probability, pairings)"""
-        outputs, places = self._pairings.outputs(photos, texts)
-        return outputs[places].T.astype(np.float64)

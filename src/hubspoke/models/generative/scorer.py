@@ -11,9 +11,16 @@ from PIL.Image import Image
 from torch import Tensor
 
 from hubspoke import devices
+from hubspoke.cache.stages import cached_arrays
+from hubspoke.cache.store import Store
 from hubspoke.data.images.photo import Photo
 from hubspoke.errors import InputError
 from hubspoke.files import digest
+from hubspoke.models.generative.dialogue import OWN_OBJECT, Tokens, Turn
+from hubspoke.models.generative.passes import Passes, Sharing
+from hubspoke.models.generative.processing import known_settings, tiling_advice, tried_dialogue
+from hubspoke.models.generative.trial import Trial, try_model
+from hubspoke.models.pair_scorer import Pair
 from hubspoke.models.prompt_settings import (
     CAPTION,
     LIKELIHOOD,
@@ -22,15 +29,8 @@ from hubspoke.models.prompt_settings import (
     PromptSettings,
     request_before_caption,
 )
-from hubspoke.models.generative.dialogue import OWN_OBJECT, Tokens, Turn
-from hubspoke.models.generative.passes import Passes, Sharing
-from hubspoke.models.generative.processing import known_settings, tiling_advice, tried_dialogue
-from hubspoke.models.generative.trial import Trial, try_model
-from hubspoke.models.pair_scorer import Pair
 from hubspoke.progress import note
-from hubspoke.cache.stages import cached_arrays
 from hubspoke.spokes.ready_made import LoadedModel, ReadyMade
-from hubspoke.cache.store import Store
 
 _VERSION = 2
 

@@ -1,0 +1,36 @@
+"""What a dry run gives back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from hubspoke.progress import format_duration
+from hubspoke.runs.results import Row
+from hubspoke.scoring.cost import Forecast
+
+
+@dataclass(frozen=True, repr=False)
+class DryRun:
+    """What an audit would do. Print it to read it."""
+
+    counts: Sequence[Row]
+    models: Mapping[str, Forecast]
+    warnings: Sequence[str]
+
+    @property
+    def seconds(self) -> float:
+        return sum(own.seconds for own in self.models.values())
+
+    def __repr__(self) -> str:
+        sizes = {(r.dataset, r.metric): r.value for r in self.counts if r.analysis == "datasets"}
+        lines = [
+            f"{name}: {count:,.0f} captions or questions, on {sizes[name, 'photos']:,.0f} photos."
+            for (name, metric), count in sizes.items()
+            if metric == "items"
+        ]
+        lines += [own.with_advice(name) for name, own in self.models.items()]
+        lines += [f"Warning: {own}" for own in self.warnings]
+        lines.append(
+            f"In all, about {format_duration(self.seconds)} on this machine, with the controls, "
+            "judging by a few inputs. Nothing was written."
+        )
+        return "\n".join(lines)

@@ -1,0 +1,40 @@
+"""What to compute, for which pairings of a photo and a text."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+from hubspoke.measures.spaces import Integers
+
+Output = Literal["score", "yes_or_no", "vectors", "layers"]
+Answer = dict[str, NDArray[Any]]
+"""A model's arrays for one query. It is empty if the model does not have that output.
+
+- `score` gives `score`, (read-outs, pairings), higher for a better match. A frozen hub has a
+  read-out for each probe, and a generative model one for each prompt. If some pairings have no
+  score, `missing` has the reason for each of them, and "" for the others.
+- `yes_or_no` gives `yes_or_no`, (prompts, pairings): the probability of either answer.
+- `vectors` gives `joint`, or `vision` and `language` of unit length, each (pairings, dims).
+- `layers` gives the fields of `HiddenStates`.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """Pairs the photo of each row in `photos` with the text of the row beside it in `texts`."""
+
+    name: str
+    """What an analysis reads it by. Two queries of one name must be the same."""
+    output: Output
+    photos: Integers | None
+    """None asks for the texts with no photo."""
+    texts: Integers
+    others: Integers | None = None
+    """For `layers`: rows whose photos are swapped in."""
+
+    @property
+    def with_photos(self) -> Integers:
+        """`photos`, for a model that is never asked without them."""
+        assert self.photos is not None
+        return self.photos

@@ -1,0 +1,47 @@
+"""Does a plan's work: here, on Ray, or as a dry run that only counts and times it."""
+
+import itertools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from hubspoke.cache.store import FeatureStore
+from hubspoke.progress import note
+from hubspoke.scoring.cost import Forecast, forecast
+from hubspoke.scoring.plan import ScoringPlan, Step
+from hubspoke.scoring.work import Round, rounds_of
+
+if TYPE_CHECKING:
+    from hubspoke.scoring.ray_pool import RayPool
+
+
+def execute(plan: ScoringPlan, ray: "RayPool | None" = None) -> None:
+    """Fills the models' stores. It says first how long a model will take, if that is long."""
+    for step, rounds in _steps(plan):
+        name, has_work = step.entry.card.name, any(each.inputs for each in rounds[0].expected)
+        is_on_ray = ray is not None and step.model.info.key is not None
+        if ray and has_work and not is_on_ray:
+            note(f"{name} has no revision, so it runs here and not on Ray.")
+        if not is_on_ray and (coming := forecast(rounds, step.entry.advice, is_dry=False)).is_long:
+            note(coming.with_advice(name))
+        for pending in itertools.chain.from_iterable(each.actual() for each in rounds):
+            if ray and isinstance(pending.store, FeatureStore):
+                ray.fill(pending.store, pending.shards(), pending.description)
+            else:
+                pending.store.fill_all(pending.shards(), description=pending.description)
+
+
+def dry_run(plan: ScoringPlan) -> dict[str, Forecast]:
+    """By the name of each model that has inputs to encode, cached or not."""
+    return {
+        step.entry.card.name: forecast(rounds, step.entry.advice, is_dry=True)
+        for step, rounds in _steps(plan)
+        if step.entry.card.role != "blind_rule"
+    }
+
+
+def _steps(plan: ScoringPlan) -> Iterator[tuple[Step, list[Round]]]:
+    """Each model is closed before the next one starts, so only one has weights in memory."""
+    for model, steps in itertools.groupby(plan.steps, lambda step: step.model):
+        for step in steps:
+            yield step, rounds_of(step)
+        model.close()
