@@ -43,7 +43,7 @@ def passes(monkeypatch):
             made["texts"] += len(inputs)
         else:
             made["photos"] += len(list(itertools.groupby(inputs, lambda pair: pair.photo)))
-            made["pairings"] += sum(map(getattr(store.spoke, "passes", lambda _: 1), inputs))
+            made["pairings"] += sum(map(getattr(store.spoke, "pass_count", lambda _: 1), inputs))
         return encode(store, inputs)
 
     def finishing(plan):

@@ -16,7 +16,7 @@ class JointLayers:
         self.identity = {**identity, "layers": "1"}
         self._read, self._read_twin = read, read_twin
 
-    def passes(self, pair: Pair) -> int:
+    def pass_count(self, pair: Pair) -> int:
         """With another photo to swap in, it is read with both, and by any twin."""
         return 1 if pair.other is None else 2 + (self._read_twin is not None)
 

@@ -59,7 +59,7 @@ def _passes(pending: Pending) -> dict[str, int]:
         return {"texts" if inputs and isinstance(inputs[0], str) else "photos": len(inputs)}
     if inputs[0].photo is None:
         return {"texts": len(inputs)}
-    pairings = sum(map(spoke.passes, inputs)) if hasattr(spoke, "passes") else len(inputs)
+    pairings = sum(map(getattr(spoke, "pass_count", lambda _: 1), inputs))
     return {"photos": len(_by_photo(pending)), "pairings": pairings}
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from hubspoke.errors import InputError
 
 if TYPE_CHECKING:
-    pass
+    from hubspoke.scoring.ray_pool import RayPool
 
 
 def join_ray(address: str | None, device: str) -> "AbstractContextManager[RayPool | None]":

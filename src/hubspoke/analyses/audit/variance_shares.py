@@ -57,9 +57,9 @@ _LEADERS = {YES: "vision", WORSE: "language", NO: "neither", CANNOT_TELL: CANNOT
 _RULE = (
     f"One must lead by over {100 * LEAD_MARGINS.beyond:g} points in the share of the last layer's "
     "variance, with each dimension standardised, and must not trail in the raw shares or in "
-    f'neighbour overlap. "Neither" needs a lead within {100 * LEAD_MARGINS.within:g} points of zero. A '
-    "model that shows no layer is judged on the variance of its scores. In a dual encoder neither "
-    "tower shapes the other, so it gets a modality only if its scores ignore the other."
+    f'neighbour overlap. "Neither" needs a lead within {100 * LEAD_MARGINS.within:g} points of '
+    "zero. A model that shows no layer is judged on the variance of its scores. In a dual encoder "
+    "neither tower shapes the other, so it gets a modality only if its scores ignore the other."
 )
 
 

@@ -28,10 +28,10 @@ from hubspoke.runs.results import Labels, Row
 from hubspoke.runs.verdicts import Verdict, format_interval
 
 _RULE = (
-    f"One must lead by over {100 * LEAD_MARGINS.beyond:g} points in the share of the hub's variance, "
-    "and not trail in neighbour overlap. Where the spokes' scale gives the untrained hub that lead "
-    f'already, it depends on scale. "Neither" needs a lead within {100 * LEAD_MARGINS.within:g} points '
-    "of zero."
+    f"One must lead by over {100 * LEAD_MARGINS.beyond:g} points in the share of the hub's "
+    "variance, and not trail in neighbour overlap. Where the spokes' scale gives the untrained hub "
+    'that lead already, it depends on scale. "Neither" needs a lead within '
+    f"{100 * LEAD_MARGINS.within:g} points of zero."
 )
 _DEPENDS = "depends on scale"
 _LEADERS = {YES: "vision", WORSE: "language", NO: "neither"}

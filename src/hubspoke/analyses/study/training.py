@@ -8,7 +8,7 @@ import numpy as np
 from hubspoke.analyses.core.analysis import Analysis
 from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.run_results import RunResults
-from hubspoke.analyses.core.stalls import stalled_stages
+from hubspoke.analyses.core.stalls import how_it_stalled, stalled_seeds, stalled_stages
 from hubspoke.analyses.study.seeds_table import seeds_table
 from hubspoke.cache.stages import Arrays
 from hubspoke.runs.cards import ModelCard
