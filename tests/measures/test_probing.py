@@ -13,8 +13,10 @@ def pairs(count):
     return shape_of(rows % 2 == 1, rows // 4, rows // 2)
 
 
-def test_the_kernel_form_is_ridge_regression_on_the_pairs_differences():
-    shape, vectors = pairs(40), np.random.default_rng(0).normal(size=(80, 7)) * np.arange(1, 8)
+@pytest.mark.parametrize("dims", [7, 30, 90])
+def test_each_form_is_ridge_regression_on_the_pairs_differences(dims):
+    shape = pairs(40)
+    vectors = np.random.default_rng(0).normal(size=(80, dims)) * (1 + np.arange(dims))
     folds, scaled = shape.clusters % 5, (vectors - vectors.mean(axis=0)) / vectors.std(axis=0)
     differences = (scaled[1::2] - scaled[::2])[folds[::2] < 3]
     found = probing._Ridge(vectors, shape, folds).fitted([0, 1, 2])

@@ -71,8 +71,10 @@ class _Ridge:
         self.targets = np.where(shape.foiled[self._rows], 1.0, -1.0)
         self.folds, self.clusters = folds[self._rows], shape.clusters[self._rows]
         # The 1 is an intercept, which cancels in a pair.
-        self._with_rows = self.of_units(scaled @ scaled.T / scaled.shape[1] + 1)
-        self._kernel = self.of_units(self._with_rows.T)
+        self._features = np.column_stack([scaled / np.sqrt(scaled.shape[1]), np.ones(len(scaled))])
+        self._units = self.of_units(self._features.T).T
+        is_wide = len(self._units) <= self._units.shape[1]
+        self._kernel = self._units @ self._units.T if is_wide else None
         self._fits: dict[tuple[int, ...], Floats] = {}
 
     def of_units(self, by_row: Floats) -> Floats:
@@ -82,14 +84,23 @@ class _Ridge:
     def fitted(self, folds: Sequence[int]) -> Floats:
         """(penalties, rows): every row's logit from a probe that is fitted on these folds."""
         if (key := tuple(folds)) not in self._fits:
-            units = np.flatnonzero(np.isin(self.folds, key))
-            values, axes = np.linalg.eigh(self._kernel[np.ix_(units, units)])
-            self._fits[key] = np.zeros((len(_PENALTIES), len(self._with_rows)))
-            if values.sum() > 1e-9:
-                shrunk = self.targets[units] @ axes / (values + values.mean() * _PENALTIES[:, None])
-                # Rounded, so that rows with equal vectors tie.
-                self._fits[key] = (shrunk @ axes.T @ self._with_rows[:, units].T).round(9)
+            weights = self._weights(np.flatnonzero(np.isin(self.folds, key)))
+            # Rounded, so that rows with equal vectors tie.
+            self._fits[key] = (weights @ self._features.T).round(9)
         return self._fits[key]
+
+    def _weights(self, chosen: Integers) -> Floats:
+        """(penalties, dims), solved among the units or the dimensions, whichever are fewer."""
+        units, targets = self._units[chosen], self.targets[chosen]
+        if (total := np.square(units).sum()) <= 1e-9:
+            return np.zeros((len(_PENALTIES), units.shape[1]))
+        penalties = total / len(units) * _PENALTIES[:, None]
+        if len(units) > units.shape[1]:
+            values, axes = np.linalg.eigh(units.T @ units)
+            return np.asarray(targets @ units @ axes / (values + penalties) @ axes.T)
+        kernel = units @ units.T if self._kernel is None else self._kernel[np.ix_(chosen, chosen)]
+        values, axes = np.linalg.eigh(kernel)
+        return np.asarray(targets @ axes / (values + penalties) @ axes.T @ units)
 
     def held_out(self, folds: Sequence[int]) -> Floats:
         """(penalties, units): the units of each of these folds, from a probe on the others."""
