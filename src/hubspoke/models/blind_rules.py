@@ -79,9 +79,11 @@ class BlindRule(Model):
     def _cross_fitted(self, benchmark: Benchmark) -> Floats:
         """Each caption's logit, from the rule as fitted on the other folds."""
         rows, folds = benchmark.rows, folds_of(benchmark.shape.clusters)
-        rules = {fold: self._fitted(rows.filter(folds != fold)) for fold in np.unique(folds)}
-        captions = zip(folds, rows["caption"], strict=True)
-        return np.array([rules[fold](caption) for fold, caption in captions], np.float64)
+        logits = np.zeros(len(rows))
+        for fold in np.unique(folds):  # One at a time, since a rule on words holds all their runs.
+            captions = rows["caption"].filter(folds == fold)
+            logits[folds == fold] = list(map(self._fitted(rows.filter(folds != fold)), captions))
+        return logits
 
     def _fitted(self, rows: pl.DataFrame) -> Rule:
         return self._fit(rows["caption"].to_list(), rows["foiled"].to_list())
