@@ -16,6 +16,7 @@ from hubspoke.data.sets.table import FORMS
 from hubspoke.report.page import write_report
 from hubspoke.runs.cards import SetCard
 
+import planted
 from lottery import assert_scores, audit, embedded, save, score, write
 
 N = 24
@@ -256,3 +257,17 @@ def test_the_manifest_and_the_report_give_the_account(tmp_path):
     assert (card["items_read"], card["items_scored"]) == (N, 15)
     write_report(run.folder)
     assert f"9 {TRAINING}" in (run.folder / "report.html").read_text()
+
+
+@pytest.mark.usefixtures("plain_spokes")
+def test_a_study_accounts_for_its_table_too(tmp_path):
+    for n in range(1, N):
+        save(n, tmp_path / f"photos/{n}.png")
+    splits = ["train", "train", "validation", "test"] * (N // 4)
+    rows = [row | {"image": f"{n}.png", "split": splits[n]} for n, row in enumerate(PAIRS)]
+    settings = {"seeds": [0], "training.max_epochs": 1, "data.skip_missing": True}
+    run = hubspoke.run(planted.write_study(tmp_path, rows), out=tmp_path / "run", settings=settings)
+    (card,) = json.loads((run.folder / "manifest.json").read_text())["cards"]["sets"]
+    assert (card["items_read"], card["items_scored"]) == (N, 6)
+    assert card["items_left_out"] == {MISSING: 1, TRAINING: 11, VALIDATION: 6}
+    assert f"11 {TRAINING}" in (run.folder / "report.html").read_text()

@@ -9,6 +9,7 @@ import polars as pl
 
 from hubspoke.analyses.shared.datasets import left_out_rows
 from hubspoke.cache.stages import cached_frame, frame_digest
+from hubspoke.data.account import Account
 from hubspoke.data.captions import normalise
 from hubspoke.data.derived.foils import as_foil_set, one_for_each_caption
 from hubspoke.data.images.checking import CheckedPhotos, decode_photos, not_found, require_found
@@ -35,6 +36,8 @@ _FEWEST_PHOTOS = 2
 class StudyData:
     photos: dict[str, PhotoFile]
     left_out: list[Row]
+    accounts: dict[str, Account]
+    """Of the sets in `foils` that were read from files."""
     digests: dict[str, str]
     clusters: dict[str, str]
     tasks: dict[str, RetrievalSet]
@@ -119,6 +122,7 @@ def prepare(study: Study) -> StudyData:
     return StudyData(
         photos=photos.files(as_stored=as_stored),
         left_out=left_out,
+        accounts=sources.accounts,
         digests=digests,
         clusters=split.clusters,
         tasks=tasks,

@@ -9,6 +9,7 @@ import numpy as np
 
 from hubspoke.data.benchmark import Benchmark, SetRole
 from hubspoke.data.records import Box
+from hubspoke.data.sets.held_out import IN_SPLIT
 from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.names import FOIL, UNFILTERED
 from hubspoke.spokes.features import Features, Lookup
@@ -57,8 +58,11 @@ def gather(
     roles: dict[str, SetRole] = {FOIL: "judged", UNFILTERED: "unfiltered"}
     foils, benchmarks = {}, []
     for name, rows in data.foils.items():
-        test = rows.filter(split="test")
-        benchmarks.append(Benchmark(name, test, data.photos, roles.get(name, "diagnostic")))
+        role, account = roles.get(name, "diagnostic"), data.accounts.get(name)
+        benchmark = Benchmark(name, rows, data.photos, role, account=account)
+        for split, reason in IN_SPLIT.items():
+            benchmark = benchmark.without(benchmark.rows["split"] == split, reason)
+        benchmarks.append(benchmark)
         if name in roles:
             train, validation = (rows.filter(split=own) for own in ("train", "validation"))
             foils[name] = (
