@@ -18,6 +18,8 @@ from hubspoke.runs.cards import LayerSettings, ModelCard
 from hubspoke.scoring.needs import Needs
 
 _FEWEST_COSTLY_ITEMS, _CHEAP_ITEMS = 50, 500
+_MOST_FOILS = 20
+"""Of one item. Each row of a sample has its states held at every layer."""
 _COSTLY_SIDE, _CHEAP_SIDE, _CONTROLS_FOR_A_SIDE = 16, 48, 12
 MOST_GRID_PHOTOS = 96
 
@@ -38,6 +40,7 @@ def samples(items: Items, looking: LayerSettings) -> Iterator[Sample]:
             controlled = min(looking.controls, len(shape.items))
             most = max(controlled // 2, min(controlled, _FEWEST_COSTLY_ITEMS))
         chosen = shape.sample(most, np.random.default_rng(stream("sample")))
+        chosen &= shape.few_foils(_MOST_FOILS, np.random.default_rng(stream("few foils")))
         rows, own = items.rows_of(benchmark.name)[chosen], shape.subset(chosen)
         if len(set(own.clusters)) >= FEWEST_CLUSTERS:
             yield Sample(benchmark.name, own, rows, rows[_next(items.photo_of[rows], own.clusters)])
