@@ -153,13 +153,13 @@ def test_a_family_is_scored_as_by_a_plain_pass_or_refused_at_once(
         asking = PromptSettings(scoring, ("Look {caption}",))
         ours = open_model(ModelSource("m", given, False, asking))
         ours.check(items)
-        return ours, OnItems(ours, items)
+        return OnItems(ours, items)
 
     if name in REFUSED:
         with pytest.raises(InputError, match=REFUSED[name]):
             opened()
         return
-    (ours, bound), texts = opened(), [items.texts[n] for n in items.text_of]
+    bound, texts = opened(), [items.texts[n] for n in items.text_of]
     with torch.no_grad():
         expected = [
             plain_generative(family, model, processor, image, text, scoring)
