@@ -9,9 +9,9 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from hubspoke.audits.requested import read_request
 from hubspoke.data.caption_files import read_captions
 from hubspoke.data.coco import read_coco
+from hubspoke.data.sets.requested import read_foils
 from hubspoke.errors import InputError
 from hubspoke.measures.shapes.grid import QuestionGrid
 from hubspoke.measures.shapes.questions import Questions
@@ -22,7 +22,7 @@ PAIR = {"image": "a.png", "caption": "a cat", "foil": "a dog"}
 
 
 def read(foils, **columns):
-    (found,) = read_request(foils, columns, has_images=True).sets
+    (found,) = read_foils(foils, columns, has_images=True).sets
     return found
 
 

@@ -3,10 +3,9 @@ import pytest
 from PIL import ExifTags, Image
 
 import hubspoke
-from hubspoke.audits.requested import read_request
-from hubspoke.audits.sets import prepare_sets
 from hubspoke.cli.main import main
 from hubspoke.data.images import checking
+from hubspoke.data.sets.load import load_sets
 from hubspoke.studies.study_data import prepare
 from hubspoke.studies.study_file import read_study
 
@@ -67,8 +66,7 @@ def test_boxes_are_cut_from_the_photo_in_the_shape_that_was_annotated(study):
 
 
 def prepared(rows, folder):
-    request = read_request(rows, {}, has_images=True)
-    return prepare_sets(request, [folder], limit=None, skip_missing=False)
+    return load_sets(rows, images=[folder])
 
 
 def test_a_photo_or_a_crop_that_is_too_thin_is_left_out_with_its_reason(tmp_path):

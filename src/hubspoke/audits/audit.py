@@ -14,12 +14,11 @@ from hubspoke.audits.keywords import DryRunSettings, Models, RealRunSettings, wi
 from hubspoke.audits.layers import LayerPlan, check_twin, with_box_tests, with_twin
 from hubspoke.audits.models import models_to_score, open_models
 from hubspoke.audits.naming import named_models
-from hubspoke.audits.requested import read_request
-from hubspoke.audits.sets import Sets, prepare_sets
 from hubspoke.audits.settings import AuditSettings
-from hubspoke.audits.trained_on import Listed, read_trained_on
 from hubspoke.audits.training_overlap import count_seen
 from hubspoke.data.benchmark import Items
+from hubspoke.data.sets.load import LoadedSets, load_sets
+from hubspoke.data.trained_on import TrainingList, read_trained_on
 from hubspoke.environment import call_environment
 from hubspoke.files import digest, writing_nothing
 from hubspoke.models.model import Model
@@ -27,6 +26,7 @@ from hubspoke.models.prompt_settings import read_prompt_settings
 from hubspoke.progress import Clock
 from hubspoke.runs.cards import Budget
 from hubspoke.runs.folder import lock_default_folder, lock_run_folder
+from hubspoke.runs.names import MEAN_OVER_PAIRS, MEAN_OVER_SETS
 from hubspoke.runs.stored import Run
 from hubspoke.scoring.execute import dry_run
 from hubspoke.scoring.joining import join_ray
@@ -64,14 +64,14 @@ def audit(models: Models, settings: AuditSettings) -> Run | DryRun:
                 lock_run_folder(Path(settings.out).expanduser(), job="audit")
             )
         with clock("data"):
-            sets, checksums = _load_sets(settings)
+            sets = _load_sets(settings)
             trained_on, items = (
                 read_trained_on(settings.trained_on),
                 _with_tests(sets.items, settings),
             )
         with clock("models"):
             opened = open_models(named, asking, items, ray, trust_code=settings.trust_remote_code)
-            inputs = _Inputs(settings, sets, checksums, trained_on, opened, twin)
+            inputs = _Inputs(settings, sets, trained_on, opened, twin)
             plan = pipeline.plan(job := inputs.job(items))
         if settings.dry_run:
             return DryRun(job.counts, dry_run(plan), job.warnings)
@@ -96,9 +96,8 @@ class _Inputs:
     """What an audit has read and opened."""
 
     settings: AuditSettings
-    sets: Sets
-    checksums: Mapping[str, str]
-    trained_on: Listed | None
+    sets: LoadedSets
+    trained_on: TrainingList | None
     models: Mapping[str, Model]
     twin: str | None
 
@@ -128,24 +127,22 @@ class _Inputs:
                 "options": settings.for_manifest(),
                 "controls": costly.model_dump(),
                 "limit": settings.limit and int(settings.limit),
-                "checksums": self.checksums,
+                "checksums": self.sets.checksums,
             },
             warnings=[*count_warnings(counts), *on_seen, *of_models, *self.sets.warnings],
             places=[*settings.image_folders, *(Path(file).expanduser() for file in files)],
         )
 
 
-def _load_sets(settings: AuditSettings) -> tuple[Sets, dict[str, str]]:
-    folders = settings.image_folders
-    # A table's columns are known in lower case.
-    columns = {
-        str(ours).strip().lower(): str(theirs).strip().lower()
-        for ours, theirs in (settings.columns or {}).items()
-    }
-    request = read_request(settings.foils, columns, has_images=bool(folders))
-    sets = prepare_sets(request, folders, limit=settings.limit, skip_missing=settings.skip_missing)
-    of_photos = digest([photo.digest for photo in sets.items.photos])
-    return sets, request.checksums | {"photos": of_photos}
+def _load_sets(settings: AuditSettings) -> LoadedSets:
+    return load_sets(
+        settings.foils,
+        images=settings.image_folders,
+        columns=settings.columns,
+        limit=settings.limit,
+        skip_missing=settings.skip_missing,
+        reserved=(MEAN_OVER_SETS, MEAN_OVER_PAIRS),
+    )
 
 
 def _with_tests(items: Items, settings: AuditSettings) -> Items:

@@ -1,6 +1,6 @@
-"""Finds mirrored twins: items whose captions are true of one photo and foils of another.
+"""Finds mirrored items (the manual's twins), whose captions are each other's foils.
 
-What a caption's wording wins on one twin it loses on the other. So twins are not independent,
+What a caption's wording wins on one item it loses on its mirror. So the two are not independent,
 and a blind rule that is fitted on one is sure to be wrong on the other.
 """
 
@@ -20,14 +20,14 @@ _MOST_PHOTOS, _LARGEST_SHARE = 20, 0.1
 def mirrored_twins(
     sets: Iterable[pl.DataFrame], digests: Mapping[str, str]
 ) -> tuple[list[tuple[str, str]], list[str]]:
-    """The photos of each two twins in the foil sets, or a warning if they cannot stay together."""
-    twins = [twin for foil in sets for twin in _twins(foil)]
-    if not twins:
+    """The photos of each two mirrored items, or a warning if they cannot stay together."""
+    links = [link for foil in sets for link in _mirrored(foil)]
+    if not links:
         return [], []
-    joined = cluster(digests, twins=twins)
+    joined = cluster(digests, twins=links)
     sizes = Counter({digests[photo]: name for photo, name in joined.items()}.values())
     if not is_one_chain(sizes):
-        return twins, []
+        return links, []
     largest = max(sizes.values())
     return [], [
         f"Items that mirror each other's captions link {largest:,} photos in one chain, so they "
@@ -40,22 +40,23 @@ def is_one_chain(sizes: Counter[str]) -> bool:
     return max(sizes.values()) > max(_MOST_PHOTOS, _LARGEST_SHARE * sizes.total())
 
 
-def _twins(foil: pl.DataFrame) -> Iterator[tuple[str, str]]:
-    """Captions from a template mirror each other by chance, and those are no twins.
+def _mirrored(foil: pl.DataFrame) -> Iterator[tuple[str, str]]:
+    """The photos of each two items that mirror each other.
 
-    So every item that has one of the two captions must be mirrored.
+    Captions from a template may do so by chance. So two items count only if every item that has
+    one of their captions is mirrored too.
     """
     photos = _photos_by_captions(foil)
     unmirrored = {
         caption
-        for captions, own in photos.items()
-        if len(own) != len(photos.get(captions[::-1], ()))
+        for captions, of_captions in photos.items()
+        if len(of_captions) != len(photos.get(captions[::-1], ()))
         for caption in captions
         if caption is not None
     }
-    for captions, own in photos.items():
+    for captions, of_captions in photos.items():
         if unmirrored.isdisjoint(captions):
-            yield from zip(own, photos[captions[::-1]], strict=True)
+            yield from zip(of_captions, photos[captions[::-1]], strict=True)
 
 
 def _photos_by_captions(foil: pl.DataFrame) -> dict[_Captions, list[str]]:

@@ -1,4 +1,4 @@
-"""Finds and tries the photos of an audit's sets, wherever each is."""
+"""Finds and decodes the photos of some sets, whether they are files or are held in a table."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,6 @@ from pathlib import Path, PurePosixPath
 
 import polars as pl
 
-from hubspoke.audits.requested import Requested
 from hubspoke.data.images.checking import (
     TOO_THIN,
     CheckedPhotos,
@@ -29,6 +28,7 @@ from hubspoke.data.images.photo import (
 )
 from hubspoke.data.reading import reading
 from hubspoke.data.sets.cells import Given
+from hubspoke.data.sets.requested import ReadSet
 from hubspoke.errors import InputError
 from hubspoke.files import file_digest
 from hubspoke.threads import in_threads
@@ -38,54 +38,60 @@ _SLACK = 5
 
 
 @dataclass(frozen=True)
-class Photos:
-    sets: list[Requested]
-    """In which one name means one photo."""
+class FoundPhotos:
     usable: dict[str, Photo]
-    survey: CheckedPhotos
+    """By the names in the sets' rows."""
+    checked: CheckedPhotos
     folders: list[PhotoFolders]
+    """Those that were searched."""
 
 
-def find_photos(sets: Sequence[Requested], images: Sequence[Path], *, skip_missing: bool) -> Photos:
-    """With no `images`, each set's photos are looked for under its own file's folder."""
+def find_photos(
+    sets: Sequence[ReadSet], images: Sequence[Path], *, skip_missing: bool
+) -> tuple[list[ReadSet], FoundPhotos]:
+    """The sets, renamed so that one name means one photo in all of them, and their photos.
+
+    Items whose photo or crop is too thin are left out. With no `images`, each set's photos are
+    looked for under the folder of its file.
+    """
     indexed: dict[tuple[Path, ...], PhotoFolders] = {}
     given: dict[str, Given] = {}
     paths: dict[str, Path] = {}
     missing: dict[str, str] = {}
     renamed_sets = []
-    for requested in sets:
-        named = set(requested.contents.rows["photo"])
-        given |= {name: photo for name, photo in requested.given.items() if name in named}
-        if wanted := named - set(requested.given):
-            roots = tuple(images) or (requested.file.parent if requested.file else Path(),)
+    for read_set in sets:
+        named = set(read_set.contents.rows["photo"])
+        given |= {name: photo for name, photo in read_set.given.items() if name in named}
+        if wanted := named - set(read_set.given):
+            roots = tuple(images) or (read_set.file.parent if read_set.file else Path(),)
             if roots not in indexed:
                 indexed[roots] = PhotoFolders(roots, "--images", also=(".npy",))
-            found = _files(requested, wanted, indexed[roots])
-            lost = not_found(indexed[roots], requested.name, wanted, found)
+            found = _files(read_set, wanted, indexed[roots])
+            lost = not_found(indexed[roots], read_set.name, wanted, found)
             # Two sets may each have a 1.jpg of their own.
             earlier = wanted & (paths.keys() | missing.keys())
-            new = {n: f"{requested.name}/{n}" for n in earlier if paths.get(n) != found.get(n)}
+            new = {n: f"{read_set.name}/{n}" for n in earlier if paths.get(n) != found.get(n)}
             paths |= {new.get(name, name): found[name] for name in sorted(found)}
             missing = {new.get(name, name): why for name, why in lost.items()} | missing
-            requested = _renamed(requested, new)
-        renamed_sets.append(requested)
+            read_set = _renamed(read_set, new)
+        renamed_sets.append(read_set)
     require_found(missing, "--images", can_skip=bool(paths), skips=skip_missing)
     paths |= {name: path for name, path in given.items() if isinstance(path, Path)}
     held = {name: photo for name, photo in given.items() if not isinstance(photo, Path)}
     held |= {name: _frame(paths.pop(name)) for name in list(paths) if paths[name].suffix == ".npy"}
 
     inspected = dict(zip(held, in_threads(_inspect, held.values()), strict=True))
-    survey = decode_photos(paths, missing, skip_missing=skip_missing, held=inspected)
-    aspects = {p: aspect for one in renamed_sets for p, aspect in one.contents.aspects.items()}
+    checked = decode_photos(paths, missing, skip_missing=skip_missing, held=inspected)
+    aspects = {p: aspect for s in renamed_sets for p, aspect in s.contents.aspects.items()}
     as_stored = [
         name
-        for name, aspect in survey.turned.items()
+        for name, aspect in checked.turned.items()
         if is_annotated_as_stored(aspect, aspects.get(name, 1))
     ]
-    usable = {name: photo for name, photo in held.items() if name not in survey.unusable}
-    usable |= survey.files(as_stored=as_stored)
-    kept = [_without_thin(requested, survey) for requested in renamed_sets]
-    return Photos(kept, usable, survey, list(indexed.values()))
+    usable = {name: photo for name, photo in held.items() if name not in checked.unusable}
+    usable |= checked.files(as_stored=as_stored)
+    kept = [_without_thin(read_set, checked) for read_set in renamed_sets]
+    return kept, FoundPhotos(usable, checked, list(indexed.values()))
 
 
 def check_crops(name: str, rows: pl.DataFrame, photos: Mapping[str, Photo]) -> list[str]:
@@ -114,40 +120,38 @@ def check_crops(name: str, rows: pl.DataFrame, photos: Mapping[str, Photo]) -> l
     return [warning] if reaching else []
 
 
-def _files(requested: Requested, names: set[str], folders: PhotoFolders) -> dict[str, Path]:
-    beside = photo_folders(requested.file) if requested.file else []
+def _files(read_set: ReadSet, names: set[str], folders: PhotoFolders) -> dict[str, Path]:
+    beside = photo_folders(read_set.file) if read_set.file else []
     found = folders.find(names, beside)
-    if suffix := requested.contents.other_suffix:
+    if suffix := read_set.contents.other_suffix:
         others = {PurePosixPath(n).with_suffix(suffix).as_posix(): n for n in names - set(found)}
         found |= {others[name]: path for name, path in folders.find(others, beside).items()}
     return found
 
 
-def _renamed(requested: Requested, new: Mapping[str, str]) -> Requested:
+def _renamed(read_set: ReadSet, new: Mapping[str, str]) -> ReadSet:
     if not new:
-        return requested
+        return read_set
     contents = replace(
-        requested.contents,
-        rows=requested.contents.rows.with_columns(pl.col("photo").replace(new)),
-        scenes={new.get(name, name): scene for name, scene in requested.contents.scenes.items()},
-        aspects={
-            new.get(name, name): aspect for name, aspect in requested.contents.aspects.items()
-        },
+        read_set.contents,
+        rows=read_set.contents.rows.with_columns(pl.col("photo").replace(new)),
+        scenes={new.get(name, name): scene for name, scene in read_set.contents.scenes.items()},
+        aspects={new.get(name, name): aspect for name, aspect in read_set.contents.aspects.items()},
     )
-    return replace(requested, contents=contents)
+    return replace(read_set, contents=contents)
 
 
-def _without_thin(requested: Requested, survey: CheckedPhotos) -> Requested:
+def _without_thin(read_set: ReadSet, checked: CheckedPhotos) -> ReadSet:
     """Leaves out each item with a photo, or a crop, that is too thin for models."""
-    photos = [name for name, reason in survey.unusable.items() if reason == TOO_THIN]
-    requested = requested.without(pl.col("photo").is_in(photos), f"with a photo {TOO_THIN}")
-    views = set(requested.contents.rows["view"].drop_nulls()) - {MIRRORED}
+    photos = [name for name, reason in checked.unusable.items() if reason == TOO_THIN]
+    read_set = read_set.without(pl.col("photo").is_in(photos), f"with a photo {TOO_THIN}")
+    views = set(read_set.contents.rows["view"].drop_nulls()) - {MIRRORED}
     if not (crops := [view for view in views if is_too_thin(_crop_size(view))]):
-        return requested
-    kept = requested.without(pl.col("view").is_in(crops), f"with a crop {TOO_THIN}")
+        return read_set
+    kept = read_set.without(pl.col("view").is_in(crops), f"with a crop {TOO_THIN}")
     if kept.contents.rows.is_empty():
-        raise InputError(f"{requested.name}: every item has a crop {TOO_THIN}. Widen the crops.")
-    count = requested.account.scored - kept.account.scored
+        raise InputError(f"{read_set.name}: every item has a crop {TOO_THIN}. Widen the crops.")
+    count = read_set.account.scored - kept.account.scored
     warning = f"{count:,} items of {kept.name} were left out, as their crops are {TOO_THIN}."
     contents = replace(kept.contents, warnings=[*kept.contents.warnings, warning])
     return replace(kept, contents=contents)

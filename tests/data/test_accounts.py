@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 
 import hubspoke
-from hubspoke.audits.requested import read_request
-from hubspoke.audits.sets import prepare_sets
 from hubspoke.data.sets.catalogue import FORMATS, read_files
+from hubspoke.data.sets.load import load_sets
 from hubspoke.data.sets.table import FORMS
 from hubspoke.report.page import write_report
 from hubspoke.runs.cards import SetCard
@@ -145,9 +144,8 @@ def saved(folder, layout, spoil=lambda rows: rows):
     return folder / "coco_set.json"
 
 
-def cards(foils, images=(), *, limit=None, skip_missing=False):
-    request = read_request(foils, {}, has_images=bool(images))
-    sets = prepare_sets(request, images, limit=limit, skip_missing=skip_missing)
+def cards(foils, **options):
+    sets = load_sets(foils, **options)
     return [SetCard.of(benchmark) for benchmark in sets.items.judged], sets.warnings
 
 
@@ -242,8 +240,7 @@ def test_a_training_split_beside_a_test_split_is_scored_only_by_itself(tmp_path,
 
 
 def test_a_benchmark_leaves_out_whole_items_under_a_further_reason():
-    request = read_request(PAIRS, {}, has_images=False)
-    (benchmark,) = prepare_sets(request, [], limit=10, skip_missing=False).items.judged
+    (benchmark,) = load_sets(PAIRS, limit=10).items.judged
     card = SetCard.of(benchmark.without(np.isin(np.arange(20), [0, 1, 5]), "for a test"))
     assert (card.items_scored, card.items_left_out) == (8, {BEYOND: 14, "for a test": 2})
 

@@ -29,7 +29,7 @@ _FORMS = (
 
 
 @dataclass
-class Listed:
+class TrainingList:
     """The photos that the user says all the models were trained on."""
 
     files: set[Path] = field(default_factory=set)
@@ -42,7 +42,10 @@ class Listed:
     """By name, where a table has the column `sha256`."""
 
     def add(self, name: str, beside: Sequence[Path]) -> None:
-        """A name starts in a folder `beside` its list. A path may start in the current one."""
+        """Adds the file that a name leads to, or else the name.
+
+        It is looked for in the folders `beside` its list, and a path also in the current folder.
+        """
         key = photo_key(name)
         spellings = [os.path.expanduser(name), key]
         if key.isdecimal():
@@ -55,15 +58,15 @@ class Listed:
             self.names.add(key)
 
 
-def read_trained_on(source: object) -> Listed | None:
-    """Several sources may come in one list.
+def read_trained_on(source: object) -> TrainingList | None:
+    """The photos that a source lists, or None for no source. A list may hold several sources.
 
     Raises:
         InputError: it is not understood or names no photo, which must not pass for no overlap.
     """
     if source is None:
         return None
-    listed, place = Listed(), "trained_on"
+    listed, place = TrainingList(), "trained_on"
     if is_table(source):
         _add_table(listed, TableSource(place, source, search_here=False), [])
     elif isinstance(source, str | os.PathLike):
@@ -75,7 +78,7 @@ def read_trained_on(source: object) -> Listed | None:
     return listed
 
 
-def _add_entries(listed: Listed, entries: Iterable[object]) -> None:
+def _add_entries(listed: TrainingList, entries: Iterable[object]) -> None:
     images = []
     for number, entry in enumerate(entries, 1):
         if isinstance(entry, bytes | Image.Image):
@@ -90,7 +93,7 @@ def _add_entries(listed: Listed, entries: Iterable[object]) -> None:
         _add_table(listed, TableSource("trained_on", images, search_here=False), [])
 
 
-def _add_place(listed: Listed, path: Path) -> None:
+def _add_place(listed: TrainingList, path: Path) -> None:
     if path.is_dir():
         listed.files.update(PhotoFolders([path], "--trained-on", also=(".npy",)))
         return
@@ -114,14 +117,16 @@ def _add_place(listed: Listed, path: Path) -> None:
         _add_table(listed, file, beside)
 
 
-def _add_lines(listed: Listed, lines: Sequence[str], beside: Sequence[Path], path: Path) -> None:
-    """A list that was saved as a column of a table may have quotes, and a header."""
+def _add_lines(
+    listed: TrainingList, lines: Sequence[str], beside: Sequence[Path], path: Path
+) -> None:
+    """Adds a name from each line. Quotes and a header, as a saved column has, are passed over."""
     for number, line in enumerate(lines, 1):
         if (name := line.strip().strip('"')) and name.lower() not in _COLUMNS:
             _add_line(listed, name, beside, f"{path}, line {number}")
 
 
-def _add_line(listed: Listed, name: str, beside: Sequence[Path], place: str) -> None:
+def _add_line(listed: TrainingList, name: str, beside: Sequence[Path], place: str) -> None:
     if not _is_name(name, beside):
         raise InputError(f'{place}: "{name[:60]}" is not a photo. {_FORMS}')
     listed.add(name, beside)
@@ -139,8 +144,8 @@ def _has_cells(line: str, beside: Sequence[Path]) -> bool:
     return has_separator and not any(map(os.path.isfile, paths))
 
 
-def _add_table(listed: Listed, file: SetFile, beside: Sequence[Path]) -> None:
-    """Its test rows were not trained on, unless it has no others."""
+def _add_table(listed: TrainingList, file: SetFile, beside: Sequence[Path]) -> None:
+    """Adds a table's photos, but not those of its test rows, unless it has no other rows."""
     if not (column := next((name for name in _COLUMNS if name in file.columns), None)):
         raise InputError(f"{file} has no column of photos. Name that column image.")
     rows = [row for row in file.rows if row.has(column)]

@@ -1,4 +1,4 @@
-"""The sets that an audit is asked for: in files, in memory, or else drawn."""
+"""Reads and names the sets that `foils` asks for: in files, in memory, or else drawn."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,91 +17,106 @@ from hubspoke.data.sets.memory import TableSource, has_splits, is_table
 from hubspoke.data.sets.naming import check_names, families, unique_names
 from hubspoke.errors import InputError
 from hubspoke.files import file_digest
-from hubspoke.runs.names import MEAN_OVER_PAIRS, MEAN_OVER_SETS
-
-_RESERVED = MEAN_OVER_SETS, MEAN_OVER_PAIRS
 
 
 @dataclass(frozen=True)
-class Requested:
+class ReadSet:
+    """A set that has been read and named, and whose photos are still to be found."""
+
     name: str
     family: str
     contents: Contents
     given: Mapping[str, Given]
-    """Its photos that need no search."""
+    """The photos that its table holds or points at, which need no search."""
     account: Account
     file: Path | None = None
-    is_own_table: bool = False
+    is_users_table: bool = False
 
-    def without(self, marks: Marks, reason: str) -> "Requested":
+    def without(self, marks: Marks, reason: str) -> "ReadSet":
         """Leaves out each item that has a marked row, and counts it under the reason."""
         rows, account = leave_out(self.contents.rows, self.account, marks, reason)
         return replace(self, contents=replace(self.contents, rows=rows), account=account)
 
 
 @dataclass
-class LoadedSets:
-    sets: list[Requested] = field(default_factory=list)
+class ReadSets:
+    sets: list[ReadSet] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     checksums: dict[str, str] = field(default_factory=dict)
+    """Of each file by its path, and of each table in memory by its name."""
 
 
-def read_request(foils: object, columns: Mapping[str, str], *, has_images: bool) -> LoadedSets:
-    """`foils` is as `hubspoke.audit` takes it. `has_images` says if folders of photos are named."""
-    request = LoadedSets()
+def read_foils(
+    foils: object, columns: Mapping[str, str], *, has_images: bool, reserved: Sequence[str] = ()
+) -> ReadSets:
+    """The sets that `foils` names, without their training rows. None gives the drawn sets.
+
+    `has_images` says whether folders of photos are named. No set may have a `reserved` name.
+    """
+    read = ReadSets()
     if foils is None:
         sets, photos = drawn_sets()
-        request.sets = [
-            Requested(f"drawn/{name}", "drawn", contents, photos, Account.of(contents.rows))
+        read.sets = [
+            ReadSet(f"drawn/{name}", "drawn", contents, photos, Account.of(contents.rows))
             for name, contents in sets.items()
         ]
-        return request
-    found: list[Found] = []
+        return read
+    # A table's columns are known in lower case.
+    columns = {str(a).strip().lower(): str(b).strip().lower() for a, b in columns.items()}
+    all_found: list[Found] = []
     names: list[str] = []
-    owners: list[str] = []
-    for name, sources in _by_name(foils, request.warnings).items():
-        read = _read(name, sources, columns, request, has_images=has_images)
-        for stem, own in zip(unique_names(read, reserved=_RESERVED), read, strict=True):
+    family_names: list[str] = []
+    for name, sources in _by_name(foils, read.warnings).items():
+        of_name = _read(name, sources, columns, read, has_images=has_images)
+        for stem, found in zip(unique_names(of_name, reserved=reserved), of_name, strict=True):
             # A table in memory has the benchmark's name already.
-            is_bare = name is None or isinstance(own.file, TableSource)
+            is_bare = name is None or isinstance(found.file, TableSource)
             names.append(stem if is_bare else f"{name}/{stem}")
-        owners += families(read) if name is None else [name] * len(read)
-        found += read
-    check_names(names, found, _RESERVED)
-    _check_columns(columns, found)
-    for name, family, own in zip(names, owners, found, strict=True):
-        path = None if isinstance(own.file, TableSource) else own.file.path
-        is_own = own.format.title is None
-        account = Account.of(own.contents.rows, own.contents.left_out)
-        rows, account, warnings = held_out(own.contents.rows, account, name)
-        contents = replace(own.contents, rows=rows, warnings=[*warnings, *own.contents.warnings])
-        request.sets.append(
-            Requested(name, family, contents, own.file.given, account, path, is_own)
-        )
-    return request
+        family_names += families(of_name) if name is None else [name] * len(of_name)
+        all_found += of_name
+    check_names(names, all_found, reserved)
+    _check_columns(columns, all_found)
+    read.sets = list(map(_held_out_set, names, family_names, all_found))
+    return read
+
+
+def _held_out_set(name: str, family: str, found: Found) -> ReadSet:
+    contents = found.contents
+    account = Account.of(contents.rows, contents.left_out)
+    rows, account, warnings = held_out(contents.rows, account, name)
+    return ReadSet(
+        name,
+        family,
+        replace(contents, rows=rows, warnings=[*warnings, *contents.warnings]),
+        found.file.given,
+        account,
+        file=None if isinstance(found.file, TableSource) else found.file.path,
+        is_users_table=found.format.title is None,
+    )
 
 
 def _read(
     name: str | None,
     sources: Sequence[object],
     columns: Mapping[str, str],
-    request: LoadedSets,
+    read: ReadSets,
     *,
     has_images: bool,
 ) -> list[Found]:
-    places = [Path(own).expanduser() for own in sources if isinstance(own, str | os.PathLike)]
-    found, warnings = read_files(places, columns)
-    request.warnings += warnings
-    request.checksums |= {str(path.resolve()): file_digest(path) for path in foil_files(places)}
+    """The sets of one benchmark's files and table. Their warnings and checksums go into `read`."""
+    places = [Path(path).expanduser() for path in sources if isinstance(path, str | os.PathLike)]
+    sets, warnings = read_files(places, columns)
+    read.warnings += warnings
+    read.checksums |= {str(path.resolve()): file_digest(path) for path in foil_files(places)}
     if len(tables := list(filter(is_table, sources))) > 1:
         raise InputError("foils has several tables with no name. Pass a dict of names and tables.")
     for table in tables:
         stem = name or "foils"
         file = TableSource(stem, table, search_here=not has_images)
-        sets = read_sets(file, recognise(file, columns), stem)
-        request.checksums |= {own.stem: frame_digest(own.contents.rows) for own in sets}
-        found += sets
-    return found
+        of_table = read_sets(file, recognise(file, columns), stem)
+        read.checksums |= {found.stem: frame_digest(found.contents.rows) for found in of_table}
+        sets += of_table
+    return sets
 
 
 def _by_name(foils: object, warnings: list[str]) -> dict[str | None, list[object]]:
@@ -140,22 +155,22 @@ def _without_training(
 
 
 def _listed(value: object) -> list[object]:
-    def is_source(own: object) -> bool:
-        return isinstance(own, str | os.PathLike) or is_table(own)
+    def is_source(source: object) -> bool:
+        return isinstance(source, str | os.PathLike) or is_table(source)
 
     sources = list(value) if isinstance(value, Iterable) and not is_source(value) else [value]
     if is_table(sources):  # Rows that came one by one.
         return [sources]
-    for own in sources:
-        if not is_source(own):
+    for source in sources:
+        if not is_source(source):
             raise InputError(
-                f"foils has a {type(own).__name__}. It takes paths, a polars or pandas frame, a "
+                f"foils has a {type(source).__name__}. It takes paths, a polars or pandas frame, a "
                 "list of dicts, a Hugging Face data set, or a dict of names and these."
             )
     return sources
 
 
-def _check_columns(columns: Mapping[str, str], found: Sequence[Found]) -> None:
-    used = {name for own in found for name in own.file.renamed}
+def _check_columns(columns: Mapping[str, str], sets: Sequence[Found]) -> None:
+    used = {name for found in sets for name in found.file.renamed}
     if unused := [f"{ours}={theirs}" for ours, theirs in columns.items() if theirs not in used]:
         raise InputError(f"--columns {unused[0]}: no table of your own has that second column.")

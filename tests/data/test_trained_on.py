@@ -9,10 +9,9 @@ import polars as pl
 import pytest
 from PIL import Image
 
-from hubspoke.audits.photos import find_photos
-from hubspoke.audits.requested import read_request
-from hubspoke.audits.trained_on import read_trained_on
-from hubspoke.audits.training_overlap import seen_photos
+from hubspoke.data.seen_photos import seen_photos
+from hubspoke.data.sets.load import load_sets
+from hubspoke.data.trained_on import read_trained_on
 from hubspoke.errors import InputError
 from hubspoke.files import file_digest
 
@@ -77,10 +76,9 @@ def seen(trained_on, given=str):
     """The numbers of the photos that count as seen, and of those that only share a name."""
     paths = sorted(Path("photos").iterdir())
     rows = [{"image": given(path), "caption": "a", "foil": "b"} for path in paths]
-    sets = read_request(rows, {}, has_images=True).sets
-    photos = find_photos(sets, [Path("photos")], skip_missing=False)
-    names = photos.sets[0].contents.rows["photo"].unique(maintain_order=True).to_list()
-    found = seen_photos(photos, read_trained_on(trained_on))
+    loaded = load_sets(rows, images=[Path("photos")])
+    names = loaded.items.judged[0].rows["file"].unique(maintain_order=True).to_list()
+    found = seen_photos(loaded.photos, read_trained_on(trained_on))
     return [sorted(map(names.index, part)) for part in found]
 
 
