@@ -70,5 +70,7 @@ def analyses_of(job: str) -> list[Analysis]:
 
 
 def known_labels() -> Labels:
-    """Those of every row that a run can have."""
-    return reduce(operator.or_, (own.labels for job in SECTIONS for own in analyses_of(job)))
+    """Returns the labels of every row that a run can have."""
+    return reduce(
+        operator.or_, (analysis.labels for job in SECTIONS for analysis in analyses_of(job))
+    )

@@ -20,7 +20,7 @@ class Curve(NamedTuple):
     title: str
     colour: str
     rows: Sequence[Row]
-    """Those with a `step` are drawn."""
+    """Only the rows with a `step` are drawn."""
 
 
 class Panel(NamedTuple):
@@ -31,8 +31,8 @@ class Panel(NamedTuple):
 
 
 def layer_figure(name: str, title: str, reading: str, panels: Sequence[Panel]) -> Drawing | None:
-    """Panels with no curve are left out. With none left, there is no figure."""
-    panels = [own for own in panels if any(curve.rows for curve in own.curves)]
+    """Draws the panels that have a curve. Returns None if none has."""
+    panels = [panel for panel in panels if any(curve.rows for curve in panel.curves)]
     if not panels:
         return None
     columns = min(len(panels), _MOST_COLUMNS)

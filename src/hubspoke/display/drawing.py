@@ -43,12 +43,12 @@ class Drawing:
     pdf: bytes
     cites_paper: bool
     has_photo: bool = False
-    """If so, a dark page must not invert it."""
+    """Whether it shows a photo, which a dark page must not invert."""
 
 
 @contextmanager
 def house_style(texts: Iterable[str]) -> Iterator[None]:
-    """Figures are drawn inside this, so that the user's own matplotlib settings play no part.
+    """Sets the report's matplotlib style, so that the user's own settings play no part.
 
     `texts` are the user's, and may need other fonts. An SVG leaves its letters to its viewer.
     """

@@ -36,13 +36,13 @@ def make_printable(figure: Figure) -> None:
 
 
 def is_right_to_left(text: str) -> bool:
-    """Whether its first letter is of such a script, as Arabic and Hebrew are."""
+    """Whether the text's first letter is written right to left, as in Arabic and Hebrew."""
     directions = map(unicodedata.bidirectional, text)
     return next((kind for kind in directions if kind in ("L", "R", "AL")), "L") != "L"
 
 
 def lines_of(text: str, width: int) -> list[str]:
-    """Breaks after a space or a separator where it can. A Chinese character counts as two."""
+    """Breaks a text into lines, after a separator where it can. A Chinese character counts two."""
     if cell_len(text) <= width:
         return [text.strip()]
     lines = [""]
@@ -58,7 +58,7 @@ def wrapped(text: str, width: int) -> str:
 
 
 def add_legend(figure: Figure, handles: Sequence[Artist], names: Sequence[str]) -> None:
-    """Above the axes, in as many columns as fit. The figure grows by its height."""
+    """Adds a legend above the axes, in as many columns as fit, and makes the figure taller."""
     width, height = figure.get_size_inches()
     labels = [lines_of(name, _LEGEND_LETTERS) for name in names]
     widest = max(cell_len(line) for label in labels for line in label) + _MARKER_LETTERS
@@ -84,7 +84,7 @@ def fonts_for(texts: Iterable[str]) -> tuple[list[str], str]:
 
 
 def _letters(font_file: str) -> set[str]:
-    """None, if it is a font of pictures or of placeholders."""
+    """Returns the letters that a font has. A font of pictures or of placeholders has none."""
     try:
         font = font_manager.get_font(font_file)
     except (OSError, RuntimeError):
@@ -94,6 +94,6 @@ def _letters(font_file: str) -> set[str]:
 
 
 def unbroken_parts(text: str, width: int) -> Iterator[str]:
-    """The text, cut after each space or separator, and wherever a part is wider than that."""
+    """Cuts a text after each space or separator, and wherever a part is wider than `width`."""
     for part in re.split(r"(?<=[\s/_-])", text):
         yield from chop_cells(part, width) if cell_len(part.rstrip()) > width else [part]

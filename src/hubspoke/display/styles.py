@@ -26,7 +26,7 @@ _BASELINE_SHAPES = [("X", "✖"), ("P", "✚"), ("v", "▼"), ("*", "★")]
 class Style(NamedTuple):
     colour: str
     marker: str
-    """Its name in matplotlib."""
+    """The marker's name in matplotlib."""
     sign: str
 
 
@@ -34,7 +34,7 @@ Styles = Mapping[str, Style]
 
 
 def model_styles(cards: Cards) -> Styles:
-    """In a study the colour is the setting's, and the shape the hub's."""
+    """Returns each model's style. In a study, colour shows the setting and shape the hub."""
     styles = {
         card.name: Style(BLIND_COLOUR if card.name == BLIND_TEXT else GREY, *shape)
         for card, shape in zip(cards.blind, itertools.cycle(_BASELINE_SHAPES))

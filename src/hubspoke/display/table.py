@@ -31,7 +31,7 @@ class Table:
     name: str
     title: str
     reading: str
-    """How to read it."""
+    """The note on how to read the table."""
     header: list[str]
     rows: list[list[Cell]]
     folded: bool = False
@@ -49,7 +49,7 @@ class Table:
         return max(first, 1)
 
     def blocks(self, widths: Sequence[int], most: int) -> list["Table"]:
-        """Its columns, cut evenly into tables of about that width. Each repeats the labels."""
+        """Cuts the columns evenly into tables about `most` wide. Each repeats the labels."""
         labels, numbers = list(range(self.labels)), range(self.labels, len(self.header))
         room = max(most - sum(widths[: self.labels]), most // 3)
         count = min(math.ceil(sum(widths[self.labels :]) / room), len(numbers))

@@ -41,7 +41,9 @@ def cka_jackknife(spaces: Sequence[Space]) -> Floats:
     kernels = list(map(Products, centred))
 
     def values(rows: slice, columns: slice) -> Floats:
-        return np.stack([distinct_pairs(own(rows, columns), rows, columns) for own in kernels])
+        return np.stack(
+            [distinct_pairs(kernel(rows, columns), rows, columns) for kernel in kernels]
+        )
 
     sums = list(pair_sums(values, blocks))
     whole = np.diag(sums[0].products)

@@ -28,7 +28,7 @@ class Estimate:
     n: int
     """The number of items."""
     span: Span | None = None
-    """The least and the most that it can be, if it is a share of items or a difference of such."""
+    """The least and greatest possible value, for a share of items or a difference of shares."""
     clusters: Integers | None = None
     """The cluster of each column of `influence`, where that is known."""
 
@@ -65,7 +65,7 @@ def by_cluster(scores: Floats, clusters: Integers) -> Floats:
 def mean_of(
     scores: ArrayLike, clusters: Integers | None = None, *, is_share: bool = False
 ) -> Estimate:
-    """The mean of (seeds, items) scores. Without `clusters`, each item is its own."""
+    """The mean of (seeds, items) scores. Without `clusters`, each item is one cluster."""
     table = np.atleast_2d(np.asarray(scores, np.float64))
     values = table.mean(axis=1)
     influence = (table - values[:, None]) / table.shape[1]
@@ -76,7 +76,7 @@ def mean_of(
 
 def ratio_of(parts: ArrayLike, wholes: ArrayLike, clusters: Integers) -> Estimate:
     """A share that is one sum over another, from (seeds, items) of each."""
-    part, whole = (np.asarray(own, np.float64) for own in (parts, wholes))
+    part, whole = (np.asarray(counts, np.float64) for counts in (parts, wholes))
     counted, total = whole.any(axis=0), whole.sum(axis=1, keepdims=True)
     values = part.sum(axis=1, keepdims=True) / total
     influence = by_cluster(((part - values * whole) / total)[:, counted], clusters[counted])
@@ -86,10 +86,10 @@ def ratio_of(parts: ArrayLike, wholes: ArrayLike, clusters: Integers) -> Estimat
 
 def weighted_mean(shares: Sequence[Estimate], weights: Floats) -> Estimate:
     """The mean of shares whose `clusters` may overlap. The weights add up to 1."""
-    clusters = np.concatenate([own.clusters for own in shares if own.clusters is not None])
-    weighted = [own.influence * weight for own, weight in zip(shares, weights, strict=True)]
-    values = weights @ np.array([own.values for own in shares])
-    n = sum(own.n for own in shares)
+    clusters = np.concatenate([share.clusters for share in shares if share.clusters is not None])
+    weighted = [share.influence * weight for share, weight in zip(shares, weights, strict=True)]
+    values = weights @ np.array([share.values for share in shares])
+    n = sum(share.n for share in shares)
     return Estimate(values, by_cluster(np.hstack(weighted), clusters), n, SHARE)
 
 
@@ -104,11 +104,13 @@ def shares_of(parts: Floats, n: int) -> list[Estimate]:
     shares = totals / whole
     influence = (parts - shares * parts.sum(axis=0)) / whole
     influence -= influence.mean(axis=2, keepdims=True)
-    return [Estimate(share[:, 0], own, n) for share, own in zip(shares, influence, strict=True)]
+    return [
+        Estimate(share[:, 0], of_part, n) for share, of_part in zip(shares, influence, strict=True)
+    ]
 
 
 def from_jackknife(values: Floats, n: int) -> Estimate:
-    """From (seeds, 1 + groups): the whole set's value, then one without each group.
+    """Makes an estimate from (seeds, 1 + groups) values: with all items, then without each group.
 
     A value that is undefined without some group rests on that group alone, and gets no interval.
     """
@@ -121,5 +123,5 @@ def from_jackknife(values: Floats, n: int) -> Estimate:
 
 
 def over_seeds(values: NDArray[np.generic], n: int) -> Estimate:
-    """A score that is no smooth function of the photos, so that only seeds give it an interval."""
+    """Makes an estimate with an interval over seeds alone, for a score not smooth in the photos."""
     return Estimate(values.astype(np.float64), np.empty((len(values), 0)), n)

@@ -20,15 +20,17 @@ def grid_shares(grid: Reals) -> list[Estimate] | None:
     parts = [_variances(rows, columns, squares.sum())]
     for item in range(n):
         kept = np.arange(n) != item
-        own_rows, own_columns = rows - cells[:, item], columns - cells[item]
-        parts.append(_variances(own_rows[kept], own_columns[kept], squares[kept][:, kept].sum()))
+        rows_without, columns_without = rows - cells[:, item], columns - cells[item]
+        parts.append(
+            _variances(rows_without[kept], columns_without[kept], squares[kept][:, kept].sum())
+        )
     variances = np.array(parts)
     shares = variances / np.maximum(variances.sum(axis=1, keepdims=True), 1e-300)
-    return [from_jackknife(own[None], n) for own in shares.T]
+    return [from_jackknife(share[None], n) for share in shares.T]
 
 
 def _variances(rows: Floats, columns: Floats, squares: float) -> Floats:
-    """From the sum of each row, that of each column, and the sum of all squares."""
+    """Returns the three variances, from the row sums, the column sums and the sum of squares."""
     n = len(rows)
     of_mean = np.square(rows.sum(axis=0)).sum() / n**2
     photos, texts = (np.square(sums).sum() / n - of_mean for sums in (rows, columns))

@@ -26,9 +26,9 @@ class Margins(NamedTuple):
     """What the interval of a difference must do to settle it."""
 
     within: float
-    """It is no difference if it lies this near to zero."""
+    """An interval that lies this near to zero shows no difference."""
     beyond: float = 0
-    """Else it is one if it lies this far to one side of zero."""
+    """Any other interval shows a difference if it lies this far to one side of zero."""
 
     def side(self, bounds: Interval) -> int | None:
         """1 for a gain, -1 for a loss, 0 for no difference, and None if it is still open."""
@@ -42,7 +42,7 @@ class Margins(NamedTuple):
 class Comparison(NamedTuple):
     interval: Interval | None
     p: float | None
-    """After Holm's correction."""
+    """The p-value after Holm's correction."""
     alpha: float = ALPHA
     """The interval's level is one minus this."""
 
@@ -56,9 +56,9 @@ class Uncertainty:
     clusters: int
     seeds: int
     photo_variance: float
-    """Of the value, from the choice of photos."""
+    """The variance of the value that comes from the choice of photos."""
     seed_variance: float
-    """Of one seed's value."""
+    """The variance of one seed's value."""
     luck_variance: float
     """The part of `seed_variance` that is a seed's luck on these particular photos."""
     varied: float
@@ -114,7 +114,7 @@ class Uncertainty:
 
 
 def interval(estimate: Estimate, alpha: float = ALPHA) -> Interval | None:
-    """None where there are too few photos, or neither photos nor seeds that differ."""
+    """Returns the interval, or None with too few photos, or no photos or seeds that differ."""
     return Uncertainty.of(estimate).interval(alpha) if _has_interval(estimate) else None
 
 
@@ -136,9 +136,10 @@ def p_value(difference: Estimate) -> float:
 
 
 def holm(differences: Sequence[Estimate]) -> list[Comparison]:
-    """Each interval is at the level of its step in Holm's procedure.
+    """Returns each difference's interval and p-value, corrected by Holm's method.
 
-    So it excludes zero exactly when the corrected p is under 5%.
+    Each interval is at the level of its step in the procedure, so it excludes zero exactly when the
+    corrected p is under 5%.
     """
     p = {i: p_value(d) for i, d in enumerate(differences) if _has_interval(d)}
     results = [Comparison(None, None)] * len(differences)

@@ -23,7 +23,7 @@ def neighbour_overlap(a: Space, b: Space, *, k: int = 10) -> float:
 
 
 def useful_ks(items: int) -> list[int]:
-    """The paper's 1 and 10, unless so near the number of items that any spaces would agree."""
+    """Returns the paper's k of 1 and 10, without one so large that any spaces would agree."""
     return [k for k in (1, 10) if 2 * k < items]
 
 
@@ -45,10 +45,12 @@ def overlap_estimate(spaces: Sequence[Space], other: Space, *, k: int) -> Estima
     that cluster, as in few dimensions, their errors go together and the jackknife weighs more.
     The weights were chosen in simulation.
     """
-    *own, reference = (nearest(space, k + 1) for space in checked([*spaces, other], fewest=k + 2))
+    *by_seed, reference = (
+        nearest(space, k + 1) for space in checked([*spaces, other], fewest=k + 2)
+    )
     n = len(reference)
     values, influences = [], []
-    for neighbours in own:
+    for neighbours in by_seed:
         by_item, without_item = overlap_jackknife(neighbours, reference)
         fixed = (by_item - by_item.mean()) / n
         jackknife = (without_item.mean() - without_item) * (n - 1) / n

@@ -20,7 +20,7 @@ PairValues = Callable[[slice, slice], Floats]
 
 class PairSums(NamedTuple):
     items: NDArray[np.bool_]
-    """Which items are in."""
+    """Marks the items that the sums include."""
     totals: Floats
     """(spaces,)"""
     products: Floats

@@ -22,9 +22,9 @@ _PENALTIES = np.array([100, 10, 1, 0.1, 0.01])
 class Probed(NamedTuple):
     by_layer: list[Estimate]
     chosen: Estimate
-    """With each fold scored at the layer that did best on the other folds."""
+    """The score when each fold uses the layer that did best on the other folds."""
     layers: list[int]
-    """That layer for each fold, counted from 1."""
+    """The layer chosen for each fold, counted from 1."""
 
 
 def probe_layers(states: Reals, shape: Shape) -> Probed:
@@ -36,8 +36,8 @@ def probe_layers(states: Reals, shape: Shape) -> Probed:
             logits[layer], errors[layer] = _Ridge(states[:, layer], shape, folds).cross_fitted()
     best, within_folds = errors.argmin(axis=0), replace(shape, folds=folds)
     *by_layer, chosen = (
-        _widened(within_folds.main_score(own[None]))
-        for own in (*logits, logits[best[folds], np.arange(len(folds))])
+        _widened(within_folds.main_score(by_row[None]))
+        for by_row in (*logits, logits[best[folds], np.arange(len(folds))])
     )
     return Probed(by_layer, chosen, (best + 1).tolist())
 
@@ -62,7 +62,7 @@ def description_length(vectors: Reals, shape: Shape) -> Estimate:
 
 
 class _Ridge:
-    """Its units are pairs, as a foil's vector minus its original's, or else single rows."""
+    """A ridge probe. Its units are pairs (a foil's vector minus its original's), or else rows."""
 
     def __init__(self, vectors: Reals, shape: Shape, folds: Integers) -> None:
         scaled = standardised(vectors)
@@ -78,8 +78,8 @@ class _Ridge:
         self._fits: dict[tuple[int, ...], Floats] = {}
 
     def of_units(self, by_row: Floats) -> Floats:
-        own = by_row[..., self._rows]
-        return own - by_row[..., self._true] if self._is_paired else own
+        values = by_row[..., self._rows]
+        return values - by_row[..., self._true] if self._is_paired else values
 
     def fitted(self, folds: Sequence[int]) -> Floats:
         """(penalties, rows): every row's logit from a probe that is fitted on these folds."""
@@ -106,15 +106,15 @@ class _Ridge:
         """(penalties, units): the units of each of these folds, from a probe on the others."""
         guesses = np.zeros((len(_PENALTIES), len(self.targets)))
         for fold in folds:
-            own = self.of_units(self.fitted([other for other in folds if other != fold]))
-            guesses[:, self.folds == fold] = own[:, self.folds == fold]
+            by_unit = self.of_units(self.fitted([other for other in folds if other != fold]))
+            guesses[:, self.folds == fold] = by_unit[:, self.folds == fold]
         return guesses
 
     def errors(self, guesses: Floats, folds: Sequence[int]) -> Floats:
         return np.asarray(np.square(guesses - self.targets) @ np.isin(self.folds, folds))
 
     def cross_fitted(self) -> tuple[Floats, Floats]:
-        """Each row's logit, and for each fold the error on the others, which chose its penalty."""
+        """Returns each row's held-out logit, and each fold's least error on the other folds."""
         logits, least = np.zeros(len(self._row_folds)), np.zeros(_FOLDS)
         for others in itertools.combinations(range(_FOLDS), _FOLDS - 1):
             (fold,) = set(range(_FOLDS)) - set(others)
@@ -141,5 +141,5 @@ def _dealt(clusters: Integers, parts: int) -> Integers:
 
 
 def _widened(score: Estimate) -> Estimate:
-    """Each item helps to fit the probes that score the others, which can double the variance."""
+    """Doubles a score's variance, since each item helps to fit the probes that score the others."""
     return replace(score, influence=score.influence * np.sqrt(2))

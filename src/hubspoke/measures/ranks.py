@@ -20,7 +20,7 @@ from hubspoke.measures.tiles import Products, distinct_pairs, over_tiles
 from hubspoke.threads import in_threads
 
 _MOST_SORTED = 1000
-# Past this many bins' numbers, at two bytes each, the products are computed a second time.
+# The most bin numbers to keep, at two bytes each. With more, the products are computed twice.
 _MOST_KEPT = 1 << 27
 _SAMPLE_GROUP = 64
 _TAIL = 1e-3
@@ -44,8 +44,8 @@ def centred_ranks(spaces: Sequence[Reals], blocks: Sequence[slice]) -> PairValue
     def ranks(rows: slice, columns: slice) -> Floats:
         bins = [histogram.bins(rows, columns) for histogram in histograms]
         values = np.empty((len(spaces), len(bins[0])))
-        for own, table, row in zip(bins, tables, values, strict=True):
-            look_up(own, table, row)
+        for of_space, table, row in zip(bins, tables, values, strict=True):
+            look_up(of_space, table, row)
         return values
 
     return ranks
@@ -109,8 +109,8 @@ class _Histogram:
         order = np.random.default_rng(0).permutation(len(offsets))
         parts = []
         for group in np.array_split(order, -(-len(order) // _SAMPLE_GROUP)):
-            own, halves = offsets[group], self._halves[group]
-            parts.append(squareform(own @ own.T - halves[:, None] - halves, checks=False))
+            members, halves = offsets[group], self._halves[group]
+            parts.append(squareform(members @ members.T - halves[:, None] - halves, checks=False))
         return np.sort(np.rint(STEPS * np.concatenate(parts)))
 
 

@@ -34,9 +34,9 @@ def mean_cosines(space: Reals) -> Floats:
 
 
 def standardised(space: Reals) -> Floats:
-    """With a mean of 0 and a spread of 1 in each dimension.
+    """Returns the space with a mean of 0 and a spread of 1 in each dimension.
 
-    One that hardly varies holds mostly rounding errors, and is not blown up.
+    A dimension that hardly varies holds mostly rounding errors, and is set to 0.
     """
     centred = space - space.mean(axis=0, dtype=np.float64)
     spread = centred.std(axis=0)
@@ -74,7 +74,7 @@ def directions(space: Reals) -> Floats:
 
 
 def cosines(some: Floats, units: Floats) -> Floats:
-    """(some, units), of unit rows."""
+    """Returns the (some, units) cosines between two sets of unit rows."""
     return np.round(some @ units.T, DECIMALS)
 
 

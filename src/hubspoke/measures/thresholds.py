@@ -1,4 +1,4 @@
-"""Sets scores against a threshold, and makes no tie in doing so."""
+"""Shifts scores by a threshold, without letting rounding make new ties."""
 
 import numpy as np
 

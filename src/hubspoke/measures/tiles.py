@@ -29,7 +29,7 @@ class Products:
 
 
 def blocks_of(items: int, count: int | None = None) -> list[slice]:
-    """Runs of items that are as even as can be, the longer ones first."""
+    """Splits the items into slices of nearly equal length, the longer ones first."""
     runs = np.array_split(np.arange(items), count or -(-items // _SIDE))
     return [slice(int(run[0]), int(run[-1]) + 1) for run in runs]
 
@@ -37,7 +37,7 @@ def blocks_of(items: int, count: int | None = None) -> list[slice]:
 def over_tiles(
     work: Callable[[slice, slice], Result], blocks: Sequence[slice]
 ) -> dict[tuple[int, int], Result]:
-    """`work` on each tile of the diagonal and above it, by the places of its two blocks."""
+    """Runs `work` on each tile on or above the diagonal. The keys are the two blocks' numbers."""
     places = list(itertools.combinations_with_replacement(range(len(blocks)), 2))
     # MPS is not safe to call from two threads.
     each: Any = map if devices.current() == "mps" else in_threads

@@ -1,1 +1,1 @@
-"""A run's folder to its page and the files of its figures and tables. Reads nothing else."""
+"""Draws a run's page, figures and tables, from the run's folder alone."""

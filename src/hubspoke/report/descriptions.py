@@ -28,12 +28,13 @@ _BLIND = {
 }
 
 
-def hub_description(record: RunResults, hub: str) -> str:
-    hubs, twins = record.settings["hubs"], {twin: own for own, twin in record.cards.twins.items()}
-    settings = hubs[hub] if hub in hubs else hubs[twins[hub]] | {"fusion": "concat"}
+def hub_description(run: RunResults, hub: str) -> str:
+    hubs = run.settings["hubs"]
+    hub_of_baseline = {concat_baseline: name for name, concat_baseline in run.cards.twins.items()}
+    settings = hubs[hub] if hub in hubs else hubs[hub_of_baseline[hub]] | {"fusion": "concat"}
     fusion = settings.get("fusion", "concat")
-    own = f"is your own module, {fusion.rpartition(':')[2]}"
-    return _FUSIONS.get(fusion, own) + _SCALINGS.get(settings.get("scaling"), "")
+    custom = f"is your own module, {fusion.rpartition(':')[2]}"
+    return _FUSIONS.get(fusion, custom) + _SCALINGS.get(settings.get("scaling"), "")
 
 
 def model_description(card: ModelCard) -> str:
@@ -48,10 +49,10 @@ def training_label(card: ModelCard) -> str:
     return "trained on the foils" if card.role == "fully_trained" else "random weights"
 
 
-def glossary(record: RunResults) -> Iterator[tuple[str, str]]:
+def glossary(run: RunResults) -> Iterator[tuple[str, str]]:
     """The names that the tables use, beside those of the hubs and the audited models."""
-    cards = record.cards
-    if record.is_study:
+    cards = run.cards
+    if run.is_study:
         yield "random", "random weights, with a trained read-out"
         yield "random2", "random weights, with a random read-out"
         for task in dict.fromkeys(card.task for card in cards.models if card.task):

@@ -38,8 +38,8 @@ _METRICS = {
 }
 
 
-def study_methods(record: RunResults) -> str:
-    results, manifest, study = record.results, record.manifest, record.settings
+def study_methods(run: RunResults) -> str:
+    results, manifest, study = run.results, run.manifest, run.settings
     vision, language = (spoke["model"] for spoke in manifest["spokes"].values())
     training, seeds = study["training"], len(manifest["seeds"])
     captions, photos = (
@@ -66,34 +66,34 @@ def study_methods(record: RunResults) -> str:
         else "",
         *(_hub(name, hub, training) for name, hub in study["hubs"].items()),
         *(
-            f"The twin of {hub_title(hub)}, {twin}, has its settings but concatenates."
-            for hub, twin in manifest["twins"].items()
+            f"The twin of {hub_title(hub)}, {concat_baseline}, has its settings but concatenates."
+            for hub, concat_baseline in manifest["twins"].items()
         ),
         f"We trained with Adam in batches of {training['batch_size']} for at most "
         f"{training['max_epochs']} epochs, with a patience of {_patience(training)}, and kept the "
         f"epoch of lowest validation loss, for {seeds} {'seeds' if seeds > 1 else 'seed'}.",
         "Each hub was frozen under a linear FOIL layer, and also trained with it.",
         _JUDGING if manifest["format"] > 1 else "",
-        f"Verdicts rest on {_METRICS[record.main_metric]}, against a trained text-only model, "
+        f"Verdicts rest on {_METRICS[run.main_metric]}, against a trained text-only model, "
         f"rules that see no photo, {_CONTROLS}.",
         _intervals("photos and seeds" if seeds > 1 else "photos", manifest),
     ]
     return " ".join(filter(None, sentences))
 
 
-def audit_methods(record: RunResults) -> str:
-    results, manifest = record.results, record.manifest
+def audit_methods(run: RunResults) -> str:
+    results, manifest = run.results, run.manifest
     sizes = results.all("datasets", metric="items")
     sets = listed(f"{row.dataset} ({row.value:,.0f} captions)" for row in sizes)
-    metrics = dict.fromkeys(_METRICS[own.metric] for own in record.cards.judged_sets)
+    metrics = dict.fromkeys(_METRICS[benchmark.metric] for benchmark in run.cards.judged_sets)
     checked = results.all("datasets", metric="seen_photos")
     budget, notes = manifest["controls"], ""
     if limit := manifest.get("limit"):
         notes += f"We took at most {limit:,} items of each set, at random by photo. "
-    if any(own.official for own in record.cards.sets):
+    if any(benchmark.official for benchmark in run.cards.sets):
         notes += "In the benchmarks' own metrics, a tie counts as wrong. "
-    has_prompts = any(card.seeds for card in record.cards.judged)
-    has_words = any(card.name == BLIND_WORDS for card in record.cards.blind)
+    has_prompts = any(card.seeds for card in run.cards.judged)
+    has_words = any(card.name == BLIND_WORDS for card in run.cards.blind)
     return (
         f"We audited {listed(manifest['models'])} with {_version(manifest)}, without training, "
         f"on {sets}. {notes}Verdicts rest on {', or '.join(metrics)}, against rules that see only "
@@ -101,15 +101,15 @@ def audit_methods(record: RunResults) -> str:
         "A model that needs a whole pass for each pairing "
         f"of a photo and a text got these controls on at most {budget['items']:,} items of each "
         f"set, with {budget['references']} photos for the projection. "
-        f"{''.join(_generative(name, own) for name, own in manifest['models'].items())}"
-        f"{_INSIDE if any(card.looking for card in record.cards.judged) else ''}"
+        f"{''.join(_generative(name, identity) for name, identity in manifest['models'].items())}"
+        f"{_INSIDE if any(card.looking for card in run.cards.judged) else ''}"
         f"{_intervals('photos and prompts' if has_prompts else 'photos', manifest)} Overlap with "
         f"the models' training photos was {'counted' if checked else 'not checked'}."
     )
 
 
 def _generative(name: str, identity: Mapping[str, Any]) -> str:
-    """How a generative model was asked. Any other model gets no sentence."""
+    """Returns the sentences on how a generative model was asked, or "" for any other model."""
     if "scoring" not in identity:
         return ""
     prompts = [f"\u201c{prompt}\u201d" for prompt in identity["prompts"]]

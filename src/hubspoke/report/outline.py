@@ -29,23 +29,23 @@ class Outline:
         return "The paper's values are for the same data and spokes, with another split."
 
 
-def outline_of(record: RunResults) -> Outline:
-    return _study_outline(record) if record.is_study else _audit_outline(record)
+def outline_of(run: RunResults) -> Outline:
+    return _study_outline(run) if run.is_study else _audit_outline(run)
 
 
-def _audit_outline(record: RunResults) -> Outline:
-    sets = [card.name for card in record.cards.judged_sets]
+def _audit_outline(run: RunResults) -> Outline:
+    sets = [card.name for card in run.cards.judged_sets]
     facts = {
         "Sets": ", ".join(sets) if len(sets) <= _MOST_SETS else str(len(sets)),
         "Training": "none",
     }
-    return Outline("An audit", facts, audit_methods(record))
+    return Outline("An audit", facts, audit_methods(run))
 
 
-def _study_outline(record: RunResults) -> Outline:
-    manifest, derived = record.manifest, record.manifest["derived"]
+def _study_outline(run: RunResults) -> Outline:
+    manifest, derived = run.manifest, run.manifest["derived"]
     spokes = [spoke["model"] for spoke in manifest["spokes"].values()]
-    photos, captions = record.results.all("datasets", dataset=FOIL, condition="test")
+    photos, captions = run.results.all("datasets", dataset=FOIL, condition="test")
     facts = {
         "Spokes": " and ".join(spokes),
         "Test set": f"{captions.value:,.0f} captions of {photos.value:,.0f} photos",
@@ -53,11 +53,11 @@ def _study_outline(record: RunResults) -> Outline:
         "Derived by rule, not written by people": ", ".join(derived) or "nothing",
     }
     unlike = []
-    if derived or not _papers_size(record.results):
+    if derived or not _papers_size(run.results):
         unlike.append("data")
     if spokes != _PAPERS_SPOKES:
         unlike.append("spokes")
-    return Outline("A study", facts, study_methods(record), " and ".join(unlike))
+    return Outline("A study", facts, study_methods(run), " and ".join(unlike))
 
 
 def _papers_size(results: Summaries) -> bool:

@@ -26,45 +26,45 @@ class PlotLine(NamedTuple):
     models: Sequence[ModelCard]
 
 
-def plot_lines(standings: ScoreTable) -> list[PlotLine]:
-    """A study has one for each way of training, and an audit one for each set.
+def plot_lines(table: ScoreTable) -> list[PlotLine]:
+    """Returns the plot's lines: one for each way of training, or in an audit for each set.
 
-    Of many sets, those of a benchmark with a mean are shown by that mean alone.
+    Where there are many sets, a benchmark that has a mean is shown by that mean alone.
     """
-    record, columns = standings.record, standings.columns
-    models = record.cards.judged
-    if record.is_study:
+    run, columns = table.record, table.columns
+    models = run.cards.judged
+    if run.is_study:
         order = sorted(models, key=lambda card: (card.role == "fully_trained", bool(card.task)))
         return [
-            PlotLine(label, columns[0], [own for own in models if training_label(own) == label])
+            PlotLine(label, columns[0], [card for card in models if training_label(card) == label])
             for label in dict.fromkeys(map(training_label, order))
         ]
     if len(columns) > _MOST_LINES:
-        means = {(own.dataset, own.metric) for own in columns if own.is_mean}
-        shown = (own for own in record.cards.averages if (own.name, own.metric) in means)
-        averaged = {own.name for mean in shown for own in mean.sets}
-        if len(fewer := [own for own in columns if own.dataset not in averaged]) > 1:
+        means = {(column.dataset, column.metric) for column in columns if column.is_mean}
+        shown = (mean for mean in run.cards.averages if (mean.name, mean.metric) in means)
+        averaged = {of_set.name for mean in shown for of_set in mean.sets}
+        if len(fewer := [column for column in columns if column.dataset not in averaged]) > 1:
             columns = fewer
-    return [PlotLine(standings.label(own), own, models) for own in columns]
+    return [PlotLine(table.label(column), column, models) for column in columns]
 
 
-def overview_figure(standings: ScoreTable) -> Drawing:
-    record, lines = standings.record, plot_lines(standings)
+def overview_figure(table: ScoreTable) -> Drawing:
+    run, lines = table.record, plot_lines(table)
     labels = [lines_of(line.label, _LABEL_LETTERS) for line in lines]
-    series = list(dict.fromkeys(card.hub or card.name for card in record.cards.judged))
+    series = list(dict.fromkeys(card.hub or card.name for card in run.cards.judged))
     inches = max(0.12 + 0.08 * len(series), 0.05 + 0.15 * max(map(len, labels)))
     figure = Figure(figsize=(_WIDTH, 0.7 + inches * max(len(lines), 3)))
-    axes, stalled, markers = figure.subplots(), stalls(record), {}
+    axes, stalled, markers = figure.subplots(), stalls(run), {}
     for place, line in enumerate(lines):
         for card in line.models:
-            style = markers[card.hub or card.name] = record.styles[card.name]
-            if row := standings.score(card, line.column):
+            style = markers[card.hub or card.name] = run.styles[card.name]
+            if row := table.score(card, line.column):
                 offset = 0.8 * ((series.index(card.hub or card.name) + 0.5) / len(series) - 0.5)
                 plot_dot(axes, row, place + offset, style, is_hollow=card.name in stalled)
         span = place - 0.5, place + 0.5
         if line.column.chance is not None:
             axes.plot(2 * [100 * line.column.chance], span, **CHANCE_LINE)
-        if (blind := standings.best_blind(line.column)) and blind.value is not None:
+        if (blind := table.best_blind(line.column)) and blind.value is not None:
             axes.plot(2 * [100 * blind.value], span, color=BLIND_COLOUR, solid_capstyle="butt")
             if blind.low is not None and blind.high is not None:
                 band = 100 * blind.low, 100 * blind.high
@@ -77,20 +77,20 @@ def overview_figure(standings: ScoreTable) -> Drawing:
     axes.set_xlabel(f"{metrics.pop() if len(metrics) == 1 else 'score'}, %")
 
     key = {
-        hub_title(name) if record.is_study else name: Line2D(
-            [], [], ls="", marker=own.marker, color=GREY if record.is_study else own.colour
+        hub_title(name) if run.is_study else name: Line2D(
+            [], [], ls="", marker=mark.marker, color=GREY if run.is_study else mark.colour
         )
-        for name, own in markers.items()
+        for name, mark in markers.items()
     }
     key |= {"best blind baseline": Line2D([], [], color=BLIND_COLOUR)}
     key |= {"chance": Line2D([], [], **CHANCE_LINE)}
     add_legend(figure, list(key.values()), list(key))
-    return drawn(figure, "overview", "The main scores", _reading(standings, lines))
+    return drawn(figure, "overview", "The main scores", _reading(table, lines))
 
 
-def _reading(standings: ScoreTable, lines: Sequence[PlotLine]) -> str:
-    record = standings.record
+def _reading(table: ScoreTable, lines: Sequence[PlotLine]) -> str:
+    run = table.record
     reading = "Lines and bands are 95% intervals. A blind baseline lacks the photo or the text"
-    if record.is_study and (blind := standings.best_blind(lines[0].column)):
-        reading += f": the best here is {model_description(record.cards.model(blind.model))}"
-    return reading + (". A hollow mark did not train." if stalls(record) else ".")
+    if run.is_study and (blind := table.best_blind(lines[0].column)):
+        reading += f": the best here is {model_description(run.cards.model(blind.model))}"
+    return reading + (". A hollow mark did not train." if stalls(run) else ".")

@@ -29,43 +29,47 @@ from hubspoke.runs.replacing import replacing
 from hubspoke.runs.results import Summaries
 from hubspoke.runs.snapshot import Snapshot, read_run
 
-# In letters, of a table's width on the page. It then fits a sheet of paper too.
+# The widths of a table, a label and a word, in letters. Such a table fits a sheet of paper too.
 _MOST_LETTERS, _LABEL_LETTERS, _WORD_LETTERS = 132, 24, 14
 
 
-def read_summary(run: Snapshot, settings: Mapping[str, Any]) -> Summary:
-    record = RunResults(Summaries(run.results, known_labels()), run.cards, run.manifest, settings)
-    return Summary(ScoreTable(record), {verdict.name: verdict for verdict in run.verdicts})
+def read_summary(stored: Snapshot, settings: Mapping[str, Any]) -> Summary:
+    run = RunResults(
+        Summaries(stored.results, known_labels()), stored.cards, stored.manifest, settings
+    )
+    return Summary(ScoreTable(run), {verdict.name: verdict for verdict in stored.verdicts})
 
 
 def write_report(folder: Path) -> Path:
     """Draws the run in a folder. The caller keeps other writers out of it."""
-    run, examples = read_run(folder), read_examples(folder)
-    settings = run.settings()
-    short = ShortPaths(run, settings, examples.thumbnails)
-    glance = read_summary(short.run(run), short.data(settings))
-    record, maps = glance.record, list(map(short.model, read_explanations(folder)))
-    names = [own.name for own in record.cards.models] + [own.name for own in record.cards.sets]
+    stored, examples = read_run(folder), read_examples(folder)
+    settings = stored.settings()
+    short = ShortPaths(stored, settings, examples.thumbnails)
+    summary = read_summary(short.run(stored), short.data(settings))
+    run, maps = summary.record, list(map(short.model, read_explanations(folder)))
+    names = [card.name for card in run.cards.models] + [card.name for card in run.cards.sets]
     with house_style([*names, *itertools.chain(*map(texts_of, maps))]):
-        overview, sections = overview_figure(glance.standings), _sections(record)
+        overview, sections = overview_figure(summary.standings), _sections(run)
         if maps:
             numbered = enumerate(maps, 1)
-            sections["Maps"] = [explanation_drawing(own, f"explanation_{n}") for n, own in numbered]
-    outline = outline_of(record)
-    leads, main = leads_table(glance.standings), paper_table(glance.standings)
+            sections["Maps"] = [
+                explanation_drawing(explanation, f"explanation_{n}") for n, explanation in numbered
+            ]
+    outline = outline_of(run)
+    leads, main = leads_table(summary.standings), paper_table(summary.standings)
     first_screen: list[Table | Drawing] = [overview, main, *([leads] if leads.rows else [])]
     page = _template().render(
-        manifest=record.manifest,
+        manifest=run.manifest,
         outline=outline,
-        glance=glance,
+        summary=summary,
         questions=QUESTIONS.values(),
-        glossary=glossary(record),
+        glossary=glossary(run),
         overview=overview,
         leads=leads,
         main=main,
         sections=sections,
-        styles=record.styles,
-        verdicts=glance.verdicts,
+        styles=run.styles,
+        verdicts=summary.verdicts,
         examples=short.data(examples.model_dump()),
     )
     with replacing(folder, is_whole=False) as new:
@@ -76,18 +80,18 @@ def write_report(folder: Path) -> Path:
     return folder / "report.html"
 
 
-def _sections(record: RunResults) -> dict[str, list[Table | Drawing]]:
+def _sections(run: RunResults) -> dict[str, list[Table | Drawing]]:
     """What each analysis shows, by section, without what is empty."""
     sections = {}
-    for title, analyses in SECTIONS[record.manifest["job"]].items():
-        parts = [part for analysis in analyses for part in analysis.show(record) if part]
+    for title, analyses in SECTIONS[run.manifest["job"]].items():
+        parts = [part for analysis in analyses for part in analysis.show(run) if part]
         if shown := [part for part in parts if isinstance(part, Drawing) or part.rows]:
             sections[title] = shown
     return sections
 
 
 def _blocks(table: Table) -> list[Table]:
-    """On the page, an interval may go under its value, and a text may wrap."""
+    """Cuts a table into blocks that fit the page, where intervals and texts may wrap."""
 
     def letters(cell: Cell) -> int:
         if isinstance(cell, str):

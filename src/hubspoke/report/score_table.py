@@ -35,11 +35,11 @@ class Lead(NamedTuple):
     column: Column
     best: Row
     gains: list[Row]
-    """Over each other model, the nearest first. Empty where they were not compared."""
+    """The best model's gain over each other one, the nearest first. Empty if not compared."""
 
     @property
     def answer(self) -> str:
-        """Whether it is clearly ahead of every other model."""
+        """Whether the best model is clearly ahead of every other."""
         if not self.gains:
             return UNTESTED
         return REAL if all((gain.low or 0) > 0 for gain in self.gains) else UNCLEAR
@@ -54,22 +54,22 @@ class ScoreTable:
         """Each benchmark's sets, and then their mean."""
         cards = self.record.cards
         columns: list[Column] = []
-        sets = [own for own in cards.sets if own.role in ("judged", "diagnostic")]
-        for family in dict.fromkeys(own.family for own in sets):
-            of_sets = {own.name: self._column(own) for own in sets if own.family == family}
+        sets = [card for card in cards.sets if card.role in ("judged", "diagnostic")]
+        for family in dict.fromkeys(card.family for card in sets):
+            of_sets = {card.name: self._column(card) for card in sets if card.family == family}
             columns += of_sets.values()
             columns += [
                 Column(mean.name, mean.metric, mean.chance, is_mean=True)
                 for mean in cards.averages
                 if mean.sets[0].family == family and not mean.is_by_size
-                if all(of_sets[own.name].metric == mean.metric for own in mean.sets)
+                if all(of_sets[card.name].metric == mean.metric for card in mean.sets)
             ]
         return columns
 
     @property
     def metric_title(self) -> str | None:
-        """That of all the columns, if they share one."""
-        first, *others = {own.metric for own in self.columns}
+        """The title of the columns' metric, or None if they have several."""
+        first, *others = {column.metric for column in self.columns}
         return None if others else METRIC_TITLES[first]
 
     def label(self, column: Column) -> str:
@@ -78,12 +78,12 @@ class ScoreTable:
         return f"{column.title} ({METRIC_TITLES[column.metric]})"
 
     def score(self, card: ModelCard, column: Column) -> Row | None:
-        """A frozen hub's is under its converged probe, as its verdicts are."""
+        """Returns a model's score. A frozen hub's is under its converged probe, as in verdicts."""
         labels = card.name, column.dataset, column.metric
         return self._scores.get((*labels, CONVERGED)) or self._scores.get((*labels, None))
 
     def best_blind(self, column: Column) -> Row | None:
-        """One that is below chance counts reversed."""
+        """Returns the best blind baseline's score. One that is below chance counts reversed."""
         rivals = (card for card in self.record.cards.blind if card.is_rival)
         rows = [row for card in rivals if (row := self.score(card, column))]
         if column.is_reversible:
@@ -91,7 +91,7 @@ class ScoreTable:
         return max(rows, key=_value, default=None)
 
     def lead(self, column: Column) -> Lead | None:
-        """None unless two models have a score."""
+        """Returns the best model's lead, or None unless two models have a score."""
         scores = [row for card in self.record.cards.judged if (row := self.score(card, column))]
         if len(scores) < 2:
             return None
@@ -101,16 +101,16 @@ class ScoreTable:
 
     @cached_property
     def leads(self) -> list[Lead]:
-        """A study compares its hubs in its verdicts instead."""
+        """The lead in each column. A study has none, since its verdicts compare its hubs."""
         return [] if self.record.is_study else list(filter(None, map(self.lead, self.columns)))
 
-    def _column(self, own: SetCard) -> Column:
-        """In the benchmark's own metric, unless a model lacks that for want of a threshold."""
-        for metric, chance in list(own.official.items())[:1]:
-            column = Column(own.name, metric, chance)
+    def _column(self, benchmark: SetCard) -> Column:
+        """Returns a set's column, in its official metric unless a model has no threshold for it."""
+        for metric, chance in list(benchmark.official.items())[:1]:
+            column = Column(benchmark.name, metric, chance)
             if all(self.score(card, column) for card in self.record.cards.judged):
                 return column
-        return Column(own.name, own.metric, own.chance, is_reversible=True)
+        return Column(benchmark.name, benchmark.metric, benchmark.chance, is_reversible=True)
 
     def _gain(self, best: Row, other: Row) -> Row | None:
         labels = best.dataset, best.metric
@@ -130,17 +130,17 @@ class ScoreTable:
         return {(row.model, row.versus, row.dataset, row.metric): row for row in rows}
 
 
-def leads_table(standings: ScoreTable) -> Table:
+def leads_table(table: ScoreTable) -> Table:
     rows: list[list[Cell]] = [
         [
-            standings.label(lead.column),
+            table.label(lead.column),
             str(lead.best.model),
             lead.answer,
             number(lead.best),
             number(lead.gains[0], signed=True) if lead.gains else "",
-            blind_cell(standings.best_blind(lead.column)),
+            blind_cell(table.best_blind(lead.column)),
         ]
-        for lead in standings.leads
+        for lead in table.leads
     ]
     return Table(
         "leaders",
@@ -156,51 +156,53 @@ def blind_cell(row: Row | None) -> Cell:
     return Number(number(row).value) if row else ""
 
 
-def paper_table(standings: ScoreTable) -> Table:
-    record, columns = standings.record, standings.columns
-    by_column = [list(_paper_cells(standings, column)) for column in columns]
+def paper_table(table: ScoreTable) -> Table:
+    run, columns = table.record, table.columns
+    by_column = [list(_paper_cells(table, column)) for column in columns]
     rows: list[list[Cell]] = [
         [card.name, *cells]
-        for card, *cells in zip(_listed_models(record), *by_column, strict=True)
+        for card, *cells in zip(_listed_models(run), *by_column, strict=True)
         if any(cells)
     ]
-    chances = [Number("" if own.chance is None else f"{100 * own.chance:.1f}") for own in columns]
-    reading = f"{_metrics_in_words(standings)}The best model of each column is bold."
-    if standings.leads:
+    chances = [
+        Number("" if column.chance is None else f"{100 * column.chance:.1f}") for column in columns
+    ]
+    reading = f"{_metrics_in_words(table)}The best model of each column is bold."
+    if table.leads:
         reading += " A dagger marks those that cannot be told from it, after Holm's correction."
-    if record.results.all("foil", condition=CONVERGED):
+    if run.results.all("foil", condition=CONVERGED):
         reading += " Frozen hubs are under the converged probe."
-    blind = ", ".join(card.name for card in record.cards.blind)
+    blind = ", ".join(card.name for card in run.cards.blind)
     return Table(
         "main",
-        f"Main scores{f': {title}' if (title := standings.metric_title) else ''}, %",
+        f"Main scores{f': {title}' if (title := table.metric_title) else ''}, %",
         f"{reading} These are blind baselines: {blind}.",
-        ["model", *(own.title for own in columns)],
+        ["model", *(column.title for column in columns)],
         [*rows, ["chance", *chances]],
     )
 
 
-def _metrics_in_words(standings: ScoreTable) -> str:
-    """Nothing where all share one, which the title then has. The commonest comes last."""
-    if standings.metric_title:
+def _metrics_in_words(table: ScoreTable) -> str:
+    """Names each set's metric, the commonest last. Returns "" if the title has the only one."""
+    if table.metric_title:
         return ""
     sets: dict[str, list[str]] = {}
-    for own in standings.columns:
-        if not own.is_mean:
-            sets.setdefault(METRIC_TITLES[own.metric], []).append(own.title)
+    for column in table.columns:
+        if not column.is_mean:
+            sets.setdefault(METRIC_TITLES[column.metric], []).append(column.title)
     *rare, usual = sorted(sets, key=lambda metric: len(sets[metric]))
     named = "".join(f"{metric} on {', '.join(sets[metric])}; " for metric in rare)
     return f"The metric is {named}and {usual} elsewhere. "
 
 
-def _paper_cells(standings: ScoreTable, column: Column) -> Iterator[Cell]:
-    record = standings.record
-    judged = [row for card in record.cards.judged if (row := standings.score(card, column))]
+def _paper_cells(table: ScoreTable, column: Column) -> Iterator[Cell]:
+    run = table.record
+    judged = [row for card in run.cards.judged if (row := table.score(card, column))]
     best = max(map(_value, judged), default=None)
-    lead = next((own for own in standings.leads if own.column == column), None)
+    lead = next((each for each in table.leads if each.column == column), None)
     level = {gain.versus for gain in lead.gains if (gain.low or 0) <= 0} if lead else set()
-    for card in _listed_models(record):
-        if row := standings.score(card, column):
+    for card in _listed_models(run):
+        if row := table.score(card, column):
             is_best = card.is_judged and row.value == best
             dagger = "†" if card.name in level and not is_best else ""
             yield Number(number(row).value + dagger, is_best=is_best)
@@ -208,8 +210,8 @@ def _paper_cells(standings: ScoreTable, column: Column) -> Iterator[Cell]:
             yield ""
 
 
-def _listed_models(record: RunResults) -> list[ModelCard]:
-    return [*record.cards.judged, *record.cards.blind]
+def _listed_models(run: RunResults) -> list[ModelCard]:
+    return [*run.cards.judged, *run.cards.blind]
 
 
 def _value(row: Row) -> float:
@@ -218,6 +220,6 @@ def _value(row: Row) -> float:
 
 def _negated(row: Row, *, whole: float = 0) -> Row:
     value, low, high = (
-        own if own is None else whole - own for own in (row.value, row.high, row.low)
+        end if end is None else whole - end for end in (row.value, row.high, row.low)
     )
     return row._replace(value=value, low=low, high=high)

@@ -27,11 +27,13 @@ class ShortPaths:
     A run may come from another system, so the paths of Windows and of POSIX are both known.
     """
 
-    def __init__(self, run: Snapshot, settings: Mapping[str, Any], photos: Collection[str]) -> None:
-        self._names = _distinct_ends([card.name for card in run.cards.judged])
+    def __init__(
+        self, stored: Snapshot, settings: Mapping[str, Any], photos: Collection[str]
+    ) -> None:
+        self._names = _distinct_ends([card.name for card in stored.cards.judged])
         self._names |= _distinct_ends(photos)
         facts = {
-            key: fact for key, fact in run.manifest.items() if key not in ("warnings", "cards")
+            key: fact for key, fact in stored.manifest.items() if key not in ("warnings", "cards")
         }
         texts = {*_texts(facts), *_texts(settings), *self._names}
         texts |= {match[1] for text in texts if (match := _NAMED.fullmatch(text))}
@@ -59,13 +61,13 @@ class ShortPaths:
     def model(self, stored: Stored) -> Stored:
         return stored.model_validate_json(json.dumps(self.data(stored.model_dump())))
 
-    def run(self, run: Snapshot) -> Snapshot:
-        names = {card.name: self.text(card.name) for card in run.cards.models}
+    def run(self, stored: Snapshot) -> Snapshot:
+        names = {card.name: self.text(card.name) for card in stored.cards.models}
         return replace(
-            run,
-            manifest=self.data(run.manifest),
-            results=run.results.with_columns(pl.col("model", "versus").replace(names)),
-            verdicts=list(map(self.model, run.verdicts)),
+            stored,
+            manifest=self.data(stored.manifest),
+            results=stored.results.with_columns(pl.col("model", "versus").replace(names)),
+            verdicts=list(map(self.model, stored.verdicts)),
         )
 
     def _field(self, key: str, value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A run's three answers at a glance: a sentence for each, and a grid by hub or model."""
+"""A run's three main answers: a sentence for each, and a grid by hub or model."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -80,20 +80,22 @@ class Summary:
 
     @property
     def sentences(self) -> dict[str, str]:
-        """By question."""
+        """The answer in words, by the text of its question."""
         found = {text: self._answer_in_words(name) for name, text in QUESTIONS.items()}
-        found[QUESTIONS["merges"]] += "".join(f" {own}" for own in self._decided("benefits"))
+        found[QUESTIONS["merges"]] += "".join(
+            f" {sentence}" for sentence in self._decided("benefits")
+        )
         if self.standings.leads:
             found["Which model leads?"] = _leaders(self.standings)
         return found
 
     @property
     def lines(self) -> list[Line]:
-        record = self.record
-        if record.is_study:
-            described = {hub: hub_description(record, hub) for hub in record.cards.hubs}
+        run = self.record
+        if run.is_study:
+            described = {hub: hub_description(run, hub) for hub in run.cards.hubs}
         else:
-            described = {card.name: model_description(card) for card in record.cards.judged}
+            described = {card.name: model_description(card) for card in run.cards.judged}
         return [
             Line(name, description, [self._cell(question, name) for question in QUESTIONS])
             for name, description in described.items()
@@ -110,16 +112,19 @@ class Summary:
             for answer, where in cell
         ]
         layers = self._answers("layers", subject) if question == "merges" else {}
-        named = {place: own for place, own in layers.items() if "layer" in own}
+        named = {place: answer for place, answer in layers.items() if "layer" in answer}
         cell += [
-            (own, self._where(places, len(layers))) for own, places in by_answer(named).items()
+            (answer, self._where(places, len(layers)))
+            for answer, places in by_answer(named).items()
         ]
         return cell or [(NOT_MEASURED, "")]
 
     def _answer_in_words(self, question: str) -> str:
         findings, summary = self.verdicts[question].findings, self.verdicts[question].summary
-        if {own.answer for own in findings} <= {NOT_MEASURED}:
-            reasons = dict.fromkeys([own.evidence for own in findings] or [w for _, w in summary])
+        if {finding.answer for finding in findings} <= {NOT_MEASURED}:
+            reasons = dict.fromkeys(
+                [finding.evidence for finding in findings] or [w for _, w in summary]
+            )
             return f"Not measured: {'; '.join(reasons)}."
         sentences, alike = list(self._decided(question)), self._alike(question)
         for answer, sentence in _OPEN_SENTENCES.items():
@@ -132,7 +137,8 @@ class Summary:
         """A sentence for each answer that is not open."""
         alike = self._alike(question)
         for answer, (of_one, of_several, rest) in _PREDICATES[question].items():
-            if not (groups := sorted(alike.get(answer, {}).items(), key=lambda own: bool(own[0]))):
+            groups = sorted(alike.get(answer, {}).items(), key=lambda group: bool(group[0]))
+            if not groups:
                 continue
             (where, names), *others = groups
             who = self._who(names)
@@ -166,20 +172,20 @@ class Summary:
         return alike
 
     def _is_dual_encoder(self, subject: str) -> bool:
-        looking = None if self.record.is_study else self.record.cards.model(subject).looking
-        return bool(looking and looking.offers == "towers")
+        settings = None if self.record.is_study else self.record.cards.model(subject).looking
+        return bool(settings and settings.offers == "towers")
 
     @property
     def _subjects(self) -> list[str]:
         return list(self.record.cards.hubs) or [card.name for card in self.record.cards.judged]
 
     def _answers(self, question: str, subject: str) -> dict[str, str]:
-        """By training in a study, and by set in an audit."""
+        """Returns a hub's answers by its training, or an audited model's by set."""
         findings = self.verdicts[question].findings if question in self.verdicts else []
         return {
-            self._place(own): own.answer
-            for own in findings
-            if (self.record.cards.model(own.model).hub or own.model) == subject
+            self._place(finding): finding.answer
+            for finding in findings
+            if (self.record.cards.model(finding.model).hub or finding.model) == subject
         }
 
     def _place(self, finding: Finding) -> str:
@@ -188,12 +194,12 @@ class Summary:
         return finding.dataset or ""
 
     def _where(self, places: Sequence[str], total: int) -> str:
-        """Nothing, where there is nothing to tell apart."""
+        """Says in words where an answer holds. Returns "" for an audit's only set."""
         if self.record.is_study:
             if len(places) == total > 1:
                 return _ALWAYS
-            tasks = [own.removeprefix("after ") for own in places if own.startswith("after ")]
-            others = [own for own in places if not own.startswith("after ")]
+            tasks = [place.removeprefix("after ") for place in places if place.startswith("after ")]
+            others = [place for place in places if not place.startswith("after ")]
             return "; ".join([*others, f"after {listed(tasks)}"] if tasks else others)
         if len(places) == total:
             return "on every set" if total > 1 else ""
@@ -213,20 +219,20 @@ class Summary:
 
 
 def _main_answer(answers: Mapping[str, str]) -> tuple[str, list[str]]:
-    """The answer that sums up several, and where it holds. One that is open says the least."""
+    """Returns the answer that sums up several, and where it holds. Decided answers come first."""
     grouped = by_answer(answers)
-    decided = [own for own in grouped if own not in OPEN]
+    decided = [answer for answer in grouped if answer not in OPEN]
     if YES in decided or len(decided) == 1 or set(decided) == {NO, WORSE}:
         return decided[0], grouped[decided[0]]
     if decided:
         return _VARIES, []
-    return next(own for own in (DID_NOT_TRAIN, *OPEN) if own in grouped), []
+    return next(answer for answer in (DID_NOT_TRAIN, *OPEN) if answer in grouped), []
 
 
-def _leaders(standings: ScoreTable) -> str:
-    leads = [lead for lead in standings.leads if not lead.column.is_mean]
-    real = {own.column.title: str(own.best.model) for own in leads if own.answer == REAL}
-    unclear = [own.column.title for own in leads if own.answer != REAL]
+def _leaders(table: ScoreTable) -> str:
+    leads = [lead for lead in table.leads if not lead.column.is_mean]
+    real = {lead.column.title: str(lead.best.model) for lead in leads if lead.answer == REAL}
+    unclear = [lead.column.title for lead in leads if lead.answer != REAL]
 
     def on(sets: Sequence[str]) -> str:
         if len(sets) == len(leads) > 1:

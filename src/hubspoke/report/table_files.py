@@ -45,7 +45,7 @@ def markdown(table: Table, paper_note: str) -> str:
 
 
 def latex(table: Table, paper_note: str) -> str:
-    """A wide table is cut into blocks of columns, and a long one into pages, each scaled to fit."""
+    """Returns a table as LaTeX, cut into blocks of columns and into pages, each scaled to fit."""
     title = re.sub(r"^Table \d\. ", "", table.title)
     blocks = table.blocks(_letters(table), _MOST_LETTERS)
     floats = [blocks]
@@ -53,8 +53,8 @@ def latex(table: Table, paper_note: str) -> str:
         floats = [[page] for block in blocks for page in _pages(block)]
     lines = [r"% Needs \usepackage[T1]{fontenc} and \usepackage{booktabs,graphicx}."]
     heading = rf"\caption{{{_latex_text(f'{title}. {_notes(table, paper_note)}')}}}"
-    for number, own in enumerate(floats, 1):
-        lines += _float(own, heading)
+    for number, tables in enumerate(floats, 1):
+        lines += _float(tables, heading)
         heading = rf"{_latex_text(title)}, continued.\par\medskip"
         if number % _WAITING_FLOATS == 0:
             lines.append(r"\clearpage")
@@ -80,8 +80,10 @@ def _float(blocks: Sequence[Table], heading: str) -> list[str]:
 
 
 def _head(table: Table) -> list[str]:
-    widths = [max(own, _TITLE_LETTERS) for own in _letters(table)]
-    titles = (_stacked(own, width, "b") for own, width in zip(table.header, widths, strict=True))
+    widths = [max(letters, _TITLE_LETTERS) for letters in _letters(table)]
+    titles = (
+        _stacked(title, width, "b") for title, width in zip(table.header, widths, strict=True)
+    )
     return [r"\toprule", " & ".join(titles) + r" \\", r"\midrule"]
 
 
@@ -116,7 +118,7 @@ def _letters(table: Table) -> list[int]:
 
 
 def _height(table: Table) -> int:
-    """In lines of text, with the rules and the gap below."""
+    """Returns a table's height in lines of text, with the rules and the gap below."""
     head = max(len(lines_of(title, _TITLE_LETTERS)) for title in table.header)
     return head + sum(map(_row_height, table.rows)) + 2
 
@@ -126,7 +128,7 @@ def _row_height(row: Sequence[Cell]) -> int:
 
 
 def _latex_text(text: str) -> str:
-    """Two hyphens, commas or quotes in a row would become one other sign."""
+    """Escapes a text for LaTeX, and parts doubled hyphens, commas and quotes, which would join."""
     return re.sub(r"([-,'])(?=\1)", r"\1{}", " ".join(text.split()).translate(_LATEX))
 
 

@@ -1,1 +1,1 @@
-"""The run folder: its format, its lock, its result rows, and the stage cache."""
+"""The run folder: its format, its lock, and its result rows."""

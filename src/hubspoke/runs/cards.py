@@ -33,16 +33,16 @@ class LayerSettings(BaseModel, frozen=True):
     offers: Offers
     controls: int
     is_costly: bool
-    """With `controls`, it sets the number of items."""
+    """Whether a pass is costly. This and `controls` set the number of sampled items."""
     twin: str | None = None
-    """The model that its transfer is measured against, if not its default twin."""
+    """The model that is the baseline for transfer, or None for the default baseline."""
 
 
 class Budget(BaseModel, frozen=True):
-    """How far a model's controls go."""
+    """The limits on a model's controls."""
 
     references: int
-    """The photos that the additive projection averages over."""
+    """The number of photos that the additive projection averages over."""
     items: int | None = None
     """The most items of a benchmark that get the controls."""
 
@@ -54,12 +54,12 @@ class ModelCard(BaseModel, frozen=True):
     task: str | None = None
     """What a pre-trained hub was trained on."""
     seeds: tuple[int, ...] = ()
-    """Those of a generative model are the numbers of its prompts, if it has several."""
+    """A generative model's seeds are the numbers of its prompts, if it has several."""
     description: str = ""
     """What kind of ready-made model it is, in plain words."""
     has_threshold: bool = True
     threshold: float = 0
-    """In its own scores. Its logits are this minus its score."""
+    """The threshold, in the model's own units. A logit is this minus the score."""
     answers_questions: bool = False
     """Whether it has a threshold on yes/no questions, even if it has none on captions."""
     is_cross_fitted: bool = False
@@ -68,14 +68,14 @@ class ModelCard(BaseModel, frozen=True):
     """Whether a model must beat it to benefit from the photo."""
     looking: LayerSettings | None = None
     budget: Budget | None = None
-    """With none, it gets no controls."""
+    """None for a model that gets no controls."""
 
     def has_threshold_on(self, shape: Shape) -> bool:
         return self.has_threshold or (self.answers_questions and shape.asks == "question")
 
     @property
     def setting(self) -> str:
-        """Its name within its hub."""
+        """The model's name within its hub."""
         return self.task or SETTINGS[self.role]
 
     @property
@@ -111,17 +111,17 @@ class SetCard(BaseModel, frozen=True):
     chance: float
     photos: int
     family: str = ""
-    """It is averaged only with the sets of its family."""
+    """A set is averaged only with the sets of its family."""
     official: dict[str, float | None] = {}
     """Its authors' metrics, the main one first, each with any chance level."""
     comparisons: float = 1
-    """How many of what `metric` counts make an item."""
+    """How many of the comparisons or rows that `metric` counts make one item."""
     asks: Literal["caption", "question"] = "caption"
     items_read: int | None = None
     """None in a folder of an older release, and for a set that was made from another."""
     items_scored: int | None = None
     items_left_out: dict[str, int] = {}
-    """By reason."""
+    """The number of items left out, by reason."""
 
     @classmethod
     def of(cls, benchmark: Benchmark) -> Self:
@@ -164,7 +164,7 @@ class Average(NamedTuple):
 
     @property
     def chance(self) -> float | None:
-        levels = [own.averaged[self.metric] for own in self.sets]
+        levels = [card.averaged[self.metric] for card in self.sets]
         return None if None in levels else sum(filter(None, levels)) / len(levels)
 
 
@@ -172,7 +172,7 @@ class Cards(BaseModel, frozen=True):
     models: list[ModelCard]
     sets: list[SetCard]
     twins: dict[str, str] = {}
-    """The concatenating twin of each hub that has one."""
+    """The name of each hub's concatenating baseline, for the hubs that have one."""
 
     def model(self, name: str | None) -> ModelCard:
         return {card.name: card for card in self.models}[str(name)]
@@ -195,9 +195,9 @@ class Cards(BaseModel, frozen=True):
     @property
     def averages(self) -> list[Average]:
         shared: dict[tuple[str, str], list[SetCard]] = {}
-        for own in self.judged_sets:
-            for metric in own.averaged:
-                shared.setdefault((own.family, metric), []).append(own)
+        for card in self.judged_sets:
+            for metric in card.averaged:
+                shared.setdefault((card.family, metric), []).append(card)
         return [
             Average(f"{family}/{name}" if family else name, metric, sets, name == MEAN_OVER_PAIRS)
             for (family, metric), sets in shared.items()
@@ -218,9 +218,11 @@ class Cards(BaseModel, frozen=True):
 
     def random_hub(self, card: ModelCard) -> ModelCard:
         """The same hub before training."""
-        return next(own for own in self.with_role("random") if own.hub == card.hub)
+        return next(other for other in self.with_role("random") if other.hub == card.hub)
 
     def counterpart(self, card: ModelCard, hub: str) -> ModelCard | None:
         """The model of another hub that was trained in the same way."""
-        same = (own for own in self.hubs[hub] if (own.role, own.task) == (card.role, card.task))
+        same = (
+            other for other in self.hubs[hub] if (other.role, other.task) == (card.role, card.task)
+        )
         return next(same, None)

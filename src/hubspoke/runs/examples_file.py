@@ -21,10 +21,10 @@ Outcome = Literal["right", "wrong", "tie"]
 
 class Judged(BaseModel, frozen=True):
     scores: list[float]
-    """For each caption. Higher takes it for true."""
+    """The score of each caption. Higher is a better match."""
     outcome: Outcome | None
     threshold: float | None = None
-    """What a caption that stands alone is set against."""
+    """The threshold that a caption with no partner is compared with."""
 
 
 class FoilExample(BaseModel, frozen=True):
@@ -33,7 +33,7 @@ class FoilExample(BaseModel, frozen=True):
     dataset: str
     photo: str
     photos: list[str] = []
-    """That of each caption, if the item has several."""
+    """The photo of each caption, if the item has several photos."""
     asks: Literal["caption", "question"] = "caption"
     word: str | None
     captions: list[str]
@@ -47,7 +47,7 @@ class RetrievalExample(BaseModel, frozen=True):
     text: str | None
     answer: str | Edges
     chosen: dict[str, str | Edges]
-    """By model."""
+    """The candidate that each model chose."""
     candidates: int
 
 
@@ -64,7 +64,7 @@ class Examples(BaseModel, frozen=True):
     thumbnails: dict[str, str]
     """Each photo as a JPEG in base64."""
     has_own_scores: bool = False
-    """If not, each is the model's score minus its threshold."""
+    """Whether the scores are the models' own. If not, each is a score minus its threshold."""
 
 
 def save_examples(
@@ -75,7 +75,9 @@ def save_examples(
     neighbours: Neighbours | None = None,
 ) -> None:
     further = (photo for example in foils for photo in example.photos)
-    names = sorted({example.photo for own in (foils, retrieval) for example in own}.union(further))
+    names = sorted(
+        {example.photo for kind in (foils, retrieval) for example in kind}.union(further)
+    )
     thumbnails = in_threads(lambda name: thumbnail(photos[name].open()), names)
     examples = Examples(
         foils=list(foils),

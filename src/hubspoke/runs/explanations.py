@@ -12,16 +12,19 @@ FILE = "explanations.json"
 
 
 class Deletion(BaseModel, frozen=True):
-    """A map's test: its top parts are removed in turn, in another way than made the map."""
+    """The deletion test of a map, which removes its top parts in turn.
+
+    Parts are removed in a different way from the one that made the map.
+    """
 
     loss: float
     """The mean loss of score over those removals."""
     random_losses: list[float]
-    """The same for each random order."""
+    """The mean loss under each random order of removal."""
 
     @property
     def passed(self) -> bool:
-        """No random order may cost more, and not all of them as much."""
+        """Whether the top parts cost something, no random order more, and at least one less."""
         slack = 1e-4 * abs(self.loss)
         is_first = max(self.random_losses) <= self.loss + slack
         return self.loss > 0 and is_first and min(self.random_losses) < self.loss - slack
@@ -31,7 +34,7 @@ class Deletion(BaseModel, frozen=True):
         costs = f"removing its top parts costs {self.loss:.3g}, and random ones {usual:.3g}"
         if self.passed:
             return f"passes its deletion test: {costs}"
-        as_much = sum(own >= self.loss for own in self.random_losses)
+        as_much = sum(loss >= self.loss for loss in self.random_losses)
         return (
             f"fails its deletion test, so do not trust it: {costs}, with {as_much} of "
             f"{len(self.random_losses)} random orders costing as much"
@@ -39,18 +42,18 @@ class Deletion(BaseModel, frozen=True):
 
 
 class Explanation(BaseModel, frozen=True):
-    """Each part's weight is the loss of score when it alone is hidden."""
+    """The weight of each word and region: the loss of score when it alone is hidden."""
 
     model: str
     caption: str
     foil: str | None
     score: float
-    """The caption's, minus the foil's if there is one."""
+    """The caption's score, minus the foil's if there is one."""
     words: list[tuple[str, float]]
     regions: list[list[float]]
-    """By row from the top, and column from the left."""
+    """The regions' weights, by row from the top and column from the left."""
     words_test: Deletion | None
-    """A caption of one word has none."""
+    """None for a caption of one word."""
     regions_test: Deletion
     thumbnail: str
     """The photo as a JPEG in base64."""
@@ -77,7 +80,7 @@ def save_explanations(folder: Path, explanations: Sequence[Explanation]) -> None
 
 
 def read_explanations(folder: Path) -> list[Explanation]:
-    """A study has none, and nor has an audit of format 1."""
+    """Returns a run's explanations. A study has none, and nor has an audit of format 1."""
     if not (folder / FILE).exists():
         return []
     with reading(folder / FILE, "a run's explanations"):

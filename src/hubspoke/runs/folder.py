@@ -1,4 +1,4 @@
-"""Writes a run's folder: alone, never over another's files, and whole or marked as unfinished."""
+"""Locks and writes a run's folder. It spares the user's files, and marks an unfinished run."""
 
 import importlib.metadata
 import itertools
@@ -110,7 +110,7 @@ def _acquire(folder: Path) -> AbstractContextManager[object] | None:
 
 
 def _obstacle(folder: Path, job: str) -> str | None:
-    """What the folder holds that a run of this job must not replace."""
+    """Names what the folder holds that a run of this job must not replace, or returns None."""
     if (folder / MANIFEST).exists():
         try:
             other = read_manifest(folder).get("job", job)
@@ -173,11 +173,11 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 
 def hub_path(folder: Path, card: ModelCard, seed: int) -> Path:
-    """An untrained model has the file of the random one, from which only its FOIL layer differs."""
+    """Returns the file of a hub's weights. An untrained model shares the random model's file."""
     name = model_name(str(card.hub), "random") if card.role == "untrained" else card.name
     return folder / "hubs" / name / f"seed{seed}.safetensors"
 
 
 def probes_path(folder: Path) -> Path:
-    """The FOIL layer of every model, under the names "MODEL/seedN"."""
+    """Returns the file with every model's FOIL layer, under the names "MODEL/seedN"."""
     return folder / "hubs" / "probes.safetensors"

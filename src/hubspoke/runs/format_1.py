@@ -24,14 +24,17 @@ _BLIND: dict[str, Role] = {
 
 
 def completed_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
-    """`notices` are for the report. The run's own warnings stay as they were stored."""
+    """Adds what format 1 lacks: an audit's controls, or `notices` for a study's report.
+
+    The run's own warnings stay as they were stored.
+    """
     if manifest.get("job") == "audit":
         return manifest | {"controls": _CONTROLS}
     return manifest | {"notices": [_WARNING]}
 
 
 def cards_of(manifest: Mapping[str, Any], results: pl.DataFrame) -> Cards:
-    """What the report needs of them: no verdict of format 1 is judged again."""
+    """Returns cards with only what the report needs: no verdict of format 1 is judged again."""
     is_audit = manifest["job"] == "audit"
     if is_audit:
         models = [ModelCard(name=name, role="ready_made") for name in manifest["models"]]
@@ -52,7 +55,7 @@ def _hub_models(manifest: Mapping[str, Any]) -> list[ModelCard]:
         hub, _, setting = name.rpartition("/")
         settings.setdefault(hub or PAPER, []).append(setting)
     return [
-        card for hub, own in settings.items() for card in hub_cards(hub, own, manifest["seeds"])
+        card for hub, tasks in settings.items() for card in hub_cards(hub, tasks, manifest["seeds"])
     ]
 
 

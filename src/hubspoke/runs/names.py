@@ -1,4 +1,4 @@
-"""The fixed names in a run's results. What a model is stands on its card, not in its name."""
+"""The fixed names in a run's results. A model's role is read from its card, not its name."""
 
 PAPER = "paper"
 """The hub whose models carry no prefix."""

@@ -17,18 +17,18 @@ def summary_html(
     plain = results.filter(pl.col("seed").is_null(), pl.col("condition").is_null(), analysis="foil")
     scores = {(r.model, r.dataset, r.metric): r for r in map(Row._make, plain.rows())}
     columns = [
-        (own.name, metric)
-        for own in cards.judged_sets
-        for metric in dict.fromkeys([*list(own.official)[:1], own.metric])
+        (benchmark.name, metric)
+        for benchmark in cards.judged_sets
+        for metric in dict.fromkeys([*list(benchmark.official)[:1], benchmark.metric])
     ]
     lines = [_line("th", ["model", *(f"{name}: {metric}, %" for name, metric in columns)])]
     for card in cards.models:
         rows = (scores.get((card.name, *labels)) for labels in columns)
         lines.append(_line("td", [card.name, *(format_interval(r) if r else "" for r in rows)]))
     answers = (
-        f"<p><b>{escape(own.question)}</b> {escape(own.sentences)}</p>"
-        for own in verdicts
-        if own.summary
+        f"<p><b>{escape(verdict.question)}</b> {escape(verdict.sentences)}</p>"
+        for verdict in verdicts
+        if verdict.summary
     )
     listed = "".join(f"<li>{escape(warning)}</li>" for warning in warnings)
     # MathJax would take what stands between two dollar signs for a formula.

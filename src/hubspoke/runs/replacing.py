@@ -71,11 +71,11 @@ def _prepare(stage: Path, folder: Path, *, is_whole: bool) -> None:
     ledger = _read_ledger(folder)
     new = {name: file_digest(stage / name) for name in _names(stage) if name != LEDGER}
     require_ours(folder, new)
-    for name in [own for own in new if _is_the_users(folder, own, ledger)]:
+    for name in [file for file in new if _is_the_users(folder, file, ledger)]:
         note(f"{folder / name} is yours, and stays as it is. Remove it to have it drawn again.")
         (stage / name).unlink()
         del new[name]
-    old = {name: own for name, own in ledger.items() if name not in new}
+    old = {name: digest for name, digest in ledger.items() if name not in new}
     kept = {name: entry for name, entry in old.items() if not is_whole or _GUESSED in entry}
     obsolete = [name for name in old.keys() - kept if not _is_the_users(folder, name, ledger)]
     write_text(stage / _OBSOLETE, json.dumps(sorted(obsolete)))
@@ -106,7 +106,7 @@ def _read_ledger(folder: Path) -> dict[str, str]:
 
 
 def _guessed_ledger(folder: Path) -> dict[str, str]:
-    """For a run from before the ledger: what its report shows, and the files that a run has."""
+    """Guesses the ledger of a run that has none, from its usual files and its report's date."""
     if not (folder / MANIFEST).is_file():
         return {}
     is_study = json.loads((folder / MANIFEST).read_bytes()).get("job") != "audit"
@@ -138,7 +138,7 @@ def _names(folder: Path) -> list[str]:
 
 
 def _remove(folder: Path, name: str) -> None:
-    """The file, and the folders that this leaves empty. A name from a ledger may be anything."""
+    """Removes a file and the folders left empty. A ledger's name outside `folder` is ignored."""
     if not (path := folder / name).resolve().is_relative_to(folder.resolve()):
         return
     path.unlink(missing_ok=True)

@@ -29,7 +29,7 @@ class Row(NamedTuple):
     high: float | None = None
     n: int | None = None
     p: float | None = None
-    """For a difference, after Holm's correction."""
+    """The p-value of a difference, after Holm's correction."""
     paper: float | None = None
     """What Shekhar et al. (2019) report, on their data and spokes."""
 
@@ -67,7 +67,7 @@ class Labels:
     analyses: tuple[str, ...] = ()
     metrics: tuple[str, ...] = ()
     conditions: tuple[str, ...] = ()
-    """But for those that come from the data, such as a word or a group."""
+    """The conditions, without those that come from the data, such as a word or a group."""
 
     def __or__(self, other: "Labels") -> "Labels":
         return Labels(
@@ -88,7 +88,7 @@ class Labels:
 
 
 class Summaries:
-    """The rows over seeds, to look up by their labels. Each must be among `known`."""
+    """Looks up the summary rows (those with no seed) by labels, which must be among `known`."""
 
     def __init__(self, results: pl.DataFrame, known: Labels) -> None:
         self._table, self.known = results, known
@@ -128,7 +128,7 @@ class Summaries:
 
 
 def write_csv(frame: pl.DataFrame, path: Path) -> None:
-    """Puts a quote before a text that a spreadsheet would run as a formula."""
+    """Writes a CSV file, with a quote before any text that a spreadsheet would run as a formula."""
     write_text(
         path, frame.with_columns(pl.col(pl.String).str.replace(f"^{FORMULA}", "'$1")).write_csv()
     )

@@ -26,12 +26,12 @@ class Snapshot:
     """A finished run's conclusions, as they were at one moment."""
 
     folder: Path
-    """Absolute, so that it holds after a change of the current folder."""
+    """An absolute path, so that it holds after a change of the current folder."""
     manifest: dict[str, Any]
     results: pl.DataFrame
     verdicts: list[Verdict]
     digests: Mapping[str, str]
-    """Of its files, by name."""
+    """The digest of each of the run's files, by name."""
 
     @cached_property
     def cards(self) -> Cards:
@@ -42,7 +42,7 @@ class Snapshot:
 
     @property
     def warnings(self) -> list[str]:
-        """Those that it stored, after any about its format."""
+        """Any notices about the run's format, then the warnings that it stored."""
         return [*self.manifest.get("notices", []), *self.manifest["warnings"]]
 
     def settings(self) -> dict[str, Any]:

@@ -25,7 +25,7 @@ def save_training_photos(folder: Path, digests: Mapping[str, str]) -> None:
 
 
 def read_training_photos(folder: Path) -> TrainingPhotos | None:
-    """A folder without that file has only the names of its foil set's photos."""
+    """Returns a study's training photos, or None. An older folder gives only the foils' names."""
     if (path := folder / _FILE).exists():
         with reading(path, "a run's training photos"):
             rows = [row for _, row in load_table(path, ("image", "sha256"))]

@@ -11,7 +11,7 @@ class Finding(BaseModel, frozen=True):
     evidence: str
     dataset: str | None = "foil"
     same_as: str | None = None
-    """The question whose test this is too. It is shown there alone."""
+    """The name of another question that rests on the same test, and alone shows this finding."""
 
 
 class Verdict(BaseModel, frozen=True):

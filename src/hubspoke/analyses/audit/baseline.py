@@ -1,4 +1,7 @@
-"""Does what a ready-made model learned transfer? A probe on it must beat one on its twin."""
+"""Does what a ready-made model learned transfer? A probe on it must beat one on its baseline.
+
+The manual and the stored rows call this baseline the model's twin.
+"""
 
 from collections.abc import Iterator
 
@@ -27,7 +30,7 @@ from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.results import Labels, Row
 from hubspoke.runs.verdicts import Verdict, format_interval
 
-_TWIN, _PROBE, _BITS = "twin", "joint_probe", "bits_per_label"
+_ON_BASELINE, _PROBE, _BITS = "twin", "joint_probe", "bits_per_label"
 _RULE = (
     "A probe on its frozen joint vector must beat the same probe on its twin, and must code the "
     "labels in fewer bits. The joint vector of a dual encoder is the product of its two."
@@ -36,28 +39,30 @@ _RULE = (
 
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
     scores, savings = [], []
-    for card, looking in looked_into(outputs, LAYERS, "towers"):
-        for sample in samples(outputs.items, looking):
-            inside = states_of(outputs, card.name, sample)
-            if looking.twin:
-                twin, vectors = (
-                    looking.twin,
-                    states_of(outputs, looking.twin, sample).states[:, -1],
+    for card, settings in looked_into(outputs, LAYERS, "towers"):
+        for sample in samples(outputs.items, settings):
+            hidden = states_of(outputs, card.name, sample)
+            if settings.twin:
+                baseline, vectors = (
+                    settings.twin,
+                    states_of(outputs, settings.twin, sample).states[:, -1],
                 )
-            elif inside.twin is not None:
-                twin = "a random connector" if looking.offers == LAYERS else "a rotated tower"
-                vectors = inside.twin
+            elif hidden.twin is not None:
+                baseline = "a random connector" if settings.offers == LAYERS else "a rotated tower"
+                vectors = hidden.twin
             else:
-                assert inside.swapped is not None
-                twin, vectors = "swapped photos", inside.swapped[:, -1]
-            both = inside.states[:, -1], vectors
-            probes = [probe_layers(own[:, None], sample.shape).chosen for own in both]
-            bits = [description_length(own, sample.shape) for own in both]
+                assert hidden.swapped is not None
+                baseline, vectors = "swapped photos", hidden.swapped[:, -1]
+            both = hidden.states[:, -1], vectors
+            probes = [probe_layers(space[:, None], sample.shape).chosen for space in both]
+            bits = [description_length(space, sample.shape) for space in both]
             label = Row("transfer", model=card.name, dataset=sample.dataset)
             for metric, estimates in ((_PROBE, probes), (_BITS, bits)):
-                for condition, own in zip((None, _TWIN), estimates, strict=True):
-                    yield from score_rows(label._replace(metric=metric, condition=condition), own)
-            gain = label._replace(analysis=GAIN, versus=twin)
+                for condition, estimate in zip((None, _ON_BASELINE), estimates, strict=True):
+                    yield from score_rows(
+                        label._replace(metric=metric, condition=condition), estimate
+                    )
+            gain = label._replace(analysis=GAIN, versus=baseline)
             scores.append((gain._replace(metric=_PROBE), probes[0] - probes[1]))
             savings.append((gain._replace(metric=_BITS), bits[0] - bits[1]))
     yield from difference_rows(scores, margins=Margins(outputs.margin))
@@ -78,32 +83,32 @@ def _transfers(gains: Gains, card: ModelCard) -> Answer:
     return answer
 
 
-def _judge(record: RunResults) -> Iterator[Verdict]:
-    yield verdict(record, TRANSFERS, rule=_RULE, ask=_transfers, models=record.cards.judged)
+def _judge(run: RunResults) -> Iterator[Verdict]:
+    yield verdict(run, TRANSFERS, rule=_RULE, ask=_transfers, models=run.cards.judged)
 
 
-def _table(record: RunResults) -> Table:
+def _table(run: RunResults) -> Table:
     columns: Columns = {
         "probe, %": ({"metric": _PROBE, "condition": None}, number),
-        "on the twin, %": ({"metric": _PROBE, "condition": _TWIN}, number),
+        "on the twin, %": ({"metric": _PROBE, "condition": _ON_BASELINE}, number),
         "bits a label": ({"metric": _BITS, "condition": None}, two_places),
-        "bits on the twin": ({"metric": _BITS, "condition": _TWIN}, two_places),
+        "bits on the twin": ({"metric": _BITS, "condition": _ON_BASELINE}, two_places),
     }
     return Table(
         "transfer",
         "A probe on the frozen joint vector, and on its twin's",
-        f"The probe's score is {record.score_title}, on items that it was not fitted on. Bits are "
+        f"The probe's score is {run.score_title}, on items that it was not fitted on. Bits are "
         "the online description length, where guessing costs 1. A twin above chance has found "
         "the foils by their wording.",
-        *record.pivot(record.results.all("transfer"), ("model", "dataset"), columns),
+        *run.pivot(run.results.all("transfer"), ("model", "dataset"), columns),
     )
 
 
 ANALYSIS = Analysis(
     "twins",
-    labels=INSIDE | Labels(("transfer",), metrics=(_PROBE, _BITS), conditions=(_TWIN,)),
+    labels=INSIDE | Labels(("transfer",), metrics=(_PROBE, _BITS), conditions=(_ON_BASELINE,)),
     needs=sample_queries(LAYERS, "towers"),
     measure=_measure,
     judge=_judge,
-    show=lambda record: [_table(record)],
+    show=lambda run: [_table(run)],
 )

@@ -58,16 +58,18 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
 
 
 def _originals(items: Items) -> Integers:
-    """The rows of true captions that are each of a different photo."""
-    true = np.concatenate([items.rows_of(own.name)[~own.shape.foiled] for own in items.judged])
+    """Returns the rows of a sample of true captions, each of a different photo."""
+    true = np.concatenate(
+        [items.rows_of(benchmark.name)[~benchmark.shape.foiled] for benchmark in items.judged]
+    )
     rng = np.random.default_rng(stream("originals"))
     return np.asarray(true[one_of_each(items.photo_of[true], _MOST_ITEMS, rng)], np.int64)
 
 
-def _spaces_table(record: RunResults) -> Table:
-    rows = [row for analysis in ("rsa", "cka", "overlap") for row in record.results.all(analysis)]
-    overlaps = {metric: metric for metric in record.results.distinct("metric", "overlap")}
-    header, body = record.pivot(
+def _spaces_table(run: RunResults) -> Table:
+    rows = [row for analysis in ("rsa", "cka", "overlap") for row in run.results.all(analysis)]
+    overlaps = {metric: metric for metric in run.results.distinct("metric", "overlap")}
+    header, body = run.pivot(
         rows,
         ("model", "versus", "condition"),
         metrics(three_places, spearman="RSA", unbiased="CKA", **overlaps),
@@ -84,5 +86,5 @@ ANALYSIS = Analysis(
     labels=SIMILARITY_LABELS | Labels(("overlap",), metrics=("overlap@1", "overlap@10")),
     needs=_needs,
     measure=lambda outputs: where_defined("Similarity of the spaces", _measure(outputs)),
-    show=lambda record: [_spaces_table(record)],
+    show=lambda run: [_spaces_table(run)],
 )

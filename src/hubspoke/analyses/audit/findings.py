@@ -1,4 +1,4 @@
-"""What the verdicts on a model's inside share."""
+"""Helpers for the verdicts that rest on a model's hidden states, and for the box test."""
 
 from collections.abc import Sequence
 
@@ -28,7 +28,7 @@ _LACKS = {
 
 
 def unseen(card: ModelCard, *offers: str) -> Answer | None:
-    """Why a model is not measured, unless it is looked into and offers one of these."""
+    """Returns why a model is not measured, or None if it is looked into and has one of `offers`."""
     if card.looking is None:
         return Answer(NOT_MEASURED, "--no-inside was given")
     if card.looking.offers not in offers:
@@ -37,8 +37,8 @@ def unseen(card: ModelCard, *offers: str) -> Answer | None:
 
 
 def gain_of(gains: Gains, card: ModelCard, metric: str, **labels: object) -> Row | None:
-    own = {"model": card.name, "dataset": gains.benchmark.name, "metric": metric, "step": None}
-    return gains.record.results.one(GAIN, **own | labels)
+    defaults = {"model": card.name, "dataset": gains.benchmark.name, "metric": metric, "step": None}
+    return gains.run.results.one(GAIN, **defaults | labels)
 
 
 def points(gain: Row) -> str:
@@ -48,30 +48,30 @@ def points(gain: Row) -> str:
 def answer_from(
     gains: Gains, gain: Row, evidence: Sequence[str], *, is_box_test: bool = False
 ) -> Answer:
-    """The answer of one difference. An open one says what would settle it."""
+    """Returns the answer that a difference gives, with what would settle it if it is open."""
     answer, sentences = judge(gain, gains.margins), list(evidence)
     if answer != CANNOT_TELL:
         return Answer(answer, ". ".join(sentences))
-    looking, growth = (
-        gains.record.cards.model(gain.model).looking,
-        growth_needed(gains.record, gain),
+    settings, growth = (
+        gains.run.cards.model(gain.model).looking,
+        growth_needed(gains.run, gain),
     )
-    if not (growth and gain.n and looking):
+    if not (growth and gain.n and settings):
         return Answer(answer, ". ".join([*sentences, "Short of items, by more than any set has"]))
     items = rounded_up(growth * gain.n / (1 if is_box_test else gains.benchmark.comparisons))
-    controls = items if is_box_test else controls_for_sample(looking, items)
+    controls = items if is_box_test else controls_for_sample(settings, items)
     what = "pairs with a usable box" if is_box_test else "items"
     short = f"Short of items: a set of about {items:,} {what} would settle it"
-    return Answer(answer, ". ".join([*sentences, short + with_controls(looking, controls)]))
+    return Answer(answer, ". ".join([*sentences, short + with_controls(settings, controls)]))
 
 
-def growth_needed(record: RunResults, difference: Row) -> float | None:
-    """How many times its photos would settle an open difference."""
+def growth_needed(run: RunResults, difference: Row) -> float | None:
+    """Returns the factor by which the photos must grow to settle an open difference."""
     labels = {name: getattr(difference, name) for name in IDENTITY[1:]}
-    row = record.results.one("growth_needed", **labels)
+    row = run.results.one("growth_needed", **labels)
     return row.value if row else None
 
 
-def with_controls(looking: LayerSettings, controls: int) -> str:
-    """Names the flag only where its present value is too low."""
-    return f", with --controls {controls}" if controls > looking.controls else ""
+def with_controls(settings: LayerSettings, controls: int) -> str:
+    """Returns ", with --controls N", or nothing if the run's value is already high enough."""
+    return f", with --controls {controls}" if controls > settings.controls else ""

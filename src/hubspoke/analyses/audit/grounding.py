@@ -1,4 +1,4 @@
-"""Does a model look where the word points? Hiding the object must cost more than hiding as much."""
+"""Does a model look where the word points? Hiding the object must cost more than another box."""
 
 import itertools
 from collections.abc import Iterator
@@ -55,12 +55,12 @@ def _looks(gains: Gains, card: ModelCard) -> Answer:
     return answer_from(gains, gain, [why], is_box_test=True)
 
 
-def _judge(record: RunResults) -> Iterator[Verdict]:
-    if record.results.all(GROUNDING.name):
-        yield verdict(record, GROUNDING, rule=_RULE, ask=_looks, models=record.cards.judged)
+def _judge(run: RunResults) -> Iterator[Verdict]:
+    if run.results.all(GROUNDING.name):
+        yield verdict(run, GROUNDING, rule=_RULE, ask=_looks, models=run.cards.judged)
 
 
-def _table(record: RunResults) -> Table:
+def _table(run: RunResults) -> Table:
     columns: Columns = {
         "object hidden": ({"condition": OBJECT}, three_places),
         "elsewhere hidden": ({"condition": ELSEWHERE}, three_places),
@@ -71,7 +71,7 @@ def _table(record: RunResults) -> Table:
         "grounding",
         "The box test: the loss of margin when a box is hidden",
         "A margin is the true caption's score minus the foil's, in the model's own units.",
-        *record.pivot(record.results.all(GROUNDING.name), ("model", "dataset"), columns),
+        *run.pivot(run.results.all(GROUNDING.name), ("model", "dataset"), columns),
     )
 
 
@@ -80,5 +80,5 @@ ANALYSIS = Analysis(
     labels=INSIDE | Labels((GROUNDING.name,), (_LOSS, _COSTS_MORE), (OBJECT, ELSEWHERE)),
     measure=_measure,
     judge=_judge,
-    show=lambda record: [_table(record)],
+    show=lambda run: [_table(run)],
 )

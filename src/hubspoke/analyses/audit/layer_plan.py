@@ -1,4 +1,4 @@
-"""The items on which a model is looked into. They are the same for models with one budget."""
+"""Picks the items whose hidden states are read. Models with the same settings get the same."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from hubspoke.scoring.needs import Needs
 
 _FEWEST_COSTLY_ITEMS, _CHEAP_ITEMS = 50, 500
 _MOST_FOILS = 20
-"""Of one item. Each row of a sample has its states held at every layer."""
+"""The most foils of one item, since each row of a sample holds its states at every layer."""
 _COSTLY_SIDE, _CHEAP_SIDE, _CONTROLS_FOR_A_SIDE = 16, 48, 12
 MOST_GRID_PHOTOS = 96
 
@@ -32,63 +32,77 @@ class Sample(NamedTuple):
     """For each row, a row with a photo of another cluster."""
 
 
-def samples(items: Items, looking: LayerSettings) -> Iterator[Sample]:
-    """One of each judged set that has enough photos for an interval."""
+def samples(items: Items, settings: LayerSettings) -> Iterator[Sample]:
+    """Yields a sample of each judged set that has enough photos for an interval."""
     for benchmark in items.judged:
-        shape, most = benchmark.shape, max(looking.controls, _CHEAP_ITEMS)
-        if looking.is_costly:
-            controlled = min(looking.controls, len(shape.items))
+        shape, most = benchmark.shape, max(settings.controls, _CHEAP_ITEMS)
+        if settings.is_costly:
+            controlled = min(settings.controls, len(shape.items))
             most = max(controlled // 2, min(controlled, _FEWEST_COSTLY_ITEMS))
         chosen = shape.sample(most, np.random.default_rng(stream("sample")))
         chosen &= shape.few_foils(_MOST_FOILS, np.random.default_rng(stream("few foils")))
-        rows, own = items.rows_of(benchmark.name)[chosen], shape.subset(chosen)
-        if len(set(own.clusters)) >= FEWEST_CLUSTERS:
-            yield Sample(benchmark.name, own, rows, rows[_next(items.photo_of[rows], own.clusters)])
+        rows, sampled = items.rows_of(benchmark.name)[chosen], shape.subset(chosen)
+        if len(set(sampled.clusters)) >= FEWEST_CLUSTERS:
+            yield Sample(
+                benchmark.name,
+                sampled,
+                rows,
+                rows[_rows_of_next_photos(items.photo_of[rows], sampled.clusters)],
+            )
 
 
-def grid_of(items: Items, looking: LayerSettings) -> tuple[Integers, Integers] | None:
-    """The photo's row and the text's of each cell, for true captions of different photos.
+def grid_of(items: Items, settings: LayerSettings) -> tuple[Integers, Integers] | None:
+    """Returns the photo's row and the text's row of each cell of a grid, or None if too small.
 
-    Questions are taken only if there are no captions, since a mix would pass for language's share.
+    The grid crosses true captions of different photos. Questions are taken only if there are no
+    captions, since a mix of the two would pass for language's share.
     """
-    sets = [own for own in items.judged if own.shape.asks == "caption"] or items.judged
-    true = np.concatenate([items.rows_of(own.name)[~own.shape.foiled] for own in sets])
-    names = [name for own in sets for name in own.rows.filter(~own.shape.foiled)["cluster"]]
-    clusters, side = np.unique(names, return_inverse=True)[1], _grid_side(looking)
+    sets = [
+        benchmark for benchmark in items.judged if benchmark.shape.asks == "caption"
+    ] or items.judged
+    true = np.concatenate(
+        [items.rows_of(benchmark.name)[~benchmark.shape.foiled] for benchmark in sets]
+    )
+    names = [
+        name
+        for benchmark in sets
+        for name in benchmark.rows.filter(~benchmark.shape.foiled)["cluster"]
+    ]
+    clusters, side = np.unique(names, return_inverse=True)[1], _grid_side(settings)
     rows = true[one_of_each(clusters, side, np.random.default_rng(stream("grid")))]
     if len(rows) < FEWEST_CLUSTERS:
         return None
     return np.repeat(rows, len(rows)), np.tile(rows, len(rows))
 
 
-def controls_for_sample(looking: LayerSettings, items: int) -> int:
+def controls_for_sample(settings: LayerSettings, items: int) -> int:
     """A value of --controls under which each sample has this many items, if its set has them."""
-    if looking.is_costly:
+    if settings.is_costly:
         return items if items <= _FEWEST_COSTLY_ITEMS else 2 * items
-    return items if items > _CHEAP_ITEMS else looking.controls
+    return items if items > _CHEAP_ITEMS else settings.controls
 
 
-def controls_for_grid(looking: LayerSettings, side: int) -> int | None:
-    """The same for a grid of this many photos. None if no grid is that large."""
-    if side <= _grid_side(looking):
-        return looking.controls
+def controls_for_grid(settings: LayerSettings, side: int) -> int | None:
+    """Returns a value of --controls that gives a grid of `side` photos, or None if none does."""
+    if side <= _grid_side(settings):
+        return settings.controls
     return side * _CONTROLS_FOR_A_SIDE if side <= MOST_GRID_PHOTOS else None
 
 
-def _grid_side(looking: LayerSettings) -> int:
-    least = _COSTLY_SIDE if looking.is_costly else _CHEAP_SIDE
-    return max(least, min(looking.controls // _CONTROLS_FOR_A_SIDE, MOST_GRID_PHOTOS))
+def _grid_side(settings: LayerSettings) -> int:
+    least = _COSTLY_SIDE if settings.is_costly else _CHEAP_SIDE
+    return max(least, min(settings.controls // _CONTROLS_FOR_A_SIDE, MOST_GRID_PHOTOS))
 
 
 def looked_into(outputs: ModelOutputs, *offers: str) -> Iterator[tuple[ModelCard, LayerSettings]]:
-    """The models that are looked into, and offer one of these."""
+    """Yields each model that is looked into and has one of `offers`, with its settings."""
     for card in outputs.cards.judged:
         if card.looking and card.looking.offers in offers:
             yield card, card.looking
 
 
 def sample_queries(*offers: str) -> Needs:
-    """Asks each model that offers one of these for its hidden states on each sample."""
+    """Returns the `needs` that ask each model with one of `offers` for its samples' states."""
 
     def needs(items: Items, card: ModelCard, seed: int) -> Iterator[Query]:
         if card.looking and card.looking.offers in offers:
@@ -102,7 +116,7 @@ def states_of(outputs: ModelOutputs, model: str, sample: Sample) -> HiddenStates
     return HiddenStates(**outputs.answer(model, f"layers/{sample.dataset}"))
 
 
-def _next(photos: Integers, clusters: Integers) -> Integers:
+def _rows_of_next_photos(photos: Integers, clusters: Integers) -> Integers:
     """For each row, a row of the next photo that is of another cluster.
 
     Photos are numbered by their digests, which is at random. A model takes them in that order, and

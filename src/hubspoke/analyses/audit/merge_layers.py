@@ -44,7 +44,7 @@ from hubspoke.scoring.needs import PredictionKey
 
 WHERE = Question("layers", "In which layers does it merge?")
 _PROBE, _SWAP, _MARGIN = "probe", "photo_swap", "photo_swap_margin"
-_OWN_ANSWER, _CHOSEN = "own_answer", "chosen_layer"
+_MODELS_ANSWER, _CHOSEN = "own_answer", "chosen_layer"
 _ONSET = 0.1
 _RULE = (
     "A generative model must score better when its text reads its own photo than another. The "
@@ -56,8 +56,8 @@ _RULE = (
 
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
     families: dict[tuple[str | None, ...], list[tuple[Row, Estimate]]] = {}
-    for card, looking in looked_into(outputs, LAYERS):
-        for sample in samples(outputs.items, looking):
+    for card, settings in looked_into(outputs, LAYERS):
+        for sample in samples(outputs.items, settings):
             rows, gains = _of_sample(outputs, card.name, sample)
             yield from rows
             for label, gain in gains:
@@ -69,34 +69,34 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
 def _of_sample(
     outputs: ModelOutputs, model: str, sample: Sample
 ) -> tuple[list[Row], list[tuple[Row, Estimate]]]:
-    """Its rows, and the differences that are corrected together with those of other samples."""
-    inside, shape = states_of(outputs, model, sample), sample.shape
-    assert inside.swapped is not None
-    own, swapped = (probe_layers(states, shape) for states in (inside.states, inside.swapped))
+    """Returns a sample's rows, and its differences, which are corrected with other samples'."""
+    hidden, shape = states_of(outputs, model, sample), sample.shape
+    assert hidden.swapped is not None
+    plain, swapped = (probe_layers(states, shape) for states in (hidden.states, hidden.swapped))
     label = Row(LAYERS, model=model, dataset=sample.dataset, metric=_PROBE)
     rows: list[Row] = []
-    for condition, probed in ((None, own), (SHUFFLED_IMAGE, swapped)):
+    for condition, probed in ((None, plain), (SHUFFLED_IMAGE, swapped)):
         for step, score in (*enumerate(probed.by_layer, 1), (None, probed.chosen)):
             rows += score_rows(label._replace(condition=condition, step=step), score)
-    rows.append(label._replace(metric=_CHOSEN, value=float(np.median(own.layers))))
+    rows.append(label._replace(metric=_CHOSEN, value=float(np.median(plain.layers))))
     gain = label._replace(analysis=GAIN, versus=model, condition=SHUFFLED_IMAGE)
-    by_layer = enumerate(zip(own.by_layer, swapped.by_layer, strict=True), 1)
+    by_layer = enumerate(zip(plain.by_layer, swapped.by_layer, strict=True), 1)
     rows += difference_rows([(gain._replace(step=step), a - b) for step, (a, b) in by_layer])
 
     first = outputs.items.rows_of(sample.dataset)[0]
     said = outputs.predictions[PredictionKey(model, sample.dataset)][:1, sample.rows - first]
     gains = [
-        (gain, own.chosen - swapped.chosen),
-        (gain._replace(condition=_OWN_ANSWER), own.chosen - shape.main_score(said)),
+        (gain, plain.chosen - swapped.chosen),
+        (gain._replace(condition=_MODELS_ANSWER), plain.chosen - shape.main_score(said)),
     ]
-    if inside.swaps is not None:
-        logits = -inside.swaps.T.astype(np.float64)
-        scores = [shape.main_score(own[None]) for own in logits]
-        steps = swap_steps(inside.states.shape[1])
-        for step, score, own_logits in zip(steps, scores, logits, strict=True):
+    if hidden.swaps is not None:
+        logits = -hidden.swaps.T.astype(np.float64)
+        scores = [shape.main_score(by_row[None]) for by_row in logits]
+        steps = swap_steps(hidden.states.shape[1])
+        for step, score, step_logits in zip(steps, scores, logits, strict=True):
             rows += score_rows(label._replace(metric=_SWAP, step=step), score)
             rows += score_rows(
-                label._replace(metric=_MARGIN, step=step), _margin(shape, own_logits)
+                label._replace(metric=_MARGIN, step=step), _margin(shape, step_logits)
             )
         gains.append((gain._replace(metric=_SWAP), scores[-1] - scores[0]))
     return rows, gains
@@ -114,18 +114,18 @@ def _margin(shape: Shape, logits: Floats) -> Estimate:
 def _where(gains: Gains, card: ModelCard) -> Answer:
     if reason := unseen(card, LAYERS):
         return reason
-    results, labels = gains.record.results, {"model": card.name, "dataset": gains.benchmark.name}
+    results, labels = gains.run.results, {"model": card.name, "dataset": gains.benchmark.name}
     swap, probe = (gain_of(gains, card, m, condition=SHUFFLED_IMAGE) for m in (_SWAP, _PROBE))
-    over_own = gain_of(gains, card, _PROBE, condition=_OWN_ANSWER)
+    over_answer = gain_of(gains, card, _PROBE, condition=_MODELS_ANSWER)
     chosen = results.one(LAYERS, **labels, metric=_CHOSEN)
-    if not (probe and over_own and chosen):
+    if not (probe and over_answer and chosen):
         return TOO_FEW
     evidence = [f"A probe near layer {chosen.value:.0f} gains {points(probe)} over swapped photos"]
     if swap:
         evidence.insert(0, f"Reading its own photo gains {points(swap)}")
-    if judge(probe, gains.margins) == judge(over_own, gains.margins) == YES:
+    if judge(probe, gains.margins) == judge(over_answer, gains.margins) == YES:
         evidence.append(
-            f"It knows more than it says: the probe beats its own answer by {points(over_own)}"
+            f"It knows more than it says: the probe beats its own answer by {points(over_answer)}"
         )
     answer = answer_from(gains, swap or probe, evidence)
     if answer.answer != YES:
@@ -138,7 +138,7 @@ def _where(gains: Gains, card: ModelCard) -> Answer:
 
 
 def _rise(margins: Sequence[Row]) -> str:
-    """The layers in which the margin goes from that with another photo to that with its own."""
+    """Names the layers over which the margin rises from a swapped photo's to the right photo's."""
     steps, values = [int(row.step or 0) for row in margins], [row.value or 0 for row in margins]
     if values[-1] <= values[0]:
         return "in no single layer"
@@ -148,15 +148,15 @@ def _rise(margins: Sequence[Row]) -> str:
     return f"layer {last}" if first == last else f"layers {first} to {last}"
 
 
-def _judge(record: RunResults) -> Iterator[Verdict]:
-    yield verdict(record, WHERE, rule=_RULE, ask=_where, models=record.cards.judged)
+def _judge(run: RunResults) -> Iterator[Verdict]:
+    yield verdict(run, WHERE, rule=_RULE, ask=_where, models=run.cards.judged)
 
 
-def _show(record: RunResults) -> Iterator[Part]:
-    for number, card in enumerate(record.cards.judged, 1):
+def _show(run: RunResults) -> Iterator[Part]:
+    for number, card in enumerate(run.cards.judged, 1):
         panels = []
-        for own in record.cards.judged_sets:
-            rows = record.results.all(LAYERS, model=card.name, dataset=own.name)
+        for benchmark in run.cards.judged_sets:
+            rows = run.results.all(LAYERS, model=card.name, dataset=benchmark.name)
             curves = [
                 Curve(title, colour, [r for r in rows if (r.metric, r.condition) == labels])
                 for title, colour, labels in (
@@ -165,7 +165,7 @@ def _show(record: RunResults) -> Iterator[Part]:
                     ("the probe with swapped photos", GREY, (_PROBE, SHUFFLED_IMAGE)),
                 )
             ]
-            panels.append(Panel(own.name, f"{record.score_title}, %", curves, own.chance))
+            panels.append(Panel(benchmark.name, f"{run.score_title}, %", curves, benchmark.chance))
         reading = (
             "The photo is used where the blue curve rises, and can be read where the orange one "
             "leaves the grey. The grey probe has only the wording. Bands are 95% intervals."
@@ -175,7 +175,7 @@ def _show(record: RunResults) -> Iterator[Part]:
 
 ANALYSIS = Analysis(
     "where",
-    labels=INSIDE | Labels(metrics=(_PROBE, _SWAP, _MARGIN, _CHOSEN), conditions=(_OWN_ANSWER,)),
+    labels=INSIDE | Labels(metrics=(_PROBE, _SWAP, _MARGIN, _CHOSEN), conditions=(_MODELS_ANSWER,)),
     needs=sample_queries(LAYERS),
     measure=_measure,
     judge=_judge,

@@ -25,7 +25,7 @@ def _needs(items: Items, card: ModelCard, seed: int) -> Iterator[Query]:
 
 
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
-    """SugarCrepe++'s text-only score. `scores` has the metrics that need only logits."""
+    """Yields SugarCrepe++'s text-only score. `scores.py` has the metrics that need only logits."""
     for benchmark, shape, rows in _triplets(outputs.items):
         for card in outputs.cards.judged:
             answer = outputs.answer(card.name, f"{_TEXT_ONLY}/{benchmark}")
@@ -46,21 +46,21 @@ def _triplets(items: Items) -> Iterator[tuple[str, AllPositives, Integers]]:
             yield benchmark.name, shape, items.rows_of(benchmark.name)[shape.triplets]
 
 
-def official_table(record: RunResults) -> Table:
+def official_table(run: RunResults) -> Table:
     chance = {
-        (own.name, metric): level
-        for own in record.cards.judged_sets
-        for metric, level in own.official.items()
+        (benchmark.name, metric): level
+        for benchmark in run.cards.judged_sets
+        for metric, level in benchmark.official.items()
     }
     chance |= {
         (mean.name, mean.metric): mean.chance
-        for mean in record.cards.averages
+        for mean in run.cards.averages
         if mean.metric in mean.sets[0].official
     }
-    scores = record.results.all("foil", condition=None)
+    scores = run.results.all("foil", condition=None)
     rows = [row for row in scores if (row.dataset, row.metric) in chance]
-    columns: Columns = {card.name: ({"model": card.name}, number) for card in record.cards.models}
-    header, lines = record.pivot(rows, ("dataset", "metric"), columns)
+    columns: Columns = {card.name: ({"model": card.name}, number) for card in run.cards.models}
+    header, lines = run.pivot(rows, ("dataset", "metric"), columns)
     by_labels = {(line[0], line[1]): line[2:] for line in lines}
     body: list[list[Cell]] = [
         [name, METRIC_TITLES[metric], Number("" if level is None else f"{100 * level:.1f}"), *cells]
@@ -80,5 +80,5 @@ ANALYSIS = Analysis(
     labels=Labels(("foil",), metrics=tuple(METRIC_TITLES)),
     needs=_needs,
     measure=_measure,
-    show=lambda record: [official_table(record)],
+    show=lambda run: [official_table(run)],
 )

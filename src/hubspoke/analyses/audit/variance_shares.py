@@ -71,20 +71,20 @@ def _needs(items: Items, card: ModelCard, seed: int) -> Iterator[Need]:
 
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
     leads = []
-    for card, looking in looked_into(outputs, LAYERS, "towers", _SCORES):
-        if not (cells := grid_of(outputs.items, looking)):
+    for card, settings in looked_into(outputs, LAYERS, "towers", _SCORES):
+        if not (cells := grid_of(outputs.items, settings)):
             continue
         answer, side = outputs.answer(card.name, _GRID), math.isqrt(len(cells[0]))
         spaces: dict[tuple[str, int | None], Reals] = {}
-        if looking.offers == LAYERS:
+        if settings.offers == LAYERS:
             for layer, states in enumerate(answer["states"].transpose(1, 0, 2), 1):
                 spaces |= {(_RAW, layer): states, (_STANDARDISED, layer): standardised(states)}
-            yield from _beside_towers(outputs, card, looking)
+            yield from _beside_towers(outputs, card, settings)
         else:
             spaces[_SCORES, None] = answer["score"][0]
         last = list(spaces)[-1][1]
-        for (condition, step), own in spaces.items():
-            if not (shares := grid_shares(own.reshape(side, side, -1))):
+        for (condition, step), space in spaces.items():
+            if not (shares := grid_shares(space.reshape(side, side, -1))):
                 continue
             label = Row(LAYERS, model=card.name, condition=condition, step=step)
             for source, share in zip(_SOURCES, shares, strict=True):
@@ -105,15 +105,17 @@ def _share_rows(label: Row, share: Estimate) -> Iterator[Row]:
         )
 
 
-def _beside_towers(outputs: ModelOutputs, card: ModelCard, looking: LayerSettings) -> Iterator[Row]:
+def _beside_towers(
+    outputs: ModelOutputs, card: ModelCard, settings: LayerSettings
+) -> Iterator[Row]:
     """The paper's overlap and RSA, on true captions of different photos, in standardised spaces."""
     rows, parts = [], []
-    for sample in samples(outputs.items, looking):
-        inside, true = states_of(outputs, card.name, sample), ~sample.shape.foiled
-        if inside.vision is None or inside.language is None:
+    for sample in samples(outputs.items, settings):
+        hidden, true = states_of(outputs, card.name, sample), ~sample.shape.foiled
+        if hidden.vision is None or hidden.language is None:
             return
         rows.append(sample.rows[true])
-        parts.append([own[true] for own in (inside.states, inside.vision, inside.language)])
+        parts.append([part[true] for part in (hidden.states, hidden.vision, hidden.language)])
     if not rows:
         return
     photos, rng = (
@@ -121,19 +123,19 @@ def _beside_towers(outputs: ModelOutputs, card: ModelCard, looking: LayerSetting
         np.random.default_rng(stream("towers")),
     )
     chosen = one_of_each(photos, _MOST_NEIGHBOURS, rng)
-    states, *towers = (np.concatenate(own)[chosen] for own in zip(*parts, strict=True))
+    states, *towers = (np.concatenate(by_sample)[chosen] for by_sample in zip(*parts, strict=True))
     towers = list(map(standardised, towers))
-    for step, own in enumerate(map(standardised, states.transpose(1, 0, 2)), 1):
+    for step, layer in enumerate(map(standardised, states.transpose(1, 0, 2)), 1):
         label = Row(LAYERS, model=card.name, condition=_STANDARDISED, step=step)
         try:
-            alike = rsa_jackknife([own, *towers])
+            alike = rsa_jackknife([layer, *towers])
         except InputError:  # A layer or a tower is constant, and has no neighbours.
             continue
         for place, tower in enumerate(_TOWERS, 1):
-            estimate = from_jackknife(alike[None, :, 0, place], len(own))
+            estimate = from_jackknife(alike[None, :, 0, place], len(layer))
             yield from score_rows(label._replace(metric=f"{tower}_rsa"), estimate)
-        if _K in useful_ks(len(own)):
-            shared = [overlap_estimate([own], space, k=_K) for space in towers]
+        if _K in useful_ks(len(layer)):
+            shared = [overlap_estimate([layer], space, k=_K) for space in towers]
             for tower, estimate in zip(_TOWERS, shared, strict=True):
                 yield from _share_rows(label._replace(metric=f"{tower}@{_K}"), estimate)
             if step == states.shape[1]:
@@ -141,13 +143,13 @@ def _beside_towers(outputs: ModelOutputs, card: ModelCard, looking: LayerSetting
                 yield from difference_rows([(lead, shared[0] - shared[1])])
 
 
-def _leader(record: RunResults, card: ModelCard) -> Answer:
+def _leader(run: RunResults, card: ModelCard) -> Answer:
     if card.looking is None:
         return Answer(NOT_MEASURED, "--no-inside was given")
-    leads = {(r.metric, r.condition): r for r in record.results.all("vision_lead", model=card.name)}
+    leads = {(r.metric, r.condition): r for r in run.results.all("vision_lead", model=card.name)}
     if not (lead := leads.get(("variance", _STANDARDISED)) or leads.get(("variance", _SCORES))):
         return TOO_FEW._replace(evidence=f"{TOO_FEW.evidence}, and outputs that vary")
-    shares = record.results.all(LAYERS, model=card.name, condition=lead.condition, step=lead.step)
+    shares = run.results.all(LAYERS, model=card.name, condition=lead.condition, step=lead.step)
     shares = [row for row in shares if row.metric in _SOURCES]
     split = ", ".join(f"{row.metric} {format_interval(row, digits=0)}" for row in shares)
     why = (
@@ -168,16 +170,16 @@ def _leader(record: RunResults, card: ModelCard) -> Answer:
             if {side, judge(other, LEAD_MARGINS)} == {YES, WORSE}:
                 answer = objection
     if side == CANNOT_TELL:
-        why += f". {_shortfall(record, lead, card.looking)}"
+        why += f". {_shortfall(run, lead, card.looking)}"
     return Answer(answer, why)
 
 
-def _shortfall(record: RunResults, lead: Row, looking: LayerSettings) -> str:
-    side = math.ceil((growth_needed(record, lead) or MOST_GRID_PHOTOS) * (lead.n or 1))
-    if controls := controls_for_grid(looking, side):
+def _shortfall(run: RunResults, lead: Row, settings: LayerSettings) -> str:
+    side = math.ceil((growth_needed(run, lead) or MOST_GRID_PHOTOS) * (lead.n or 1))
+    if controls := controls_for_grid(settings, side):
         return (
             f"Short of photos: its grid has {lead.n}, and sets with about {side} unrelated ones "
-            f"would settle it{with_controls(looking, controls)}"
+            f"would settle it{with_controls(settings, controls)}"
         )
     return (
         f"Short of photos: its grid has {lead.n}, and the lead is too near a limit of the rule "
@@ -189,22 +191,24 @@ def _points(lead: Row) -> str:
     return format_interval(lead, digits=0, signed=True)
 
 
-def _judge(record: RunResults) -> Iterator[Verdict]:
-    answers = {card.name: _leader(record, card) for card in record.cards.judged}
+def _judge(run: RunResults) -> Iterator[Verdict]:
+    answers = {card.name: _leader(run, card) for card in run.cards.judged}
     yield Verdict(
         name=MODALITY.name,
         question=MODALITY.text,
-        summary=[(own.answer, name) for name, own in answers.items()],
+        summary=[(answer.answer, name) for name, answer in answers.items()],
         rule=_RULE,
-        findings=[Finding(model=m, dataset=None, **own._asdict()) for m, own in answers.items()],
+        findings=[
+            Finding(model=m, dataset=None, **answer._asdict()) for m, answer in answers.items()
+        ],
     )
 
 
-def _show(record: RunResults) -> Iterator[Part]:
-    for number, card in enumerate(record.cards.judged, 1):
+def _show(run: RunResults) -> Iterator[Part]:
+    for number, card in enumerate(run.cards.judged, 1):
 
         def curves(condition: str, suffix: str = "", model: str = card.name) -> list[Curve]:
-            rows = record.results.all(LAYERS, model=model, condition=condition)
+            rows = run.results.all(LAYERS, model=model, condition=condition)
             return [
                 Curve(source, colour, [row for row in rows if row.metric == source + suffix])
                 for source, colour in _COLOURS.items()
@@ -229,7 +233,7 @@ def _show(record: RunResults) -> Iterator[Part]:
         "Shares of the variance of the scores, %",
         "On a grid of photos by captions, for models that show no joint layer. Vision and language "
         "are what a photo or a caption adds whatever it is paired with.",
-        *record.pivot(record.results.all(LAYERS, condition=_SCORES), ("model",), columns),
+        *run.pivot(run.results.all(LAYERS, condition=_SCORES), ("model",), columns),
     )
 
 
@@ -238,7 +242,10 @@ ANALYSIS = Analysis(
     labels=INSIDE
     | Labels(
         ("vision_lead",),
-        metrics=(*_SOURCES, *(f"{tower}{own}" for tower in _TOWERS for own in ("_rsa", f"@{_K}"))),
+        metrics=(
+            *_SOURCES,
+            *(f"{tower}{suffix}" for tower in _TOWERS for suffix in ("_rsa", f"@{_K}")),
+        ),
         conditions=(_RAW, _STANDARDISED, _SCORES),
     ),
     needs=_needs,

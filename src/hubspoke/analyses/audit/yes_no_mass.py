@@ -39,12 +39,12 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
                 yield from score_rows(label, share, card.seeds)
 
 
-def _warn(record: RunResults) -> Iterator[str]:
-    asks = {card.name: card.asks for card in record.cards.sets}
-    for card, (kind, mend) in itertools.product(record.cards.judged, _MENDS.items()):
+def _warn(run: RunResults) -> Iterator[str]:
+    asks = {card.name: card.asks for card in run.cards.sets}
+    for card, (kind, mend) in itertools.product(run.cards.judged, _MENDS.items()):
         low = []
-        for row in record.results.all(_ANSWERING, model=card.name):
-            least = min(each.value or 0 for each in (row, *record.results.by_seed(row)))
+        for row in run.results.all(_ANSWERING, model=card.name):
+            least = min(each.value or 0 for each in (row, *run.results.by_seed(row)))
             if least < _LITTLE and asks[str(row.dataset)] == kind:
                 low.append(f"{row.dataset} ({100 * least:.0f}%)")
         if low:
@@ -56,28 +56,28 @@ def _warn(record: RunResults) -> Iterator[str]:
             )
 
 
-def _answers_table(record: RunResults) -> Table:
+def _answers_table(run: RunResults) -> Table:
     return Table(
         "answering",
         'The probability that "yes" and "no" hold together, %',
         "It is that of the answer's first token. Where it is low, the model is not answering.",
-        *record.pivot(record.results.all(_ANSWERING), ("model", "dataset"), {"%": ({}, number)}),
+        *run.pivot(run.results.all(_ANSWERING), ("model", "dataset"), {"%": ({}, number)}),
         folded=True,
     )
 
 
-def _prompts_table(record: RunResults) -> Table:
+def _prompts_table(run: RunResults) -> Table:
     rows: list[list[Cell]] = [
-        [card.name, str(row.dataset), prompt, number(own)]
-        for card in record.cards.judged
-        for row in record.main_scores()
+        [card.name, str(row.dataset), prompt, number(by_prompt)]
+        for card in run.cards.judged
+        for row in run.main_scores()
         if row.model == card.name
-        for own in record.results.by_seed(row)
-        for prompt in [record.manifest["models"][card.name]["prompts"][own.seed]]
+        for by_prompt in run.results.by_seed(row)
+        for prompt in [run.manifest["models"][card.name]["prompts"][by_prompt.seed]]
     ]
     return Table(
         "prompts",
-        f"Each prompt's {record.score_title}, %",
+        f"Each prompt's {run.score_title}, %",
         "All other figures are the mean over these prompts, and their intervals count the spread "
         "between them. A question is asked as it is written, so prompts do not change it.",
         ["model", "data set", "prompt", "score"],
@@ -91,5 +91,5 @@ ANALYSIS = Analysis(
     needs=_needs,
     measure=_measure,
     warn=_warn,
-    show=lambda record: [_prompts_table(record), _answers_table(record)],
+    show=lambda run: [_prompts_table(run), _answers_table(run)],
 )

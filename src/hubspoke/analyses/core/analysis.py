@@ -1,4 +1,4 @@
-"""What the module of an analysis offers."""
+"""`Analysis`, the value that each analysis module exports."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -21,13 +21,16 @@ def _nothing(*_: object) -> tuple[()]:
 
 @dataclass(frozen=True)
 class Analysis:
-    """`measure` reads the outputs that `needs` declares. The other three read a run's rows."""
+    """One question's steps. `measure` turns the outputs that `needs` declares into rows.
+
+    `judge`, `warn` and `show` read only a run's rows, so they work on a stored run.
+    """
 
     name: str
     version: int = 1
     """Raise it when `measure` changes, since its rows are cached."""
     labels: Labels = field(default_factory=Labels)
-    """Those of the rows that it makes."""
+    """The labels of the rows that `measure` makes."""
     needs: Needs = _nothing
     measure: Callable[[ModelOutputs], Iterable[Row]] = _nothing
     judge: Callable[[RunResults], Iterable[Verdict]] = _nothing

@@ -1,4 +1,4 @@
-"""No "no" may rest on foils that a model's token limit made one input with their true captions."""
+"""Withholds a "no" that may come from foils that a token limit cut to their true captions."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,15 +9,15 @@ from hubspoke.runs.cards import ModelCard
 
 
 def unless_cut(ask: Callable[[Gains, ModelCard], Answer], gains: Gains, card: ModelCard) -> Answer:
-    """The answer. A no stands only if winning each such tie would not have changed it.
+    """Returns `ask`'s answer, or "cannot tell" for a no that winning the cut ties could change.
 
     The ties stay in the model's scores, since they are what it gives on the benchmark.
     """
     answer, labels = ask(gains, card), {"model": card.name, "dataset": gains.benchmark.name}
-    cut = gains.record.results.one("datasets", **labels, metric="cut_foils")
+    cut = gains.run.results.one("datasets", **labels, metric="cut_foils")
     if answer.answer not in (NO, WORSE) or not (cut and cut.value and cut.n):
         return answer
-    at_best = ask(_AtBest(gains.record, gains.benchmark, cut.value / cut.n / 2), card)
+    at_best = ask(_AtBest(gains.run, gains.benchmark, cut.value / cut.n / 2), card)
     if at_best.answer in (NO, WORSE):
         return at_best
     evidence = (

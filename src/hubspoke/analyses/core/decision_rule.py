@@ -1,4 +1,4 @@
-"""Turns an interval into an answer, and says what an open one is short of."""
+"""Turns an interval into an answer, and says how much more data an open answer needs."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -22,11 +22,11 @@ class Answer(NamedTuple):
     answer: str
     evidence: str
     same_as: str | None = None
-    """The question whose test this is too."""
+    """The name of another question that rests on the same test."""
 
 
 def judge(difference: Row, margins: Margins) -> str:
-    """Whether a difference is a gain."""
+    """Returns the answer that a difference's interval gives: is it a gain?"""
     if difference.low is None or difference.high is None:
         return CANNOT_TELL
     side = margins.side(Interval(difference.low, difference.high))
@@ -36,26 +36,26 @@ def judge(difference: Row, margins: Margins) -> str:
 def by_answer(answers: Mapping[str, str]) -> dict[str, list[str]]:
     """Names grouped by their answer, from "yes" to "cannot tell" and "did not train"."""
     rank = {YES: -1, CANNOT_TELL: 1, DID_NOT_TRAIN: 2}
-    order = sorted(set(answers.values()), key=lambda own: (rank.get(own, 0), own))
-    return {own: [name for name, answer in answers.items() if answer == own] for own in order}
+    order = sorted(set(answers.values()), key=lambda key: (rank.get(key, 0), key))
+    return {key: [name for name, answer in answers.items() if answer == key] for key in order}
 
 
 @dataclass(frozen=True)
 class Gains:
     """The paired differences on one benchmark, and the answers that they give."""
 
-    record: RunResults
+    run: RunResults
     benchmark: SetCard
 
     @property
     def margins(self) -> Margins:
-        return Margins(self.record.margin)
+        return Margins(self.run.margin)
 
     def gain(
         self, model: str, rival: str, condition: str | None = None, metric: str | None = None
     ) -> Row | None:
-        return self.record.results.one(
-            judged_differences(self.record.cards),
+        return self.run.results.one(
+            judged_differences(self.run.cards),
             model=model,
             versus=rival,
             dataset=self.benchmark.name,
@@ -64,7 +64,7 @@ class Gains:
         )
 
     def against(self, gain: Row | None, *, beside: Sequence[Row] = ()) -> Answer:
-        """The answer of one difference. For a yes, those `beside` it must be settled too."""
+        """Returns the answer that `gain` gives. A yes also needs the rows in `beside` settled."""
         if gain is None:
             return Answer(NOT_MEASURED, "too few test photos")
         evidence = f"{format_interval(gain, signed=True)} over {_rival(gain)}"
@@ -81,7 +81,7 @@ class Gains:
         return Answer(answer, evidence)
 
     def shortfall(self, differences: Sequence[Row]) -> str:
-        """What it would take to settle these open differences."""
+        """Returns a sentence on what it would take to settle these open differences."""
         if any(row.low is None for row in differences):
             return f"Short of photos: an interval needs at least {FEWEST_CLUSTERS} unrelated ones"
         if not all(self._needed("growth_needed", row) for row in differences):
@@ -97,24 +97,24 @@ class Gains:
         growth = max(map(self._growth, differences))
         if growth > 1:
             needs["photos"] = f"{rounded_up(growth * self.benchmark.photos):,} test photos"
-            if self.record.manifest.get("limit"):
+            if self.run.manifest.get("limit"):
                 needs["photos"] += " (so a higher --limit, if the set has them)"
         if sampled := [row for row in differences if self._sampled_share(row) < 1]:
             items = max(growths[row] * self._items(row) for row in sampled)
             needs["control items"] = f"--controls {rounded_up(items)}"
         if seeds := max(self._needed("seeds_needed", row) for row in differences):
-            repeats = "seeds" if self.record.is_study else "prompts"
+            repeats = "seeds" if self.run.is_study else "prompts"
             needs[repeats] = f"{seeds:.0f} {repeats}"
         return " and ".join(needs), f"about {' and '.join(needs.values())}"
 
     def _growth(self, difference: Row) -> float:
-        """How many times the set's photos would settle a difference."""
+        """Returns the factor by which the set's photos must grow to settle a difference."""
         growth = self._needed("growth_needed", difference) or math.inf
         return growth * self._sampled_share(difference)
 
     def _needed(self, analysis: str, difference: Row) -> float:
         labels = {name: getattr(difference, name) for name in IDENTITY[1:]}
-        row = self.record.results.one(analysis, **labels)
+        row = self.run.results.one(analysis, **labels)
         return row.value if row and row.value else 0
 
     def _sampled_share(self, difference: Row) -> float:
@@ -134,6 +134,6 @@ def _rival(difference: Row) -> str:
 
 
 def rounded_up(count: float) -> int:
-    """Up, to two significant digits."""
+    """Rounds up to two significant digits."""
     step = 10 ** max(len(str(math.ceil(count))) - 2, 0)
     return int(math.ceil(count / step) * step)

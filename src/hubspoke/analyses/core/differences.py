@@ -26,7 +26,7 @@ class Comparison(NamedTuple):
     rival: str
     dataset: str
     condition: str | None = None
-    """That of the rival."""
+    """The condition under which the rival is scored."""
 
 
 def judged_differences(cards: Cards) -> str:
@@ -40,13 +40,16 @@ def family_rows(outputs: ModelOutputs, family: Iterable[Comparison]) -> Iterator
     A study has them with the paper's probe on each frozen hub, and again with the converged one.
     """
     family, judged = list(family), judged_differences(outputs.cards)
-    main = {outputs.shape(own.dataset).main_metric for own in family}
+    main = {outputs.shape(comparison.dataset).main_metric for comparison in family}
     others = [metric for metric in _ALSO_IN_A_STUDY if outputs.study and metric not in main]
     for analysis in dict.fromkeys([PAPERS_PROBE, judged]):
         for metric in (None, *others):
             is_judged = analysis == judged and metric not in Shape.thresholded
             yield from difference_rows(
-                [difference(outputs, own, analysis=analysis, metric=metric) for own in family],
+                [
+                    difference(outputs, comparison, analysis=analysis, metric=metric)
+                    for comparison in family
+                ],
                 margins=Margins(outputs.margin) if is_judged else None,
             )
 
@@ -58,7 +61,7 @@ def difference(
     analysis: str = PAPERS_PROBE,
     metric: str | None = None,
 ) -> tuple[Row, Estimate]:
-    """Its row's labels and its estimate, by default in the benchmark's main metric."""
+    """Returns a comparison's row labels and estimate, by default in the set's main metric."""
     model, rival, dataset, condition = comparison
     shape = outputs.shape(dataset)
     metric = metric or shape.main_metric
@@ -71,8 +74,8 @@ def difference(
             return PredictionKey(name, dataset, converged(control))
         return PredictionKey(name, dataset, control)
 
-    own = scored(model, None)
+    key = scored(model, None)
     if rival == CHANCE:
-        return label, outputs.scores(own)[metric] - shape.chance[metric]
+        return label, outputs.scores(key)[metric] - shape.chance[metric]
     other = scored(rival, condition)
-    return label, outputs.scores(own, beside=other)[metric] - outputs.scores(other)[metric]
+    return label, outputs.scores(key, beside=other)[metric] - outputs.scores(other)[metric]

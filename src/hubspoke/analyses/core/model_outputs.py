@@ -45,7 +45,7 @@ class ModelOutputs:
     def scores(
         self, key: PredictionKey, *, beside: PredictionKey | None = None
     ) -> dict[str, Estimate]:
-        """Every metric, on the rows that were scored here and in `beside`."""
+        """Returns every metric of `key`, on the rows that both `key` and `beside` have scored."""
         logits = self._logits(key)
         rows = ~np.isnan(logits[0] + self._logits(beside or key)[0])
         entry = key, None if rows.all() else beside
@@ -53,8 +53,8 @@ class ModelOutputs:
             shape = self.shape(key.dataset)
             if self.cards.model(key.model).is_cross_fitted:
                 shape = replace(shape, folds=folds_of(shape.clusters))
-            own = shape if rows.all() else shape.subset(rows)
-            self._scores[entry] = own.scores(logits[:, rows])
+            scored = shape if rows.all() else shape.subset(rows)
+            self._scores[entry] = scored.scores(logits[:, rows])
         return self._scores[entry]
 
     def _logits(self, key: PredictionKey) -> Floats:

@@ -1,4 +1,4 @@
-"""What a study and an audit both ask of a model's vectors, each in its own way."""
+"""The questions and measures that a study's analyses and an audit's have in common."""
 
 from hubspoke.analyses.core.verdicts import Question
 from hubspoke.measures.cka import cka_jackknife

@@ -14,7 +14,7 @@ _RANGES = {"rsa": (-1, 1), "cka": (-1, 1), "variance": (0, 1), "vision_lead": (-
 
 
 def score_rows(label: Row, estimate: Estimate, seeds: Sequence[int] = ()) -> Iterator[Row]:
-    """The row over photos and seeds, then one over photos for each of `seeds`.
+    """Yields an estimate's row over photos and seeds, then a row for each of `seeds`.
 
     A measure that is undefined on these items has no row.
     """
@@ -22,8 +22,8 @@ def score_rows(label: Row, estimate: Estimate, seeds: Sequence[int] = ()) -> Ite
         return
     yield _filled(label, estimate, interval(estimate))
     for index, seed in enumerate(seeds):
-        own = estimate.seed(index)
-        yield _filled(label._replace(seed=seed), own, interval(own))
+        of_seed = estimate.seed(index)
+        yield _filled(label._replace(seed=seed), of_seed, interval(of_seed))
 
 
 def difference_rows(
@@ -46,7 +46,7 @@ def difference_rows(
 
 
 def where_defined(name: str, rows: Iterator[Row]) -> Iterator[Row]:
-    """The rows, or none and a note if a space has no structure. The run goes on."""
+    """Yields `rows`. If a space has no structure, it prints a note and yields none."""
     try:
         yield from list(rows)
     except InputError as error:

@@ -53,9 +53,9 @@ class RunResults:
 
     @property
     def main_metric(self) -> str:
-        """That of a study's one judged benchmark."""
-        (own,) = self.cards.judged_sets
-        return own.metric
+        """The main metric of a study's one judged benchmark."""
+        (benchmark,) = self.cards.judged_sets
+        return benchmark.metric
 
     @property
     def score_title(self) -> str:
@@ -68,7 +68,7 @@ class RunResults:
 
     def main_scores(self) -> list[Row]:
         """Each model's plain main score on each judged benchmark, and on average over them."""
-        main = {(own.name, own.metric) for own in self.cards.judged_sets}
+        main = {(card.name, card.metric) for card in self.cards.judged_sets}
         main |= {(m.name, m.metric) for m in self.cards.averages if m.metric == m.sets[0].metric}
         rows = self.results.all("foil", condition=None)
         return [row for row in rows if (row.dataset, row.metric) in main]
@@ -76,7 +76,7 @@ class RunResults:
     def pivot(
         self, rows: Sequence[Row], keys: Sequence[str], columns: Columns
     ) -> tuple[list[str], list[list[Cell]]]:
-        """`display.table.pivot`, once the columns' labels are checked."""
+        """Checks the columns' labels, then calls `display.table.pivot`."""
         for labels, _ in columns.values():
             self.results.known.check(**labels)
         return pivot(rows, keys, columns)

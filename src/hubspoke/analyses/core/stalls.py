@@ -5,33 +5,29 @@ from hubspoke.runs.names import CONVERGED, RETRAINED
 from hubspoke.runs.results import Row
 
 
-def stalls(record: RunResults) -> dict[str, str]:
+def stalls(run: RunResults) -> dict[str, str]:
     """The models that get no verdict, and why."""
     return {
-        str(stage.model): f"{stage.model} {how_it_stalled(record, stage)}"
-        for stage in stalled_stages(record)
+        str(stage.model): f"{stage.model} {how_it_stalled(run, stage)}"
+        for stage in stalled_stages(run)
         if stage.condition != RETRAINED
     }
 
 
-def stalled_stages(record: RunResults) -> list[Row]:
-    """The stages with a stalled seed, but for blind ones: fair foils give those nothing."""
-    stages = record.results.all("training", metric="stalled")
-    return [
-        stage for stage in stages if stage.value and not record.cards.model(stage.model).is_blind
-    ]
+def stalled_stages(run: RunResults) -> list[Row]:
+    """Returns the stages with a stalled seed. Blind models are left out: fair foils stall them."""
+    stages = run.results.all("training", metric="stalled")
+    return [stage for stage in stages if stage.value and not run.cards.model(stage.model).is_blind]
 
 
-def how_it_stalled(record: RunResults, stage: Row) -> str:
+def how_it_stalled(run: RunResults, stage: Row) -> str:
     if stage.condition == CONVERGED:
-        return f"has a probe that did not converge in {stalled_seeds(record, stage)}"
-    return (
-        f"never clearly beat a constant predictor on validation in {stalled_seeds(record, stage)}"
-    )
+        return f"has a probe that did not converge in {stalled_seeds(run, stage)}"
+    return f"never clearly beat a constant predictor on validation in {stalled_seeds(run, stage)}"
 
 
-def stalled_seeds(record: RunResults, stage: Row) -> str:
-    rows = record.results.by_seed(stage)
+def stalled_seeds(run: RunResults, stage: Row) -> str:
+    rows = run.results.by_seed(stage)
     stalled = [str(row.seed) for row in rows if row.value]
     if len(stalled) == len(rows) > 1:
         return f"all {len(rows)} seeds"

@@ -1,4 +1,4 @@
-"""What only a job that trains its hubs can give to the analyses."""
+"""The outputs that only a study has, since it trains its hubs."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class JointVectors(Protocol):
     def __call__(
         self, photos: Integers | None = None, texts: Integers | None = None
     ) -> NDArray[np.float32]:
-        """(pairings, width) for the photos of some items with the texts of others, or their own."""
+        """Returns (pairings, width) joint vectors. `photos` and `texts` default to every item's."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Spaces:
     vision: Lookup
     language: Lookup
     joint: Callable[[str], Iterator[JointVectors]]
-    """By a model's name, for each seed. Each is computed when it is read."""
+    """Given a model's name, yields each seed's joint vectors, computed when they are read."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Conditions:
 @dataclass(frozen=True)
 class StudyOutputs:
     key: str
-    """Identifies all of it."""
+    """The cache key of all these outputs."""
     seeds: Sequence[int]
     outputs: Mapping[str, Sequence[Arrays]]
     """What each trained model's stages gave, for each seed."""
@@ -49,16 +49,16 @@ class StudyOutputs:
     standardising: Collection[str]
     """The models that standardise their inputs."""
     training_clusters: Integers
-    """Of the foil set's training rows."""
+    """The cluster of each of the foil set's training rows."""
     tasks: Mapping[str, RetrievalSet]
     clusters: Mapping[str, str]
-    """Of each photo."""
+    """The cluster of each photo."""
     vision: Features[str | Box]
     language: Features[str]
     """The vectors of the tasks' inputs."""
     density_items: int
     originals: Conditions
-    """For true test captions, each of another cluster."""
+    """The spaces of true test captions, each of a different cluster."""
     category_names: Sequence[str]
     categories: Conditions | None
-    """For each category's mean image vector, and its name's vector."""
+    """The spaces of each category's mean image vector, and its name's vector."""

@@ -25,7 +25,7 @@ class Question(NamedTuple):
 
 
 def verdict(
-    record: RunResults,
+    run: RunResults,
     question: Question,
     *,
     rule: str,
@@ -33,18 +33,21 @@ def verdict(
     models: Sequence[ModelCard],
     remark: Callable[[Sequence[ModelCard]], str] = lambda _: "",
 ) -> Verdict:
-    """`remark` is added to the summary of the models that share an answer."""
+    """Asks each model `question` on each judged set, and returns the verdict.
+
+    `remark` gives the words that follow the models that share an answer, in a study's summary.
+    """
     findings = [
         Finding(
             model=card.name,
             dataset=benchmark.name,
-            **if_trained(record, unless_cut(ask, Gains(record, benchmark), card), card)._asdict(),
+            **if_trained(run, unless_cut(ask, Gains(run, benchmark), card), card)._asdict(),
         )
         for card in models
-        for benchmark in record.cards.judged_sets
+        for benchmark in run.cards.judged_sets
     ]
-    own = [finding for finding in findings if not finding.same_as]
-    summary = _by_model(record, own, remark) if record.is_study else _by_set(record, own)
+    shown = [finding for finding in findings if not finding.same_as]
+    summary = _by_model(run, shown, remark) if run.is_study else _by_set(run, shown)
     return Verdict(
         name=question.name,
         question=question.text,
@@ -69,20 +72,20 @@ def not_measured(
     )
 
 
-def if_trained(record: RunResults, answer: Answer, model: ModelCard) -> Answer:
-    """The answer, unless it rests on a model with a stalled seed, and so is no finding."""
-    if stall := stalls(record).get(model.name):
+def if_trained(run: RunResults, answer: Answer, model: ModelCard) -> Answer:
+    """Returns `answer`, or "did not train" if the model has a stalled seed."""
+    if stall := stalls(run).get(model.name):
         return answer._replace(answer=DID_NOT_TRAIN, evidence=stall)
     return answer
 
 
 def _by_model(
-    record: RunResults, findings: Sequence[Finding], remark: Callable[[Sequence[ModelCard]], str]
+    run: RunResults, findings: Sequence[Finding], remark: Callable[[Sequence[ModelCard]], str]
 ) -> Iterator[tuple[str, str]]:
     """Each answer with its models. A hub is named in place of its models if all are among them."""
-    asked = [record.cards.model(finding.model) for finding in findings]
-    for answer, names in by_answer({own.model: own.answer for own in findings}).items():
-        cards, titles = list(map(record.cards.model, names)), []
+    asked = [run.cards.model(finding.model) for finding in findings]
+    for answer, names in by_answer({finding.model: finding.answer for finding in findings}).items():
+        cards, titles = list(map(run.cards.model, names)), []
         for card in cards:
             family = {other.name for other in asked if other.hub == card.hub}
             is_whole = len(family) > 1 and family <= set(names)
@@ -90,9 +93,9 @@ def _by_model(
         yield answer, ", ".join(dict.fromkeys(titles)) + remark(cards)
 
 
-def _by_set(record: RunResults, findings: Sequence[Finding]) -> Iterator[tuple[str, str]]:
+def _by_set(run: RunResults, findings: Sequence[Finding]) -> Iterator[tuple[str, str]]:
     """Each model's answers, with the benchmarks on which they hold."""
-    for model, own in itertools.groupby(findings, lambda finding: finding.model):
-        for answer, sets in by_answer({str(f.dataset): f.answer for f in own}).items():
-            is_all = 1 < len(sets) == len(record.cards.judged_sets)
+    for model, of_model in itertools.groupby(findings, lambda finding: finding.model):
+        for answer, sets in by_answer({str(f.dataset): f.answer for f in of_model}).items():
+            is_all = 1 < len(sets) == len(run.cards.judged_sets)
             yield answer, f"{model} on {'every set' if is_all else ', '.join(sets)}"

@@ -29,7 +29,7 @@ _SOLVED = 0.9
 
 
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
-    """A blind baseline that is below chance on a benchmark is a rival there reversed, too."""
+    """Compares each model with chance and each blind baseline, reversed too where under chance."""
     sets = outputs.cards.judged_sets
     rivals: list[tuple[str, str | None, list[SetCard]]] = [(CHANCE, None, sets)]
     for blind in outputs.cards.blind:
@@ -39,8 +39,8 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
             if outputs.scores(PredictionKey(blind.name, s.name))[s.metric].value < s.chance
         ]
         rivals += [(blind.name, None, sets), (blind.name, REVERSED, wrong)]
-    for family, (rival, condition, own) in itertools.product(outputs.cards.families, rivals):
-        cases = itertools.product(family, own)
+    for family, (rival, condition, rival_sets) in itertools.product(outputs.cards.families, rivals):
+        cases = itertools.product(family, rival_sets)
         yield from family_rows(
             outputs, (Comparison(card.name, rival, s.name, condition) for card, s in cases)
         )
@@ -49,7 +49,7 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
 def _benefits(gains: Gains, model: ModelCard) -> Answer:
     """The worst answer of all, and among equal answers the one over the strongest rival."""
     rows = [reliance(gains, model), gains.gain(model.name, CHANCE)]
-    for rival in gains.record.cards.blind:
+    for rival in gains.run.cards.blind:
         if rival.is_rival:
             rows += [gains.gain(model.name, rival.name, way) for way in (None, REVERSED)]
     order = [WORSE, NO, CANNOT_TELL, YES]
@@ -59,34 +59,34 @@ def _benefits(gains: Gains, model: ModelCard) -> Answer:
     return gains.against(ranked[0], beside=ranked[1:])
 
 
-def _judge(record: RunResults) -> Iterator[Verdict]:
+def _judge(run: RunResults) -> Iterator[Verdict]:
     rule = (
-        f"It must rely on the photo, and its {record.score_title} must beat chance and every blind "
+        f"It must rely on the photo, and its {run.score_title} must beat chance and every blind "
         "baseline, either way round."
     )
-    if not record.cards.with_role("blind_model"):
+    if not run.cards.with_role("blind_model"):
         rule += " A trained text-only model, which may be stronger than the rules, is not measured."
-    yield verdict(record, BENEFITS, rule=rule, ask=_benefits, models=record.cards.judged)
+    yield verdict(run, BENEFITS, rule=rule, ask=_benefits, models=run.cards.judged)
 
 
-def _warn(record: RunResults) -> Iterator[str]:
+def _warn(run: RunResults) -> Iterator[str]:
     """Names each blind baseline that is clearly off chance. One line covers an audit's sets."""
-    chance = {own.name: own.chance for own in record.cards.judged_sets}
-    scores = [row for row in record.main_scores() if row.dataset in chance]
-    if record.is_study and any(row.low is None for row in scores):
+    chance = {card.name: card.chance for card in run.cards.judged_sets}
+    scores = [row for row in run.main_scores() if row.dataset in chance]
+    if run.is_study and any(row.low is None for row in scores):
         yield f"Fewer than {FEWEST_CLUSTERS} test photos give no interval, and so no verdict."
     solved = set()
-    for blind in record.cards.blind:
+    for blind in run.cards.blind:
         hinted = []
         for row in scores:
             level = chance[str(row.dataset)]
-            if row.model != blind.name or not _is_off(row, level, record.margin):
+            if row.model != blind.name or not _is_off(row, level, run.margin):
                 continue
             if row.dataset in solved:
                 continue
             value = row.value or 0
             turned = ", reversed" if value < level else ""
-            if record.is_study:
+            if run.is_study:
                 yield _given_away(blind, row, level)
             elif max(value, 1 - value) >= _SOLVED:
                 solved.add(row.dataset)
@@ -100,20 +100,21 @@ def _warn(record: RunResults) -> Iterator[str]:
         if hinted:
             cue = _CUES.get(blind.name, f"The language prior, as {blind.name} has it,")
             yield f"{cue} partly gives foils away, in {', '.join(hinted)}."
-    yield from _answered_blind(record)
+    yield from _answered_blind(run)
 
 
-def _answered_blind(record: RunResults) -> Iterator[str]:
-    """Questions are quoted by their accuracy, so the blind rule's is given in that too."""
-    for own in record.cards.judged_sets:
-        if not (chance := own.official.get("accuracy")):
+def _answered_blind(run: RunResults) -> Iterator[str]:
+    """Warns where the question alone beats chance in accuracy, the metric that is quoted."""
+    for benchmark in run.cards.judged_sets:
+        if not (chance := benchmark.official.get("accuracy")):
             continue
-        labels = {"dataset": own.name, "metric": "accuracy", "condition": None}
-        row = record.results.one("foil", model=BLIND_WORDS, **labels)
-        if row and (row.value or 0) > chance and _is_off(row, chance, record.margin):
+        labels = {"dataset": benchmark.name, "metric": "accuracy", "condition": None}
+        row = run.results.one("foil", model=BLIND_WORDS, **labels)
+        if row and (row.value or 0) > chance and _is_off(row, chance, run.margin):
             yield (
                 f"The question alone, with no photo, gets an accuracy of {format_interval(row)}% "
-                f"on {own.name}. Read a model's accuracy against that, not against {chance:.0%}."
+                f"on {benchmark.name}. Read a model's accuracy against that, not against "
+                f"{chance:.0%}."
             )
 
 

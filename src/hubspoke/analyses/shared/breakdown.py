@@ -48,13 +48,13 @@ def _plain_scores(part: Shape, logits: Floats) -> dict[str, Estimate]:
     return {"accuracy": shape.accuracy(logits)}
 
 
-def _table(record: RunResults, part: str) -> Table:
+def _table(run: RunResults, part: str) -> Table:
     columns: Columns = {"n": ({}, count)}
-    for card in record.cards.models:
+    for card in run.cards.models:
         if card.role != "untrained":
             columns[card.name] = {"model": card.name}, partial(number, digits=0)
-    keys = ("condition", "metric") if record.is_study else ("dataset", "condition", "metric")
-    header, body = record.pivot(record.results.all(f"foil_by_{part}"), keys, columns)
+    keys = ("condition", "metric") if run.is_study else ("dataset", "condition", "metric")
+    header, body = run.pivot(run.results.all(f"foil_by_{part}"), keys, columns)
     header[keys.index("condition")] = part
     reading = "Up to 100, the most frequent first. Intervals are not corrected for their number."
     return Table(f"by_{part}", f"Scores by {_PARTS[part]}, %", reading, header, body, folded=True)
@@ -64,5 +64,5 @@ ANALYSIS = Analysis(
     "breakdown",
     labels=Labels(("foil_by_word", "foil_by_group")),
     measure=_measure,
-    show=lambda record: [_table(record, part) for part in _PARTS],
+    show=lambda run: [_table(run, part) for part in _PARTS],
 )

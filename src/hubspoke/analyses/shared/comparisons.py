@@ -44,74 +44,80 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
 def _between_models(
     outputs: ModelOutputs, metrics: Sequence[tuple[SetCard, str]], means: Sequence[Average]
 ) -> Iterator[tuple[Row, Estimate]]:
-    """Each two ready-made models' difference in each of these, where both have it."""
+    """Yields the difference of each two ready-made models, in each metric and mean both have."""
     scorers: dict[tuple[str, str], Callable[[ModelCard], Estimate | None]] = {
-        (own.name, metric): partial(plain_score, outputs, dataset=own.name, metric=metric)
-        for own, metric in metrics
+        (card.name, metric): partial(plain_score, outputs, dataset=card.name, metric=metric)
+        for card, metric in metrics
     }
-    scorers |= {(own.name, own.metric): partial(average, outputs, mean=own) for own in means}
+    scorers |= {(mean.name, mean.metric): partial(average, outputs, mean=mean) for mean in means}
     for a, b in itertools.combinations(outputs.cards.with_role("ready_made"), 2):
         for (dataset, metric), score in scorers.items():
-            if (own := score(a)) and (other := score(b)):
+            if (first := score(a)) and (second := score(b)):
                 label = Row("difference", model=a.name, versus=b.name, dataset=dataset)
-                yield label._replace(metric=metric), own - other
+                yield label._replace(metric=metric), first - second
 
 
 def _between_hubs(cards: Cards) -> Iterator[list[tuple[ModelCard, ModelCard]]]:
-    """For each two hubs, their models that were trained alike. A twin is always the rival."""
+    """For each two hubs, pairs the models trained alike. A concatenating baseline comes second."""
     for earlier, later in itertools.combinations(cards.hubs, 2):
         hub, other = (earlier, later) if cards.twins.get(earlier) == later else (later, earlier)
-        yield [(own, rival) for own in cards.hubs[hub] if (rival := cards.counterpart(own, other))]
+        yield [
+            (card, rival) for card in cards.hubs[hub] if (rival := cards.counterpart(card, other))
+        ]
 
 
 def _beats(gains: Gains, model: ModelCard, rival: ModelCard) -> Answer:
-    return if_trained(gains.record, gains.against(gains.gain(model.name, rival.name)), rival)
+    return if_trained(gains.run, gains.against(gains.gain(model.name, rival.name)), rival)
 
 
-def _judge(record: RunResults) -> Iterator[Verdict]:
-    cards, pairs = record.cards, [own for hubs in _between_hubs(record.cards) for own in hubs]
-    twins = {own.name: rival for own, rival in pairs if cards.twins.get(str(own.hub)) == rival.hub}
-    if twins:
+def _judge(run: RunResults) -> Iterator[Verdict]:
+    cards, pairs = run.cards, [pair for hubs in _between_hubs(run.cards) for pair in hubs]
+    concat_baselines = {
+        card.name: rival for card, rival in pairs if cards.twins.get(str(card.hub)) == rival.hub
+    }
+    if concat_baselines:
         yield verdict(
-            record,
+            run,
             ARCHITECTURE,
-            rule=f"Its {record.score_title} must beat a concatenating twin with the same settings.",
-            ask=lambda gains, model: _beats(gains, model, twins[model.name]),
-            models=[card for card in cards.judged if card.name in twins],
+            rule=f"Its {run.score_title} must beat a concatenating twin with the same settings.",
+            ask=lambda gains, model: _beats(gains, model, concat_baselines[model.name]),
+            models=[card for card in cards.judged if card.name in concat_baselines],
         )
-    if others := [(own, rival) for own, rival in pairs if twins.get(own.name) != rival]:
-        yield _hubs_verdict(record, sorted(others, key=lambda pair: cards.models.index(pair[0])))
+    others = [(card, rival) for card, rival in pairs if concat_baselines.get(card.name) != rival]
+    if others:
+        yield _hubs_verdict(run, sorted(others, key=lambda pair: cards.models.index(pair[0])))
 
 
-def _hubs_verdict(record: RunResults, pairs: Sequence[tuple[ModelCard, ModelCard]]) -> Verdict:
-    gains = Gains(record, *record.cards.judged_sets)
-    found = {(a.name, b.name): if_trained(record, _beats(gains, a, b), a) for a, b in pairs}
-    grouped = by_answer({f"{a} over {b}": own.answer for (a, b), own in found.items()})
+def _hubs_verdict(run: RunResults, pairs: Sequence[tuple[ModelCard, ModelCard]]) -> Verdict:
+    gains = Gains(run, *run.cards.judged_sets)
+    found = {(a.name, b.name): if_trained(run, _beats(gains, a, b), a) for a, b in pairs}
+    grouped = by_answer({f"{a} over {b}": answer.answer for (a, b), answer in found.items()})
     return Verdict(
         name=HUBS.name,
         question=HUBS.text,
         summary=[(answer, ", ".join(names)) for answer, names in grouped.items()],
-        rule=f"Its {record.score_title} must beat that of the other hub, trained on the same task.",
-        findings=[Finding(model=model, **own._asdict()) for (model, _), own in found.items()],
+        rule=f"Its {run.score_title} must beat that of the other hub, trained on the same task.",
+        findings=[Finding(model=model, **answer._asdict()) for (model, _), answer in found.items()],
     )
 
 
-def _show(record: RunResults) -> Iterator[Part]:
-    yield _differences_table(record, CONVERGED_PROBE, " behind the verdicts")
-    yield _differences_table(
-        record, PAPERS_PROBE, " under the paper's probe" if record.is_study else ""
-    )
+def _show(run: RunResults) -> Iterator[Part]:
+    yield _differences_table(run, CONVERGED_PROBE, " behind the verdicts")
+    yield _differences_table(run, PAPERS_PROBE, " under the paper's probe" if run.is_study else "")
 
 
-def _differences_table(record: RunResults, analysis: str, title: str) -> Table:
+def _differences_table(run: RunResults, analysis: str, title: str) -> Table:
     """`title` sets apart a study's two tables, which differ in the probe on each frozen hub."""
     rows: list[list[Cell]] = [
         [
-            *(own or "" for own in (row.model, row.versus, row.condition, row.dataset, row.metric)),
+            *(
+                label or ""
+                for label in (row.model, row.versus, row.condition, row.dataset, row.metric)
+            ),
             number(row, signed=True),
             Number("" if row.p is None else "<0.001" if row.p < 0.001 else f"{row.p:.3f}"),
         ]
-        for row in record.results.all(analysis)
+        for row in run.results.all(analysis)
     ]
     return Table(
         f"{analysis}s",

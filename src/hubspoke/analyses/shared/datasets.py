@@ -26,16 +26,16 @@ def sizes(tasks: Mapping[str, RetrievalSet], foils: Mapping[str, pl.DataFrame]) 
     for name, foil in foils.items():
         for split in SPLITS:
             photos[name, split] = foil.filter(split=split)["photo"].to_list()
-    for (name, split), own in photos.items():
-        if not own:
+    for (name, split), of_split in photos.items():
+        if not of_split:
             continue
         label = Row("datasets", dataset=name, condition=split)
-        yield label._replace(metric="photos", value=len(set(own)))
-        yield label._replace(metric="items", value=len(own))
+        yield label._replace(metric="photos", value=len(set(of_split)))
+        yield label._replace(metric="items", value=len(of_split))
 
 
 def left_out_rows(lost: Mapping[str, Sequence[str]]) -> Iterator[Row]:
-    """From the unusable photo of each row that each set has lost."""
+    """Counts what each set has lost. `lost` has the unusable photo of each of its lost rows."""
     for name, photos in lost.items():
         if photos:
             yield Row("left_out", dataset=name, metric="photos", value=len(set(photos)))
@@ -50,18 +50,18 @@ def kept_swaps(kept: Sequence[tuple[str, int, int]]) -> Iterator[Row]:
         )
 
 
-def _show(record: RunResults) -> Iterator[Part]:
-    yield _sizes_table(record) if record.is_study else _sets_table(record)
-    if record.is_study:
-        yield _accounts_table(record)
-    yield _left_out_table(record)
-    yield _kept_table(record)
+def _show(run: RunResults) -> Iterator[Part]:
+    yield _sizes_table(run) if run.is_study else _sets_table(run)
+    if run.is_study:
+        yield _accounts_table(run)
+    yield _left_out_table(run)
+    yield _kept_table(run)
 
 
-def _sizes_table(record: RunResults) -> Table:
-    derived = record.manifest["derived"]
-    header, rows = record.pivot(
-        record.results.all("datasets"),
+def _sizes_table(run: RunResults) -> Table:
+    derived = run.manifest["derived"]
+    header, rows = run.pivot(
+        run.results.all("datasets"),
         ("dataset", "condition"),
         metrics(whole, photos="photos", items="items"),
     )
@@ -81,10 +81,10 @@ def _sizes_table(record: RunResults) -> Table:
     )
 
 
-def _kept_table(record: RunResults) -> Table:
+def _kept_table(run: RunResults) -> Table:
     rows: list[list[Cell]] = [
         [str(row.condition), count(row), whole(row), Number(f"{100 * row.value / row.n:.0f}")]
-        for row in record.results.all("foil_filter")
+        for row in run.results.all("foil_filter")
         if row.value is not None and row.n
     ]
     reading = "A swap is dropped where the words around the noun give it away."
@@ -94,7 +94,7 @@ def _kept_table(record: RunResults) -> Table:
     )
 
 
-def _sets_table(record: RunResults) -> Table:
+def _sets_table(run: RunResults) -> Table:
     columns = metrics(
         whole,
         photos="photos",
@@ -102,17 +102,17 @@ def _sets_table(record: RunResults) -> Table:
         pairs="pairs",
         scored_items="items",
     )
-    for row in record.results.all("datasets", metric="seen_photos"):
+    for row in run.results.all("datasets", metric="seen_photos"):
         title = f"trained on by {row.model}" if row.model else "trained on"
         columns[title] = {"metric": row.metric, "model": row.model}, whole
-    for row in record.results.all("datasets", metric="cut_captions"):
+    for row in run.results.all("datasets", metric="cut_captions"):
         columns[f"cut by {row.model}"] = {"metric": row.metric, "model": row.model}, whole
-    for row in record.results.all("datasets", metric="cut_foils"):
+    for row in run.results.all("datasets", metric="cut_foils"):
         title = f"foils that {row.model} cuts to their true caption"
         columns[title] = {"metric": row.metric, "model": row.model}, whole
-    if accounts := _accounts(record):
+    if accounts := _accounts(run):
         del columns["items"]
-    header, rows = record.pivot(record.results.all("datasets"), ("dataset",), columns)
+    header, rows = run.pivot(run.results.all("datasets"), ("dataset",), columns)
     if accounts:
         header += _ACCOUNT_TITLES
         rows = [[*row, *accounts[str(row[0])]] for row in rows]
@@ -120,13 +120,13 @@ def _sets_table(record: RunResults) -> Table:
     return Table("sets", "The sets", reading, header, rows)
 
 
-def _accounts_table(record: RunResults) -> Table:
-    rows: list[list[Cell]] = [[name, *cells] for name, cells in _accounts(record).items()]
+def _accounts_table(run: RunResults) -> Table:
+    rows: list[list[Cell]] = [[name, *cells] for name, cells in _accounts(run).items()]
     header = ["data set", *_ACCOUNT_TITLES]
     return Table("accounts", "The items that were scored", _WHAT_AN_ITEM_IS, header, rows)
 
 
-def _accounts(record: RunResults) -> dict[str, list[Cell]]:
+def _accounts(run: RunResults) -> dict[str, list[Cell]]:
     """The cells under `_ACCOUNT_TITLES`, for each set whose card has them."""
     return {
         card.name: [
@@ -134,19 +134,19 @@ def _accounts(record: RunResults) -> dict[str, list[Cell]]:
             Number(f"{card.items_scored:,}"),
             "; ".join(f"{n:,} {reason}" for reason, n in card.items_left_out.items()) or "none",
         ]
-        for card in record.cards.sets
+        for card in run.cards.sets
         if card.items_read is not None
     }
 
 
-def _left_out_table(record: RunResults) -> Table:
+def _left_out_table(run: RunResults) -> Table:
     return Table(
         "left_out",
         "Left out, as their photos are missing or damaged",
         "A photo goes with all its items, so pairs and matched sets stay whole. Where foils are "
         "derived, an item is a possible swap.",
-        *record.pivot(
-            record.results.all("left_out"),
+        *run.pivot(
+            run.results.all("left_out"),
             ("dataset",),
             metrics(whole, photos="photos", items="items"),
         ),

@@ -1,4 +1,4 @@
-"""Draws the items that a report shows. The draw is blind to the scores, which are one seed's."""
+"""Picks the items that a report shows, at random and whatever their scores. It shows one seed."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -42,13 +42,17 @@ def save_shown_items(folder: Path, outputs: ModelOutputs) -> None:
                 if card.task == name
             }
             retrieval += _retrieval_examples(task, scores)
-    photos = {name: photo for own in outputs.items.judged for name, photo in own.photos.items()}
+    photos = {
+        name: photo
+        for benchmark in outputs.items.judged
+        for name, photo in benchmark.photos.items()
+    }
     neighbours = _neighbours(study, outputs.cards.judged) if study else None
     save_examples(folder, photos, list(_foil_examples(outputs)), retrieval, neighbours)
 
 
 def _foil_examples(outputs: ModelOutputs) -> Iterator[FoilExample]:
-    """Items of each judged benchmark, each of another cluster."""
+    """Yields random items of each judged benchmark, each of a different cluster."""
     rng, benchmarks = np.random.default_rng(stream("examples")), outputs.items.judged
     shown = [card for card in outputs.cards.models if card.is_judged or card.name == BLIND_TEXT]
     for benchmark in benchmarks:
@@ -58,14 +62,14 @@ def _foil_examples(outputs: ModelOutputs) -> Iterator[FoilExample]:
             card: outputs.predictions[PredictionKey(card.name, benchmark.name)][0] for card in shown
         }
         for rows in map(items.rows_of, drawn):
-            own, foiled = benchmark.rows[rows], shape.foiled[rows].tolist()
+            item, foiled = benchmark.rows[rows], shape.foiled[rows].tolist()
             yield FoilExample(
                 dataset=benchmark.name,
-                photo=own["photo"][0],
-                photos=own["photo"].to_list() if own["photo"].n_unique() > 1 else [],
+                photo=item["photo"][0],
+                photos=item["photo"].to_list() if item["photo"].n_unique() > 1 else [],
                 asks=shape.asks,
-                word=own["word"][-1],
-                captions=own["caption"].to_list(),
+                word=item["word"][-1],
+                captions=item["caption"].to_list(),
                 foiled=foiled,
                 models={
                     card.name: _judged(logits[card][rows], foiled, card, shape) for card in shown
@@ -98,7 +102,7 @@ def _retrieval_examples(
             photo=photo,
             text=None if task.name == "matching" else item.text,
             answer=_shown(item.target),
-            chosen={m: _shown(item.candidates[own[row].argmax()]) for m, own in scores.items()},
+            chosen={m: _shown(item.candidates[table[row].argmax()]) for m, table in scores.items()},
             candidates=len(item.candidates),
         )
 

@@ -51,41 +51,41 @@ def _merges(gains: Gains, model: ModelCard) -> Answer:
     return gains.against(gains.gain(model.name, model.name, ADDITIVE))
 
 
-def _judge(record: RunResults) -> Iterator[Verdict]:
-    score, models = record.score_title, record.cards.judged
+def _judge(run: RunResults) -> Iterator[Verdict]:
+    score, models = run.score_title, run.cards.judged
     rule = f"Its {score} must fall when the photos are shuffled."
-    yield verdict(record, RELIES, rule=rule, ask=_relies, models=models)
+    yield verdict(run, RELIES, rule=rule, ask=_relies, models=models)
     rule = f"Its {score} must beat that of its additive projection (EMAP)."
-    if record.is_study:
+    if run.is_study:
         rule += " This is about the hub together with its read-out."
     else:
         rule += (
             " A dot product does so almost by construction, so for a dual encoder this shows no "
             "deep fusion."
         )
-    if any(own.is_paired for own in record.cards.judged_sets):
+    if any(card.is_paired for card in run.cards.judged_sets):
         rule += (
             " On pairs this is also the test of whether it relies on the photo: whatever the photo "
             "adds by itself is the same for both captions."
         )
-    yield verdict(record, MERGES, rule=rule, ask=_merges, models=models)
+    yield verdict(run, MERGES, rule=rule, ask=_merges, models=models)
 
 
-def _controls_table(record: RunResults) -> Table:
-    main = {(own.name, own.metric) for own in record.cards.judged_sets}
-    rows = [row for row in record.results.all("foil") if (row.dataset, row.metric) in main]
+def _controls_table(run: RunResults) -> Table:
+    main = {(card.name, card.metric) for card in run.cards.judged_sets}
+    rows = [row for row in run.results.all("foil") if (row.dataset, row.metric) in main]
     reading = (
         "What survives shuffled photos owes nothing to the photo, and what survives the additive "
         "projection needs no merging. Shuffled text should be at chance: it checks the plumbing. "
     )
-    if record.is_study:
+    if run.is_study:
         reading += "Frozen hubs are under the paper's probe here."
-        grid = record.pivot(rows, ("model",), {"plain": ({"condition": None}, number), **CONTROLS})
+        grid = run.pivot(rows, ("model",), {"plain": ({"condition": None}, number), **CONTROLS})
     else:
         reading += "A model that reads photo and text together is controlled on a sample of n."
         columns = CONTROLS | {"n": ({"condition": ADDITIVE}, count)}
-        grid = record.pivot(rows, ("model", "dataset"), columns)
-    return Table("controls", f"Controls: {record.score_title}, %", reading, *grid)
+        grid = run.pivot(rows, ("model", "dataset"), columns)
+    return Table("controls", f"Controls: {run.score_title}, %", reading, *grid)
 
 
 ANALYSIS = Analysis(
@@ -93,5 +93,5 @@ ANALYSIS = Analysis(
     labels=DIFFERENCES,
     measure=_measure,
     judge=_judge,
-    show=lambda record: [_controls_table(record)],
+    show=lambda run: [_controls_table(run)],
 )

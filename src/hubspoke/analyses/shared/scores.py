@@ -66,14 +66,16 @@ def plain_score(
 
 
 def average(outputs: ModelOutputs, card: ModelCard, mean: Average) -> Estimate | None:
-    """None unless the model has the metric on all the sets."""
-    benchmarks = [outputs.items.benchmarks[own.name] for own in mean.sets]
-    names = [np.unique(own.rows["cluster"].to_list()) for own in benchmarks]
+    """Returns a model's mean over sets, or None if it lacks the metric on any of them."""
+    benchmarks = [outputs.items.benchmarks[of_set.name] for of_set in mean.sets]
+    names = [np.unique(benchmark.rows["cluster"].to_list()) for benchmark in benchmarks]
     shared, scores = np.unique(np.concatenate(names)), []
-    for benchmark, own in zip(benchmarks, names, strict=True):
+    for benchmark, cluster_names in zip(benchmarks, names, strict=True):
         if not (score := plain_score(outputs, card, benchmark.name, mean.metric)):
             return None
-        scores.append(replace(score, clusters=np.searchsorted(shared, own[score.clusters])))
+        scores.append(
+            replace(score, clusters=np.searchsorted(shared, cluster_names[score.clusters]))
+        )
     weights = np.array([score.n if mean.is_by_size else 1 for score in scores])
     return weighted_mean(scores, weights / weights.sum())
 
@@ -83,10 +85,10 @@ def _is_defined(outputs: ModelOutputs, card: ModelCard, dataset: str, metric: st
     return card.has_threshold_on(shape) or metric not in shape.thresholded
 
 
-def summary_table(record: RunResults) -> Table:
+def summary_table(run: RunResults) -> Table:
     rows = [
         row._replace(dataset=f"{row.dataset} (AUROC)") if row.metric == "auroc" else row
-        for row in record.main_scores()
+        for row in run.main_scores()
     ]
     columns: Columns = {str(row.model): ({"model": row.model}, number) for row in rows}
     return Table(
@@ -95,36 +97,36 @@ def summary_table(record: RunResults) -> Table:
         "How often a true caption or photo scores above a false one, with a tie as half. Chance is "
         "50, and the verdicts rest on this. Three rules see no photo: shorter_caption goes by "
         "length, surface_form by case, spacing and punctuation, and blind_words by the words.",
-        *record.pivot(rows, ("dataset",), columns),
+        *run.pivot(rows, ("dataset",), columns),
     )
 
 
-def _details_table(record: RunResults) -> Table:
+def _details_table(run: RunResults) -> Table:
     columns = metrics(ties="ties", auroc="AUROC", accuracy="accuracy") | CLASSES
     return Table(
         "details",
         "Ties, AUROC and thresholded accuracy, %",
         "Accuracy needs a threshold of the model's own, and does not compare with pairwise "
         "accuracy. A threshold set for telling unrelated captions apart passes most foils.",
-        *record.pivot(record.results.all("foil", condition=None), ("model", "dataset"), columns),
+        *run.pivot(run.results.all("foil", condition=None), ("model", "dataset"), columns),
     )
 
 
-def _figure(record: RunResults) -> Drawing:
-    rows = record.main_scores()
+def _figure(run: RunResults) -> Drawing:
+    rows = run.main_scores()
     sets = list(dict.fromkeys(str(row.dataset) for row in rows))
     models = list(dict.fromkeys(str(row.model) for row in rows))
     figure = Figure(figsize=(FIGURE_WIDTH, 0.9 + len(sets) * (0.12 + 0.09 * len(models))))
     axes = figure.subplots()
     for row in rows:
         offset = 0.75 * ((models.index(str(row.model)) + 0.5) / len(models) - 0.5)
-        plot_dot(axes, row, sets.index(str(row.dataset)) + offset, record.styles[str(row.model)])
-    for own in record.cards.judged_sets:
-        place = sets.index(own.name)
-        axes.plot(2 * [100 * own.chance], [place - 0.5, place + 0.5], **CHANCE_LINE)
-    label_scores(axes, record.score_title, sets)
+        plot_dot(axes, row, sets.index(str(row.dataset)) + offset, run.styles[str(row.model)])
+    for benchmark in run.cards.judged_sets:
+        place = sets.index(benchmark.name)
+        axes.plot(2 * [100 * benchmark.chance], [place - 0.5, place + 0.5], **CHANCE_LINE)
+    label_scores(axes, run.score_title, sets)
     handles = [
-        axes.plot([], [], record.styles[m].marker, color=record.styles[m].colour)[0] for m in models
+        axes.plot([], [], run.styles[m].marker, color=run.styles[m].colour)[0] for m in models
     ]
     add_legend(figure, handles, models)
     reading = (
@@ -143,5 +145,5 @@ ANALYSIS = Analysis(
     ),
     needs=_needs,
     measure=_measure,
-    show=lambda record: [_figure(record), summary_table(record), _details_table(record)],
+    show=lambda run: [_figure(run), summary_table(run), _details_table(run)],
 )

@@ -36,9 +36,9 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
         yield from score_rows(label._replace(metric="mean_accuracy"), mean, card.seeds)
 
 
-def _confidence_table(record: RunResults) -> Table:
-    grid = record.pivot(
-        record.results.all("confidence"), ("model",), metrics(mean_accuracy="mean accuracy")
+def _confidence_table(run: RunResults) -> Table:
+    grid = run.pivot(
+        run.results.all("confidence"), ("model",), metrics(mean_accuracy="mean accuracy")
     )
     reading = "The mean of Figure 3c's curve, which the paper calls AUC. It is not ROC AUC."
     return Table("confidence", "Confidence, %", reading, *grid, folded=True)
@@ -48,5 +48,5 @@ ANALYSIS = Analysis(
     "confidence",
     labels=Labels(("confidence",), metrics=("mean_accuracy",)),
     measure=_measure,
-    show=lambda record: [_confidence_table(record)],
+    show=lambda run: [_confidence_table(run)],
 )

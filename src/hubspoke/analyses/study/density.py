@@ -21,7 +21,7 @@ Name = TypeVar("Name")
 
 
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
-    """Of each task's inputs and candidates, on the same photos as far as the tasks share them."""
+    """Yields the density of each task's inputs and candidates, on shared photos where it can."""
     study = outputs.of_study
     vision, language, limit = study.vision, study.language, study.density_items
     for name, task in study.tasks.items():
@@ -63,14 +63,14 @@ def density_estimate(space: Floats, clusters: Integers) -> Estimate:
     return Estimate(mean.values, 2 * mean.influence, mean.n)
 
 
-def _density_table(record: RunResults) -> Table:
+def _density_table(run: RunResults) -> Table:
     columns: Columns = {
         "photos": ({"model": "vision", "condition": "input"}, two_places),
         "texts": ({"model": "language", "condition": "input"}, two_places),
         "candidates": ({"condition": "candidates"}, two_places),
     }
     reading = "The mean cosine over distinct inputs. In a dense space, all vectors look alike."
-    grid = record.pivot(record.results.all("density"), ("dataset",), columns)
+    grid = run.pivot(run.results.all("density"), ("dataset",), columns)
     return Table("density", "Density of the spokes' spaces (section 4.1)", reading, *grid)
 
 
@@ -78,5 +78,5 @@ ANALYSIS = Analysis(
     "density",
     labels=Labels(("density",), metrics=("cosine",), conditions=("input", "candidates")),
     measure=_measure,
-    show=lambda record: [_density_table(record)],
+    show=lambda run: [_density_table(run)],
 )

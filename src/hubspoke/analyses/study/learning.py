@@ -80,7 +80,7 @@ def _within(row: Row, least: float, most: float) -> Row:
     return row._replace(low=max(row.low, least), high=min(row.high, most))
 
 
-def _learning_figure(record: RunResults, hub: str) -> Drawing:
+def _learning_figure(run: RunResults, hub: str) -> Drawing:
     figure = Figure(figsize=(FIGURE_WIDTH, 3.1))
     panels = figure.subplots(1, 3)
     panels[1].sharey(panels[0])
@@ -90,11 +90,11 @@ def _learning_figure(record: RunResults, hub: str) -> Drawing:
         "confidence": ("(c) Confidence", "threshold on P(foil)"),
     }
     labels = {"dataset": FOIL, "condition": None, "metric": "accuracy"}
-    (blind,) = record.results.all("foil", model=BLIND_TEXT, **labels)
+    (blind,) = run.results.all("foil", model=BLIND_TEXT, **labels)
     for axes, (analysis, (title, step)) in zip(panels, titles.items(), strict=True):
-        for card in record.cards.hubs[hub]:
-            if rows := record.results.all(analysis, model=card.name, metric="accuracy"):
-                plot_curve(axes, rows, record.styles[card.name])
+        for card in run.cards.hubs[hub]:
+            if rows := run.results.all(analysis, model=card.name, metric="accuracy"):
+                plot_curve(axes, rows, run.styles[card.name])
         axes.axhline(100 * Shape.chance["accuracy"], **CHANCE_LINE)
         axes.set(title=title, xlabel=step)
     level = 100 * (blind.value or 0)
@@ -131,5 +131,5 @@ ANALYSIS = Analysis(
     ),
     needs=_needs,
     measure=_measure,
-    show=lambda record: [_learning_figure(record, hub) for hub in record.cards.hubs],
+    show=lambda run: [_learning_figure(run, hub) for hub in run.cards.hubs],
 )

@@ -55,8 +55,8 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
 
 def leader(gains: Gains, card: ModelCard) -> Answer:
     """The modality that leads, from the model's lead as used and before training."""
-    results, model = gains.record.results, card.name
-    untrained = gains.record.cards.random_hub(card).name
+    results, model = gains.run.results, card.name
+    untrained = gains.run.cards.random_hub(card).name
     lead, before, before_equalised = (
         results.one("vision_lead", model=name, condition=condition, metric="variance")
         for name, condition in ((model, "raw"), (untrained, "raw"), (untrained, "equalised"))
@@ -95,23 +95,23 @@ def _points(lead: Row) -> str:
     return format_interval(lead, digits=0, signed=True)
 
 
-def _judge(record: RunResults) -> Iterator[Verdict]:
-    yield verdict(record, MODALITY, rule=_RULE, ask=leader, models=record.cards.judged)
+def _judge(run: RunResults) -> Iterator[Verdict]:
+    yield verdict(run, MODALITY, rule=_RULE, ask=leader, models=run.cards.judged)
 
 
-def _show(record: RunResults) -> Iterator[Part]:
-    is_old = record.manifest["format"] == 1
-    yield _leads_table(record, is_old=is_old)
-    yield _variance_table(record, is_old=is_old)
-    yield from (_overlap_table(record, own, is_old=is_old) for own in ("raw", "equalised"))
+def _show(run: RunResults) -> Iterator[Part]:
+    is_old = run.manifest["format"] == 1
+    yield _leads_table(run, is_old=is_old)
+    yield _variance_table(run, is_old=is_old)
+    yield from (_overlap_table(run, condition, is_old=is_old) for condition in ("raw", "equalised"))
 
 
-def _leads_table(record: RunResults, *, is_old: bool) -> Table:
+def _leads_table(run: RunResults, *, is_old: bool) -> Table:
     rows = []
-    for lead in record.results.all("vision_lead", condition="raw"):
+    for lead in run.results.all("vision_lead", condition="raw"):
         rows.append(lead._replace(step=0))
-        untrained = record.cards.random_hub(record.cards.model(lead.model)).name
-        for before in record.results.all("vision_lead", model=untrained, metric=lead.metric):
+        untrained = run.cards.random_hub(run.cards.model(lead.model)).name
+        for before in run.results.all("vision_lead", model=untrained, metric=lead.metric):
             rows.append(before._replace(model=lead.model, step=1))
     points = partial(number, digits=0, signed=True)
     columns: Columns = {
@@ -126,23 +126,23 @@ def _leads_table(record: RunResults, *, is_old: bool) -> Table:
         "A lead that is there before training was not learned, and one that equalising removes "
         "comes from the spokes' scale. Intervals are widened for the number of a hub's models. "
         + (_OLD_EQUALISED if is_old else _EQUALISED),
-        *record.pivot(rows, ("metric", "model"), columns),
+        *run.pivot(rows, ("metric", "model"), columns),
     )
 
 
-def _variance_table(record: RunResults, *, is_old: bool) -> Table:
+def _variance_table(run: RunResults, *, is_old: bool) -> Table:
     columns = metrics(vision="vision", language="language", interaction="interaction")
     return Table(
         "variance",
         "Shares of the hub's variance, %",
         "With photos and captions paired at random. Interaction is what no sum explains. "
         + (_OLD_EQUALISED if is_old else "Raw is the hub as it is used, with its own scaling."),
-        *record.pivot(record.results.all("variance"), ("model", "condition"), columns),
+        *run.pivot(run.results.all("variance"), ("model", "condition"), columns),
     )
 
 
-def _overlap_table(record: RunResults, condition: str, *, is_old: bool) -> Table:
-    titles = {metric: metric for metric in record.results.distinct("metric", "overlap")}
+def _overlap_table(run: RunResults, condition: str, *, is_old: bool) -> Table:
+    titles = {metric: metric for metric in run.results.distinct("metric", "overlap")}
     reading = {
         "raw": "The share of a category's k nearest neighbours in the hub that a spoke agrees on. "
         "random shows what the inputs give with no training.",
@@ -150,8 +150,8 @@ def _overlap_table(record: RunResults, condition: str, *, is_old: bool) -> Table
         if is_old
         else "The same for the untrained hubs, with both spokes' vectors standardised.",
     }
-    grid = record.pivot(
-        record.results.all("overlap", condition=condition),
+    grid = run.pivot(
+        run.results.all("overlap", condition=condition),
         ("model",),
         metrics(three_places, **titles),
     )

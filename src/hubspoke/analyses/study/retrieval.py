@@ -24,7 +24,9 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
     study = outputs.of_study
     for name, task in study.tasks.items():
         scores = {
-            card.name: [own["retrieval"].astype(np.float64) for own in study.outputs[card.name]]
+            card.name: [
+                arrays["retrieval"].astype(np.float64) for arrays in study.outputs[card.name]
+            ]
             for card in outputs.cards.models
             if card.task == name
         }
@@ -43,12 +45,17 @@ def retrieval(
     prior = _candidates_only(task)
     baselines = {CHANCE: [np.where(np.isfinite(prior), 0, prior)], "candidates_only": [prior]}
     precision: dict[str, Estimate] = {}
-    for model, runs in {**scores, **baselines}.items():
-        hits, ranks = zip(*(hits_and_ranks(run, answers) for run in runs), strict=True)
+    for model, by_seed in {**scores, **baselines}.items():
+        hits, ranks = zip(*(hits_and_ranks(table, answers) for table in by_seed), strict=True)
         precision[model] = mean_of(hits, photos, is_share=True)
-        label, own = Row("retrieval", model, dataset=task.name), seeds if model in scores else ()
-        yield from score_rows(label._replace(metric="p@1"), precision[model], own)
-        yield from score_rows(label._replace(metric="mean_rank"), mean_of(ranks, photos), own)
+        label, model_seeds = (
+            Row("retrieval", model, dataset=task.name),
+            seeds if model in scores else (),
+        )
+        yield from score_rows(label._replace(metric="p@1"), precision[model], model_seeds)
+        yield from score_rows(
+            label._replace(metric="mean_rank"), mean_of(ranks, photos), model_seeds
+        )
     for rival in baselines:
         label = Row("difference", versus=rival, dataset=task.name, metric="p@1")
         yield from difference_rows(
@@ -62,13 +69,13 @@ def _candidates_only(task: RetrievalSet) -> Floats:
     longest = max(len(item.candidates) for item in task.validation)
     scores = np.full((len(task.validation), longest), -np.inf)
     for row, item in enumerate(task.validation):
-        own = [c.area if isinstance(c, Box) else counts[c] for c in item.candidates]
-        scores[row, : len(own)] = own
+        priors = [c.area if isinstance(c, Box) else counts[c] for c in item.candidates]
+        scores[row, : len(priors)] = priors
     return scores
 
 
-def _warn(record: RunResults) -> Iterator[str]:
-    for row in record.results.all("difference", versus=CHANCE, metric="p@1"):
+def _warn(run: RunResults) -> Iterator[str]:
+    for row in run.results.all("difference", versus=CHANCE, metric="p@1"):
         if row.low is not None and row.low <= 0:
             yield (
                 f"{row.model} is not shown to beat chance on its own task "
@@ -76,14 +83,14 @@ def _warn(record: RunResults) -> Iterator[str]:
             )
 
 
-def _retrieval_table(record: RunResults) -> Table:
+def _retrieval_table(run: RunResults) -> Table:
     columns = metrics(number, **{"p@1": "P@1, %"}) | metrics(two_places, mean_rank="mean rank")
     return Table(
         "retrieval",
         "The pre-training tasks, on the validation split",
         "candidates_only picks the most frequent answer or the largest box, and sees neither "
         "input. A hub below it has learned less than that rule.",
-        *record.pivot(record.results.all("retrieval"), ("dataset", "model"), columns),
+        *run.pivot(run.results.all("retrieval"), ("dataset", "model"), columns),
     )
 
 
@@ -92,5 +99,5 @@ ANALYSIS = Analysis(
     labels=Labels(("retrieval",), metrics=("p@1", "mean_rank")) | DIFFERENCES,
     measure=_measure,
     warn=_warn,
-    show=lambda record: [_retrieval_table(record)],
+    show=lambda run: [_retrieval_table(run)],
 )

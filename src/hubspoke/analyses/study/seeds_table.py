@@ -6,21 +6,21 @@ from hubspoke.runs.names import CONVERGED, RETRAINED, TASKS
 from hubspoke.runs.results import Row
 
 
-def seeds_table(record: RunResults) -> Table:
-    max_epochs = record.settings["training"]["max_epochs"]
+def seeds_table(run: RunResults) -> Table:
+    max_epochs = run.settings["training"]["max_epochs"]
     rows: list[list[Cell]] = []
     seeds: list[int | None] = []
-    for stage in record.results.all("training"):
+    for stage in run.results.all("training"):
         if stage.metric not in ("best_epoch", "penalty"):
             continue
-        scores = record.results.by_seed(_score(record, stage))
+        scores = run.results.by_seed(_score(run, stage))
         seeds = [score.seed for score in scores]
-        cells = (Number(number(own).value, _note(record, stage, own, max_epochs)) for own in scores)
+        cells = (Number(number(row).value, _note(run, stage, row, max_epochs)) for row in scores)
         rows.append([str(stage.model), _title(stage), *cells])
     return Table(
         "seeds",
         "Every seed: its score in %, and its best epoch",
-        f"The score is P@1 for pre-training, and else {record.main_metric.replace('_', ' ')} on "
+        f"The score is P@1 for pre-training, and else {run.main_metric.replace('_', ' ')} on "
         "the test split. Stalled: the validation loss never clearly beat a constant predictor's, "
         "which is as it should be for a blind model on fair foils. Cap: training stopped at "
         "training.max_epochs. A converged probe has no epochs.",
@@ -29,19 +29,19 @@ def seeds_table(record: RunResults) -> Table:
     )
 
 
-def _score(record: RunResults, stage: Row) -> Row:
+def _score(run: RunResults, stage: Row) -> Row:
     if stage.dataset in TASKS:
         return stage._replace(analysis="retrieval", metric="p@1")
-    return stage._replace(analysis="foil", metric=record.main_metric)
+    return stage._replace(analysis="foil", metric=run.main_metric)
 
 
-def _note(record: RunResults, stage: Row, score: Row, max_epochs: int) -> str:
-    """What is said beside a seed's score. A run of format 1 recorded only the best epoch."""
+def _note(run: RunResults, stage: Row, score: Row, max_epochs: int) -> str:
+    """Returns the note beside a seed's score. A run of format 1 stored only the best epoch."""
     best, last, stalled = (
         next(
             (
                 r.value
-                for r in record.results.by_seed(stage._replace(metric=m))
+                for r in run.results.by_seed(stage._replace(metric=m))
                 if r.seed == score.seed
             ),
             0,

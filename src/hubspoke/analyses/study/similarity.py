@@ -26,7 +26,7 @@ _CELL: dict[str, Any] = {"ha": "center", "va": "center", "size": 6.5, "in_layout
 
 
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
-    """Spaces are compared within a seed."""
+    """Yields RSA and CKA between each two spaces of a hub, compared within each seed."""
     study = outputs.of_study
     originals = study.originals.raw
     vision, language = originals.vision, originals.language
@@ -59,15 +59,15 @@ def _spaces(cards: Cards, hub: str) -> dict[str, str]:
     return spaces | {model_name(hub, "redrawn"): "redrawn"} | {spoke: spoke for spoke in _SPOKES}
 
 
-def _similarity_figure(record: RunResults, hub: str) -> Drawing | None:
-    if not record.results.all("rsa"):
+def _similarity_figure(run: RunResults, hub: str) -> Drawing | None:
+    if not run.results.all("rsa"):
         return None
-    spaces = _spaces(record.cards, hub)
+    spaces = _spaces(run.cards, hub)
     names = list(spaces)
     figure = Figure(figsize=(FIGURE_WIDTH, 1.1 + 0.4 * len(names)))
     for axes, analysis in zip(figure.subplots(1, 2), ("rsa", "cka"), strict=True):
         matrix = np.full((len(names), len(names)), np.nan)
-        for row in record.results.all(analysis):
+        for row in run.results.all(analysis):
             if row.model in names and row.versus in names and row.value is not None:
                 column, line = names.index(row.model), names.index(row.versus)
                 matrix[line, column] = row.value
@@ -92,18 +92,16 @@ def _similarity_figure(record: RunResults, hub: str) -> Drawing | None:
     )
 
 
-def _similarity_table(record: RunResults) -> Table:
+def _similarity_table(run: RunResults) -> Table:
     columns: Columns = {name.upper(): ({"analysis": name}, three_places) for name in ("rsa", "cka")}
-    grid = record.pivot(
-        record.results.all("rsa") + record.results.all("cka"), ("model", "versus"), columns
-    )
+    grid = run.pivot(run.results.all("rsa") + run.results.all("cka"), ("model", "versus"), columns)
     reading = "Intervals are by a jackknife over items, and over seeds."
     return Table("similarity", "RSA and CKA, with intervals", reading, *grid, folded=True)
 
 
-def _show(record: RunResults) -> Iterator[Part]:
-    yield from (_similarity_figure(record, hub) for hub in record.cards.hubs)
-    yield _similarity_table(record)
+def _show(run: RunResults) -> Iterator[Part]:
+    yield from (_similarity_figure(run, hub) for hub in run.cards.hubs)
+    yield _similarity_table(run)
 
 
 ANALYSIS = Analysis(

@@ -17,53 +17,51 @@ from hubspoke.display.table import Columns, Table, metrics, number
 from hubspoke.runs.names import CONVERGED, FOIL, converged
 
 
-def _show(record: RunResults) -> Iterator[Part]:
-    yield _accuracy_table(record)
-    yield _scores_figure(record)
-    yield _ranking_table(record)
-    yield _converged_table(record)
+def _show(run: RunResults) -> Iterator[Part]:
+    yield _accuracy_table(run)
+    yield _scores_figure(run)
+    yield _ranking_table(run)
+    yield _converged_table(run)
 
 
-def summary_table(record: RunResults) -> Table:
+def summary_table(run: RunResults) -> Table:
     columns = metrics(accuracy="accuracy", pairwise_accuracy="pairwise", auroc="AUROC")
-    columns = {title: ({**own, "condition": None}, form) for title, (own, form) in columns.items()}
-    main = "pairwise" if record.main_metric == "pairwise_accuracy" else "AUROC"
+    columns = {
+        title: ({**labels, "condition": None}, form) for title, (labels, form) in columns.items()
+    }
+    main = "pairwise" if run.main_metric == "pairwise_accuracy" else "AUROC"
     columns[f"{main}, converged probe"] = (
-        {"condition": CONVERGED, "metric": record.main_metric},
+        {"condition": CONVERGED, "metric": run.main_metric},
         number,
     )
-    grid = record.pivot(record.results.all("foil", dataset=FOIL), ("model",), columns)
+    grid = run.pivot(run.results.all("foil", dataset=FOIL), ("model",), columns)
     return Table("summary", "FOIL test scores, % [95% interval]", "", *grid)
 
 
-def _accuracy_table(record: RunResults) -> Table:
+def _accuracy_table(run: RunResults) -> Table:
     columns = metrics(accuracy="overall") | CLASSES
     return Table(
         "table2",
         "Table 2. Accuracy on the FOIL task, %",
         "Chance is 50, and the last four rows are blind: a hub owes nothing to the photo until it "
         "beats them. A gain on one class with a loss on the other is only a shifted threshold.",
-        *record.pivot(
-            record.results.all("foil", dataset=FOIL, condition=None), ("model",), columns
-        ),
+        *run.pivot(run.results.all("foil", dataset=FOIL, condition=None), ("model",), columns),
     )
 
 
-def _ranking_table(record: RunResults) -> Table:
+def _ranking_table(run: RunResults) -> Table:
     columns = metrics(pairwise_accuracy="pairwise", ties="ties", auroc="AUROC")
     return Table(
         "ranking",
         "Scores that need no threshold, %",
         "Pairwise accuracy is the share of pairs whose true caption scores higher, with a tie as "
         "half. It runs higher than accuracy, and the two do not compare. Chance is 50.",
-        *record.pivot(
-            record.results.all("foil", dataset=FOIL, condition=None), ("model",), columns
-        ),
+        *run.pivot(run.results.all("foil", dataset=FOIL, condition=None), ("model",), columns),
     )
 
 
-def _converged_table(record: RunResults) -> Table:
-    metric = record.main_metric
+def _converged_table(run: RunResults) -> Table:
+    metric = run.main_metric
     columns: Columns = {
         "pairwise": ({"condition": CONVERGED, "metric": "pairwise_accuracy"}, number),
         "AUROC": ({"condition": CONVERGED, "metric": "auroc"}, number),
@@ -76,22 +74,22 @@ def _converged_table(record: RunResults) -> Table:
         "The verdicts on frozen hubs rest on these. The paper's probe, in the tables above, takes "
         "small steps and so gets further on larger vectors. This one standardises them and is "
         f"solved to convergence. The controls are in {metric.replace('_', ' ')}.",
-        *record.pivot(record.results.all("foil", dataset=FOIL), ("model",), columns),
+        *run.pivot(run.results.all("foil", dataset=FOIL), ("model",), columns),
     )
 
 
-def _scores_figure(record: RunResults) -> Drawing:
-    rows = record.results.all("foil", dataset=FOIL, condition=None)
-    models = record.results.distinct("model", "foil", dataset=FOIL)
+def _scores_figure(run: RunResults) -> Drawing:
+    rows = run.results.all("foil", dataset=FOIL, condition=None)
+    models = run.results.distinct("model", "foil", dataset=FOIL)
     figure = Figure(figsize=(FIGURE_WIDTH, 0.9 + 0.22 * len(models)))
     panels = figure.subplots(1, 2, sharey=True)
-    for axes, metric in zip(panels, ("accuracy", record.main_metric), strict=True):
+    for axes, metric in zip(panels, ("accuracy", run.main_metric), strict=True):
         for row in (row for row in rows if row.metric == metric):
             place = models.index(str(row.model))
-            plot_dot(axes, row, place, record.styles[str(row.model)])
+            plot_dot(axes, row, place, run.styles[str(row.model)])
             if row.paper is not None:
                 axes.plot(100 * row.paper, place, "|", color=GREY, markersize=11)
-        axes.axvline(100 * record.cards.judged_sets[0].chance, **CHANCE_LINE)
+        axes.axvline(100 * run.cards.judged_sets[0].chance, **CHANCE_LINE)
         label_scores(axes, metric, models)
     reading = (
         "Lines are 95% intervals, and the dotted line is chance. A model to the left of "

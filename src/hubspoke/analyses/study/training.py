@@ -45,25 +45,23 @@ def progress_rows(
     for output, (label, *metrics) in stages.items():
         if output not in by_stage[0] or (retrained and label is pretraining):
             continue
-        values = np.array([own[output] for own in by_stage], np.float64)
+        values = np.array([arrays[output] for arrays in by_stage], np.float64)
         for metric, by_seed in zip(metrics, values.T.tolist(), strict=True):
             yield label._replace(metric=metric, value=float(np.mean(by_seed)))
             for seed, value in zip(card.seeds, by_seed, strict=True):
                 yield label._replace(metric=metric, seed=seed, value=value)
 
 
-def stall_warnings(record: RunResults) -> Iterator[str]:
-    unscaled = _unscaled_hubs(record)
+def stall_warnings(run: RunResults) -> Iterator[str]:
+    unscaled = _unscaled_hubs(run)
     by_hub: dict[str, list[Row]] = {}
-    for stage in stalled_stages(record):
+    for stage in stalled_stages(run):
         if stage.condition == CONVERGED:
-            yield f"{stage.model} {how_it_stalled(record, stage)}. Try a narrower hub."
+            yield f"{stage.model} {how_it_stalled(run, stage)}. Try a narrower hub."
         else:
-            by_hub.setdefault(str(record.cards.model(stage.model).hub), []).append(stage)
+            by_hub.setdefault(str(run.cards.model(stage.model).hub), []).append(stage)
     for hub, stages in by_hub.items():
-        named = ", ".join(
-            f"{_stage_name(record, own)} ({stalled_seeds(record, own)})" for own in stages
-        )
+        named = ", ".join(f"{_stage_name(run, row)} ({stalled_seeds(run, row)})" for row in stages)
         mend = (
             f'The likely mend is hubs.{unscaled[hub]}.scaling = "standardise", and failing that'
             if hub in unscaled
@@ -77,12 +75,12 @@ def stall_warnings(record: RunResults) -> Iterator[str]:
         )
 
 
-def cap_warnings(record: RunResults) -> Iterator[str]:
-    max_epochs = record.settings["training"]["max_epochs"]
+def cap_warnings(run: RunResults) -> Iterator[str]:
+    max_epochs = run.settings["training"]["max_epochs"]
     capped = [
-        _stage_name(record, stage)
-        for stage in record.results.all("training", metric="last_epoch")
-        if any(row.value == max_epochs for row in record.results.by_seed(stage))
+        _stage_name(run, stage)
+        for stage in run.results.all("training", metric="last_epoch")
+        if any(row.value == max_epochs for row in run.results.by_seed(stage))
     ]
     if capped:
         yield (
@@ -91,14 +89,14 @@ def cap_warnings(record: RunResults) -> Iterator[str]:
         )
 
 
-def camp_warnings(record: RunResults) -> Iterator[str]:
-    for score in record.results.all("foil", metric=record.main_metric):
-        if record.cards.model(score.model).role == "untrained":
+def camp_warnings(run: RunResults) -> Iterator[str]:
+    for score in run.results.all("foil", metric=run.main_metric):
+        if run.cards.model(score.model).role == "untrained":
             continue
         # The study's own test split, and the unfiltered one for the models that trained on it.
-        is_own = score.dataset == FOIL and score.condition in (None, CONVERGED)
-        if (is_own or score.condition == RETRAINED) and (
-            camps := two_camps(record.results.by_seed(score))
+        is_main = score.dataset == FOIL and score.condition in (None, CONVERGED)
+        if (is_main or score.condition == RETRAINED) and (
+            camps := two_camps(run.results.by_seed(score))
         ):
             low, high = (
                 ", ".join(f"{100 * (row.value or 0):.1f} (seed {row.seed})" for row in camp)
@@ -124,26 +122,28 @@ def two_camps(seeds: Sequence[Row]) -> tuple[list[Row], list[Row]] | None:
     return None
 
 
-def _stage_name(record: RunResults, stage: Row) -> str:
+def _stage_name(run: RunResults, stage: Row) -> str:
     name = str(stage.model)
-    if stage.dataset not in TASKS and record.cards.model(name).is_frozen:
+    if stage.dataset not in TASKS and run.cards.model(name).is_frozen:
         name = f"the paper's probe on {name}"
     return f"{name} on the unfiltered foils" if stage.condition == RETRAINED else name
 
 
-def _unscaled_hubs(record: RunResults) -> dict[str, str]:
+def _unscaled_hubs(run: RunResults) -> dict[str, str]:
     """Each hub that does not standardise its inputs, and the study's table that says so."""
-    hubs = record.settings["hubs"]
-    tables = {twin: hub for hub, twin in record.cards.twins.items()} | {hub: hub for hub in hubs}
-    return {hub: own for hub, own in tables.items() if hubs[own]["scaling"] != "standardise"}
+    hubs = run.settings["hubs"]
+    tables = {concat_baseline: hub for hub, concat_baseline in run.cards.twins.items()} | {
+        hub: hub for hub in hubs
+    }
+    return {hub: table for hub, table in tables.items() if hubs[table]["scaling"] != "standardise"}
 
 
-def _warn(record: RunResults) -> Iterator[str]:
-    yield from stall_warnings(record)
-    yield from camp_warnings(record)
-    if len(record.manifest["seeds"]) == 1:
+def _warn(run: RunResults) -> Iterator[str]:
+    yield from stall_warnings(run)
+    yield from camp_warnings(run)
+    if len(run.manifest["seeds"]) == 1:
         yield "There is one seed, so intervals leave out the chance of training and are too narrow."
-    yield from cap_warnings(record)
+    yield from cap_warnings(run)
 
 
 ANALYSIS = Analysis(
@@ -153,5 +153,5 @@ ANALYSIS = Analysis(
     ),
     measure=_measure,
     warn=_warn,
-    show=lambda record: [seeds_table(record)],
+    show=lambda run: [seeds_table(run)],
 )

@@ -40,14 +40,14 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
 
 
 def _description_length(study: StudyOutputs, frozen: Sequence[str]) -> Iterator[Row]:
-    """The cost of the training labels under each hub, of which the random one is the first.
+    """Yields the bits that the training labels cost under each hub. The random hub is first.
 
     A uniform code costs one bit for each label.
     """
     compression = {}
     for model in frozen:
         cost = mean_of(
-            np.stack([own["bits"] for own in study.outputs[model]]), study.training_clusters
+            np.stack([arrays["bits"] for arrays in study.outputs[model]]), study.training_clusters
         )
         compression[model] = cost.inverse()
         label = Row("transfer", model=model, dataset=FOIL)
@@ -60,13 +60,13 @@ def _description_length(study: StudyOutputs, frozen: Sequence[str]) -> Iterator[
     )
 
 
-def _metrics(record: RunResults) -> list[str]:
-    return list(dict.fromkeys([record.main_metric, "auroc"]))
+def _metrics(run: RunResults) -> list[str]:
+    return list(dict.fromkeys([run.main_metric, "auroc"]))
 
 
 def _transfers(gains: Gains, model: ModelCard) -> Answer:
-    random = gains.record.cards.random_hub(model)
-    found = (gains.gain(model.name, random.name, metric=own) for own in _metrics(gains.record))
+    random = gains.run.cards.random_hub(model)
+    found = (gains.gain(model.name, random.name, metric=metric) for metric in _metrics(gains.run))
     rows = list(filter(None, found))
     numbers = (f"{METRIC_TITLES[str(r.metric)]} {format_interval(r, signed=True)}" for r in rows)
     why = f"{', '.join(numbers)} over {random.name}"
@@ -79,7 +79,7 @@ def _transfers(gains: Gains, model: ModelCard) -> Answer:
         answer = Answer(NO if NO in answers else answers.pop(), why)
     else:
         answer = Answer(CANNOT_TELL, f"{why}. The two scores disagree, and neither lacks data")
-    return if_trained(gains.record, answer, random)
+    return if_trained(gains.run, answer, random)
 
 
 def _in_domain(models: Sequence[ModelCard]) -> str:
@@ -88,18 +88,16 @@ def _in_domain(models: Sequence[ModelCard]) -> str:
     return ""
 
 
-def _judge(record: RunResults) -> Iterator[Verdict]:
-    scores = " and ".join(METRIC_TITLES[metric] for metric in _metrics(record))
+def _judge(run: RunResults) -> Iterator[Verdict]:
+    scores = " and ".join(METRIC_TITLES[metric] for metric in _metrics(run))
     rule = f"Frozen under a converged probe, it must beat the frozen random hub on {scores}."
-    if models := record.cards.with_role("pretrained"):
-        yield verdict(
-            record, TRANSFERS, rule=rule, ask=_transfers, models=models, remark=_in_domain
-        )
+    if models := run.cards.with_role("pretrained"):
+        yield verdict(run, TRANSFERS, rule=rule, ask=_transfers, models=models, remark=_in_domain)
     else:
         yield not_measured(TRANSFERS, "no hub was pre-trained", rule=rule)
 
 
-def _transfer_table(record: RunResults) -> Table:
+def _transfer_table(run: RunResults) -> Table:
     columns = (
         metrics(whole, bits="bits")
         | metrics(three_places, compression="compression")
@@ -112,7 +110,7 @@ def _transfer_table(record: RunResults) -> Table:
         "means that the hub helps. Epochs and captions needed are the first to come within a point "
         "of the model's own best, so a model that stays near chance needs few. matching is "
         "in-domain: it is close to the FOIL task itself.",
-        *record.pivot(record.results.all("transfer"), ("model",), columns),
+        *run.pivot(run.results.all("transfer"), ("model",), columns),
     )
 
 
@@ -121,5 +119,5 @@ ANALYSIS = Analysis(
     labels=Labels(("transfer",), metrics=("bits", "compression")) | DIFFERENCES,
     measure=_measure,
     judge=_judge,
-    show=lambda record: [_transfer_table(record)],
+    show=lambda run: [_transfer_table(run)],
 )

@@ -27,7 +27,7 @@ class Labelled(Shape):
         return 2
 
     def sample(self, items: int, rng: np.random.Generator) -> NDArray[np.bool_]:
-        """Marks that many foils, and as many originals."""
+        """Marks `items` foils, and as many originals."""
         chosen = np.zeros(len(self.foiled), bool)
         for rows in map(np.flatnonzero, (self.foiled, ~self.foiled)):
             chosen[rows[spread_over_clusters(self.clusters[rows], items, rng)]] = True
@@ -72,6 +72,6 @@ class Pairs(Shape):
 def shape_of(
     foiled: NDArray[np.bool_], clusters: Integers, pair: Integers, folds: Integers | None = None
 ) -> Shape:
-    """Pairs, if at least half the rows have a partner."""
+    """Returns `Pairs` if at least half the rows have a partner, and else `Labelled`."""
     kind = Pairs if 2 * (pair >= 0).sum() >= len(pair) else Labelled
     return kind(foiled, clusters, pair, folds)

@@ -31,7 +31,7 @@ class Grid(Ranked):
         return self._table[:, [0, 0, 2, 2]].ravel(), self._table[:, [0, 1, 1, 0]].ravel()
 
     def main_score(self, logits: Floats) -> Estimate:
-        """Over the two pairs of captions. A blind or additive model gets exactly one half."""
+        """Pairwise accuracy over both pairs of captions. A blind or additive model gets 1/2."""
         true, false = self.pairs
         wins = above(logits[:, false], logits[:, true])
         return mean_of(wins, self.clusters[false], is_share=True)
@@ -69,8 +69,8 @@ class QuestionGrid(Grid):
 
     @property
     def official(self) -> Mapping[str, float | None]:
-        own = {"group_accuracy": 1 / 16, "accuracy": 1 / 2}
-        return own | {"question_accuracy": 1 / 4, "image_accuracy": 1 / 4, **super().official}
+        main = {"group_accuracy": 1 / 16, "accuracy": 1 / 2}
+        return main | {"question_accuracy": 1 / 4, "image_accuracy": 1 / 4, **super().official}
 
     def official_scores(self, logits: Floats) -> dict[str, Estimate]:
         s00, s01, s11, s10 = self.cells(logits)
@@ -81,5 +81,5 @@ class QuestionGrid(Grid):
             "question_accuracy": np.mean([r00 & r10, r01 & r11], axis=0),
             "image_accuracy": np.mean([r00 & r01, r10 & r11], axis=0),
         }
-        own = {metric: self.share_of_items(share) for metric, share in shares.items()}
-        return super().official_scores(logits) | own
+        scores = {metric: self.share_of_items(share) for metric, share in shares.items()}
+        return super().official_scores(logits) | scores

@@ -37,7 +37,7 @@ class Quartets(Choice):
         return {**super().official, "opposites_accuracy": chance**2, "set_accuracy": chance**4}
 
     def official_scores(self, logits: Floats) -> dict[str, Estimate]:
-        """A pair or a set that lacks a photo is left out."""
+        """Adds the scores of opposites and of sets, leaving out those that lack a photo."""
         scores, first = super().official_scores(logits), self.items.first
         right, parts = self.is_right(logits), self.part[first]
         for metric, bundles, size in (

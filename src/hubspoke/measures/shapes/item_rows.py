@@ -18,7 +18,7 @@ class ItemRows:
 
     @classmethod
     def of_table(cls, table: Integers) -> Self:
-        """From (items, rows of an item)."""
+        """Makes them from a table of (items, rows of an item)."""
         return cls(table.ravel(), np.full(len(table), table.shape[1]))
 
     def __len__(self) -> int:
@@ -47,7 +47,7 @@ class ItemRows:
         return type(self)(self.rows[kept], np.bincount(self.item[kept], minlength=len(self)))
 
     def crossed(self, other: Self) -> tuple[Integers, Integers]:
-        """Each of its rows with each row that the other has of the same item."""
+        """Pairs each of these rows with each row of the same item in `other`."""
         partners = other.sizes[self.item]
         turns = np.arange(partners.sum()) - np.repeat(np.cumsum(partners) - partners, partners)
         places = np.repeat(other.starts[self.item], partners) + turns

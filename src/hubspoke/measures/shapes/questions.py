@@ -27,7 +27,7 @@ class Questions(Labelled):
         return super().scores(logits) | {"ties": mean_of(logits == 0, self.clusters, is_share=True)}
 
     def official_scores(self, logits: Floats) -> dict[str, Estimate]:
-        """A score on the threshold is neither answer. With no yes, there is no precision."""
+        """POPE's metrics. A score on the threshold is neither answer, and precision needs a yes."""
         says_yes, is_yes = logits < 0, np.broadcast_to(~self.foiled, logits.shape)
         hits = says_yes & is_yes
         scores = {

@@ -17,21 +17,22 @@ from hubspoke.measures.spaces import Floats, Integers
 
 @dataclass(frozen=True, kw_only=True)
 class Ranked(Shape):
-    """Its official metrics let no tie win, so a blind model often gets less than chance in them.
+    """Items whose true rows must outrank their false ones.
 
+    The official metrics let no tie win, so a blind model often gets less than chance in them.
     Verdicts therefore rest on the single comparisons, in which any guesser gets one half.
     """
 
     main_metric = "pairwise_accuracy"
 
     item: Integers
-    """Shared by the rows of an item, and -1 for a row that is in none."""
+    """The item of each row, or -1 for a row that is in none."""
     part: Integers
-    """Shared by the rows of items that an official metric takes together, and else -1."""
+    """A number shared by the rows of items that an official metric takes together, or -1."""
 
     @cached_property
     def items(self) -> ItemRows:
-        """A row that repeats another of its item, to pair it with a further foil, is left out."""
+        """Each item's rows, without those that repeat a row to pair it with a further foil."""
         photos, texts = self.leaders()
         rows = np.arange(len(self.item))
         is_repeat = (photos == photos[texts]) & (texts != rows)
@@ -44,7 +45,7 @@ class Ranked(Shape):
 
     @cached_property
     def comparisons(self) -> tuple[Integers, Integers]:
-        """The true row and the false row of each two that meet in an item."""
+        """The true row and the false row of every comparison within an item."""
         trues, falses = self._sides
         return trues.crossed(falses)
 
@@ -68,7 +69,7 @@ class Ranked(Shape):
         return np.isin(self.item, self.item[chosen])
 
     def is_right(self, logits: Floats) -> NDArray[np.bool_]:
-        """(seeds, items)"""
+        """(seeds, items): whether each true row of an item outranks each false one."""
         trues, falses = self._sides
         worst_true, best_false = (
             np.full((len(logits), len(self.items)), bound) for bound in (-np.inf, np.inf)
@@ -148,8 +149,8 @@ class AllPositives(Choice):
         rows = (self.pair >= 0) | (self.item < 0)
         first = Choice(**self.fields_of(rows)).scores(logits[:, rows])
         del first["top1_accuracy"]
-        own = super().scores(logits)
-        return own | first | {"ties": own["ties"]}
+        of_all = super().scores(logits)
+        return of_all | first | {"ties": of_all["ties"]}
 
 
 class PhotoChoice(Ranked):

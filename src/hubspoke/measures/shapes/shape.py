@@ -24,7 +24,7 @@ class Shape(abc.ABC):
     chance: ClassVar[Mapping[str, float]] = dict.fromkeys(
         ("accuracy", "auroc", "pairwise_accuracy", "all_pairs_accuracy"), 0.5
     )
-    """What guessing gets in the metrics that give a tie half. `official` has that of the others."""
+    """The chance level of each metric that gives a tie half. `official` has the other levels."""
     asks: ClassVar[Literal["caption", "question"]] = "caption"
     thresholded: ClassVar[tuple[str, ...]] = (
         "accuracy",
@@ -39,9 +39,9 @@ class Shape(abc.ABC):
     foiled: NDArray[np.bool_]
     clusters: Integers
     pair: Integers
-    """Shared by an original and its foil, and -1 for a row that has no partner."""
+    """A number shared by an original and its foil, or -1 for a row that has no partner."""
     folds: Integers | None = None
-    """Given for logits that come from another fitted rule in each fold."""
+    """Each row's fold, where each fold's logits come from a separately fitted rule."""
 
     @property
     @abc.abstractmethod
@@ -53,10 +53,10 @@ class Shape(abc.ABC):
 
     @abc.abstractmethod
     def sample(self, items: int, rng: np.random.Generator) -> NDArray[np.bool_]:
-        """Marks the rows of that many items, on as many clusters as can be."""
+        """Marks the rows of `items` items, spread over as many clusters as possible."""
 
     def few_foils(self, most: int, rng: np.random.Generator) -> NDArray[np.bool_]:
-        """Marks the rows that stay when each item keeps at most that many foils, at random."""
+        """Marks the rows that stay when each item keeps at most `most` foils, at random."""
         foils = self.items.only(self.foiled)
         shuffled = foils.rows[np.lexsort((rng.random(len(foils.rows)), foils.item))]
         spare = shuffled[np.arange(len(shuffled)) - foils.starts[foils.item] >= most]
@@ -70,12 +70,12 @@ class Shape(abc.ABC):
         return {}
 
     def official_scores(self, logits: Floats) -> dict[str, Estimate]:
-        """Those of its official metrics that only this shape has. In them, a tie never wins."""
+        """Returns the official metrics that only this shape has. In them, a tie never wins."""
         return {}
 
     @property
     def counted_in_an_item(self) -> float:
-        """How many of what `main_score` counts make one of the items that `sample` takes."""
+        """How many of `main_score`'s comparisons or rows make one item of `sample`."""
         return 1
 
     def item_of_rows(self) -> Integers:
@@ -86,7 +86,7 @@ class Shape(abc.ABC):
         return numbers
 
     def leaders(self) -> tuple[Integers, Integers]:
-        """For each row, the row of its item that first has its photo, and that for its text.
+        """For each row, returns its item's first row with the same photo, and with the same text.
 
         A control that replaces a photo or a text does so in all the rows that share it.
         """
@@ -102,7 +102,7 @@ class Shape(abc.ABC):
         return rows[0::2], rows[1::2]
 
     def subset(self, rows: NDArray[np.bool_]) -> Self:
-        """The marked rows. One whose partner is not among them is left with none."""
+        """Returns the shape of the marked rows. A row whose partner is unmarked has none."""
         return type(self)(**self.fields_of(rows))
 
     def fields_of(self, rows: NDArray[np.bool_]) -> dict[str, Any]:

@@ -57,8 +57,8 @@ function foilCard(example, model) {
     return isOfNextPhoto ? [photo(example.photos[index]), line] : [line];
   });
   const outcome = (name) => [outcomeBadge(example.models[name].outcome), " ", modelName(name)];
-  const others = Object.entries(example.models).map(([name, own]) =>
-    make("li", "", ...outcome(name), make("small", "", labelledScores(example, own).join("; "))),
+  const others = Object.entries(example.models).map(([name, judged]) =>
+    make("li", "", ...outcome(name), make("small", "", labelledScores(example, judged).join("; "))),
   );
   const everyModel = make("details", "", make("summary", "note", "Every model"), make("ul", "", ...others));
   const verdict = make("p", "outcome", ...outcome(model));
@@ -68,7 +68,7 @@ function foilCard(example, model) {
 }
 
 function foilExamples() {
-  const distinct = (field) => [...new Set(examples.foils.map((own) => own[field]).filter(Boolean))].sort();
+  const distinct = (field) => [...new Set(examples.foils.map((foil) => foil[field]).filter(Boolean))].sort();
   const models = Object.keys(examples.foils[0].models);
   const cards = byId("foil-cards");
   const restart = () => {
@@ -84,10 +84,10 @@ function foilExamples() {
 
   function add(count) {
     const kept = examples.foils.filter(
-      (own) => fits(own.dataset, set()) && fits(own.word, word()) && fits(own.models[model()].outcome, outcome()),
+      (foil) => fits(foil.dataset, set()) && fits(foil.word, word()) && fits(foil.models[model()].outcome, outcome()),
     );
     const shown = cards.childElementCount;
-    const added = kept.slice(shown, shown + count).map((own) => foilCard(own, model()));
+    const added = kept.slice(shown, shown + count).map((foil) => foilCard(foil, model()));
     cards.append(...added);
     byId("foil-count").value = `${kept.length} of ${examples.foils.length}`;
     byId("foil-more").hidden = kept.length <= shown + count;
