@@ -89,11 +89,21 @@ def test_a_photo_or_a_crop_that_is_too_thin_is_left_out_with_its_reason(tmp_path
         prepared([rows[-1] | {"width": 90_000, "height": 90_000}], tmp_path)
 
 
-def test_a_study_leaves_out_a_photo_that_is_too_thin(study):
+def test_a_study_leaves_out_a_photo_that_is_too_thin_with_its_reason(study):
     Image.new("RGB", (5000, 4)).save(photo(study, 5))
     data = prepare(read_study(study))
     assert "000000000005.jpg" not in data.photos
     assert any("05.jpg" in warning and "as long as wide" in warning for warning in data.warnings)
+    assert data.accounts["foil"].left_out == {"with a photo over 200 times as long as wide": 2}
+    assert not data.left_out
+
+    photo(study, 3).unlink()
+    data = prepare(read_study(study, {"data.skip_missing": True}))
+    assert data.accounts["foil"].left_out == {
+        "with a photo over 200 times as long as wide": 2,
+        "with a missing or damaged photo": 2,
+    }
+    assert {row.value for row in data.left_out if row.metric == "photos"} == {1}
 
 
 def test_what_a_half_written_photo_looked_like_is_not_remembered(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from hubspoke.data.account import UNUSABLE_PHOTO, Account, leave_out
+from hubspoke.data.account import Account, leave_out
 from hubspoke.data.caption_files import Captions, read_captions
 from hubspoke.data.captions import new_captions
 from hubspoke.data.coco import Coco, Scene, read_coco
@@ -37,10 +37,10 @@ class Sources:
     foil: pl.DataFrame | None = None
     """The foil set, where the study names one."""
     swaps: pl.DataFrame | None = None
-    """The foils that could be derived, where it names none."""
+    """The foils that could be derived, where the study names no foil set."""
     diagnostics: dict[str, pl.DataFrame] = field(default_factory=dict)
     accounts: dict[str, Account] = field(default_factory=dict)
-    """Of each set of foils that was read from a file."""
+    """The items read and left out, for each set of foils that was read from a file."""
     derived: list[str] = field(default_factory=list)
     before_matching: dict[str, tuple[int, int]] = field(default_factory=dict)
     """Each task's photos and items among the common images, before their numbers are evened."""
@@ -55,16 +55,21 @@ class Sources:
     def item_photos(self) -> dict[str, list[str]]:
         """The photo of each item, by data set. A derived foil's item is a possible swap."""
         frames = {"foil": self.swaps if self.foil is None else self.foil, **self.diagnostics}
-        photos = {name: own["photo"].to_list() for name, own in frames.items() if own is not None}
-        return photos | {task: [item.photo for item in own] for task, own in self.tasks.items()}
+        photos = {
+            name: rows["photo"].to_list() for name, rows in frames.items() if rows is not None
+        }
+        return photos | {task: [item.photo for item in items] for task, items in self.tasks.items()}
 
-    def drop(self, photos: Collection[str]) -> None:
-        """Whole photos go, so pairs stay whole and the matched tasks stay matched."""
+    def drop(self, photos: Collection[str], reason: str) -> None:
+        """Removes all the items of these photos, and counts them under `reason` in the accounts.
+
+        Whole photos go, so that pairs stay whole and the matched tasks stay matched.
+        """
         is_lost = pl.col("photo").is_in(list(photos))
 
         def usable(name: str, rows: pl.DataFrame) -> pl.DataFrame:
             account = self.accounts.get(name) or Account.of(rows)
-            rows, self.accounts[name] = leave_out(rows, account, is_lost, UNUSABLE_PHOTO)
+            rows, self.accounts[name] = leave_out(rows, account, is_lost, reason)
             return rows
 
         if self.foil is not None:
@@ -102,8 +107,8 @@ def read_sources(data: DataSettings, tasks: list[str]) -> Sources:
     if data.common_images and sources.tasks:
         photos = {task: [item.photo for item in items] for task, items in sources.tasks.items()}
         common = common_images.common_photos(photos)
-        for task, own in photos.items():
-            sources.before_matching[task] = len(common), sum(photo in common for photo in own)
+        for task, names in photos.items():
+            sources.before_matching[task] = len(common), sum(photo in common for photo in names)
         sources.tasks = common_images.match(sources.tasks, seed=data.seed)
     return sources
 
@@ -142,7 +147,7 @@ def _add_foils(sources: Sources, data: DataSettings) -> None:
 def add_foils_from_captions(
     sources: Sources, data: DataSettings, digests: Mapping[str, str]
 ) -> None:
-    """Partners are chosen among the usable photos, within any split that the files name."""
+    """Gives captions of other usable photos as foils, within any split that the files name."""
     captions = {photo: scene.captions for photo, scene in sources.coco.scenes.items()}
     clusters = cluster(digests)
     named = sources.captions.splits + (read_split(data.split, digests) if data.split else [])

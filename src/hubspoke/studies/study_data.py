@@ -9,10 +9,16 @@ import polars as pl
 
 from hubspoke.analyses.shared.datasets import left_out_rows
 from hubspoke.cache.stages import cached_frame, frame_digest
-from hubspoke.data.account import Account
+from hubspoke.data.account import UNUSABLE_PHOTO, Account
 from hubspoke.data.captions import normalise
 from hubspoke.data.derived.foils import as_foil_set, one_for_each_caption
-from hubspoke.data.images.checking import CheckedPhotos, decode_photos, not_found, require_found
+from hubspoke.data.images.checking import (
+    TOO_THIN,
+    CheckedPhotos,
+    decode_photos,
+    not_found,
+    require_found,
+)
 from hubspoke.data.images.coco_folders import photo_folders
 from hubspoke.data.images.folders import PhotoFolders
 from hubspoke.data.images.photo import Crop, Photo, PhotoFile
@@ -37,7 +43,7 @@ class StudyData:
     photos: dict[str, PhotoFile]
     left_out: list[Row]
     accounts: dict[str, Account]
-    """Of the sets in `foils` that were read from files."""
+    """The items read and left out, for each set in `foils` that was read from a file."""
     digests: dict[str, str]
     clusters: dict[str, str]
     tasks: dict[str, RetrievalSet]
@@ -79,7 +85,7 @@ class StudyData:
         return self.task_texts().union(*(foil["text"] for foil in self.foils.values()))
 
     def task_texts(self) -> set[str]:
-        """Those of the retrieval tasks, and the categories' names."""
+        """The texts of the retrieval tasks, and the categories' names."""
         texts = {item.text for task in self.tasks.values() for item in task.items}
         texts.update(text for text in self._candidates() if isinstance(text, str))
         return texts.union(self.categories)
@@ -93,9 +99,12 @@ class StudyData:
 def prepare(study: Study) -> StudyData:
     data = study.data
     sources = read_sources(data, study.tasks)
-    photos, examples = _survey(study, sources)
+    photos, examples = _checked_photos(study, sources)
+    # Thin photos go first, since `left_out` counts only those that are missing or damaged.
+    thin = {photo for photo, reason in photos.unusable.items() if reason == TOO_THIN}
+    sources.drop(thin, f"with a photo {TOO_THIN}")
     left_out = list(left_out_rows(photos.left_out(sources.item_photos())))
-    sources.drop(photos.unusable)
+    sources.drop(photos.unusable, UNUSABLE_PHOTO)
     examples = {
         name: usable
         for name, boxes in examples.items()
@@ -118,7 +127,7 @@ def prepare(study: Study) -> StudyData:
     )
     foils, kept = _foil_sets(study, sources, split)
     tasks = _retrieval_sets(study, sources, split, foils["foil"], foil_photos)
-    _check(foils, tasks, digests, diagnostics=set(sources.diagnostics))
+    _check_splits(foils, tasks, digests, diagnostics=set(sources.diagnostics))
     return StudyData(
         photos=photos.files(as_stored=as_stored),
         left_out=left_out,
@@ -135,11 +144,13 @@ def prepare(study: Study) -> StudyData:
     )
 
 
-def _survey(study: Study, sources: Sources) -> tuple[CheckedPhotos, dict[str, list[Box]]]:
-    """Every photo that the study needs, and the boxes that stand for each category."""
+def _checked_photos(study: Study, sources: Sources) -> tuple[CheckedPhotos, dict[str, list[Box]]]:
+    """Finds and decodes every photo that is needed. Also returns each category's example boxes."""
     data, scenes = study.data, sources.coco.scenes
     extracted = sources.captions.extracted
-    folders = PhotoFolders(data.images or list(dict.fromkeys(own.parent for own in data.captions)))
+    folders = PhotoFolders(
+        data.images or list(dict.fromkeys(path.parent for path in data.captions))
+    )
     files = [path for _, path in named_paths(data) if path.is_file()]
     beside = list(dict.fromkeys(folder for path in files for folder in photo_folders(path)))
     absent = set()
@@ -170,7 +181,10 @@ def _survey(study: Study, sources: Sources) -> tuple[CheckedPhotos, dict[str, li
 
 
 def _annotated_as_stored(sources: Sources, turned: dict[str, float]) -> tuple[set[str], list[str]]:
-    """A photo is turned upright unless its annotations give it the shape of its stored pixels."""
+    """Returns the photos whose EXIF rotation is ignored, and a warning if there are any.
+
+    These are the photos whose annotations have the shape of their stored pixels.
+    """
     boxes = [box for scene in sources.coco.scenes.values() for box in scene.boxes[:1]]
     targets = (item.target for items in sources.tasks.values() for item in items)
     boxes += [box for box in targets if isinstance(box, Box)]
@@ -187,6 +201,7 @@ def _annotated_as_stored(sources: Sources, turned: dict[str, float]) -> tuple[se
 def _foil_sets(
     study: Study, sources: Sources, split: Split
 ) -> tuple[dict[str, pl.DataFrame], list[tuple[str, int, int]]]:
+    """Returns `StudyData.foils` and `StudyData.kept`."""
     seed = study.data.seed
     counts = []
     columns = {
@@ -238,22 +253,23 @@ def _retrieval_sets(
     return tasks
 
 
-def _is_enough(rows: pl.DataFrame) -> bool:
+def _is_large_enough(rows: pl.DataFrame) -> bool:
     return rows["cluster"].n_unique() >= _FEWEST_PHOTOS and rows["foiled"].n_unique() == 2
 
 
-def _check(
+def _check_splits(
     foils: dict[str, pl.DataFrame],
     tasks: dict[str, RetrievalSet],
     digests: dict[str, str],
     *,
     diagnostics: set[str],
 ) -> None:
+    """Raises `InputError` if a split is too small, or a test photo is in a training set."""
     for name, foil in foils.items():
         for side in () if name in diagnostics else SPLITS:
-            if not _is_enough(rows := foil.filter(split=side)):
+            if not _is_large_enough(rows := foil.filter(split=side)):
                 mend = "Add photos, or change the split or its shares."
-                if UNFILTERED in foils and _is_enough(foils[UNFILTERED].filter(split=side)):
+                if UNFILTERED in foils and _is_large_enough(foils[UNFILTERED].filter(split=side)):
                     mend = (
                         "The filter removed the rest, as their words alone give them away. Add "
                         "photos of more varied scenes, or set data.foil.filter = false."
