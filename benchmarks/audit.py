@@ -39,14 +39,14 @@ class AsOpenClip:
 
     def batches(self, pairs: list[dict[str, str]]) -> Iterator[tuple[torch.Tensor, list]]:
         for start in range(0, len(pairs), BATCH):
-            own = pairs[start : start + BATCH]
-            photos = [Image.open(sugarcrepe.PHOTOS / p["filename"]).convert("RGB") for p in own]
+            batch = pairs[start : start + BATCH]
+            photos = [Image.open(sugarcrepe.PHOTOS / p["filename"]).convert("RGB") for p in batch]
             pixels = self._processor.image_processor(photos, return_tensors="pt")["pixel_values"]
-            yield pixels, [[p["caption"], p["negative_caption"]] for p in own]
+            yield pixels, [[p["caption"], p["negative_caption"]] for p in batch]
 
 
 def siglip(repeats: int) -> Iterator[Line]:
-    """Each side loads the model each time. Ours keeps its ONNX export, and nothing else."""
+    """Times both with the model's loading. Ours keeps its ONNX export, but no vector or score."""
     work = f"SigLIP on {PHOTOS} photos of SugarCrepe"
     if not sugarcrepe.is_present():
         yield Line(work, sugarcrepe.ABSENT, "2 times", False)

@@ -25,7 +25,7 @@ _FIRST_DRAW = 100
 
 
 def error_rates(repeats: int) -> Iterator[Line]:
-    """Each draw has its own data, split and seeds, whatever `repeats` is."""
+    """Counts a study's wrong verdicts over draws of data, split and seeds. It runs once."""
     with (
         tempfile.TemporaryDirectory() as folder,
         mock.patch.dict(os.environ, OMP_NUM_THREADS="1", POLARS_MAX_THREADS="1"),
@@ -40,7 +40,7 @@ def error_rates(repeats: int) -> Iterator[Line]:
 
 
 def inside_error_rates(repeats: int) -> Iterator[Line]:
-    """The same for an audit's verdicts on what is inside a model."""
+    """Counts an audit's wrong verdicts on what is inside a model."""
     for name, world in inside_worlds.WORLDS.items():
         draws = map(partial(_inside_answers, name), range(_FIRST_DRAW, _FIRST_DRAW + DRAWS))
         yield from _rates(name, world.checks, draws)

@@ -25,8 +25,10 @@ def resnet(repeats: int) -> Iterator[Line]:
     @torch.inference_mode()
     def eager() -> np.ndarray:
         batches = (paths[start : start + 32] for start in range(0, PHOTOS, 32))
-        pixels = ([transform(Image.open(path).convert("RGB")) for path in own] for own in batches)
-        return torch.cat([model(torch.stack(own)) for own in pixels]).numpy()
+        pixels = (
+            [transform(Image.open(path).convert("RGB")) for path in batch] for batch in batches
+        )
+        return torch.cat([model(torch.stack(batch)) for batch in pixels]).numpy()
 
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{number}.jpg") for number in range(PHOTOS)]

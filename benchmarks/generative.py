@@ -24,18 +24,18 @@ PROFILED_PHOTOS = 2
 
 @cache
 def scorer() -> GenerativeScorer:
-    """Loaded and checked. The plain loop uses the same weights and processor."""
+    """Returns SmolVLM, loaded and checked. The plain loop shares its weights and processor."""
     from hubspoke.spokes.ready_made import ReadyMade
 
-    own = GenerativeScorer(ReadyMade(NAME), PromptSettings(processor=SETTINGS))
-    ours([(next(data.PHOTOS.iterdir()).name, "a dog")], own)
-    return own
+    loaded = GenerativeScorer(ReadyMade(NAME), PromptSettings(processor=SETTINGS))
+    ours([(next(data.PHOTOS.iterdir()).name, "a dog")], loaded)
+    return loaded
 
 
-def ours(pairings: list[tuple[str, str]], own: GenerativeScorer) -> np.ndarray:
+def ours(pairings: list[tuple[str, str]], model: GenerativeScorer) -> np.ndarray:
     files = [(data.PHOTOS / name, text) for name, text in pairings]
     pairs = [Pair(PhotoFile(path, file_digest(path)), text) for path, text in files]
-    return own.encode(pairs)[:, 0]
+    return model.encode(pairs)[:, 0]
 
 
 @torch.no_grad()
@@ -59,29 +59,31 @@ def plain(pairings: list[tuple[str, str]]) -> np.ndarray:
 
 
 def _single_tokens(tokenizer: Any, word: str) -> list[int]:
-    spellings = [space + own for space in ("", " ") for own in (word, word.title(), word.upper())]
+    spellings = [space + form for space in ("", " ") for form in (word, word.title(), word.upper())]
     return [ids[0] for ids in tokenizer(spellings).input_ids if len(ids) == 1]
 
 
 def grid(repeats: int) -> Iterator[Line]:
-    """It runs once, whatever `repeats` is, since the plain loop takes minutes."""
+    """Times every photo with every caption. The plain loop takes minutes, so it runs once."""
     work = f"SmolVLM on {SIDE} photos by {SIDE} captions"
     if not data.is_present():
         yield Line(work, data.ABSENT, "10 times", False)
         return
-    captions = {p["filename"]: p["caption"] for own in data.pairs_of(SIDE).values() for p in own}
+    captions = {
+        p["filename"]: p["caption"] for pairs in data.pairs_of(SIDE).values() for p in pairs
+    }
     pairings = [(photo, caption) for photo in captions for caption in captions.values()]
     yield _beside_plain(work, pairings, 10)
     yield _profiled(pairings[: PROFILED_PHOTOS * SIDE])
 
 
 def sugarcrepe(repeats: int) -> Iterator[Line]:
-    """It runs once. The plain loop too takes a pairing once, however many pairs it is in."""
+    """Times SugarCrepe's pairs, once. Both sides score each distinct pairing a single time."""
     work = f"SmolVLM on {PHOTOS} photos of SugarCrepe"
     if not data.is_present():
         yield Line(work, data.ABSENT, "5 times", False)
         return
-    pairs = [pair for own in data.pairs_of(PHOTOS).values() for pair in own]
+    pairs = [pair for of_set in data.pairs_of(PHOTOS).values() for pair in of_set]
     pairings = {(p["filename"], p[side]) for p in pairs for side in ("caption", "negative_caption")}
     work += f", with all their {len(pairs)} pairs, or {len(pairings)} pairings"
     yield _beside_plain(work, sorted(pairings), 5)
@@ -89,10 +91,12 @@ def sugarcrepe(repeats: int) -> Iterator[Line]:
 
 def _beside_plain(work: str, pairings: list[tuple[str, str]], target: int) -> Line:
     """The two take turns photo by photo, so that a slow spell of the machine falls on both."""
-    own, seconds, error = scorer(), np.zeros(2), 0.0
+    model, seconds, error = scorer(), np.zeros(2), 0.0
     for photo in dict.fromkeys(name for name, _ in pairings):
         part = [pairing for pairing in pairings if pairing[0] == photo]
-        mine, theirs = side_by_side(lambda p=part: ours(p, own), lambda p=part: plain(p), repeats=1)
+        mine, theirs = side_by_side(
+            lambda p=part: ours(p, model), lambda p=part: plain(p), repeats=1
+        )
         seconds += mine.median, theirs.median
         error = max(error, np.abs(mine.answer - theirs.answer).max())
     agree(error, 1e-3, "The scores")
@@ -104,7 +108,7 @@ def _beside_plain(work: str, pairings: list[tuple[str, str]], target: int) -> Li
 def _profiled(pairings: list[tuple[str, str]]) -> Line:
     with profile() as profiler:
         (timed,) = side_by_side(lambda: ours(pairings, scorer()), repeats=1)
-    spent = {own.key: own.self_cpu_time_total / 1e6 for own in profiler.key_averages()}
+    spent = {event.key: event.self_cpu_time_total / 1e6 for event in profiler.key_averages()}
     layers = sum(spent.get(f"aten::{n}", 0) for n in ("mm", "addmm", "bmm", "mkldnn_convolution"))
     attention = sum(seconds for name, seconds in spent.items() if "attention" in name)
     return Line(

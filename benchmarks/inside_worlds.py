@@ -59,7 +59,7 @@ class Layered:
     merges_at: int = LAYERS + 1
     photo: float = 0
     salt: int = 0
-    """Models that differ in this alone are equally good, and err on other items."""
+    """Seeds the errors. Models that differ only here are equally good, and err on other items."""
 
     def layer_vectors(self, images: list[Image.Image], texts: list[str]) -> np.ndarray:
         return np.stack(list(map(self._states, images, texts)))
@@ -80,7 +80,7 @@ class Layered:
 class World:
     model: Callable[[], object]
     checks: tuple[Check, ...]
-    twin: Callable[[], object] = lambda: None
+    baseline: Callable[[], object] = lambda: None
     box: list[int] | None = None
 
 
@@ -116,19 +116,19 @@ WORLDS = {
 
 def run_world(world: World, draw: int, folder: Path) -> hubspoke.Run:
     rng, rows = np.random.default_rng(draw), []
-    boxes = {"categories": [{"id": n, "name": own} for n, own in enumerate(THINGS)]}
+    boxes = {"categories": [{"id": n, "name": thing} for n, thing in enumerate(THINGS)]}
     boxes |= {"images": [], "annotations": []}
     for number in range(PHOTOS):
         thing, wrong = rng.choice(len(THINGS), 2, replace=False).tolist()
         photo_of(thing, rng).save(folder / (name := f"{number}.png"))
-        caption, foil = (f"a {THINGS[own]} of draw {draw}, {number}" for own in (thing, wrong))
+        caption, foil = (f"a {THINGS[index]} of draw {draw}, {number}" for index in (thing, wrong))
         rows.append({"image": name, "caption": caption, "foil": foil})
         boxes["images"].append({"id": number, "file_name": name, "width": SIDE, "height": SIDE})
         boxes["annotations"].append(
             {"id": number, "image_id": number, "category_id": thing, "bbox": world.box}
         )
     (folder / "boxes.json").write_text(json.dumps(boxes))
-    options = {"twin": world.twin(), "boxes": folder / "boxes.json" if world.box else None}
+    options = {"twin": world.baseline(), "boxes": folder / "boxes.json" if world.box else None}
     # The controls are not judged here, and drawing a report would take most of the time.
     with (
         mock.patch("hubspoke.pipeline.write_report"),
@@ -151,5 +151,5 @@ def tops_its_maps(draw: int) -> bool:
     thing = int(rng.integers(len(THINGS)))
     caption = " ".join(rng.permutation([THINGS[thing], "a", "by", "the", "old", "wall"]))
     found = hubspoke.explain(Patch(), photo_of(thing, rng), caption)
-    word, _ = max(found.words, key=lambda own: own[1])
+    word, _ = max(found.words, key=lambda weighed: weighed[1])
     return word == THINGS[thing] and np.argmax(found.regions) == 1 * 4 + 2

@@ -25,7 +25,7 @@ DRAWS = 2000
 
 
 def coverage(repeats: int) -> Iterator[Line]:
-    """The draws are seeded, so `repeats` plays no part."""
+    """Yields the coverage of each kind of interval. The draws are seeded, so it runs once."""
     for name, draw in KINDS.items():
         share = covered(draw, DRAWS)
         yield Line(f"intervals on {name}", f"{share:.1%} cover", "92 to 98%", 0.92 <= share <= 0.98)

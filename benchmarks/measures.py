@@ -84,8 +84,8 @@ def _timed_rsa(items: int, repeats: int) -> Timed:
 def overlap(repeats: int) -> Iterator[Line]:
     runs = [[alone(_timed_overlap, peer) for peer in (False, True)] for _ in range(repeats)]
     ours, theirs = (
-        Timed([timed.median for timed, _ in own], own[0][0].answer)
-        for own in zip(*runs, strict=True)
+        Timed([timed.median for timed, _ in of_side], of_side[0][0].answer)
+        for of_side in zip(*runs, strict=True)
     )
     agree(abs(ours.answer - theirs.answer), 1e-5, "scikit-learn and hubspoke")
     peak = max(run[0][1] for run in runs)

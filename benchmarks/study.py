@@ -32,7 +32,7 @@ max_epochs = 1
 
 
 def paper_size(repeats: int) -> Iterator[Line]:
-    """It runs once, whatever `repeats` is."""
+    """Times a whole study once, whatever `repeats` is."""
     (tenth, _), (whole, peak) = (_study(share) for share in (0.1, 1))
     yield Line(
         f"a study of {PHOTOS:,} photos and {CAPTIONS:,} captions, one seed and one epoch",
@@ -97,8 +97,8 @@ def _write_data(folder: Path, share: float) -> None:
 def start_up(repeats: int) -> Iterator[Line]:
     commands = ["-c", "import hubspoke"], ["-m", "hubspoke", "--help"]
     works = [
-        partial(subprocess.run, [sys.executable, *own], check=True, capture_output=True)
-        for own in commands
+        partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True)
+        for arguments in commands
     ]
     imported, helped = side_by_side(*works, repeats=repeats)
     met = max(imported.median, helped.median) < 0.5

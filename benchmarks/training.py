@@ -90,9 +90,11 @@ def probe(repeats: int) -> Iterator[Line]:
 
     ours()
     timed = side_by_side(ours, encoding, cached, repeats=repeats)
-    losses = [probe_losses(joint, data.truth.foiled, ORDER, own.answer).mean() for own in timed]
+    losses = [
+        probe_losses(joint, data.truth.foiled, ORDER, timing.answer).mean() for timing in timed
+    ]
     agree(np.ptp(losses), 1e-5, "The probes' losses")
-    slow, quick = (own.median / timed[0].median for own in timed[1:])
+    slow, quick = (timing.median / timed[0].median for timing in timed[1:])
     yield Line(
         "a frozen probe's epoch, 358,182 rows",
         f"{timed[0]}; encoding each batch {timed[1]}: {slow:.0f} times; with h cached {timed[2]}: "
@@ -144,7 +146,7 @@ def _products() -> None:
 
 
 def _product(m: int, k: int, n: int) -> Callable[[], Tensor]:
-    """In the library that our layers use, with both operands already in its layout."""
+    """Uses the library that hubspoke's layers use, with both operands already in its layout."""
     if prefers_onednn():
         return partial(F.linear, torch.rand(m, k).to_mkldnn(), torch.rand(n, k).to_mkldnn())
     return partial(torch.mm, torch.rand(m, k), torch.rand(k, n), out=torch.empty(m, n))

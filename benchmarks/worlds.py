@@ -198,7 +198,9 @@ def _write_data(world: World, rng: np.random.Generator, folder: Path) -> None:
     # The answer to a question is the thing in its photo, whatever the question says.
     questions = [f"question {number}" for number in range(PHOTOS)]
     answers = [f"thing {thing}" for thing in range(THINGS)]
-    asked = [{"question_id": n, "image_id": n, "question": own} for n, own in enumerate(questions)]
+    asked = [
+        {"question_id": n, "image_id": n, "question": text} for n, text in enumerate(questions)
+    ]
     given = [{"question_id": n, "multiple_choice_answer": answers[t]} for n, t in enumerate(shown)]
     (folder / "questions.json").write_text(json.dumps({"questions": asked}))
     (folder / "answers.json").write_text(json.dumps({"annotations": given}))

@@ -53,13 +53,13 @@ def nodes():
         patch.setenv("PYTHONPATH", str(Path(planted.__file__).parent), prepend=os.pathsep)
         # Even with the dashboard and statistics off, that server asks which cloud it is in.
         patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
-        cluster = Cluster(enable_token_auth=False)
+        started = Cluster(enable_token_auth=False)
         try:
             for _ in range(2):
-                cluster.add_node(num_cpus=1, node_ip_address="127.0.0.1", include_dashboard=False)
-            yield cluster
+                started.add_node(num_cpus=1, node_ip_address="127.0.0.1", include_dashboard=False)
+            yield started
         finally:
-            cluster.shutdown()
+            started.shutdown()
 
 
 @pytest.fixture
@@ -111,7 +111,7 @@ def test_an_audit_with_a_worker_killed_gives_the_local_scores(address, tmp_path,
     spread = hubspoke.audit(tmp_path / "model", **options, out=tmp_path / "ray", ray=address)
 
     assert (tmp_path / "killed").exists()
-    found, expected = (planted.logits(own.folder) for own in (spread, local))
+    found, expected = (planted.logits(run.folder) for run in (spread, local))
     assert expected.std() > 0.1
     assert found == pytest.approx(expected, abs=1e-4)
 
@@ -171,14 +171,16 @@ def test_losing_the_last_node_that_could_work_ends_in_a_message(nodes, tmp_path)
         threading.Timer(1, nodes.remove_node, [node]).start()
         with pytest.raises(hubspoke.InputError, match="No node that is alive"):
             pool.fill(store.FeatureStore(planted.DoomedSpoke(tmp_path / "a")), [{"00": None}], "")
-        assert not [own for own in threading.enumerate() if "StreamingExecutor" in own.name]
+        assert not [
+            thread for thread in threading.enumerate() if "StreamingExecutor" in thread.name
+        ]
         with pytest.raises(hubspoke.InputError, match="No node that is alive"):
             pool.run([time.sleep], 60)
 
 
 def test_real_spokes_can_be_sent_to_a_worker():
-    for own in (
+    for spoke_store in (
         catalogue.vision_store("resnet18.a1_in1k"),
         catalogue.language_store("all-MiniLM-L6-v2"),
     ):
-        assert pickle.loads(pickle.dumps(own)).spoke.identity == own.spoke.identity
+        assert pickle.loads(pickle.dumps(spoke_store)).spoke.identity == spoke_store.spoke.identity

@@ -17,7 +17,7 @@ import planted
 
 N = 40
 CAPTIONS = {n: [f"a dog, number {n}", f'the "{n}" is a cat'] for n in range(N)}
-FLAT = [(n, k, caption) for n, own in CAPTIONS.items() for k, caption in enumerate(own)]
+FLAT = [(n, k, caption) for n, texts in CAPTIONS.items() for k, caption in enumerate(texts)]
 
 
 def side(number):
@@ -32,8 +32,8 @@ def write_text(path, text):
 def karpathy(folder):
     images = [
         {"filename": f"{n}.png", "split": "restval" if n > 30 else side(n)}
-        | {"sentences": [{"raw": caption} for caption in own]}
-        for n, own in CAPTIONS.items()
+        | {"sentences": [{"raw": caption} for caption in texts]}
+        for n, texts in CAPTIONS.items()
     ]
     return write_text(folder / "dataset_coco.json", json.dumps({"images": images}))
 
@@ -47,11 +47,11 @@ def coco(folder):
 def image_folders(folder):
     """Both folders use the same names."""
     rows = {"test": [], "train": []}
-    for n, own in CAPTIONS.items():
+    for n, texts in CAPTIONS.items():
         name = f"{len(rows[side(n)])}.png"
         lottery.save(n, folder / side(n) / name)
-        rows[side(n)].append({"file_name": name, "text": own})
-    return [lottery.write(own, folder / name / "metadata.jsonl") for name, own in rows.items()]
+        rows[side(n)].append({"file_name": name, "text": texts})
+    return [lottery.write(part, folder / name / "metadata.jsonl") for name, part in rows.items()]
 
 
 LAYOUTS = {
@@ -70,7 +70,7 @@ LAYOUTS = {
     ),
     "image folder": image_folders,
     "parquet": lambda folder: lottery.write(
-        [{"image": lottery.embedded(n), "caption": own} for n, own in CAPTIONS.items()],
+        [{"image": lottery.embedded(n), "caption": texts} for n, texts in CAPTIONS.items()],
         folder / "all.parquet",
     ),
 }
@@ -106,7 +106,7 @@ def test_a_foil_is_a_similar_caption_but_never_of_a_copy_or_the_same_words(words
     pairs = rows.group_by("pair").agg("caption")["caption"].to_list()
     assert len(pairs) >= 8
     assert sum(a[:3].lower() == b[:3].lower() for a, b in pairs) >= 8
-    assert not [own for own in pairs if own[0].lower() == own[1].lower()]
+    assert not [pair for pair in pairs if pair[0].lower() == pair[1].lower()]
     assert sorted([f"{words[1]} 1", f"{words[1]} 11"]) not in map(sorted, pairs)
 
 
@@ -132,7 +132,9 @@ def test_the_preset_runs_with_the_text_alone_at_chance_and_a_hub_above_it(tmp_pa
     (tmp_path / "study.toml").write_bytes(capsysbinary.readouterr().out)
     quick = {"seeds": [0], "training.max_epochs": 15, "training.batch_size": 32}
     for hub in ("concat", "product"):
-        quick |= {f"hubs.{hub}.{key}": own for key, own in (("width", 16), ("learning_rate", 0.02))}
+        quick |= {
+            f"hubs.{hub}.{key}": value for key, value in (("width", 16), ("learning_rate", 0.02))
+        }
         quick[f"hubs.{hub}.dropout"] = 0.0
     run = hubspoke.run(tmp_path / "study.toml", out=tmp_path / "run", settings=quick)
     assert lottery.scores(run, "foil", "blind_text")["pairwise_accuracy"] == 0.5

@@ -211,7 +211,7 @@ def test_foils_with_no_pairs_are_judged_on_auroc(tmp_path):
 
 
 @pytest.mark.parametrize("named", [False, True])
-def test_mirrored_twins_stay_on_one_side_unless_the_users_split_parts_them(tmp_path, named):
+def test_mirrored_photos_stay_on_one_side_unless_the_users_split_parts_them(tmp_path, named):
     rows = planted.animal_rows(tmp_path, 60)[::2]
     rows = [row | {"caption": f"text {n}", "foil": f"text {n ^ 1}"} for n, row in enumerate(rows)]
     if named:
@@ -232,7 +232,10 @@ def test_every_two_hubs_are_compared_in_each_setting_that_they_share(first):
         ("concat/vqa", "vqa"),
     } <= compared
     assert first.verdicts.filter(question="hubs")["model"].to_list() == [
-        *(f"concat/{own}" for own in ("random", "vqa", "referit", "guesswhat", "fully_foil")),
+        *(
+            f"concat/{setting}"
+            for setting in ("random", "vqa", "referit", "guesswhat", "fully_foil")
+        ),
         *("product/random", "product/fully_foil"),
     ]
 
@@ -249,7 +252,7 @@ def test_the_coco_preset_has_a_positive_control_and_only_the_papers_has_no_floor
     control = design.hubs["concat"]
     assert (len(design.seeds), control.fusion, control.scaling) == (5, "concat", "standardise")
     assert set(design.hubs["paper"].tasks) < set(control.tasks)
-    assert plan_hubs(design).twins == {"product": "concat"}
+    assert plan_hubs(design).concat_baselines == {"product": "concat"}
     official.write_paper_data(tmp_path)
     (tmp_path / "study.toml").write_text(paper_preset(tmp_path))
     assert read_study(tmp_path / "study.toml").training.min_patience_steps == 0

@@ -51,8 +51,8 @@ def test_the_score_for_a_word_is_that_of_the_pairs_whose_foil_has_it(run):
     pairs = rows.filter("foiled").join(rows.filter(~pl.col("foiled")), ["seed", "pair"])
     scores = []
     for word in planted.ANIMALS:
-        own = pairs.filter(pl.col("caption").str.contains(f"a {word} "))
-        scores.append((own["logit"] > own["logit_right"]).mean())
+        of_word = pairs.filter(pl.col("caption").str.contains(f"a {word} "))
+        scores.append((of_word["logit"] > of_word["logit_right"]).mean())
         assert value(run, "foil_by_word", model="random", condition=word) == pytest.approx(
             scores[-1]
         )

@@ -29,7 +29,9 @@ def test_it_is_scikit_learns_regression_at_the_best_penalty_on_validation():
         ).fit(JOINT[:600], FOILED[:600])
         for penalty in PENALTIES
     }
-    best = min(peers, key=lambda own: log_loss(FOILED[600:], peers[own].predict_proba(JOINT[600:])))
+    best = min(
+        peers, key=lambda penalty: log_loss(FOILED[600:], peers[penalty].predict_proba(JOINT[600:]))
+    )
     found, logits = fitted(JOINT)
     assert (found.penalty, found.converged) == (best, True)
     np.testing.assert_allclose(logits, peers[best].decision_function(JOINT[600:]), atol=5e-3)

@@ -1,4 +1,4 @@
-"""What is counted in an audit's sets."""
+"""Counts the photos, items and cut captions of an audit's sets."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -10,7 +10,10 @@ from hubspoke.spokes.tokens import too_long_for
 
 
 def count_rows(items: Items, models: Mapping[str, ModelInfo]) -> Iterator[Row]:
-    """Each set's size, the captions that are cut, and the foils that are cut to their true ones."""
+    """Yields each set's size, and what each model's token limit cuts.
+
+    A foil is counted as cut if what is left of it equals what is left of its true caption.
+    """
     cut = {name: too_long_for(model.text_reader, items.texts) for name, model in models.items()}
     alike = {
         name: first_alike(models[name], items)

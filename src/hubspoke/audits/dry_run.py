@@ -18,7 +18,7 @@ class DryRun:
 
     @property
     def seconds(self) -> float:
-        return sum(own.seconds for own in self.models.values())
+        return sum(forecast.seconds for forecast in self.models.values())
 
     def __repr__(self) -> str:
         sizes = {(r.dataset, r.metric): r.value for r in self.counts if r.analysis == "datasets"}
@@ -27,8 +27,8 @@ class DryRun:
             for (name, metric), count in sizes.items()
             if metric == "items"
         ]
-        lines += [own.with_advice(name) for name, own in self.models.items()]
-        lines += [f"Warning: {own}" for own in self.warnings]
+        lines += [forecast.with_advice(name) for name, forecast in self.models.items()]
+        lines += [f"Warning: {warning}" for warning in self.warnings]
         lines.append(
             f"In all, about {format_duration(self.seconds)} on this machine, with the controls, "
             "judging by a few inputs. Nothing was written."

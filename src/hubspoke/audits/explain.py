@@ -66,15 +66,15 @@ def explain(
             raise InputError(f"The {what} was cut inside a character, such as an emoji. Mend it.")
     path = None if out is None else _writable(Path(out), photo)
     subject = occlusion.Subject(_opened(photo), caption, foil)
-    asking, named = read_prompt_settings(scoring, prompt, processor), named_models(model)
+    prompts, named = read_prompt_settings(scoring, prompt, processor), named_models(model)
     if len(named) > 1:
         raise InputError(f"explain takes one model, and got {len(named)}. Call it for each.")
     ((name, audited),) = named.items()
     with devices.using(device):
         opened = open_model(
-            ModelSource(name, audited, trust_remote_code, asking, devices.current())
+            ModelSource(name, audited, trust_remote_code, prompts, devices.current())
         )
-        require_use_of(asking, [opened.info])
+        require_use_of(prompts, [opened.info])
         require_new_inputs(name, opened.info)
         explanation = occlusion.explain(printable(name), opened, subject)
     if path:

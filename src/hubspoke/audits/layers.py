@@ -1,4 +1,4 @@
-"""What an audit looks at inside its models: layers, a twin, maps and hidden boxes."""
+"""What an audit looks at inside its models: layers, a baseline, maps and hidden boxes."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -16,19 +16,20 @@ from hubspoke.models.model import ModelInfo
 from hubspoke.runs.cards import LayerSettings
 from hubspoke.scoring.occlusion import Subject
 
-# A map takes 44 passes over a photo, which is little beside this many photos.
+# One map is made for this many photos, so that its 44 passes add little to the audit.
 _PHOTOS_FOR_A_MAP, _MOST_MAPS = 700, 3
 
 
 @dataclass(frozen=True)
 class LayerPlan:
-    """How all the models of an audit are looked into."""
+    """The settings for looking inside an audit's models, which all of them share."""
 
     items: Items
     controls: int
     twin: str | None
+    """The name of the baseline model, from `--twin`."""
     is_costly_for_all: bool
-    """Models that share a twin must share their items."""
+    """Whether every model gets a costly one's sample: those with one baseline must share items."""
 
     def settings(self, name: str, model: ModelInfo) -> LayerSettings:
         return LayerSettings(
@@ -39,47 +40,54 @@ class LayerPlan:
         )
 
     def subjects(self, model: ModelInfo) -> Iterator[Subject]:
-        """A few true captions at random, to be explained by maps."""
+        """Yields a few true captions at random, to be explained by maps."""
         if not (model.gets_maps and model.takes_new_inputs):
             return
         count = 1 if model.is_costly else len(self.items.photos) // _PHOTOS_FOR_A_MAP
         sets, rng = self.items.judged, np.random.default_rng(stream("maps"))
         for place in rng.permutation(len(sets) * _MOST_MAPS)[: min(max(count, 1), _MOST_MAPS)]:
-            own = sets[place % len(sets)]
-            foils = dict(np.stack(own.shape.pairs, axis=1).tolist())
-            true = np.array(list(foils)) if foils else np.flatnonzero(~own.shape.foiled)
-            row = int(true[one_of_each(own.shape.clusters[true], 1, rng)[0]])
+            benchmark = sets[place % len(sets)]
+            foils = dict(np.stack(benchmark.shape.pairs, axis=1).tolist())
+            true = np.array(list(foils)) if foils else np.flatnonzero(~benchmark.shape.foiled)
+            row = int(true[one_of_each(benchmark.shape.clusters[true], 1, rng)[0]])
             (photo, caption), (other, foil) = (
-                own.rows.select("photo", "caption").row(int(n)) for n in (row, foils.get(row, row))
+                benchmark.rows.select("photo", "caption").row(int(n))
+                for n in (row, foils.get(row, row))
             )
             foil = foil if other == photo and foil != caption else None
-            yield Subject(own.photos[photo], caption, foil, own.shape.asks == "question")
+            yield Subject(
+                benchmark.photos[photo], caption, foil, benchmark.shape.asks == "question"
+            )
 
 
-def with_twin(named: dict[str, object], twin: object) -> tuple[dict[str, object], str | None]:
-    """The models with the twin among them, and its name. It is audited too."""
-    if twin is None:
+def with_twin(named: dict[str, object], baseline: object) -> tuple[dict[str, object], str | None]:
+    """Returns the models with the baseline among them, to be audited too, and its name."""
+    if baseline is None:
         return named, None
     if len(named) > 1:
         for name, model in named.items():
-            if model is twin or (isinstance(twin, str | Path) and str(twin) in (name, str(model))):
+            if model is baseline or (
+                isinstance(baseline, str | Path) and str(baseline) in (name, str(model))
+            ):
                 return named, name
     if "twin" in named:
         raise InputError('The name "twin" is taken by --twin. Give that model another.')
-    return named | {"twin": twin}, "twin"
+    return named | {"twin": baseline}, "twin"
 
 
-def check_twin(twin: str, opened: Mapping[str, ModelInfo]) -> None:
-    if opened[twin].offers == "scores":
+def check_twin(baseline: str, opened: Mapping[str, ModelInfo]) -> None:
+    """Raises `InputError` if the baseline has no joint vector to probe."""
+    if opened[baseline].offers == "scores":
         raise InputError(
-            f"--twin: {twin} shows only its scores, and a probe needs its joint vector. Give the "
-            "object layer_vectors: see docs/inside.md."
+            f"--twin: {baseline} shows only its scores, and a probe needs its joint vector. Give "
+            "the object layer_vectors: see docs/inside.md."
         )
 
 
 def with_box_tests(items: Items, boxes: Path, *, most: int) -> Items:
+    """Returns the items with a test for each set, in which an object's box is hidden."""
     coco = read_coco([boxes], [])
-    tests = [test for own in items.judged if (test := box_test(own, coco, most=most))]
+    tests = [test for benchmark in items.judged if (test := box_test(benchmark, coco, most=most))]
     if not tests:
         raise InputError(
             f"--boxes {boxes}: no foil of these sets replaces an object that has a usable box "

@@ -11,11 +11,11 @@ from hubspoke.models.word_rule import blind_words
 from hubspoke.runs.names import BLIND_WORDS, CHANCE
 
 BLIND_RULES = {**RULES, BLIND_WORDS: blind_words}
-"""A study needs no rule on words, since it trains a model on the text alone."""
+"""An audit's rules that see no photo. A study trains a text-only model in place of the last."""
 
 
 def named_models(models: object) -> dict[str, object]:
-    """One model, a list of them, or a mapping from names. `NAME=FOLDER` names one too."""
+    """Returns the models by name, from one model, a list or a mapping. `NAME=FOLDER` sets one."""
     if isinstance(models, Mapping):
         pairs = [(str(name), model) for name, model in models.items()]
     else:

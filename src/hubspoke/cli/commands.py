@@ -144,7 +144,7 @@ def cache(options: argparse.Namespace) -> None:
 
 
 def _keywords(options: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:
-    """These flags as Python takes them, with each list of KEY=VALUE made a mapping."""
+    """Returns the named flags as keywords, with each list of KEY=VALUE made a mapping."""
     keywords = {name: getattr(options, name) for name in names}
     for name, read in (("columns", _columns), ("processor", _processor_settings)):
         if keywords.get(name):
@@ -160,7 +160,7 @@ def _columns(texts: list[str]) -> dict[str, str]:
 
 
 def _processor_settings(texts: list[str]) -> dict[str, object]:
-    """Each value is JSON, or Python's True, False or None, or else a bare string."""
+    """Reads KEY=VALUE. A value is JSON, Python's True, False or None, or else a bare string."""
     settings: dict[str, object] = {}
     for text in texts:
         key, equals, value = (part.strip() for part in text.partition("="))

@@ -19,7 +19,7 @@ from hubspoke.errors import InputError
 @call_environment()
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
-    # By default, Python spends seconds searching torch's modules and our records for cycles.
+    # By default, Python spends seconds searching torch's modules and the data's objects for cycles.
     gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A console may lack the letters of a name, which must not end a finished run in an error.
@@ -46,11 +46,11 @@ def _parser() -> argparse.ArgumentParser:
     subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(work: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
-        own = subcommands.add_parser(
+        subcommand = subcommands.add_parser(
             work.__name__, help=work.__doc__, description=work.__doc__, allow_abbrev=False
         )
-        own.set_defaults(work=work)
-        return own
+        subcommand.set_defaults(work=work)
+        return subcommand
 
     demo = command(commands.demo)
     demo.add_argument(
@@ -65,9 +65,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     init.add_argument("--data", type=Path, metavar="DIR", help="the folder to look for files in")
     check, run = command(commands.check), command(commands.run)
-    for own in (check, run):
-        own.add_argument("study", type=Path, metavar="STUDY.toml")
-        own.add_argument(
+    for subcommand in (check, run):
+        subcommand.add_argument("study", type=Path, metavar="STUDY.toml")
+        subcommand.add_argument(
             "--set",
             action="append",
             default=[],
@@ -95,13 +95,15 @@ def _parser() -> argparse.ArgumentParser:
         "input", type=Path, metavar="INPUT", help="a folder of photos, or a file with a text a line"
     )
     embed.add_argument("--out", type=Path, required=True, metavar="FILE.npy")
-    for taking in (check, run, embed):
-        _add_options(taking, ["skip_missing"])
-    for taking in (demo, check, run, compare, embed):
-        _add_options(taking, ["device"])
+    for subcommand in (check, run, embed):
+        _add_options(subcommand, ["skip_missing"])
+    for subcommand in (demo, check, run, compare, embed):
+        _add_options(subcommand, ["device"])
     _add_options(embed, ["half"])
-    for taking in (demo, run, audit):
-        taking.add_argument("--verbose", action="store_true", help="print every score and verdict")
+    for subcommand in (demo, run, audit):
+        subcommand.add_argument(
+            "--verbose", action="store_true", help="print every score and verdict"
+        )
     _add_download_arguments(command(commands.download))
     command(commands.report).add_argument("run", type=Path, metavar="RUN_DIR")
     command(commands.cache).add_argument("--clear", action="store_true", help="empty it")

@@ -27,21 +27,21 @@ class _Block(NamedTuple):
 
     rows: Sequence[object]
     draw: Callable[[int], RenderableType]
-    """Draws that many of them."""
+    """Draws the given number of rows."""
     weight: int = 1
     """How many times its height counts, when one block must give way."""
 
 
 def print_run(run: Run, *, verbose: bool = False) -> None:
     stored = snapshot_of(run)
-    console, glance = open_console(), read_summary(stored, stored.settings())
+    console, summary = open_console(), read_summary(stored, stored.settings())
     warnings = stored.warnings
     if verbose:
-        _print_details(console, glance)
+        _print_details(console, summary)
         print_warnings(console, warnings)
         console.print()
-    answers = Group(*(Text.assemble((q, "bold"), " ", a) for q, a in glance.sentences.items()))
-    blocks = [_grid(glance), _scores(glance.standings)]
+    answers = Group(*(Text.assemble((q, "bold"), " ", a) for q, a in summary.sentences.items()))
+    blocks = [_grid(summary), _scores(summary.standings)]
     if warnings and not verbose:
         blocks.append(_warnings(warnings))
     end = f"Report: {run.folder / 'report.html'}"
@@ -55,48 +55,48 @@ def print_run(run: Run, *, verbose: bool = False) -> None:
     console.print(end, soft_wrap=True)
 
 
-def _grid(glance: Summary) -> _Block:
-    is_study = glance.record.is_study
+def _grid(summary: Summary) -> _Block:
+    is_study = summary.record.is_study
     rows = [
         [
             line.name,
-            *("\n".join(": ".join(filter(None, own)) for own in cell) for cell in line.cells),
+            *("\n".join(": ".join(filter(None, parts)) for parts in cell) for cell in line.cells),
         ]
-        for line in glance.lines
+        for line in summary.lines
     ]
     table = _table(["hub" if is_study else "model", "merges", "transfers", "modality"], rows)
 
     def draw(count: int) -> RenderableType:
         alike: dict[str, list[str]] = {}
-        for line in glance.lines[:count]:
+        for line in summary.lines[:count]:
             alike.setdefault(line.description, []).append(line.name)
         key = (
-            f"{'Each' if len(own) == count > 1 else ', '.join(own)}: {d}."
-            for d, own in alike.items()
+            f"{'Each' if len(names) == count > 1 else ', '.join(names)}: {d}."
+            for d, names in alike.items()
         )
         return Group(table.draw(count), Text(" ".join(key), "dim"))
 
     return _Block(rows, draw)
 
 
-def _scores(standings: ScoreTable) -> _Block:
-    record, lines = standings.record, plot_lines(standings)
-    if standings.leads:
-        table = leads_table(standings)
+def _scores(score_table: ScoreTable) -> _Block:
+    results, lines = score_table.record, plot_lines(score_table)
+    if score_table.leads:
+        table = leads_table(score_table)
         return _table(table.header, table.rows)
-    series = list(record.cards.hubs) or [card.name for card in record.cards.judged]
+    series = list(results.cards.hubs) or [card.name for card in results.cards.judged]
     rows: list[list[Cell]] = []
     for line in lines:
         cells: dict[str, Cell] = {
-            card.hub or card.name: "did not train" if card.name in stalls(record) else number(row)
+            card.hub or card.name: "did not train" if card.name in stalls(results) else number(row)
             for card in line.models
-            if (row := standings.score(card, line.column))
+            if (row := score_table.score(card, line.column))
         }
         chance = "" if line.column.chance is None else f"{100 * line.column.chance:.1f}"
-        blind = blind_cell(standings.best_blind(line.column))
+        blind = blind_cell(score_table.best_blind(line.column))
         rows.append([line.label, *(cells.get(name, "") for name in series), blind, chance])
     return _table(
-        [f"{standings.metric_title or 'score'}, %", *series, "best blind", "chance"], rows
+        [f"{score_table.metric_title or 'score'}, %", *series, "best blind", "chance"], rows
     )
 
 
@@ -105,13 +105,15 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> _Block:
 
 
 def _warnings(warnings: Sequence[str]) -> _Block:
-    short = (textwrap.shorten(own, _WARNING_LETTERS, placeholder=" ...") for own in warnings)
-    lines = [Text.assemble(("Warning:", "bold yellow"), " ", own) for own in short]
+    short = (
+        textwrap.shorten(warning, _WARNING_LETTERS, placeholder=" ...") for warning in warnings
+    )
+    lines = [Text.assemble(("Warning:", "bold yellow"), " ", warning) for warning in short]
     return _Block(warnings, lambda count: Group(*lines[:count]), weight=2)
 
 
 def _fitted(console: Console, blocks: Sequence[_Block], room: int) -> list[RenderableType]:
-    """Takes a row off the tallest block until all fit. Each says how many rows it lacks."""
+    """Draws the blocks in `room` lines, by dropping rows of the tallest and saying how many."""
     counts = [min(len(block.rows), _MOST_LINES) for block in blocks]
 
     def drawn(place: int) -> RenderableType:
@@ -123,7 +125,9 @@ def _fitted(console: Console, blocks: Sequence[_Block], room: int) -> list[Rende
 
     heights = [_height(console, drawn(place)) for place in range(len(blocks))]
     while sum(heights) > room and any(counts):
-        ranks = [(n > 1, h * own.weight) for n, h, own in zip(counts, heights, blocks, strict=True)]
+        ranks = [
+            (n > 1, h * block.weight) for n, h, block in zip(counts, heights, blocks, strict=True)
+        ]
         tallest = ranks.index(max(ranks))
         counts[tallest] -= 1
         heights[tallest] = _height(console, drawn(tallest))
@@ -134,14 +138,14 @@ def _height(console: Console, content: RenderableType) -> int:
     return len(console.render_lines(content))
 
 
-def _print_details(console: Console, glance: Summary) -> None:
-    record = glance.record
-    summary = (table2 if record.is_study else scores).summary_table(record)
-    for table in (published_metrics.official_table(record), summary):
+def _print_details(console: Console, summary: Summary) -> None:
+    results = summary.record
+    main = (table2 if results.is_study else scores).summary_table(results)
+    for table in (published_metrics.official_table(results), main):
         if table.rows:
             console.print(table.title, style="bold")
             console.print(plain_table(table.header, table.rows))
-    for verdict in glance.verdicts.values():
+    for verdict in summary.verdicts.values():
         if not verdict.summary:
             continue
         console.print(f"\n{verdict.question}", style="bold")
@@ -149,7 +153,7 @@ def _print_details(console: Console, glance: Summary) -> None:
         if findings := [finding for finding in verdict.own_findings if finding.dataset]:
             console.print(verdict.rule, style="dim")
             rows = [
-                (f.model if record.is_study else f"{f.model} on {f.dataset}", f.answer, f.evidence)
+                (f.model if results.is_study else f"{f.model} on {f.dataset}", f.answer, f.evidence)
                 for f in findings
             ]
             console.print(plain_table(("model", "answer", "points [corrected interval]"), rows))

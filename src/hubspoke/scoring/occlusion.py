@@ -36,7 +36,7 @@ _Input = tuple[Photo, str]
 
 @dataclass(frozen=True)
 class Subject:
-    """What is explained."""
+    """The photo and caption whose score is explained, or whose margin over a foil is."""
 
     photo: Photo
     caption: str
@@ -48,15 +48,18 @@ class Subject:
         return _WORD.findall(self.caption)
 
     def each_hidden(self) -> tuple[list[_Input], list[_Input]]:
-        """For the maps, a region is painted grey and a word is left out."""
-        regions = [(Masked(self.photo, (own,)), self.caption) for own in _REGIONS]
+        """Returns the maps' inputs: one with each region grey, and one with each word left out."""
+        regions = [(Masked(self.photo, (edges,)), self.caption) for edges in _REGIONS]
         words = (self._replaced([place], "") or _STAND_IN for place in range(len(self.words)))
-        return list(regions), [(self.photo, own) for own in words]
+        return list(regions), [(self.photo, text) for text in words]
 
     def regions_deleted(self, order: Integers) -> list[_Input]:
-        """For the test they are blurred, so that a model which only dislikes grey fails."""
-        hidden = (tuple(_REGIONS[own] for own in sorted(order[:count])) for count in _REMOVED)
-        return [(Masked(self.photo, own, is_blurred=True), self.caption) for own in hidden]
+        """Returns the deletion test's inputs, with the first regions of `order` blurred.
+
+        They are not painted grey, so that a model which only dislikes grey fails the test.
+        """
+        hidden = (tuple(_REGIONS[place] for place in sorted(order[:count])) for count in _REMOVED)
+        return [(Masked(self.photo, edges, is_blurred=True), self.caption) for edges in hidden]
 
     def words_deleted(self, order: Integers) -> list[_Input]:
         counts = (count for count in _REMOVED if count < len(order))
@@ -69,14 +72,14 @@ class Subject:
 
 
 def explain(name: str, model: Model, subject: Subject) -> Explanation:
-    """A model with several prompts is explained under their mean."""
+    """Returns the maps of words and regions, with their tests. Several prompts are averaged."""
     (score,), *maps, random_regions, random_words = _scores(model, subject, _first_inputs(subject))
     regions, words = (score - hidden for hidden in maps)
     top_regions, top_words = _scores(model, subject, _deleted(subject, regions, words))
 
-    def tested(own: Floats, random: Floats) -> Deletion:
-        by_order = score - random.reshape(-1, len(own)).mean(axis=1)
-        return Deletion(loss=score - own.mean(), random_losses=by_order.tolist())
+    def tested(top: Floats, random: Floats) -> Deletion:
+        by_order = score - random.reshape(-1, len(top)).mean(axis=1)
+        return Deletion(loss=score - top.mean(), random_losses=by_order.tolist())
 
     return Explanation(
         model=name,
@@ -92,13 +95,16 @@ def explain(name: str, model: Model, subject: Subject) -> Explanation:
 
 
 def map_work(model: Model, subject: Subject) -> Sequence[Work[Any]]:
-    """What `explain` asks for first: all but the few inputs that depend on the maps."""
+    """Returns the first work of `explain`: all but the few inputs that depend on the maps."""
     items, query = _query(subject, _first_inputs(subject))
     return model.inputs(items, [query])
 
 
 def deletion_work(model: Model, subject: Subject, *, is_guess: bool = False) -> Sequence[Work[Any]]:
-    """What it asks for then. If it `is_guess`, no map is computed, and both are taken as flat."""
+    """Returns the work of `explain` that depends on the maps.
+
+    With `is_guess`, no map is computed, and both are taken as flat.
+    """
     regions, words = np.zeros(len(_REGIONS)), np.zeros(len(subject.words))
     if not is_guess:
         (score,), *maps, _, _ = _scores(model, subject, _first_inputs(subject))
@@ -118,13 +124,17 @@ def _first_inputs(subject: Subject) -> list[list[_Input]]:
     return [
         [(subject.photo, subject.caption)],
         *subject.each_hidden(),
-        [own for order in _orders(len(_REGIONS)) for own in subject.regions_deleted(order)],
-        [own for order in _orders(len(subject.words)) for own in subject.words_deleted(order)],
+        [deleted for order in _orders(len(_REGIONS)) for deleted in subject.regions_deleted(order)],
+        [
+            deleted
+            for order in _orders(len(subject.words))
+            for deleted in subject.words_deleted(order)
+        ],
     ]
 
 
 def _orders(parts: int) -> list[Integers]:
-    """Turns of one random order, so that no two start with the same part."""
+    """Returns rotations of one random order, so that no two start with the same part."""
     order = np.random.default_rng(stream("deletion")).permutation(parts)
     turns = min(parts, _ORDERS)
     return [np.roll(order, turn * parts // turns) for turn in range(turns)]
@@ -141,7 +151,7 @@ def _scores(model: Model, subject: Subject, parts: Sequence[list[_Input]]) -> li
 def _query(subject: Subject, parts: Sequence[list[_Input]]) -> tuple[Items, Query]:
     inputs = list(itertools.chain.from_iterable(parts))
     texts = [] if subject.foil is None else [subject.foil]
-    rows = [(photo.digest, own) for photo, text in inputs for own in (text, *texts)]
+    rows = [(photo.digest, scored) for photo, text in inputs for scored in (text, *texts)]
     table = pl.DataFrame(rows, ["photo", "caption"], orient="row").with_columns(
         foiled=False, pair=pl.lit(None, pl.Int64), cluster=pl.lit("")
     )

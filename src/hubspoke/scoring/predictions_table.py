@@ -9,16 +9,19 @@ from hubspoke.scoring.needs import Predictions
 
 def as_table(predictions: Predictions, items: Items, cards: Cards) -> pl.LazyFrame:
     """A row for each model, seed, condition and caption that has a logit."""
-    parts, described = [], {name: _described(own) for name, own in items.benchmarks.items()}
+    parts, described = (
+        [],
+        {name: _described(benchmark) for name, benchmark in items.benchmarks.items()},
+    )
     for key, logits in predictions.items():
         labels = [pl.lit(label, pl.String).alias(name) for name, label in key._asdict().items()]
         rows = described[key.dataset]
-        for seed, own in zip(cards.model(key.model).seeds or [None], logits, strict=True):
+        for seed, of_seed in zip(cards.model(key.model).seeds or [None], logits, strict=True):
             part = rows.select(
                 *labels,
                 pl.lit(seed, pl.Int64).alias("seed"),
                 *("photo", "pair", "caption", "foiled"),
-                pl.Series("logit", own),
+                pl.Series("logit", of_seed),
                 *("item", "group", "id"),
             )
             parts.append(part.drop_nans("logit"))
@@ -26,7 +29,7 @@ def as_table(predictions: Predictions, items: Items, cards: Cards) -> pl.LazyFra
 
 
 def _described(benchmark: Benchmark) -> pl.LazyFrame:
-    """Its rows, each with its item's number. Derived foils have no id."""
+    """Returns a benchmark's rows with their item's number and id. Derived foils have no id."""
     rows = benchmark.rows
     item = pl.Series(benchmark.shape.item_of_rows(), dtype=pl.Int64).replace(-1, None)
     ids = rows["id"] if "id" in rows.columns else pl.lit(None, pl.String)

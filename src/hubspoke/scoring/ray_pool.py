@@ -44,13 +44,13 @@ _DIED = (
 
 @dataclass(frozen=True)
 class _Worker:
-    """What each worker is given."""
+    """The cores, device and precision of each worker."""
 
     cores: int
     device: str
     half: bool
     marker: Path
-    """A folder that the driver has just made in the cache."""
+    """A new folder in the driver's cache. A worker that cannot see it does not share the cache."""
 
     @property
     def resources(self) -> dict[str, int]:
@@ -89,7 +89,7 @@ class _Encoder:
 
 
 def _attempt(worker: _Worker, work: Callable[..., object], *arguments: object) -> str:
-    """Runs the work. Gives an InputError's message, and not the error, which Ray would retry."""
+    """Runs the work, and returns an error's message or "". Ray would retry a raised error."""
     try:
         with worker.working():
             work(*arguments)
@@ -151,16 +151,19 @@ class RayPool:
                         waiting[task.remote(self.worker, job, reference)] = job, retries + 1
 
     def _require_a_node(self) -> None:
-        """Ray would wait for ever for a node that can take a worker."""
+        """Raises `InputError` if no live node can take a worker, where Ray would wait for ever."""
         cores, gpus = self.worker.resources.values()
-        if not any(own.get("CPU", 0) >= cores and own.get("GPU", 0) >= gpus for own in _nodes()):
+        if not any(node.get("CPU", 0) >= cores and node.get("GPU", 0) >= gpus for node in _nodes()):
             raise InputError(
                 f"No node that is alive has {cores} cores{' and a GPU' if gpus else ''} for a "
                 "worker. Start one. The same command goes on from what is done."
             )
 
     def _watched(self, data: Any) -> Generator[Any]:
-        """Its rows, fetched in a thread, since Ray Data waits for each with no time limit."""
+        """Yields a data set's rows, and checks between them that a node is still alive.
+
+        They are fetched in a thread, since Ray Data waits for each with no time limit.
+        """
         fetched: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
         def fetch() -> None:
@@ -204,8 +207,8 @@ def _stop(data: Any) -> None:
 @contextmanager
 def connected(address: str, device: str) -> Iterator[RayPool]:
     """Joins the cluster, unless the caller has. With `auto`, workers use its GPUs if it has any."""
-    own = not ray.is_initialized()
-    if own:
+    joins_here = not ray.is_initialized()
+    if joins_here:
         try:
             ray.init(address, log_to_driver=False, logging_level="ERROR")
         except (ConnectionError, ValueError) as error:
@@ -223,7 +226,7 @@ def connected(address: str, device: str) -> Iterator[RayPool]:
         raise InputError(_DIED) from error
     finally:
         marker.cleanup()
-        if own:
+        if joins_here:
             ray.shutdown()
 
 

@@ -18,7 +18,7 @@ from hubspoke.measures.spaces import Integers
 from hubspoke.runs.results import Row
 from hubspoke.spokes.pair import open_spokes
 from hubspoke.studies.extraction import count_missing
-from hubspoke.studies.recipes import Plan, plan_hubs
+from hubspoke.studies.recipes import HubPlan, plan_hubs
 from hubspoke.studies.settings import Study
 from hubspoke.studies.study_data import StudyData, prepare
 from hubspoke.studies.study_file import read_study
@@ -34,6 +34,8 @@ _OPERATIONS = 12
 
 @dataclass(frozen=True)
 class Checked:
+    """What `hubspoke check` prints: the counts, the warnings and the estimated costs."""
+
     counts: list[Row]
     derived: list[str]
     warnings: list[str]
@@ -67,7 +69,7 @@ def _check(study: Study) -> Checked:
     weight_rows, weights = _training_work(study, plan, data, dims)
     recipe = next(iter(plan.recipes.values()))
     return Checked(
-        counts=[*_common(data), *beside_the_paper(sizes(data.tasks, data.foils))],
+        counts=[*_common_image_rows(data), *beside_the_paper(sizes(data.tasks, data.foils))],
         derived=data.derived,
         warnings=data.warnings,
         missing_images=images,
@@ -80,7 +82,7 @@ def _check(study: Study) -> Checked:
     )
 
 
-def _common(data: StudyData) -> list[Row]:
+def _common_image_rows(data: StudyData) -> list[Row]:
     rows = []
     for task, (photos, items) in data.before_matching.items():
         label = Row("datasets", dataset=task, condition="on common images")
@@ -90,9 +92,12 @@ def _common(data: StudyData) -> list[Row]:
 
 
 def _training_work(
-    study: Study, plan: Plan, data: StudyData, dims: tuple[int, int]
+    study: Study, plan: HubPlan, data: StudyData, dims: tuple[int, int]
 ) -> tuple[int, int]:
-    """Over all trained models: weights times rows over all epochs, and weights that are stored."""
+    """Returns the training work and the number of weights to store, summed over all models.
+
+    A model's work is its weights times the rows that it sees in all epochs.
+    """
 
     def size(module: torch.nn.Module) -> int:
         return sum(parameter.numel() for parameter in module.parameters())
@@ -122,7 +127,11 @@ def _training_work(
 
 
 def _seconds_for_a_weight(recipe: Recipe, dims: tuple[int, int]) -> float:
-    """On one row. A CPU's time goes into its products, and a GPU's into starting each step."""
+    """Measures the seconds that training takes for one weight on one row.
+
+    A CPU spends its time on matrix products, so one is timed. A GPU spends it on starting each
+    step, so whole steps are timed.
+    """
     if not devices.on_gpu():
         square = torch.ones(1024, 1024)
         product = min(_seconds(lambda: linear(square, square)) for _ in range(5))

@@ -25,13 +25,13 @@ def count_missing(spokes: Spokes, data: StudyData) -> tuple[int, int]:
 
 
 def extract_all(
-    spokes: Spokes, data: StudyData, cluster: "RayPool | None" = None
+    spokes: Spokes, data: StudyData, pool: "RayPool | None" = None
 ) -> tuple[Features[str | Box], Features[str]]:
     def encode(
         store: Store[Input], inputs: Mapping[Name, tuple[str, Input]], description: str
     ) -> Features[Name]:
-        if cluster and isinstance(store, FeatureStore):
-            cluster.fill(store, store.shards_of(store.lacking(dict(inputs.values()))), description)
+        if pool and isinstance(store, FeatureStore):
+            pool.fill(store, store.shards_of(store.lacking(dict(inputs.values()))), description)
         features = extract(store, inputs, description=description)
         if len(features.matrix) > 1 and not np.ptp(features.matrix, axis=0).any():
             raise InputError(
@@ -40,7 +40,7 @@ def extract_all(
             )
         return features
 
-    # Text goes first: its model loads lazily, and should fail before the long part.
+    # The language model loads lazily. Texts go first, so that a bad one fails early.
     language = encode(spokes.language, text_inputs(data.texts()), "Encoding texts")
     photos = photo_inputs(data.photos_and_crops())
     return encode(spokes.vision, photos, "Encoding photos and boxes"), language

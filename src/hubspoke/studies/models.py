@@ -47,7 +47,7 @@ def models_to_score(
             yield ModelToScore(card, [_model(run, spokes, key) for run in runs], only=only)
 
 
-def _model(run: Trained, vectors: tuple[Lookup, Lookup], of_vectors: str) -> TrainedHub:
+def _model(run: Trained, vectors: tuple[Lookup, Lookup], vectors_key: str) -> TrainedHub:
     probes = [run.outputs[name] for name in ("probe", "converged_probe") if name in run.outputs]
-    info = ModelInfo(key=digest(run.key, of_vectors))
+    info = ModelInfo(key=digest(run.key, vectors_key))
     return TrainedHub(run.hub, np.stack(probes), lambda _: vectors, info)

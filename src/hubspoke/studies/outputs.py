@@ -29,8 +29,8 @@ def study_outputs(inputs: Inputs, trained: Models, retrained: Models) -> StudyOu
         analysis.model_dump(),
         [
             (name, [run.key for run in runs])
-            for own in (trained, retrained)
-            for name, runs in own.items()
+            for models in (trained, retrained)
+            for name, runs in models.items()
         ],
         array_digest(inputs.vision.matrix, inputs.language.matrix),
         repr((data.tasks, data.categories)),
@@ -62,7 +62,7 @@ def study_outputs(inputs: Inputs, trained: Models, retrained: Models) -> StudyOu
 
 
 def _originals(inputs: Inputs) -> tuple[Lookup, Lookup]:
-    """The vectors of true test captions, each of another cluster."""
+    """The vectors of true test captions, at most one from each cluster."""
     shape = inputs.benchmarks[0].shape
     originals, rng = np.flatnonzero(~shape.foiled), np.random.default_rng(stream("originals"))
     rows = originals[one_of_each(shape.clusters[originals], inputs.study.analysis.rsa_items, rng)]

@@ -91,7 +91,10 @@ def _instances(folder: Path) -> list[Path]:
 
 
 def _with_photos(folder: Path, files: list[Path]) -> list[Path]:
-    """COCO's annotations come in one zip for both splits, of which a user may have only one."""
+    """Returns the annotation files whose split has its photos here, or all if none has.
+
+    COCO's annotations come in one zip for both splits, and a user may have the photos of one.
+    """
     absent = [
         split
         for split in ("train2014", "val2014", "train2017", "val2017")
@@ -154,7 +157,7 @@ def _section(task: str, files: _Files, unused_because: str | None) -> str:
 
 
 def _find(folder: Path, pattern: str) -> list[Path]:
-    """In the folder or up to two levels down, nearest first."""
+    """Returns the matches in the folder and up to two levels down, nearest first."""
     return [path for up in ("", "*/", "*/*/") for path in sorted(folder.glob(up + pattern))]
 
 

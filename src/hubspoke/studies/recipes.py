@@ -1,4 +1,4 @@
-"""A study's hubs as recipes to train, each with its concatenating twin."""
+"""A study's hubs as recipes to train, each with a baseline that only concatenates."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,30 +14,31 @@ from hubspoke.training.trainer import Recipe
 
 
 @dataclass(frozen=True)
-class Plan:
+class HubPlan:
     recipes: dict[str, Recipe]
     tasks: dict[str, list[str]]
-    twins: dict[str, str]
+    concat_baselines: dict[str, str]
+    """For each hub that has one, the name of the same hub with the fusion `concat`."""
     cards: list[ModelCard]
-    """Of every hub's models."""
+    """The cards of every hub's models."""
 
 
-def plan_hubs(study: Study) -> Plan:
+def plan_hubs(study: Study) -> HubPlan:
     recipes = {name: _recipe(hub, study.training) for name, hub in study.hubs.items()}
     tasks = {name: list(map(str, hub.tasks)) for name, hub in study.hubs.items()}
-    twins = {}
+    baselines = {}
     for name, hub in study.hubs.items():
         if hub.fusion == "concat" or not hub.twin:
             continue
         architecture = replace(recipes[name].architecture, fusion="concat", source=None, options={})
         recipe = replace(recipes[name], architecture=architecture)
         same = (other for other in recipes if recipes[other] == recipe)
-        twin = next(same, f"concat.{name}" if "concat" in recipes else "concat")
-        recipes[twin] = recipe
-        tasks[twin] = list(dict.fromkeys(tasks.get(twin, []) + tasks[name]))
-        twins[name] = twin
-    cards = [card for hub, own in tasks.items() for card in hub_cards(hub, own, study.seeds)]
-    return Plan(recipes, tasks, twins, cards)
+        baseline = next(same, f"concat.{name}" if "concat" in recipes else "concat")
+        recipes[baseline] = recipe
+        tasks[baseline] = list(dict.fromkeys(tasks.get(baseline, []) + tasks[name]))
+        baselines[name] = baseline
+    cards = [card for hub, names in tasks.items() for card in hub_cards(hub, names, study.seeds)]
+    return HubPlan(recipes, tasks, baselines, cards)
 
 
 def _recipe(hub: HubSettings, training: TrainingSettings) -> Recipe:

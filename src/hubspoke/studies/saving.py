@@ -25,7 +25,7 @@ def manifest_facts(inputs: Inputs, spokes: Spokes) -> dict[str, object]:
     return {
         "seeds": study.seeds,
         "hubs": [card.name for card in inputs.plan.cards],
-        "twins": inputs.plan.twins,
+        "twins": inputs.plan.concat_baselines,
         "derived": inputs.data.derived,
         "spokes": spokes.identities,
         "checksums": checksums | {"photos": digest(inputs.data.digests)},
@@ -33,7 +33,7 @@ def manifest_facts(inputs: Inputs, spokes: Spokes) -> dict[str, object]:
 
 
 def save_study(inputs: Inputs, models: Models, folder: Path) -> None:
-    """Its settings, weights, training photos and foils."""
+    """Writes the study's settings, weights, training photos and foils."""
     write_text(folder / "study.toml", as_toml(inputs.study))
     probes = {}
     for card in inputs.plan.cards:
@@ -44,7 +44,9 @@ def save_study(inputs: Inputs, models: Models, folder: Path) -> None:
     write_bytes(probes_path(folder), save(probes))
     data = inputs.data
     photos = {item.photo for task in data.tasks.values() for item in task.items}
-    photos.update(*(own.filter(pl.col("split") != "test")["photo"] for own in data.foils.values()))
+    photos.update(
+        *(foil.filter(pl.col("split") != "test")["photo"] for foil in data.foils.values())
+    )
     save_training_photos(folder, {photo: data.digests[photo] for photo in photos})
     for name, file in ((FOIL, "foils.csv"), (UNFILTERED, "foils_unfiltered.csv")):
         if name in inputs.data.foils:
@@ -52,7 +54,7 @@ def save_study(inputs: Inputs, models: Models, folder: Path) -> None:
 
 
 def _readable(foil: pl.DataFrame) -> pl.DataFrame:
-    """A line for each pair, as in a user's own table. A caption with no partner has one alone."""
+    """Returns a table of foils as users write it: a line for each pair, or for a lone caption."""
     line = pl.coalesce("pair", -1 - pl.int_range(pl.len()))
     return (
         foil.with_columns(line=line)

@@ -110,7 +110,7 @@ class DataSettings(Section):
 
     @property
     def has_only_captions(self) -> bool:
-        """Whether its foils must be the captions of other photos."""
+        """Whether the foils must be the captions of other photos."""
         return bool(self.captions) and not (self.instances or self.foil.table or self.foil.train)
 
 

@@ -26,7 +26,7 @@ def equalised(spoke: Lookup) -> Lookup:
 
 
 def conditions(hubs: Mapping[str, Sequence[Hub]], vision: Lookup, language: Lookup) -> Conditions:
-    """`hubs` has each model's hub for each seed."""
+    """Returns the spaces as used and equalised. `hubs` has each model's hub for each seed."""
     even = equalised(vision), equalised(language)
 
     def as_used(model: str) -> Iterator[JointVectors]:

@@ -32,15 +32,15 @@ def split_study(
     task_photos: Collection[str],
     diagnostics: Collection[pl.DataFrame],
 ) -> Split:
-    """Follows the splits that the user's files name, draws the rest, and tests `diagnostics`."""
+    """Follows the splits that the files name, draws the rest, and holds out `diagnostics`."""
     named, warnings = _split_table(data.split, digests) if data.split else ([], [])
     if foil is not None:
         named += foil.select("photo", "split").drop_nulls().unique(maintain_order=True).rows()
-    twins, on_twins = _twins(
+    mirrored, on_mirrored = _mirrored_photos(
         [*diagnostics] if foil is None else [foil, *diagnostics], digests, named
     )
-    clusters, on_groups = _clusters(digests, foil, named, twins)
-    warnings += on_twins + on_groups
+    clusters, on_groups = _clusters(digests, foil, named, mirrored)
+    warnings += on_mirrored + on_groups
     side, moved = fixed_splits(named, clusters)
     if moved:
         warnings.append(
@@ -49,10 +49,10 @@ def split_study(
         )
 
     if "test" not in side.values():
-        own = {clusters[photo] for photo in foil_photos}
-        free = own - set(side) or {name for name in own if side[name] == "train"}
+        with_foils = {clusters[photo] for photo in foil_photos}
+        free = with_foils - set(side) or {name for name in with_foils if side[name] == "train"}
         side |= dict.fromkeys(drawn(free, data.test_share, "test", data.seed), "test")
-    held_out = {photo for own in diagnostics for photo in own["photo"]}
+    held_out = {photo for rows in diagnostics for photo in rows["photo"]}
     added = {clusters[photo] for photo in held_out if side.get(clusters[photo]) != "test"}
     side |= dict.fromkeys(added, "test")
     if lost := sum(clusters[photo] in added for photo in {*foil_photos, *task_photos}):
@@ -82,7 +82,10 @@ def split_study(
 
 
 def _split_table(path: Path, photos: Collection[str]) -> tuple[list[tuple[str, str]], list[str]]:
-    """Its rows, and a warning of those that miss: their photos' sides would be drawn by lot."""
+    """Returns each photo and side of a table of splits, and a warning of unknown photos.
+
+    A misnamed photo would otherwise get a random side in silence.
+    """
     named = read_split(path, photos)
     unknown = [photo for photo, _ in named if photo not in photos]
     if len(unknown) == len(named):
@@ -98,14 +101,17 @@ def _split_table(path: Path, photos: Collection[str]) -> tuple[list[tuple[str, s
     ]
 
 
-def _twins(
+def _mirrored_photos(
     sets: Iterable[pl.DataFrame], digests: Mapping[str, str], named: list[tuple[str, str]]
 ) -> tuple[list[tuple[str, str]], list[str]]:
-    """The mirrored twins that the user's own split does not put on two sides."""
-    twins, warnings = mirrored_twins(sets, digests)
+    """Returns the pairs of photos with swapped captions, which must stay on one side.
+
+    A pair that the user's split parts is left out, with a warning.
+    """
+    mirrored, warnings = mirrored_twins(sets, digests)
     side = dict(named)
-    together = [(a, b) for a, b in twins if side.get(a) == side.get(b)]
-    if apart := {photo for twin in set(twins) - set(together) for photo in twin}:
+    together = [(a, b) for a, b in mirrored if side.get(a) == side.get(b)]
+    if apart := {photo for pair in set(mirrored) - set(together) for photo in pair}:
         warnings.append(
             f'The named split parts {len(apart):,} photos, such as "{min(apart)}", from a twin '
             "that has their captions the other way round. That pulls blind models below chance."
@@ -117,14 +123,14 @@ def _clusters(
     digests: Mapping[str, str],
     foil: pl.DataFrame | None,
     named: list[tuple[str, str]],
-    twins: list[tuple[str, str]],
+    mirrored: list[tuple[str, str]],
 ) -> tuple[dict[str, str], list[str]]:
-    """Each photo's cluster. Groups count only if they can be scenes, and not kinds of foil."""
+    """Returns each photo's cluster. A group is kept whole if it can be a scene, not a foil type."""
     groups = [] if foil is None else foil.select("photo", "group").drop_nulls().unique().rows()
-    plain = cluster(digests, twins=twins)
+    plain = cluster(digests, twins=mirrored)
     if not groups:
         return plain, []
-    whole = cluster(digests, groups, twins=twins)
+    whole = cluster(digests, groups, twins=mirrored)
     if not are_units(groups, whole):
         reason = f"fewer than {FEWEST_GROUPS} of them share no photo"
     elif fixed_splits(named, whole)[1] > fixed_splits(named, plain)[1]:

@@ -80,12 +80,12 @@ def run_study(
     notes: Sequence[str] = (),
     fingerprint: str | None = None,
 ) -> Run:
-    """`lock` holds the run's folder. `notes` are what the caller knows of the data."""
+    """Runs a study in the folder that `lock` holds. `notes` head the report's warnings."""
     plan = plan_hubs(design)
     clock = Clock()
     with (
         devices.using(device, half=design.spokes.half, has_workers=ray is not None),
-        join_ray(ray, device) as cluster,
+        join_ray(ray, device) as pool,
         lock as folder,
     ):
         with clock("spokes"):
@@ -93,10 +93,10 @@ def run_study(
         with clock("data"):
             data = prepare(design)
         with clock("extraction"):
-            inputs = gather(design, plan, data, *extract_all(spokes, data, cluster))
-        if cluster:
+            inputs = gather(design, plan, data, *extract_all(spokes, data, pool))
+        if pool:
             with clock("training on Ray"):
-                cluster.run(independent_jobs(inputs), inputs)
+                pool.run(independent_jobs(inputs), inputs)
         elif (workers := worker_count(inputs)) > 1:
             with clock("training in workers"):
                 train_in_workers(inputs, workers)
@@ -118,11 +118,12 @@ def run_study(
             facts=manifest_facts(inputs, spokes) | {"fingerprint": fingerprint},
             warnings=data.warnings,
             notes=notes,
-            twins=plan.twins,
+            twins=plan.concat_baselines,
             settings=design.model_dump(mode="json"),
             study=study_outputs(inputs, trained, retrained),
             save=partial(save_study, inputs, trained),
         )
         with clock("scoring"):
-            scored = pipeline.score(plan_of_scores := pipeline.plan(job))
-        return pipeline.conclude(job, plan_of_scores, scored, folder, clock)
+            scoring = pipeline.plan(job)
+            scored = pipeline.score(scoring)
+        return pipeline.conclude(job, scoring, scored, folder, clock)

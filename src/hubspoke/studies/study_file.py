@@ -47,9 +47,9 @@ def read_study(
 
 
 def _as_read(value: Any) -> Any:
-    """A copy, in the types that TOML gives."""
+    """Returns a copy of the value, in the types that reading TOML gives."""
     if isinstance(value, Mapping):
-        return {name: _as_read(own) for name, own in value.items()}
+        return {name: _as_read(entry) for name, entry in value.items()}
     if isinstance(value, list | tuple | range):
         return list(map(_as_read, value))
     if isinstance(value, np.generic):
@@ -58,7 +58,7 @@ def _as_read(value: Any) -> Any:
 
 
 def _with_possible_tasks(study: Study) -> Study:
-    """Captions alone give no task but `matching`, so that is a hub's default there."""
+    """Makes `matching` each hub's default task if there are only captions, which give no other."""
     data = study.data
     if not data.has_only_captions or data.vqa or data.referit or data.guesswhat:
         return study
@@ -72,7 +72,7 @@ def _with_possible_tasks(study: Study) -> Study:
 
 
 def parse_override(text: str) -> tuple[str, object]:
-    """`KEY=VALUE`, with the value in TOML or else a bare string."""
+    """Reads `KEY=VALUE`. The value is TOML, or else a bare string."""
     key, equals, value = text.partition("=")
     if not equals:
         raise InputError(f"--set {text}: write KEY=VALUE, such as --set training.patience=5.")

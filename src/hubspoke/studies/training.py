@@ -13,7 +13,7 @@ from hubspoke.data.sets.held_out import IN_SPLIT
 from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.names import FOIL, UNFILTERED
 from hubspoke.spokes.features import Features, Lookup
-from hubspoke.studies.recipes import Plan
+from hubspoke.studies.recipes import HubPlan
 from hubspoke.studies.settings import Study
 from hubspoke.studies.study_data import StudyData
 from hubspoke.training.arrays import FoilExamples, foil_examples, retrieval_examples
@@ -21,7 +21,7 @@ from hubspoke.training.blind import Blind, blind_recipes, train_blind
 from hubspoke.training.trainer import Trained, Trainer, train_frozen
 
 Models = dict[str, list[Trained]]
-"""By name, one for each seed."""
+"""By a model's name, its trained hub for each seed."""
 
 
 @dataclass(frozen=True)
@@ -29,15 +29,15 @@ class Inputs:
     """A study, its data, and the vectors of that data."""
 
     study: Study
-    plan: Plan
+    plan: HubPlan
     data: StudyData
     vision: Features[str | Box]
     language: Features[str]
-    """Of the tasks and the categories."""
+    """The vectors of the tasks' texts and the categories' names."""
     foils: dict[str, tuple[FoilExamples, FoilExamples]]
     """The training and the validation split of each foil set that is trained on."""
     benchmarks: list[Benchmark]
-    """The test splits, of which the study's own is the first."""
+    """The test split of each foil set. The judged set is first."""
     tests: tuple[Lookup, Lookup]
     """The vectors of the benchmarks' rows, end to end."""
 
@@ -53,7 +53,11 @@ class Inputs:
 
 
 def gather(
-    study: Study, plan: Plan, data: StudyData, vision: Features[str | Box], language: Features[str]
+    study: Study,
+    plan: HubPlan,
+    data: StudyData,
+    vision: Features[str | Box],
+    language: Features[str],
 ) -> Inputs:
     roles: dict[str, SetRole] = {FOIL: "judged", UNFILTERED: "unfiltered"}
     foils, benchmarks = {}, []
@@ -64,22 +68,22 @@ def gather(
             benchmark = benchmark.without(benchmark.rows["split"] == split, reason)
         benchmarks.append(benchmark)
         if name in roles:
-            train, validation = (rows.filter(split=own) for own in ("train", "validation"))
+            train, validation = (rows.filter(split=side) for side in ("train", "validation"))
             foils[name] = (
                 foil_examples(train, vision, language),
                 foil_examples(validation, vision, language),
             )
     tests = (
-        vision.lookup(photo for own in benchmarks for photo in own.rows["photo"]),
-        language.lookup(text for own in benchmarks for text in own.rows["text"]),
+        vision.lookup(photo for benchmark in benchmarks for photo in benchmark.rows["photo"]),
+        language.lookup(text for benchmark in benchmarks for text in benchmark.rows["text"]),
     )
-    # The foil sets now have their own copies, and theirs are most of the texts.
+    # Most texts are the foil sets', whose vectors were copied above. Dropping them saves memory.
     language = language.only(data.task_texts())
     return Inputs(study, plan, data, vision, language, foils, benchmarks, tests)
 
 
 def pretrain(inputs: Inputs) -> Models:
-    """Each hub on each of its tasks."""
+    """Pre-trains each hub on each of its tasks."""
     models: Models = {}
     for task in inputs.data.tasks:
         models |= _pretrain(inputs, task, [card for card in inputs.plan.cards if card.task == task])
@@ -87,17 +91,17 @@ def pretrain(inputs: Inputs) -> Models:
 
 
 def train_on_foils(inputs: Inputs, pretrained: Models, dataset: str = FOIL) -> Models:
-    """The FOIL settings of the paper's section 4.2, for each hub."""
+    """Trains the FOIL settings of the paper's section 4.2, for each hub."""
     return {card.name: _train(inputs, pretrained, card, dataset) for card in inputs.plan.cards}
 
 
 def train_baselines(inputs: Inputs) -> Models:
-    """The models that get only the text, or only the photo."""
+    """Trains the models that get only the text, or only the photo."""
     return {model: _train_blind(inputs, model, FOIL) for model in get_args(Blind)}
 
 
 def retrain_unfiltered(inputs: Inputs, pretrained: Models) -> Models:
-    """The same settings on the unfiltered foils, which like the paper's can be told by text."""
+    """Trains again on the unfiltered foils, which the text alone gives away, as in the paper."""
     if UNFILTERED not in inputs.foils:
         return {}
     blind = {"blind_text": _train_blind(inputs, "blind_text", UNFILTERED)}
@@ -105,7 +109,7 @@ def retrain_unfiltered(inputs: Inputs, pretrained: Models) -> Models:
 
 
 def independent_jobs(inputs: Inputs) -> list[Callable[[Inputs], object]]:
-    """The training of the four functions above, in parts that can run at the same time."""
+    """Returns the work of the four functions above, as jobs that can run at the same time."""
     blind = [(model, FOIL) for model in get_args(Blind)]
     if UNFILTERED in inputs.foils:
         blind.append(("blind_text", UNFILTERED))
@@ -148,10 +152,10 @@ def _train(inputs: Inputs, pretrained: Models, card: ModelCard, dataset: str) ->
     frozen = pretrained[name] if card.task else [trainer.untrained() for trainer in trainers]
     if card.role == "untrained":
         return frozen
-    if dataset != FOIL:  # No verdict or curve rests on it.
+    if dataset != FOIL:  # No verdict or curve rests on the unfiltered foils.
         return train_frozen(trainers, frozen, traced=0, name=name)
     runs = train_frozen(trainers, frozen, traced=inputs.study.analysis.curve_epochs, name=name)
-    return [own.with_converged_probe(run) for own, run in zip(trainers, runs, strict=True)]
+    return [trainer.with_converged_probe(run) for trainer, run in zip(trainers, runs, strict=True)]
 
 
 def _train_blind(inputs: Inputs, model: Blind, dataset: str) -> list[Trained]:

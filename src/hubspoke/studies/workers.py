@@ -1,7 +1,7 @@
 """Trains a study's models side by side, in processes on this machine.
 
-A training step is too small to keep several cores busy, so each core gets models of its own. As
-on a cluster, workers only fill the stage cache, and the usual stages then find their work done.
+A training step is too small to keep several cores busy, so each core trains whole models. As
+on Ray, workers only fill the stage cache, and the usual stages then find their work done.
 """
 
 import os
@@ -21,7 +21,7 @@ from hubspoke.progress import note, progress, silence
 from hubspoke.runs.names import FOIL
 from hubspoke.studies.training import Inputs, independent_jobs
 
-# In rows times weights, over all models. Less takes so few minutes that workers gain nothing.
+# In rows times weights, over all models. Less work is too short for workers to gain anything.
 _LEAST_WORK = 2e11
 _BYTES_OF_AN_IDLE_WORKER = 1 << 30
 _SHARE_OF_MEMORY = 1 / 3
@@ -29,7 +29,7 @@ _IDLE_SECONDS = 5
 
 
 def worker_count(inputs: Inputs) -> int:
-    """One for each of torch's threads, as far as memory allows. 1 means this process alone."""
+    """Returns one worker for each of torch's threads, as far as memory allows, or 1 for none."""
     train, validation = inputs.foils[FOIL]
     dims = train.vision.matrix.shape[1] + train.language.matrix.shape[1]
     widths = [recipe.architecture.width for recipe in inputs.plan.recipes.values()]
@@ -43,10 +43,10 @@ def worker_count(inputs: Inputs) -> int:
 
 
 def train_in_workers(inputs: Inputs, count: int) -> None:
-    """Does nothing if workers have been through this study before."""
+    """Fills the stage cache from `count` processes, unless workers did so in an earlier run."""
     settings = inputs.study.model_dump(mode="json")
     sources = [recipe.architecture.source for recipe in inputs.plan.recipes.values()]
-    splits = [split.key for own in inputs.foils.values() for split in own]
+    splits = [split.key for pair in inputs.foils.values() for split in pair]
     try:
         cached_arrays("workers", (settings, sources, splits), partial(_run_jobs, inputs, count))
     except BrokenExecutor:

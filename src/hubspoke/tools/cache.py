@@ -8,7 +8,7 @@ from hubspoke.files import TEMPORARY, cache_dir, writing
 
 _DIGEST = "[0-9a-f]{32}"
 _SCENES = r"demo\.toml|images/scene_\d+\.png|annotations/(instances|captions)\.json"
-# What each folder holds, and the paths that we give its files.
+# For each folder of the cache: what it holds, and the pattern of the paths that hubspoke writes.
 _PARTS = {
     "features": (
         "vectors of photos, boxes and texts",
@@ -38,7 +38,7 @@ def clear_cache() -> None:
 
 
 def _files(part: str) -> list[Path]:
-    """The files of a part that have such a path as we give. Any others there are not ours."""
+    """Returns the files in a folder of the cache that hubspoke wrote, judging by their paths."""
     folder, (_, pattern) = cache_dir() / part, _PARTS[part]
     return [
         path

@@ -26,7 +26,7 @@ class Comparison(TypedDict):
 
 
 def compare(paths: Sequence[Path], *, device: str) -> Comparison:
-    """Row i of every file must be the same item."""
+    """Measures every two files of vectors. Row i of every file must be the same item."""
     if len(paths) < 2 or len(set(paths)) < len(paths):
         raise InputError("Name two or more files to compare, each once.")
     spaces = {}
@@ -42,7 +42,7 @@ def compare(paths: Sequence[Path], *, device: str) -> Comparison:
         raise InputError(
             f"The files differ in rows: {counts}. Row i must be the same item in each."
         )
-    # A small comparison is over before torch is imported.
+    # A small comparison takes less time than importing torch to look for a GPU.
     is_small = device in ("auto", "cpu") and len(vectors) < _FEWEST_FOR_GPU
     with nullcontext() if is_small else devices.using(device):
         return _measured(spaces, len(vectors))

@@ -16,7 +16,7 @@ from hubspoke.spokes.precomputed import save_vectors
 def embed(
     spoke: str, source: Path, out: Path, *, skip_missing: bool, device: str, half: bool
 ) -> tuple[int, ...]:
-    """Writes a row for each line, or each photo in the order of their paths. Gives the shape."""
+    """Writes a vector for each line, or for each photo in order of path, and returns the shape."""
     if out.suffix != ".npy" or out.is_dir():
         raise InputError(f"--out {out} must name a file that ends in .npy.")
     spoke = with_resolved_path(spoke, Path())

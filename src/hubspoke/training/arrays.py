@@ -36,7 +36,7 @@ class RetrievalExamples:
     vision: Lookup
     language: Lookup
     candidates: Lookup
-    """Its rows are (items, longest list)."""
+    """The vectors of each item's candidates. Its `rows` are (items, longest list)."""
     listed: NDArray[np.bool_]
     """(items, longest list), false past the end of a shorter list."""
     answers: Integers

@@ -20,15 +20,15 @@ def blinded(vision: Lookup, language: Lookup, model: Blind) -> tuple[Lookup, Loo
 
 
 def blind_recipes(hubs: Sequence[Recipe]) -> list[Recipe]:
-    """Every hub's own recipe, and a standardised one at two learning rates.
+    """Returns the recipes to try: every hub's, and a standardised one at two learning rates.
 
     A blind model that is tuned worse than the hubs would flatter them all.
     """
     width = max(recipe.architecture.width for recipe in hubs)
     standard = Recipe(Architecture("concat", "standardise", width), hubs[0].schedule)
     faster = replace(standard.schedule, learning_rate=_FASTER * standard.schedule.learning_rate)
-    own = [Recipe(replace(hub.architecture, dropout=0.0), hub.schedule) for hub in hubs]
-    return list(dict.fromkeys([replace(standard, schedule=faster), standard, *own]))
+    of_hubs = [Recipe(replace(hub.architecture, dropout=0.0), hub.schedule) for hub in hubs]
+    return list(dict.fromkeys([replace(standard, schedule=faster), standard, *of_hubs]))
 
 
 def train_blind(
@@ -38,10 +38,10 @@ def train_blind(
     validation: FoilExamples,
     seeds: Sequence[int],
 ) -> list[Trained]:
-    """The recipe that does best on validation with the first seed, trained with every seed."""
+    """Picks the recipe that validates best with the first seed, and trains it with every seed."""
     train, validation = (
-        FoilExamples(*blinded(own.vision, own.language, model), own.truth)
-        for own in (train, validation)
+        FoilExamples(*blinded(split.vision, split.language, model), split.truth)
+        for split in (train, validation)
     )
 
     def trained(recipe: Recipe, seed: int) -> Trained:

@@ -27,7 +27,7 @@ _OVERFITTED = 1.1
 
 class ConvergedProbe(NamedTuple):
     probe: Probe
-    """For the hub's vectors as they are: the standardising is folded in."""
+    """It takes the hub's raw vectors, since the standardising is folded into its weights."""
     penalty: float
     converged: bool
 

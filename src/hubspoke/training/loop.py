@@ -55,7 +55,7 @@ class EarlyStopping:
         return np.array([self.best_epoch, self.epoch])
 
     def is_best(self, loss: float) -> bool:
-        """Records an epoch's validation loss."""
+        """Records an epoch's validation loss, and returns whether it is the lowest so far."""
         self.epoch += 1
         if not math.isfinite(loss):
             raise InputError(
@@ -90,8 +90,11 @@ def epoch(optimiser: torch.optim.Adam, loss: Loss, order: Integers, schedule: Sc
 
 @contextmanager
 def _threads_for(model: nn.Module, batch_size: int) -> Iterator[None]:
-    """A small step gains little from more threads, and on a busy machine it waits for them."""
-    threads, weights = torch.get_num_threads(), sum(own.numel() for own in model.parameters())
+    """Keeps torch to one thread while a small model trains.
+
+    A small step gains little from more threads, and on a busy machine it waits for them.
+    """
+    threads, weights = torch.get_num_threads(), sum(part.numel() for part in model.parameters())
     torch.set_num_threads(threads if weights * batch_size >= _SMALLEST_SHARED_STEP else 1)
     try:
         yield

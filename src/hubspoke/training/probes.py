@@ -40,14 +40,14 @@ def train_probes(
         in_threads(_fit_alone, largest_first)
     return [
         {
-            "probe": own[-1].best,
-            "foil_epochs": own[-1].stopping.epochs,
-            "by_epoch": np.array(own[-1].trace, np.float32),
-            "by_size": np.stack([fit.best for fit in own]),
+            "probe": of_seed[-1].best,
+            "foil_epochs": of_seed[-1].stopping.epochs,
+            "by_epoch": np.array(of_seed[-1].trace, np.float32),
+            "by_size": np.stack([fit.best for fit in of_seed]),
             "sizes": sizes,
-            "bits": _online_code(seed, blocks, [fit.best for fit in own[:-1]]),
+            "bits": _online_code(seed, blocks, [fit.best for fit in of_seed[:-1]]),
         }
-        for seed, own in zip(seeds, fits, strict=True)
+        for seed, of_seed in zip(seeds, fits, strict=True)
     ]
 
 
@@ -76,7 +76,7 @@ def _fit_alone(fit: ProbeFit) -> None:
 
 
 def _online_code(seed: Probing, blocks: list[Integers], probes: list[Probe]) -> Floats:
-    """The bits for each row under the probe of all earlier blocks. The first block's cost one."""
+    """Returns each row's bits under the probe of all earlier blocks, or 1 in the first block."""
     bits = np.ones(len(seed.train.joint))
     for block, probe in zip(blocks[1:], probes, strict=True):
         bits[block] = probe_losses(seed.train.joint, seed.train.foiled, block, probe) / math.log(2)

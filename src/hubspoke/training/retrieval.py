@@ -152,14 +152,16 @@ def pretrain(
     parts = batches(items, schedule.batch_size)
     with torch.no_grad():
         scores = torch.cat([model(validation, rows) for rows in parts])
-        own, *constants = (
+        losses, *constants = (
             to_numpy(model.losses(these, validation, items)).astype(np.float64)
             for these in (scores, *model.constant_scores(validation, parts))
         )
     return {
         "retrieval": np.where(validation.listed, to_numpy(scores).astype(np.float64), -np.inf),
         "pretraining_epochs": stopping.epochs,
-        "pretraining_gain": against_constant(own, min(constants, key=np.sum), validation.clusters),
+        "pretraining_gain": against_constant(
+            losses, min(constants, key=np.sum), validation.clusters
+        ),
     }
 
 

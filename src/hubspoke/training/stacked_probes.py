@@ -21,14 +21,17 @@ _SHARE_OF_MEMORY = 0.6
 
 
 def seeds_that_fit(rows: int, width: int) -> int:
-    """How many seeds' joint vectors the GPU holds at once. None do where there is no GPU."""
+    """How many seeds' joint vectors the GPU holds at once. It is 0 with no GPU."""
     if not devices.on_gpu():
         return 0
     return int(_SHARE_OF_MEMORY * (devices.memory() or 0) // (4 * rows * width))
 
 
 def fit_stacked(fits: Sequence[ProbeFit], schedule: Schedule) -> None:
-    """The fits come largest first, so those with a batch left in an epoch are always the first."""
+    """Trains the probes together until each has stopped.
+
+    `fits` must come largest first, so that those with a batch left in an epoch are a prefix.
+    """
     seeds = list(dict.fromkeys(fit.probing for fit in fits))
     # Filled in place, since joining the seeds on the GPU would hold each of them twice.
     count, width = seeds[0].train.joint.shape
@@ -39,7 +42,7 @@ def fit_stacked(fits: Sequence[ProbeFit], schedule: Schedule) -> None:
     held_out = {s: (to_device(s.validation.joint), to_device(s.validation.foiled)) for s in seeds}
     probes = to_device(np.stack([fit.probing.start for fit in fits]))
     # A probe, Adam's two moments, and its number of steps.
-    state = [probes, *(torch.zeros_like(own) for own in (probes, probes, probes[:, :1]))]
+    state = [probes, *(torch.zeros_like(like) for like in (probes, probes, probes[:, :1]))]
     size = schedule.batch_size
     while fits:
         batches = np.array([-(-len(fit.rows) // size) for fit in fits])

@@ -41,7 +41,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Trained:
-    """A hub after a stage, what else the stages so far gave, and a key for all of it."""
+    """A hub after a stage of training, with the outputs of its stages and their cache key."""
 
     hub: Hub
     key: str
@@ -54,7 +54,7 @@ class Trained:
 
 @dataclass(frozen=True)
 class Trainer:
-    """One recipe with one seed. All its settings start from the same weights."""
+    """Trains one recipe with one seed. All its settings start from the same weights."""
 
     recipe: Recipe
     train: FoilExamples
@@ -119,7 +119,7 @@ class Trainer:
         return self._changed("fully_trained", (self.train.key, self.validation.key), compute)
 
     def with_converged_probe(self, frozen: Trained) -> Trained:
-        """Adds `converged_probe` to what a frozen hub has."""
+        """Returns the frozen hub with `converged_probe` among its outputs."""
 
         def compute() -> Arrays:
             splits = (_encoded(frozen.hub, data) for data in (self.train, self.validation))
