@@ -13,6 +13,7 @@ from benchmarks import sugarcrepe as data
 from benchmarks.timing import Line, agree, side_by_side
 from hubspoke.data.images.photo import PhotoFile
 from hubspoke.files import file_digest
+from hubspoke.models.generative.local_weights import LocalWeights
 from hubspoke.models.generative.scorer import GenerativeScorer
 from hubspoke.models.pair_scorer import Pair
 from hubspoke.models.prompt_settings import CAPTION, YES_NO_PROMPT, PromptSettings
@@ -23,16 +24,16 @@ PROFILED_PHOTOS = 2
 
 
 @cache
-def scorer() -> GenerativeScorer:
+def scorer() -> GenerativeScorer[LocalWeights]:
     """Returns SmolVLM, loaded and checked. The plain loop shares its weights and processor."""
     from hubspoke.spokes.ready_made import ReadyMade
 
-    loaded = GenerativeScorer(ReadyMade(NAME), PromptSettings(processor=SETTINGS))
+    loaded = GenerativeScorer(LocalWeights(ReadyMade(NAME), SETTINGS), PromptSettings())
     ours([(next(data.PHOTOS.iterdir()).name, "a dog")], loaded)
     return loaded
 
 
-def ours(pairings: list[tuple[str, str]], model: GenerativeScorer) -> np.ndarray:
+def ours(pairings: list[tuple[str, str]], model: GenerativeScorer[LocalWeights]) -> np.ndarray:
     files = [(data.PHOTOS / name, text) for name, text in pairings]
     pairs = [Pair(PhotoFile(path, file_digest(path)), text) for path, text in files]
     return model.encode(pairs)[:, 0]
@@ -40,7 +41,7 @@ def ours(pairings: list[tuple[str, str]], model: GenerativeScorer) -> np.ndarray
 
 @torch.no_grad()
 def plain(pairings: list[tuple[str, str]]) -> np.ndarray:
-    model, processor = scorer().source.model, scorer().source.processor
+    model, processor = scorer().backend.source.model, scorer().backend.source.processor
     yes, no = (_single_tokens(processor.tokenizer, word) for word in ("yes", "no"))
     scores = []
     for name, text in pairings:

@@ -102,7 +102,7 @@ def test_batches_of_a_fixed_shape_give_the_scores_of_plain_passes(tmp_path, scor
     loaded = model, _ = save_generative("qwen2_vl", tmp_path)
     expected, shapes = scores(loaded, GRID, scoring=scoring), set()
     opened = open_model(ModelSource("m", loaded, False, PromptSettings(scoring)))
-    vars(opened._scorer.passes).update(_is_fixed=True, _batch=3, _step=8)
+    vars(opened._scorer.backend.passes).update(_is_fixed=True, _batch=3, _step=8)
 
     def note(module, arguments, keywords):
         if keywords.get("cache") is not None:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def open_model(request: ModelSource) -> Model:
     # Importing transformers takes seconds, which an audit of other models does not need.
-    from hubspoke.models.generative.model import Generative
+    from hubspoke.models.generative.model import LocalGenerative
     from hubspoke.models.matching_heads import open_matching_head
     from hubspoke.spokes.adapted import open_checkpoint
     from hubspoke.spokes.ready_made import MATCHING_CLASSES
@@ -30,7 +30,7 @@ def open_model(request: ModelSource) -> Model:
     source = open_checkpoint(_name_or_folder(request), trust_remote_code=request.trust_code)
     if source.is_generative:
         source.choose_precision(request.device)
-        model = Generative(source, request.asking)
+        model = LocalGenerative(source, request.prompt_settings)
         if request.is_local:
             source.require_room()
         return model

@@ -66,13 +66,13 @@ def _is_model(value: object) -> bool:
 
 
 def _of_transformers(request: ModelSource, model: Any, processor: Any) -> Model | None:
-    from hubspoke.models.generative.model import Generative
+    from hubspoke.models.generative.model import LocalGenerative
     from hubspoke.models.matching_heads import open_matching_head
     from hubspoke.spokes.ready_made import MATCHING_CLASSES, LoadedModel
 
     source = LoadedModel(request.name, model, processor)
     if source.is_generative:
-        return Generative(source, request.asking)
+        return LocalGenerative(source, request.prompt_settings)
     if source.kind in MATCHING_CLASSES:
         return open_matching_head(source)
     return open_loaded_towers(request.name, TransformersTowers(source))

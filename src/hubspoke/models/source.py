@@ -14,7 +14,7 @@ class ModelSource:
     model: object
     """A name on the Hugging Face hub, a path, or an object."""
     trust_code: bool
-    asking: PromptSettings = field(default_factory=PromptSettings)
+    prompt_settings: PromptSettings = field(default_factory=PromptSettings)
     device: str = "cpu"
     """Where it will run, which under Ray is a worker's device."""
     is_local: bool = True

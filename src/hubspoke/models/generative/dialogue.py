@@ -12,17 +12,12 @@ import torch
 from PIL import Image
 
 from hubspoke.errors import InputError
+from hubspoke.models.generative.backend import Turn
 from hubspoke.models.prompt_settings import CAPTION, LIKELIHOOD
 
-OWN_OBJECT = "pass hubspoke.audit an object with score(images, texts): see docs/audit.md."
+PASS_AN_OBJECT = "pass hubspoke.audit an object with score(images, texts): see docs/audit.md."
 _SAMPLE = "Is it red?"
 _ZERO_WIDTH_SPACE = "\u200b"
-
-
-class Turn(NamedTuple):
-    asked: str
-    answer: str = ""
-    """With none, what is read is the first token that the model would answer with."""
 
 
 class Tokens(NamedTuple):

@@ -16,7 +16,9 @@ from hubspoke import devices
 from hubspoke.data.images.photo import Photo, Pixels
 from hubspoke.errors import InputError
 from hubspoke.models.generative.anatomy import connectors_of, layers_of, tower_before
-from hubspoke.models.generative.dialogue import Tokens, Turn
+from hubspoke.models.generative.backend import Turn
+from hubspoke.models.generative.dialogue import Tokens
+from hubspoke.models.generative.local_weights import LocalWeights
 from hubspoke.models.generative.passes import Sharing
 from hubspoke.models.generative.scorer import GenerativeScorer
 from hubspoke.models.generative.trial import agree
@@ -50,10 +52,10 @@ class _Prefix(NamedTuple):
 class LayerScorer:
     """Gives each pair its `HiddenStates`, packed: those of its last token, under one prompt."""
 
-    def __init__(self, scorer: GenerativeScorer) -> None:
-        self._scorer = scorer
+    def __init__(self, scorer: GenerativeScorer[LocalWeights]) -> None:
+        self._scorer, self._weights = scorer, scorer.backend
         self.identity: dict[str, Any] = scorer.identity | {
-            "prompts": scorer.prompts[0],
+            "prompts": scorer.builder.prompts[0],
             "layers": 2,
         }
         self._reader: _Reader | None = None
@@ -62,22 +64,27 @@ class LayerScorer:
     def depth(self, pairs: Sequence[Pair]) -> Depth:
         """Found by trying the first pairs that it gets, which are all of one photo."""
         if self._depth is None:
-            can_share = self._scorer.trial(pairs).sharing == Sharing.ALL
-            key = "layers", self.identity["layers"], can_share
-            (found,) = self._scorer.remembered(key, lambda: [self._tried(can_share=can_share)])
+            self._weights.probe(sample := self._scorer.sample(pairs))
+            can_share = self._weights.trial.sharing == Sharing.ALL
+            (found,) = self._weights.remembered(
+                sample.key,
+                ("layers", self.identity["layers"], can_share),
+                lambda: [self._tried(can_share=can_share)],
+            )
             self._depth = Depth(found)
         return self._depth
 
     def encode(self, inputs: Sequence[Pair]) -> Vectors:
         groups = [[*of] for _, of in itertools.groupby(inputs, lambda p: (p.photo, p.other))]
         if (depth := self.depth(groups[0])) == Depth.NONE:
-            raise InputError(f"{self._scorer.source.name} hides its layers. Pass --no-inside.")
+            raise InputError(f"{self._weights.source.name} hides its layers. Pass --no-inside.")
         self._reader = self._reader or _Reader(self._scorer, depth)
-        with self._scorer.passes.out_of_memory_explained():
+        with self._weights.passes.out_of_memory_explained():
             return np.vstack([row.packed() for pairs in groups for row in self._reader.read(pairs)])
 
     def release(self) -> None:
         self._reader = None
+        self._weights.release()
 
     def _tried(self, *, can_share: bool) -> Depth:
         # A model that cuts photos into tiles cuts few from a thin one.
@@ -85,7 +92,7 @@ class LayerScorer:
         photo = Pixels(Image.fromarray(noise))
         pair = Pair(photo, "a dog on a bench", other=photo)
         # A model that is built in another way may fail in any way.
-        with suppress(Exception), in_float32(self._scorer.passes.model):
+        with suppress(Exception), in_float32(self._weights.passes.model):
             if can_share:
                 (fast,) = _Reader(self._scorer, Depth.SWAPS).read([pair])
                 (plain,) = _Reader(self._scorer, Depth.STATES).read([pair._replace(other=None)])
@@ -99,8 +106,9 @@ class LayerScorer:
 
 
 class _Reader:
-    def __init__(self, scorer: GenerativeScorer, depth: Depth) -> None:
-        self._scorer, self._passes, model = scorer, scorer.passes, scorer.passes.model
+    def __init__(self, scorer: GenerativeScorer[LocalWeights], depth: Depth) -> None:
+        self._builder, self._weights = scorer.builder, scorer.backend
+        self._passes, model = self._weights.passes, self._weights.passes.model
         self._end = self._passes.dialogue.end_of_photo if depth == Depth.SWAPS else None
         self._layers, self._connectors = layers_of(model), connectors_of(model)
         self._twin = RandomWeights(self._connectors)
@@ -111,7 +119,7 @@ class _Reader:
     def read(self, pairs: list[Pair]) -> Iterator[HiddenStates]:
         """The pairs have one photo, and one other photo or none."""
         photo, other = pairs[0].image, pairs[0].other
-        turns, image = [self._scorer.turns(pair)[0] for pair in pairs], photo.open()
+        turns, image = [self._builder.turns(pair)[0] for pair in pairs], photo.open()
         if self._end is None:
             yield from (self._by_plain_passes(image, other, turn) for turn in turns)
             return
@@ -173,7 +181,7 @@ class _Reader:
         tokens = self._passes.dialogue.tokens(turn, has_photo=True)
         cache = _mixed([first.cache, rival.cache, first.twin_cache], choices)
         read, states = self._continued([tokens] * (len(steps) + 1), cache)
-        scores = [self._scorer.scored(turn, tokens, log_p)[0] for log_p in read[:-1]]
+        scores = [self._weights.reading(turn, tokens, log_p).score for log_p in read[:-1]]
         twin = states[-1, -1] if self._connectors else None
         language = self._language(turn)
         return _one(states[-2], states[0], twin, torch.tensor(scores), first.vision, language)
@@ -208,12 +216,12 @@ class _Reader:
         return torch.stack(states).float()
 
     def _language(self, turn: Turn) -> Tensor | None:
-        return self._plain(None, turn)[-1] if self._scorer.reads_text_alone else None
+        return self._plain(None, turn)[-1] if self._weights.trial.reads_text_alone else None
 
     def _hidden(self, output: Any) -> Tensor:
         """(rows, tokens, dims). A layer's parallel streams, if it has several, are joined."""
         hidden: Tensor = hidden_of(output)
-        if self._scorer.source.kind == "gemma3n":  # Its streams come before its rows.
+        if self._weights.source.kind == "gemma3n":  # Its streams come before its rows.
             hidden = hidden.movedim(0, 2)
         return hidden.flatten(2)
 

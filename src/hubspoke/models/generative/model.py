@@ -1,14 +1,17 @@
 """A generative model as a scorer of pairings."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hubspoke.cache.spoke import Spoke
 from hubspoke.cache.store import FeatureStore, MemoryStore
 from hubspoke.data.benchmark import Items
 from hubspoke.measures.spaces import Integers
 from hubspoke.models.generative.layers import Depth, LayerScorer
+from hubspoke.models.generative.local_weights import LocalWeights
 from hubspoke.models.generative.scorer import GenerativeScorer
 from hubspoke.models.model import ModelInfo
 from hubspoke.models.pair_scorer import Pair, PairScorer, by_photo, distinct_pairs
@@ -18,39 +21,61 @@ from hubspoke.spokes.ready_made import LoadedModel, ReadyMade
 
 
 class Generative(PairScorer):
-    def __init__(self, source: ReadyMade, asking: PromptSettings) -> None:
-        self._scorer = scorer = GenerativeScorer(source, asking)
-        self._layer_scorer = LayerScorer(scorer)
-        kind = MemoryStore if isinstance(source, LoadedModel) else FeatureStore
-        scores, layers = kind(scorer, split=by_photo), kind(self._layer_scorer, split=by_photo)
-        is_asked = scorer.scoring == YES_NO
+    """A generative model on any back end."""
+
+    def __init__(
+        self,
+        scorer: GenerativeScorer[Any],
+        layer_scorer: Spoke[Pair] | None = None,
+        *,
+        is_cached: bool = True,
+    ) -> None:
+        store = FeatureStore if is_cached else MemoryStore
+        scores = store(scorer, split=by_photo)
+        layers = None if layer_scorer is None else store(layer_scorer, split=by_photo)
+        is_asked = scorer.builder.scoring == YES_NO
         how = "asked yes or no" if is_asked else "scored by a caption's likelihood"
         info = ModelInfo(
-            key=scores.key if kind is FeatureStore else None,
+            key=scores.key if is_cached else None,
             description=f"a generative model, {how}",
             threshold=0 if is_asked else None,
             answers_questions=True,
-            prompts=len(scorer.prompts),
+            prompts=len(scorer.builder.prompts),
             has_blind_self=not is_asked,
-            processor_settings=scorer.known_settings,
-            advice=scorer.advice,
+            processor_settings=(),
         )
         super().__init__(scores, layers, info)
-
-    def check(self, items: Items) -> None:
-        pairs = _first_and_longest(items)
-        self._scorer.check(pairs)
-        self.info = replace(
-            self.info,
-            offers="scores" if self._layer_scorer.depth(pairs) == Depth.NONE else "layers",
-            has_blind_self=self.info.has_blind_self and self._scorer.reads_text_alone,
-        )
-        self.close()
 
     def _answer(self, output: Output, rows: NDArray[np.float32], places: Integers) -> Answer:
         """A row has each prompt's score, and then each one's probability of yes or no."""
         scores, shares = np.split(rows[places].T.astype(np.float64), 2)
         return {"score": {"score": scores}, "yes_or_no": {"yes_or_no": shares}}.get(output, {})
+
+
+class LocalGenerative(Generative):
+    """A generative model whose weights run here, so that its layers can be read too."""
+
+    def __init__(self, source: ReadyMade, settings: PromptSettings) -> None:
+        weights = LocalWeights(source, settings.processor)
+        self._scorer = GenerativeScorer(weights, settings)
+        self._layer_scorer = LayerScorer(self._scorer)
+        is_cached = not isinstance(source, LoadedModel)
+        super().__init__(self._scorer, self._layer_scorer, is_cached=is_cached)
+        self.info = replace(
+            self.info, processor_settings=weights.known_settings, advice=weights.advice
+        )
+
+    def check(self, items: Items) -> None:
+        pairs, weights = _first_and_longest(items), self._scorer.backend
+        has_questions = any(pair.is_question for pair in pairs)
+        asks_yes_or_no = has_questions or self._scorer.builder.scoring == YES_NO
+        weights.check(self._scorer.sample(pairs), asks_yes_or_no=asks_yes_or_no)
+        self.info = replace(
+            self.info,
+            offers="scores" if self._layer_scorer.depth(pairs) == Depth.NONE else "layers",
+            has_blind_self=self.info.has_blind_self and weights.trial.reads_text_alone,
+        )
+        self.close()
 
 
 def _first_and_longest(items: Items) -> list[Pair]:

@@ -15,11 +15,11 @@ from torch import Tensor
 
 from hubspoke.errors import InputError
 from hubspoke.hubs.hub import seeded
+from hubspoke.models.generative.backend import Turn
 from hubspoke.models.generative.dialogue import (
-    OWN_OBJECT,
+    PASS_AN_OBJECT,
     Dialogue,
     Tokens,
-    Turn,
     reason_of,
     shared_length,
 )
@@ -92,7 +92,7 @@ class Passes:
         if not ends_with(inputs, tokens.ids[tokens.start :]):
             raise InputError(
                 f"The processor of {self.name} does not end with the answer's own tokens. Pass "
-                f"--scoring yes_no, or {OWN_OBJECT}"
+                f"--scoring yes_no, or {PASS_AN_OBJECT}"
             )
         places = range(tokens.read.start - end, tokens.read.stop - end)
         with self.out_of_memory_explained():

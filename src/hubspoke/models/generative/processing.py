@@ -7,7 +7,8 @@ from typing import Any
 from PIL import Image
 
 from hubspoke.errors import InputError
-from hubspoke.models.generative.dialogue import OWN_OBJECT, Dialogue, Turn, dialogue_of, reason_of
+from hubspoke.models.generative.backend import Turn
+from hubspoke.models.generative.dialogue import PASS_AN_OBJECT, Dialogue, dialogue_of, reason_of
 from hubspoke.spokes.ready_made import ReadyMade
 
 _OURS = "return_tensors", "device", "data_format", "input_data_format"
@@ -36,7 +37,7 @@ def tried_dialogue(
             raise ValueError("it gives no input_ids")
     except Exception as error:  # Its checks of types raise a class of their own.
         given = " ".join(f"{key}={value!r}" for key, value in settings.items())
-        mend = f"Check its processor's files and its chat template, or {OWN_OBJECT}"
+        mend = f"Check its processor's files and its chat template, or {PASS_AN_OBJECT}"
         raise InputError(
             f"The processor of {source.name} fails on a photo: {reason_of(error)} "
             + (f"Correct --processor {given}." if given else mend)

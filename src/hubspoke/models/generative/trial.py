@@ -8,7 +8,8 @@ from PIL.Image import Image
 from torch import Tensor
 
 from hubspoke.errors import InputError
-from hubspoke.models.generative.dialogue import OWN_OBJECT, Turn, reason_of
+from hubspoke.models.generative.backend import Turn
+from hubspoke.models.generative.dialogue import PASS_AN_OBJECT, reason_of
 from hubspoke.models.generative.passes import Passes, Sharing
 from hubspoke.models.widening import in_float32
 
@@ -110,5 +111,5 @@ def _failure_explained(name: str) -> Iterator[None]:
         raise InputError(
             f"{name} fails on what its processor makes of a photo and a text: {reason_of(error)} "
             "Check that the processor and its chat template are those of this checkpoint, and that "
-            f"the longest text fits the model. Or {OWN_OBJECT}"
+            f"the longest text fits the model. Or {PASS_AN_OBJECT}"
         ) from error

@@ -1,0 +1,130 @@
+"""The back end that runs a generative model's weights in this process."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from PIL.Image import Image
+from torch import Tensor
+
+from hubspoke import devices
+from hubspoke.cache.stages import cached_arrays
+from hubspoke.data.images.photo import Photo
+from hubspoke.errors import InputError
+from hubspoke.files import digest
+from hubspoke.models.generative.backend import PromptFormat, Reading, Sample, Turn
+from hubspoke.models.generative.dialogue import PASS_AN_OBJECT, Tokens
+from hubspoke.models.generative.passes import Passes, Sharing
+from hubspoke.models.generative.processing import known_settings, tiling_advice, tried_dialogue
+from hubspoke.models.generative.trial import Trial, try_model
+from hubspoke.progress import note
+from hubspoke.spokes.ready_made import LoadedModel, ReadyMade
+
+
+class LocalWeights:
+    """A `Backend` for a model of transformers. Its weights are loaded when they are first used.
+
+    Attributes:
+        trial: what `probe` has found. Until then, nothing is shared and no photo is needed.
+    """
+
+    def __init__(self, source: ReadyMade, processor_settings: Mapping[str, object]) -> None:
+        """Settings that its processor does not know are for other models, and are left out."""
+        _require_next_tokens(source)
+        self.source, self.known_settings = source, known_settings(source.processor)
+        settings = {k: v for k, v in processor_settings.items() if k in self.known_settings}
+        dialogue, inputs = tried_dialogue(source, settings)
+        self.format = PromptFormat(
+            dialogue.has_template, dialogue.likelihood_prompt, dialogue.control_tokens
+        )
+        self.advice = tiling_advice(source.processor, settings, inputs)
+        self.identity: Mapping[str, Any] = source.identity | {
+            "processor": settings,
+            "template": digest(dialogue.wording),
+        }
+        self._dialogue = dialogue
+        self.trial, self._is_tried = Trial(Sharing.NONE, reads_text_alone=True), False
+
+    def check(self, sample: Sample, *, asks_yes_or_no: bool) -> None:
+        """Tries the model anew, and tells the user if it cannot run fast."""
+        if asks_yes_or_no:
+            _ = self._yes_and_no_ids
+        self._is_tried = False
+        self.probe(sample)
+        if self.trial.sharing < (Sharing.ALL if asks_yes_or_no else Sharing.SAME_REQUEST):
+            note(
+                f"{self.source.name} takes the plain path, with a whole pass for each pairing, "
+                "since its outputs on a cached prefix are not those of a plain pass."
+            )
+
+    def probe(self, sample: Sample) -> None:
+        """Sets `trial`, unless a sample with a photo has set it."""
+        if self._is_tried:
+            return
+        photo, turns, key = sample
+        sharing, reads_text_alone = self.remembered(
+            key,
+            ["trial", photo and photo.digest, turns],
+            lambda: try_model(self.passes, _opened(photo), turns),
+        )
+        self.trial = Trial(Sharing(sharing), bool(reads_text_alone))
+        self._is_tried = photo is not None
+
+    def read(self, photo: Photo | None, turns: Sequence[Turn]) -> list[Reading]:
+        read = self.passes.read(_opened(photo), turns, self.trial.sharing)
+        readings = {turn: self.reading(turn, tokens, log_p) for turn, tokens, log_p in read}
+        return [readings[turn] for turn in turns]
+
+    def release(self) -> None:
+        """Frees the weights until they are next used."""
+        vars(self).pop("passes", None)
+        self.source.release()
+
+    def reading(self, turn: Turn, tokens: Tokens, log_p: Tensor) -> Reading:
+        """`log_p` is (positions that are read, vocabulary) log-probabilities."""
+        if turn.answer:
+            answer = tokens.ids[tokens.start : tokens.stop]
+            return Reading(float(log_p[range(len(answer)), answer].mean()), 1.0)
+        yes, no = (log_p[0][ids].logsumexp(dim=0) for ids in self._yes_and_no_ids)
+        return Reading(float(yes - no), float(yes.exp() + no.exp()))
+
+    def remembered(self, key: str, finding: object, find: Callable[[], Sequence[int]]) -> list[int]:
+        """`find()`, cached under a sample's key and `finding` unless the model is the caller's."""
+        if isinstance(self.source, LoadedModel):
+            return list(find())
+        entry = key, devices.current(), finding
+        found = cached_arrays("trials", entry, lambda: {"": np.array(find())})
+        return list(map(int, found[""].tolist()))
+
+    @cached_property
+    def passes(self) -> Passes:
+        model = self.source.model
+        if not isinstance(self.source, LoadedModel):
+            model.to(devices.current())
+        return Passes(self.source.name, model, self._dialogue)
+
+    @cached_property
+    def _yes_and_no_ids(self) -> list[list[int]]:
+        return [self._dialogue.answer_ids(word, model=self.source.name) for word in ("yes", "no")]
+
+
+def _require_next_tokens(source: ReadyMade) -> None:
+    """Raises `InputError` unless the model is a decoder that reads a photo and predicts a token."""
+    processor = source.processor
+    configs = source.config, getattr(source.config, "text_config", None)
+    has_encoder = any(getattr(config, "is_encoder_decoder", False) for config in configs)
+    if has_encoder or not hasattr(processor, "image_processor"):
+        raise InputError(
+            f"{source.name} is an encoder-decoder, or has no processor for photos. To audit "
+            f"it, {PASS_AN_OBJECT}"
+        )
+    if "diffusion" in source.kind:
+        raise InputError(
+            f"{source.name} writes by diffusion, so it has no next token to read. To audit it, "
+            f"{PASS_AN_OBJECT}"
+        )
+
+
+def _opened(photo: Photo | None) -> Image | None:
+    return None if photo is None else photo.open()

@@ -1,0 +1,64 @@
+"""What a generative model is asked about a text, whatever runs the model."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from hubspoke.errors import InputError
+from hubspoke.models.generative.backend import PromptFormat, Turn
+from hubspoke.models.prompt_settings import (
+    CAPTION,
+    LIKELIHOOD,
+    YES_NO,
+    YES_NO_PROMPT,
+    PromptSettings,
+    request_before_caption,
+)
+
+
+class Text(Protocol):
+    """A caption or a question."""
+
+    @property
+    def text(self) -> str: ...
+
+    @property
+    def is_question(self) -> bool: ...
+
+
+class PromptBuilder:
+    """Turns a text into a turn for each prompt. The model's format fills in unset settings."""
+
+    def __init__(self, settings: PromptSettings, model: PromptFormat) -> None:
+        self.scoring = settings.scoring or (YES_NO if model.has_template else LIKELIHOOD)
+        default = YES_NO_PROMPT if self.scoring == YES_NO else model.likelihood_prompt
+        self.prompts = settings.prompts or (default,)
+        for prompt in self.prompts:
+            if mark := model.control_tokens.search(prompt):
+                raise InputError(
+                    f"--prompt {prompt!r} has the token {mark[0]}. Leave it out: the model's own "
+                    "template places the photo and the roles."
+                )
+        self._caption_turns("a dog")  # Refuses a prompt that does not suit the scoring.
+
+    def turns(self, text: Text) -> list[Turn]:
+        """A question is asked as it is written, for a yes or a no, whatever the scoring."""
+        if text.is_question:
+            return [Turn(text.text)] * len(self.prompts)
+        return self._caption_turns(text.text)
+
+    def sample_turns(self, texts: Sequence[Text]) -> list[Turn]:
+        """The first turns of the shortest and the longest text, to try a model on.
+
+        Under likelihood scoring at least one has an answer, even if all the texts are questions.
+        """
+        by_length = sorted(texts, key=lambda text: len(text.text))
+        turns = [self.turns(text)[0] for text in (by_length[0], by_length[-1])]
+        if self.scoring == LIKELIHOOD and not any(turn.answer for turn in turns):
+            turns.append(self._caption_turns("a dog on a bench")[0])
+        return turns
+
+    def _caption_turns(self, caption: str) -> list[Turn]:
+        if self.scoring == YES_NO:
+            return [Turn(prompt.replace(CAPTION, caption)) for prompt in self.prompts]
+        # A space at either end would be a token by itself, and a cue to which caption is which.
+        return [Turn(request_before_caption(prompt), caption.strip()) for prompt in self.prompts]
