@@ -43,15 +43,30 @@ def cache_dir() -> Path:
     return stand_in
 
 
+def require_writable_cache() -> None:
+    """Raises `InputError` if the cache takes no files, unless this is a dry run.
+
+    Call it before work whose result will be cached. A cache that has it all need only be read.
+    """
+    if not is_dry():
+        folder = cache_dir()
+        with writing(folder):
+            _try_a_file(folder)
+
+
 @functools.cache
 def _takes_files(folder: Path) -> bool:
-    """Tries a nameless file, since permissions do not show every file system's refusal."""
-    nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
     try:
-        with tempfile.TemporaryFile(dir=nearest):
-            return True
+        _try_a_file(folder)
     except OSError:
         return False
+    return True
+
+
+def _try_a_file(folder: Path) -> None:
+    """Opens a nameless file, since permissions do not show every file system's refusal."""
+    nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
+    tempfile.TemporaryFile(dir=nearest).close()  # noqa: SIM115
 
 
 @functools.cache
@@ -152,7 +167,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_listing(lines: Sequence[str]) -> str:
-    """Puts a list that is too long for a message into the cache, and says where it is."""
+    """Writes a list that is too long for a message into the cache, and returns its path."""
     if is_dry():
         return "the file that the same command names without --dry-run"
     path = cache_dir() / _LISTINGS / f"{digest(lines)}.txt"

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from hubspoke.files import cache_dir, digest, write_bytes
+from hubspoke.files import cache_dir, digest, require_writable_cache, write_bytes
 
 Arrays = dict[str, NDArray[np.generic]]
 Value = TypeVar("Value")
@@ -69,6 +69,7 @@ def _cached(
         return read(path)
     except (OSError, SafetensorError, pl.exceptions.ComputeError):
         pass  # Missing and damaged entries alike are made again.
+    require_writable_cache()
     value = compute()
     write_bytes(path, encode(value))
     return value

@@ -14,14 +14,14 @@ from hubspoke.cache.keys import output_key
 from hubspoke.cache.shards import Shards
 from hubspoke.cache.spoke import Spoke, described, in_batches
 from hubspoke.errors import InputError
-from hubspoke.files import cache_dir
+from hubspoke.files import cache_dir, require_writable_cache
 from hubspoke.progress import progress
 
 Input = TypeVar("Input")
 _VERSION = 2
 _SHARD = 512
 Split = Callable[[Mapping[str, Input]], Iterable[list[str]]]
-"""Deals the digests of inputs into shards."""
+"""Groups the digests of inputs into shards."""
 
 
 def in_order(inputs: Mapping[str, object]) -> Iterator[list[str]]:
@@ -29,14 +29,14 @@ def in_order(inputs: Mapping[str, object]) -> Iterator[list[str]]:
 
 
 class Store(Generic[Input]):
-    """Reads the vectors of a spoke that is a file already, and so has no work to do."""
+    """A store that keeps nothing, for a spoke whose vectors are in a file already."""
 
     def __init__(self, spoke: Spoke[Input]) -> None:
         self.spoke = spoke
 
     @cached_property
     def key(self) -> str:
-        """Identifies how its vectors are made. It is kept, so that a worker has the same."""
+        """Identifies how the vectors are made. Computed once, so that a Ray worker has the same."""
         return output_key(self.spoke.identity, "features", _VERSION)
 
     def missing(self, digests: Mapping[str, Input]) -> list[str]:
@@ -75,7 +75,7 @@ class Store(Generic[Input]):
 
 
 class KeepingStore(Store[Input], abc.ABC):
-    """Encodes what it lacks, shard by shard, and keeps it."""
+    """A store that encodes the inputs that it lacks, shard by shard, and keeps their vectors."""
 
     def __init__(
         self, spoke: Spoke[Input], *, split: Split[Input] = in_order, has_one_width: bool = False
@@ -86,7 +86,7 @@ class KeepingStore(Store[Input], abc.ABC):
         self._width: int | None = None
 
     def vectors(self, inputs: Mapping[str, Input], *, description: str) -> NDArray[np.float32]:
-        """Inputs that are not kept are encoded, in their order."""
+        """(inputs, dims). The inputs that the store lacks are encoded first, in their order."""
         for _ in range(3):  # A shard may turn out to be damaged only when it is read.
             if (matrix := self._kept(list(inputs))) is not None:
                 return matrix
@@ -102,6 +102,7 @@ class KeepingStore(Store[Input], abc.ABC):
 
     def fill_all(self, shards: Sequence[Mapping[str, Input]], *, description: str) -> None:
         if shards:
+            require_writable_cache()
             with progress(description, sum(map(len, shards))) as advance:
                 for shard in shards:
                     self.fill(shard)
@@ -126,7 +127,7 @@ class KeepingStore(Store[Input], abc.ABC):
 
 
 class MemoryStore(KeepingStore[Input]):
-    """For a spoke with no revision, whose vectors hold only as long as this run."""
+    """Keeps vectors in memory, for a spoke with no revision, which may differ in the next run."""
 
     @cached_property
     def _rows(self) -> dict[str, NDArray[np.floating]]:

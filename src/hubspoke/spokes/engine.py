@@ -29,7 +29,7 @@ _TOLERANCE = 1e-3
 
 
 def batch_size(on_cpu: int) -> int:
-    """A small batch stays in a CPU's cache, and a large one keeps a GPU busy."""
+    """The batch size on this device. A small batch fits a CPU's cache; a GPU needs a large one."""
     return 16 * on_cpu if devices.on_gpu() else on_cpu
 
 
@@ -110,25 +110,31 @@ def keyword_engine(
     """As `fast_engine`, for a model that takes its tensors by name, as a tokenizer gives them."""
     names = [name for name, value in example.items() if isinstance(value, Tensor)]
 
-    class Positional(nn.Module):
-        def __init__(self) -> None:
-            super().__init__()
-            self.model = model
-
-        def forward(self, *tensors: Tensor) -> Tensor:
-            return call(self.model, {**example, **dict(zip(names, tensors, strict=True))})
+    def run(module: nn.Module, *tensors: Tensor) -> Tensor:
+        return call(module, {**example, **dict(zip(names, tensors, strict=True))})
 
     first, second = ([inputs[name] for name in names] for inputs in (example, probe))
     engine = fast_engine(
-        Positional().eval(), identity, example=first, probe=second, free_axes=free_axes
+        _Positional(model, run).eval(), identity, example=first, probe=second, free_axes=free_axes
     )
     return lambda inputs: engine([inputs[name] for name in names])
+
+
+class _Positional(nn.Module):
+    """`run(model, *tensors)` as a module, which can be exported."""
+
+    def __init__(self, model: nn.Module, run: Callable[..., Tensor]) -> None:
+        super().__init__()
+        self.model, self._run = model, run
+
+    def forward(self, *tensors: Tensor) -> Tensor:
+        return self._run(self.model, *tensors)
 
 
 def _export_to(
     path: Path, module: nn.Module, example: Sequence[Tensor], free_axes: int
 ) -> Path | bytes:
-    """A dry run keeps the export in memory, so that it times the engine that the run will use."""
+    """Exports the module and returns the file. A dry run gets the bytes, so that it can time them."""
     content = _exported(module, example, free_axes)
     write_bytes(path, content)
     return content if is_dry() else path

@@ -88,6 +88,14 @@ class SentenceSpoke:
 
     @cached_property
     def model(self) -> "SentenceTransformer":
+        return self._loaded()
+
+    @cached_property
+    def _tokens(self) -> SentenceTokens:
+        """Its tokenizer, with no weights unless they are loaded to encode as well."""
+        return SentenceTokens(self.model if "model" in vars(self) else self._loaded().to("meta"))
+
+    def _loaded(self) -> "SentenceTransformer":
         with self._checkpoint.unchanged(), quietly():
             from sentence_transformers import SentenceTransformer
 
@@ -103,18 +111,18 @@ class SentenceSpoke:
         return model.float().eval()
 
     def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_]:
-        return SentenceTokens(self.model).too_long(texts)
+        return self._tokens.too_long(texts)
 
     def kept_tokens(self, texts: Sequence[str]) -> list[bytes] | None:
-        return SentenceTokens(self.model).kept_tokens(texts)
+        return self._tokens.kept_tokens(texts)
 
     def _features(self, texts: list[str]) -> dict[str, Any]:
         return SentenceTokens(self.model).features(texts)
 
     def release(self) -> None:
         """Frees the weights until they are next used."""
-        vars(self).pop("_engine", None)
-        vars(self).pop("model", None)
+        for name in ("_engine", "model", "_tokens"):
+            vars(self).pop(name, None)
 
     @cached_property
     def _engine(self) -> KeywordEngine:

@@ -31,8 +31,8 @@ class TimmSpoke:
 
     def __init__(self, name: str) -> None:
         files = watch_model(Path(name)) if Path(name).is_absolute() else None
-        with files.unchanged() if files else nullcontext(), torch.random.fork_rng(devices=[]):
-            self.module = _load(name).eval()
+        self._name, self._files = name, files
+        vars(self)["module"] = self._loaded()
         config = resolve_model_data_config(self.module)
         self._size = config["input_size"]
         self._whole = create_transform(**config)
@@ -59,6 +59,20 @@ class TimmSpoke:
     def release(self) -> None:
         """Frees the weights until they are next used."""
         vars(self).pop("_engine", None)
+        vars(self).pop("module", None)
+
+    @cached_property
+    def module(self) -> nn.Module:
+        """The model, which is loaded again after `release`."""
+        module = self._loaded()
+        if _weights_digest(module) != self.identity["weights"]:
+            raise InputError(f"{self._name} changed during the run. Run the same command again.")
+        return module
+
+    def _loaded(self) -> nn.Module:
+        unchanged = self._files.unchanged() if self._files else nullcontext()
+        with unchanged, torch.random.fork_rng(devices=[]):
+            return _load(self._name).eval()
 
     @cached_property
     def _engine(self) -> Engine:
