@@ -40,10 +40,10 @@ class OnItems:
         return HiddenStates(**self.model.compute(self._items, query))
 
 
-def scores(model, pairs=PAIRS, **asking):
+def scores(model, pairs=PAIRS, **settings):
     """As an audit opens, checks and scores the model, under its first prompt."""
     opened, items = (
-        open_model(ModelSource("m", model, False, PromptSettings(**asking))),
+        open_model(ModelSource("m", model, False, PromptSettings(**settings))),
         items_of(pairs),
     )
     opened.check(items)

@@ -73,7 +73,7 @@ def test_hubs_train_and_score_as_on_the_cpu(on_both):
         tasks = [trainer.pretrained(task, *data, name="") for task in ("vqa", "matching")]
         full = trainer.fully_trained(name="")
         hub = FrozenHub(full.hub, VALIDATION.vision, VALIDATION.language)
-        scores = hub.own_logits(full.probe)
+        scores = hub.item_logits(full.probe)
         assert next(full.hub.parameters()).is_cpu
         return [scores, *(task.outputs["retrieval"] for task in tasks)]
 
@@ -106,14 +106,14 @@ def test_stacked_probes_take_the_kernels_steps_and_stop_where_it_does(monkeypatc
     )
     assert_same_probes(alone, all_probes(recipe))
     assert list(map(len, stacks)) == 2 // fit * [fit * len(alone[0].outputs["sizes"])]
-    assert len({own.stopping.epoch for own in stacks[0]}) > fit
+    assert len({probe_fit.stopping.epoch for probe_fit in stacks[0]}) > fit
 
 
 def test_three_seeds_of_the_papers_size_fit_a_gpu_of_8_gb(monkeypatch):
     monkeypatch.setattr(devices, "current", lambda: "cuda:0")
     counts = []
     for gigabytes in (2, 8, 24):
-        monkeypatch.setattr(devices, "memory", lambda own=gigabytes: own * 2**30)
+        monkeypatch.setattr(devices, "memory", lambda size=gigabytes: size * 2**30)
         counts.append(seeds_that_fit(358_182 + 37_378, 1024))
     assert counts == [0, 3, 9]
 
@@ -128,7 +128,7 @@ def test_mps_is_called_from_one_thread(monkeypatch):
 def test_check_times_training_on_the_device_that_will_run(device, tmp_path, monkeypatch):
     study, steps = planted.write_study(tmp_path, planted.animal_rows(tmp_path, 20)), []
     monkeypatch.setattr(check, "_STEPS", 2)
-    monkeypatch.setattr(check, "epoch", lambda *own: steps.append(own[1](own[2]).device.type))
+    monkeypatch.setattr(check, "epoch", lambda *call: steps.append(call[1](call[2]).device.type))
     checked = check.check(study, {}, device=device)
     assert (checked.device != "cpu", checked.training_seconds > 0) == (True, True)
     assert set(steps) == {checked.device.partition(":")[0]}
@@ -139,8 +139,8 @@ import torch
 from hubspoke import devices
 
 def state():
-    own = torch.backends
-    switches = own, own.cuda.matmul, own.cudnn, own.cudnn.conv, own.mkldnn.matmul
+    top = torch.backends
+    switches = top, top.cuda.matmul, top.cudnn, top.cudnn.conv, top.mkldnn.matmul
     return [switch.fp32_precision for switch in switches]
 
 def assert_held_and_restored():
@@ -182,6 +182,7 @@ def test_the_large_measures_are_as_on_the_cpu(on_both):
 def test_an_audit_scores_as_on_the_cpu(device, tmp_path, kind, monkeypatch, no_export):
     planted.write_study(tmp_path, planted.animal_rows(tmp_path, 2))
     tiny.save_checkpoint(kind, tmp_path / "model")
+    monkeypatch.setattr("hubspoke.pipeline.write_report", lambda folder: None)
     logits = []
     for name in ("cpu", device):
         monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / f"cache {name}"))

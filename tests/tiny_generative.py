@@ -62,7 +62,7 @@ def _tokenizer(family):
     plain = ["\n", " ", *'"?.:<>', *words, *(f" {word}" for word in words)]
     vocabulary = dict.fromkeys(["<pad>", "<unk>", "<s>", "</s>", *MARKS[family].values(), *plain])
     words = tokenizers.Tokenizer(
-        tokenizers.models.WordLevel({own: n for n, own in enumerate(vocabulary)}, "<unk>")
+        tokenizers.models.WordLevel({word: n for n, word in enumerate(vocabulary)}, "<unk>")
     )
     pieces = tokenizers.Regex(r" ?\w+|[^\w]")
     words.pre_tokenizer = tokenizers.pre_tokenizers.Split(pieces, "isolated")
@@ -196,7 +196,7 @@ def _log_probabilities(model, processor, image, asked, answer, settings):
 
 def plain_log_odds(model, processor, image, asked, **settings):
     last = _log_probabilities(model, processor, image, asked, "", settings)[1][-1]
-    yes, no = (last[processor.tokenizer.convert_tokens_to_ids(list(own))] for own in (YES, NO))
+    yes, no = (last[processor.tokenizer.convert_tokens_to_ids(list(words))] for words in (YES, NO))
     return float(yes.logsumexp(0) - no.logsumexp(0))
 
 

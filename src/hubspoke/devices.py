@@ -61,7 +61,7 @@ def callers_dtypes() -> "Dtypes":
 
 
 def memory() -> int | None:
-    """The current device's, in bytes, or None where the system does not say."""
+    """The current device's memory in bytes, or None where the system does not say."""
     import torch
 
     if current().startswith("cuda"):

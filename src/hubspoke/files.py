@@ -66,7 +66,7 @@ def _takes_files(folder: Path) -> bool:
 def _try_a_file(folder: Path) -> None:
     """Opens a nameless file, since permissions do not show every file system's refusal."""
     nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
-    tempfile.TemporaryFile(dir=nearest).close()  # noqa: SIM115
+    tempfile.TemporaryFile(dir=nearest).close()
 
 
 @functools.cache
@@ -82,7 +82,7 @@ def _temporary_cache(default: Path) -> Path:
 
 
 def _remove_temporary_cache(folder: Path) -> None:
-    """Listings stay, since a message has just told the user to read one."""
+    """Removes all but the listings, since a message has just told the user to read one."""
     has_listings = (folder / _LISTINGS).exists()
     for part in set(folder.glob("*")) - {folder / _LISTINGS} if has_listings else [folder]:
         shutil.rmtree(part, ignore_errors=True)

@@ -60,9 +60,9 @@ def full_precision() -> Iterator[None]:
         cudnn.enabled, cudnn.benchmark, cudnn.deterministic = flags
         torch.set_float32_matmul_precision(old_matmul)
         cudnn.allow_tf32 = old_cudnn
-        for switch, own, wanted in zip(switches, new, in_force, strict=True):
+        for switch, value, wanted in zip(switches, new, in_force, strict=True):
             # cuDNN's default reads as "tf32" only until a switch above it is set.
-            switch.fp32_precision = own if own == wanted else "none"
+            switch.fp32_precision = value if value == wanted else "none"
 
 
 def _new_switches() -> list[Any]:

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import hubspoke
-from hubspoke.models.towers import Towers
+from hubspoke.models.user_methods import Method
 
 import lottery
 import planted
 import tiny
 
-pytestmark = pytest.mark.usefixtures("no_export")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_export")]
 
 
 def rows_with(count, *, cut):
@@ -45,8 +45,12 @@ class Blind:
 
 @pytest.mark.parametrize(("cut", "answer"), [(1, "no"), (40, "cannot tell"), (400, "cannot tell")])
 def test_a_no_stands_only_if_they_are_too_few_to_explain_it(tmp_path, monkeypatch, cut, answer):
-    monkeypatch.setattr(Towers, "too_long", lambda _, texts: np.array([len(t) > 20 for t in texts]))
-    monkeypatch.setattr(Towers, "kept_tokens", lambda _, texts: [t[:20].encode() for t in texts])
+    for name, method in {
+        "too_long": lambda _, texts: np.array([len(text) > 20 for text in texts]),
+        "kept_tokens": lambda _, texts: [text[:20].encode() for text in texts],
+    }.items():
+        monkeypatch.setattr(Method, name, method, raising=False)
+    monkeypatch.setattr("hubspoke.pipeline.write_report", lambda folder: None)
     run = lottery.audit(tmp_path, {"set": rows_with(400, cut=cut)}, {"m": Blind()}, no_inside=True)
     verdicts = run.verdicts.filter(run.verdicts["answer"] != "not measured")
     assert set(verdicts["answer"]) == {answer}

@@ -18,6 +18,7 @@ from hubspoke.scoring.work import Pending, Round
 import planted
 from tiny_generative import save_generative
 
+pytestmark = pytest.mark.slow
 PROMPTS = ["Is it {caption}?", "Does this photo show {caption}?"]
 
 
@@ -27,6 +28,11 @@ def world(tmp_path_factory):
     planted.write_study(folder, planted.animal_rows(folder, 14))
     save_generative("idefics3", folder / "model")
     return folder
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    monkeypatch.setattr("hubspoke.pipeline.write_report", lambda folder: None)
 
 
 def arguments(world, out, *more, model="model"):
@@ -85,6 +91,7 @@ def test_every_shape_of_benchmark_gets_its_metric_and_its_verdicts(world, tmp_pa
     assert "m/no_photo" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.usefixtures("no_report")
 def test_a_stopped_audit_goes_on_from_the_photo_that_it_was_at(
     world, tmp_path, cold_cache, monkeypatch
 ):
@@ -101,6 +108,7 @@ def test_a_stopped_audit_goes_on_from_the_photo_that_it_was_at(
     assert (len(seen), len(set(seen))) == (15, 14)
 
 
+@pytest.mark.usefixtures("no_report")
 def test_a_long_audit_first_says_how_long_and_how_to_shorten_it(
     world, tmp_path, cold_cache, monkeypatch, capsys
 ):
@@ -167,9 +175,8 @@ class CountingTowers(Counting):
 
 @pytest.mark.parametrize("kind", [CountingScorer, CountingTowers])
 def test_an_object_is_cached_under_its_revision_and_a_dry_run_counts_its_passes(
-    world, tmp_path, kind, monkeypatch
+    world, tmp_path, kind, no_report
 ):
-    monkeypatch.setattr("hubspoke.pipeline.write_report", lambda folder: None)
     options = {"foils": world / "foils.csv", "images": world, "out": tmp_path, "limit": 20}
     options["no_inside"] = True
     passes = hubspoke.audit({"m": kind()}, **options, dry_run=True).models["m"].passes

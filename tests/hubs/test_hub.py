@@ -5,7 +5,7 @@ import torch
 from hubspoke.errors import InputError
 from hubspoke.hubs.fusions import FUSIONS
 from hubspoke.hubs.hub import Architecture, Hub, Scaling, load_hub, save_hub
-from hubspoke.hubs.user_fusion import read_own_fusion
+from hubspoke.hubs.user_fusion import read_user_fusion
 from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
 
@@ -84,9 +84,9 @@ def test_a_stored_fusion_runs_only_on_request(tmp_path):
     ],
 )
 def test_a_wrong_fusion_is_refused_before_training(tmp_path, source, cause):
-    (tmp_path / "own.py").write_text(source)
+    (tmp_path / "fusion.py").write_text(source)
     with pytest.raises(InputError, match=cause):
-        read_own_fusion(tmp_path / "own.py", "Bilinear", 8, {})
+        read_user_fusion(tmp_path / "fusion.py", "Bilinear", 8, {})
 
 
 def test_standardising_does_not_blow_up_a_dimension_that_never_varied():

@@ -19,7 +19,11 @@ from hubspoke.spokes.adapted import open_checkpoint
 import tiny
 from tiny_generative import FORMS, plain_log_odds, save_generative, template
 
-pytestmark = [pytest.mark.usefixtures("no_export"), pytest.mark.filterwarnings("ignore:::peft")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.usefixtures("no_export"),
+    pytest.mark.filterwarnings("ignore:::peft"),
+]
 WEIGHTS, SETTINGS = "adapter_model.safetensors", "adapter_config.json"
 
 

@@ -45,9 +45,9 @@ def adapter(folder):
 
 def stored_hub(folder):
     """On a spoke of timm and one of sentence-transformers."""
-    _, processor = tiny.save_checkpoint("clip", folder / "clip")
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *tiny.WORDS]
     transformers.BertModel(transformers.BertConfig(**tiny.TEXT)).save_pretrained(folder / "bert")
-    processor.tokenizer.save_pretrained(folder / "bert")
+    transformers.BertTokenizer({w: n for n, w in enumerate(words)}).save_pretrained(folder / "bert")
     resnet = timm.create_model("test_resnet")
     (folder / "resnet").mkdir()
     save_file(resnet.state_dict(), folder / "resnet/model.safetensors")

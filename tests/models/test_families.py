@@ -25,7 +25,7 @@ from hubspoke.models.prompt_settings import PromptSettings
 from hubspoke.models.source import ModelSource
 from hubspoke.spokes.ready_made import MATCHING_CLASSES
 
-pytestmark = pytest.mark.usefixtures("no_export")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_export")]
 
 
 def _has_two_towers(family):
@@ -150,8 +150,8 @@ def test_a_family_is_scored_as_by_a_plain_pass_or_refused_at_once(
     images, items = photos_and_items(TEXTS if is_generative else [t.strip("?") for t in TEXTS])
 
     def opened():
-        asking = PromptSettings(scoring, ("Look {caption}",))
-        ours = open_model(ModelSource("m", given, False, asking))
+        settings = PromptSettings(scoring, ("Look {caption}",))
+        ours = open_model(ModelSource("m", given, False, settings))
         ours.check(items)
         return OnItems(ours, items)
 

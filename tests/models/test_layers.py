@@ -19,6 +19,7 @@ from hubspoke.runs.results import Row
 import tiny
 from tiny_generative import FAMILIES, save_generative
 
+pytestmark = pytest.mark.slow
 ROWS, OTHERS = np.arange(6), np.array([2, 2, 4, 4, 0, 0])
 
 
@@ -42,7 +43,7 @@ def test_a_swap_below_every_layer_is_another_photo_and_past_the_last_its_own(
     tmp_path, family, scoring
 ):
     model, processor = save_generative(family, tmp_path)
-    weights = {name: own.clone() for name, own in model.state_dict().items()}
+    weights = {name: weight.clone() for name, weight in model.state_dict().items()}
     bound = bound_to((model, processor), items_of(), scoring)
     inside = bound.states(ROWS, ROWS, OTHERS)
     if family == "paligemma":
@@ -56,10 +57,10 @@ def test_a_swap_below_every_layer_is_another_photo_and_past_the_last_its_own(
     assert np.abs(inside.twin - inside.states[:, -1]).mean() > 0.01
     assert (inside.vision[0] == inside.vision[1]).all()
     np.testing.assert_allclose(inside.language[0], inside.language[3], atol=1e-5)
-    assert all(torch.equal(own, weights[name]) for name, own in model.state_dict().items())
+    assert all(torch.equal(weight, weights[name]) for name, weight in model.state_dict().items())
 
 
-def test_the_states_are_the_models_own_and_the_twin_is_it_with_a_shuffled_connector(tmp_path):
+def test_the_states_are_the_models_own_and_the_baseline_is_it_with_a_shuffled_connector(tmp_path):
     model, processor = save_generative("llava", tmp_path)
     items, seen = items_of(), []
     bound = bound_to((model, processor), items)
@@ -82,8 +83,8 @@ def test_the_states_are_the_models_own_and_the_twin_is_it_with_a_shuffled_connec
     with torch.no_grad():
         np.testing.assert_allclose(inside.states[0, 0], plain()[1][0, -1], atol=1e-3)
         with RandomWeights([model.model.multi_modal_projector]).in_place():
-            twin = plain()[-1][0, -1]
-        np.testing.assert_allclose(norm(torch.tensor(inside.twin[0])), twin, atol=1e-3)
+            baseline = plain()[-1][0, -1]
+        np.testing.assert_allclose(norm(torch.tensor(inside.twin[0])), baseline, atol=1e-3)
 
 
 def test_a_model_built_to_read_the_photo_in_one_layer_is_found_to(tmp_path):
@@ -94,20 +95,21 @@ def test_a_model_built_to_read_the_photo_in_one_layer_is_found_to(tmp_path):
     assert (np.abs(np.diff(swaps)) > 1e-5).tolist() == [[False, False, True, False, False]] * 6
     moved = np.abs(swaps - swaps[:, :1]).mean(axis=0)
     assert (
-        merge_layers._rise([Row("", step=n, value=own) for n, own in enumerate(moved)]) == "layer 3"
+        merge_layers._rise([Row("", step=n, value=shift) for n, shift in enumerate(moved)])
+        == "layer 3"
     )
 
 
 def test_a_photo_with_another_number_of_tokens_is_swapped_in_at_the_same_size(tmp_path):
-    own, items = save_generative("qwen2_vl", tmp_path), items_of([(24, 40), (56, 32), (40, 40)])
-    swaps = bound_to(own, items).states(ROWS[:2], ROWS[:2], OTHERS[:2]).swaps
+    loaded, items = save_generative("qwen2_vl", tmp_path), items_of([(24, 40), (56, 32), (40, 40)])
+    swaps = bound_to(loaded, items).states(ROWS[:2], ROWS[:2], OTHERS[:2]).swaps
     np.testing.assert_allclose(
-        swaps[:, -1], bound_to(own, items).scores(ROWS, ROWS)[0, :2], atol=1e-4
+        swaps[:, -1], bound_to(loaded, items).scores(ROWS, ROWS)[0, :2], atol=1e-4
     )
     items.photos[items.photo_of[2]] = Pixels(
         items.photos[items.photo_of[2]].open().resize((24, 40))
     )
-    resized = bound_to(own, items).scores(OTHERS[:2], ROWS[:2])[0]
+    resized = bound_to(loaded, items).scores(OTHERS[:2], ROWS[:2])[0]
     np.testing.assert_allclose(swaps[:, 0], resized, atol=1e-4)
 
 

@@ -13,7 +13,7 @@ import planted
 import tiny
 
 KINDS = ["clip", "siglip", "vilt", "blip", "bridgetower"]
-OWN_SCORE = {
+PLAIN_SCORE = {
     "clip": lambda model, out: out.logits_per_image[0, 0] / model.logit_scale.exp(),
     "siglip": lambda model, out: out.logits_per_image[0, 0] / model.logit_scale.exp(),
     "vilt": lambda model, out: out.logits[0, 0],
@@ -22,7 +22,12 @@ OWN_SCORE = {
 }
 
 
-pytestmark = pytest.mark.usefixtures("no_export")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_export")]
+
+
+@pytest.fixture(autouse=True)
+def _no_report(monkeypatch):
+    monkeypatch.setattr("hubspoke.pipeline.write_report", lambda folder: None)
 
 
 @pytest.fixture
@@ -36,7 +41,8 @@ def world(tmp_path):
 
 
 def audited(world, *models):
-    run = hubspoke.audit(models, foils=world / "foils.csv", images=world, out=world / "run")
+    options = {"foils": world / "foils.csv", "images": world, "out": world / "run"}
+    run = hubspoke.audit(models, **options, controls=4, no_inside=True)
     rows = pl.read_parquet(run.folder / "predictions.parquet").filter(pl.col("condition").is_null())
     return run, rows.filter(model="m")
 
@@ -56,7 +62,7 @@ def test_each_score_is_the_models_own_for_that_pair_alone(world, kind):
             return_tensors="pt",
         )
         with torch.no_grad():
-            expected.append(-OWN_SCORE[kind](model, model(**inputs)).item())
+            expected.append(-PLAIN_SCORE[kind](model, model(**inputs)).item())
     assert np.std(expected) > 1e-4
     np.testing.assert_allclose(rows["logit"], expected, atol=1e-5, rtol=1e-5)
     assert ("accuracy" in run.results.filter(model="m")["metric"]) == (kind not in ("clip", "vilt"))
@@ -139,8 +145,8 @@ def test_a_dual_encoders_towers_are_a_studys_spokes(world):
     settings["data.validation_share"] = 0.4
     run = hubspoke.run(world / "study.toml", out=world / "run", settings=settings)
     assert run.hub("random")(torch.ones(1, 8), torch.ones(1, 8)).shape == (1, 16)
-    own = model.get_text_features(**processor(text="a cat", return_tensors="pt")).pooler_output
+    expected = model.get_text_features(**processor(text="a cat", return_tensors="pt")).pooler_output
     tower = towers.TextTower(towers.dual_encoder(str(world / "model")))
     np.testing.assert_allclose(
-        tower.encode(["a cat", "a dog by a wall"])[:1], own.detach(), atol=1e-5
+        tower.encode(["a cat", "a dog by a wall"])[:1], expected.detach(), atol=1e-5
     )

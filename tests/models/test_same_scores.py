@@ -25,6 +25,7 @@ from hubspoke.models.widening import in_float32
 import tiny
 from tiny_generative import FAMILIES, FORMS, plain_log_odds, save_generative, template
 
+pytestmark = pytest.mark.slow
 GRID = [(image, text) for image in IMAGES for text in [*TEXTS, "a cat " * 9]]
 
 
@@ -239,7 +240,7 @@ def test_blips_matching_head_reads_its_encoder_token(tmp_path, is_named):
     assert_same(scores((model, processor)), expected)
 
 
-def test_a_twin_has_every_connector_at_random():
+def test_a_baseline_has_every_connector_at_random():
     model, _ = build("qwen3_vl", transformers.Qwen3VLForConditionalGeneration)
     tower = model.model.visual
     assert connectors_of(model) == [tower.merger, *tower.deepstack_merger_list]

@@ -51,11 +51,10 @@ def point(path):
     ],
 )
 def test_a_damaged_checkpoint_is_refused_by_its_cause(tmp_path, damage, cause):
-    planted.write_study(tmp_path, planted.animal_rows(tmp_path, 2))
     tiny.save_checkpoint("clip", tmp_path / "model")
     damage(tmp_path / "model")
     with pytest.raises(InputError, match=cause) as refusal:
-        hubspoke.audit(tmp_path / "model", foils=tmp_path / "foils.csv", out=tmp_path / "run")
+        tiny.opened(tmp_path / "model")
     assert "connection" not in str(refusal.value)
 
 
@@ -88,7 +87,7 @@ def test_a_recorded_revision_is_loaded_after_the_model_has_moved_on(monkeypatch,
 
 
 def test_a_pinned_timm_model_is_the_same_spoke():
-    pinned, plain = (vision_store(f"resnet18.a1_in1k{own}") for own in ("@main", ""))
+    pinned, plain = (vision_store(f"resnet18.a1_in1k{pin}") for pin in ("@main", ""))
     assert pinned.key == plain.key
 
 
@@ -137,7 +136,7 @@ def test_a_stored_vector_stands_for_one_photo(tmp_path):
     with pytest.raises(InputError, match=r"lines 1 and 2.*two different vectors"):
         PrecomputedImages(tmp_path / "v.npy")
     save_vectors(tmp_path / "v.npy", np.eye(2, dtype=np.float32), ["1.jpg", "2.jpg"])
-    photos = [planted.PhotoFile(tmp_path / own / "1.jpg", own) for own in ("gate", "yard")]
+    photos = [planted.PhotoFile(tmp_path / place / "1.jpg", place) for place in ("gate", "yard")]
     with pytest.raises(InputError, match="could be"):
         PrecomputedImages(tmp_path / "v.npy").encode(photos)
 

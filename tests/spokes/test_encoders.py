@@ -10,6 +10,8 @@ from hubspoke.spokes.timm_spoke import TimmSpoke
 
 import planted
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def resnet():

@@ -4,6 +4,7 @@ import logging
 import os
 import subprocess
 import sys
+import types
 
 import huggingface_hub
 import pytest
@@ -11,11 +12,12 @@ import torch
 import transformers
 
 from hubspoke import files
+from hubspoke.cache.stages import cached_arrays
+from hubspoke.cache.store import FeatureStore, MemoryStore
 from hubspoke.errors import InputError
 from hubspoke.spokes import engine
 from hubspoke.spokes.catalogue import language_store
 
-import lottery
 import tiny
 
 pytestmark = pytest.mark.usefixtures("cold_cache")
@@ -87,11 +89,17 @@ def test_a_home_that_takes_no_files_gets_a_temporary_cache(tmp_path):
     assert not list((tmp_path / "temporary").iterdir())
 
 
-def test_a_named_cache_that_takes_no_files_is_an_error(tmp_path, monkeypatch):
-    class Cached(lottery.Lottery):
-        revision = "1"
-
+def test_a_named_cache_that_takes_no_files_is_an_error_before_any_work(tmp_path, monkeypatch):
+    spoke = types.SimpleNamespace(identity={"model": "m"}, encode=pytest.fail)
     (tmp_path / "file").touch()
     monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / "file/cache"))
-    with pytest.raises(InputError, match=r"file.cache.*cannot be written.*HUBSPOKE_CACHE"):
-        tiny.scored(tiny.opened(Cached()), [(lottery.picture(0), "a dog")])
+    said = r"file.cache cannot be written.*HUBSPOKE_CACHE"
+    for store in (FeatureStore, MemoryStore):
+        with pytest.raises(InputError, match=said):
+            store(spoke).vectors({"00": "a dog"}, description="")
+    with pytest.raises(InputError, match=said):
+        cached_arrays("stage", "key", pytest.fail)
+    with files.writing_nothing():
+        assert cached_arrays("stage", "key", dict) == {}
+    (tmp_path / "file").unlink()
+    assert cached_arrays("stage", "key", dict) == {}

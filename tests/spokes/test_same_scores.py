@@ -25,7 +25,7 @@ import lottery
 import planted
 import tiny
 
-pytestmark = pytest.mark.usefixtures("no_export")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_export")]
 
 
 @pytest.mark.parametrize("kind", ["clip", "siglip", "aimv2"])

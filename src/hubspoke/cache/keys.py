@@ -45,7 +45,7 @@ def output_key(identity: Mapping[str, object], *more: object) -> str:
 
 
 def _version(module: str, name: str) -> str | None:
-    """That of the module in memory, since an upgrade on the disk does not change what runs."""
+    """A library's version: the imported one, since an upgrade on disk does not change what runs."""
     version = getattr(sys.modules.get(module), "__version__", None) or _installed(name)
     return version and str(version).partition("+")[0]
 

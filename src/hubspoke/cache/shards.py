@@ -19,7 +19,7 @@ _Digests = NDArray[np.uint8]
 
 
 class Shards:
-    """The index saves opening each shard to learn its inputs.
+    """A store's files. An index lists each shard's inputs, so a lookup need not open them all.
 
     A shard is named for its inputs, so an entry of the index is right as long as a file of that
     name and size exists. Any process may therefore replace the index, and it may lag or be lost.
@@ -61,7 +61,7 @@ class Shards:
             return None
 
     def width(self) -> int | None:
-        """That of one shard's vectors, or None if there is no shard."""
+        """The width of one shard's vectors, or None if there is no shard."""
         for path in self.folder.glob("*.safetensors"):
             with suppress(SafetensorError, FileNotFoundError), safe_open(path, "np") as shard:
                 return int(shard.get_slice("vectors").get_shape()[1])

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 
 class Dropout(nn.Dropout):
-    """On AMD's CPUs, torch's own mask takes a third of a hub's training step."""
+    """Dropout with a quicker mask. On AMD's CPUs, torch's is a third of a hub's training step."""
 
     def forward(self, input: Tensor) -> Tensor:
         if not (self.training and self.p and input.is_cpu):

@@ -20,7 +20,7 @@ from hubspoke.errors import InputError
 from hubspoke.files import stream, write_bytes
 from hubspoke.hubs.dropout import Dropout
 from hubspoke.hubs.fusions import FUSIONS, Fusion
-from hubspoke.hubs.user_fusion import OwnFusion
+from hubspoke.hubs.user_fusion import UserFusion
 
 # A dimension that hardly varies in training must not be blown up where it does vary.
 _SMALLEST_SPREAD = 0.05
@@ -72,7 +72,7 @@ class Hub(nn.Module):
         self.dropout = Dropout(architecture.dropout)
         dims = vision_dim, language_dim, architecture.width
         self.fusion: Fusion = (
-            OwnFusion(architecture.source, architecture.fusion, dims, architecture.options)
+            UserFusion(architecture.source, architecture.fusion, dims, architecture.options)
             if architecture.source
             else FUSIONS[architecture.fusion](*dims)
         )

@@ -18,7 +18,7 @@ from hubspoke.hubs.fusions import Fusion
 _TRIAL_DIMS = 64, 32
 
 
-class OwnFusion(Fusion):
+class UserFusion(Fusion):
     """Wraps `Class(vision_dim, language_dim, width, **options)`, which gives (batch, width).
 
     Attributes:
@@ -60,7 +60,7 @@ class OwnFusion(Fusion):
         self.adopted.append(f"module.{path}")
 
 
-def read_own_fusion(path: Path, name: str, width: int, options: Mapping[str, Any]) -> str:
+def read_user_fusion(path: Path, name: str, width: int, options: Mapping[str, Any]) -> str:
     """The file's source, once its class has been built and tried on a small batch."""
     try:
         source = path.read_text(encoding="utf-8-sig")
@@ -75,7 +75,7 @@ def read_own_fusion(path: Path, name: str, width: int, options: Mapping[str, Any
     )
     try:
         with torch.random.fork_rng(devices=[]):
-            live, saved = (OwnFusion(source, name, (*_TRIAL_DIMS, width), options) for _ in "ab")
+            live, saved = (UserFusion(source, name, (*_TRIAL_DIMS, width), options) for _ in "ab")
             shape = live.module(*_trial_batch()).shape
             fault = _unrepeatable(live, saved) if shape == (3, width) else None
     except Exception as error:
@@ -87,12 +87,12 @@ def read_own_fusion(path: Path, name: str, width: int, options: Mapping[str, Any
     return source
 
 
-def _unrepeatable(live: OwnFusion, saved: OwnFusion) -> str | None:
+def _unrepeatable(live: UserFusion, saved: UserFusion) -> str | None:
     """Why its scores would not be those of the model that was trained, if they would not."""
     saved.load_state_dict(live.state_dict())
     batch = _trial_batch()
     with torch.no_grad():
-        first, again, loaded = (own.eval().join(*batch) for own in (live, live, saved))
+        first, again, loaded = (fusion.eval().join(*batch) for fusion in (live, live, saved))
     if not torch.allclose(first, again, atol=1e-5, equal_nan=True):
         return (
             "gives two outputs for one input in evaluation mode. Draw noise and change state only "
@@ -112,8 +112,8 @@ def _trial_batch() -> list[Tensor]:
 
 def _unsaved_tensors(module: nn.Module) -> Iterator[tuple[str, Tensor]]:
     saved = module.state_dict()
-    for place, own in module.named_modules():
-        for name, value in (*vars(own).items(), *own.named_buffers(recurse=False)):
+    for place, part in module.named_modules():
+        for name, value in (*vars(part).items(), *part.named_buffers(recurse=False)):
             path = f"{place}.{name}".removeprefix(".")
             # One that has a gradient is computed from the weights, as under weight_norm.
             if isinstance(value, Tensor) and path not in saved and value.grad_fn is None:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from hubspoke.spokes.ready_made import ReadyMade
 
 
-def open_model(request: ModelSource) -> Model:
+def open_model(source: ModelSource) -> Model:
     # Importing transformers takes seconds, which an audit of other models does not need.
     from hubspoke.models.generative.model import LocalGenerative
     from hubspoke.models.matching_heads import open_matching_head
@@ -27,26 +27,26 @@ def open_model(request: ModelSource) -> Model:
     from hubspoke.spokes.ready_made import MATCHING_CLASSES
     from hubspoke.spokes.towers import ImageTower, TextTower
 
-    source = open_checkpoint(_name_or_folder(request), trust_remote_code=request.trust_code)
-    if source.is_generative:
-        source.choose_precision(request.device)
-        model = LocalGenerative(source, request.prompt_settings)
-        if request.is_local:
-            source.require_room()
+    checkpoint = open_checkpoint(_name_or_folder(source), trust_remote_code=source.trust_code)
+    if checkpoint.is_generative:
+        checkpoint.choose_precision(source.device)
+        model = LocalGenerative(checkpoint, source.prompt_settings)
+        if source.is_local:
+            checkpoint.require_room()
         return model
-    inspected = cached_arrays("inspection", (2, source.identity), lambda: _inspect(source))
-    if source.kind in MATCHING_CLASSES:
-        return open_matching_head(source)
-    vision, language = FeatureStore(ImageTower(source)), FeatureStore(TextTower(source))
+    inspected = cached_arrays("inspection", (2, checkpoint.identity), lambda: _inspect(checkpoint))
+    if checkpoint.kind in MATCHING_CLASSES:
+        return open_matching_head(checkpoint)
+    vision, language = FeatureStore(ImageTower(checkpoint)), FeatureStore(TextTower(checkpoint))
     threshold = next(iter(inspected["threshold"].tolist()), None)
     key = digest(vision.key, language.key, threshold)
     return Towers(Spokes(vision, language), ModelInfo(threshold=threshold, key=key))
 
 
-def _name_or_folder(request: ModelSource) -> str:
-    place, path = str(request.place), request.path
+def _name_or_folder(source: ModelSource) -> str:
+    place, path = str(source.place), source.path
     if path is None:
-        is_path = isinstance(request.model, Path) or place.startswith((".", "/", "~"))
+        is_path = isinstance(source.model, Path) or place.startswith((".", "/", "~"))
         if is_path or place.partition("@")[0].count("/") > 1:
             raise InputError(f"{place} does not exist. Correct the path to the model.")
         return place
@@ -56,9 +56,9 @@ def _name_or_folder(request: ModelSource) -> str:
     return str(path)
 
 
-def _inspect(source: "ReadyMade") -> Arrays:
-    """Loads it, which shows that no weight is missing, and gives its threshold if it has one."""
-    source.tokens(["a"])
-    threshold = sigmoid_threshold(source.model)
-    source.release()
+def _inspect(checkpoint: "ReadyMade") -> Arrays:
+    """The model's threshold, if it has one. Loading it also shows that no weight is missing."""
+    checkpoint.tokens(["a"])
+    threshold = sigmoid_threshold(checkpoint.model)
+    checkpoint.release()
     return {"threshold": np.array([] if threshold is None else [threshold], np.float64)}

@@ -29,7 +29,7 @@ class FrozenHub:
     def joint(
         self, photos: Integers | None = None, texts: Integers | None = None
     ) -> NDArray[np.float32]:
-        """(items, width): h for the photos of some items with the texts of others, or their own."""
+        """(items, width): h for the photos and texts of these items. None stands for all items."""
         photos = self._vision.rows if photos is None else self._vision.rows[photos]
         texts = self._language.rows if texts is None else self._language.rows[texts]
         joint = np.empty((len(photos), self._hub.architecture.width), np.float32)
@@ -55,7 +55,8 @@ class FrozenHub:
             logits[..., rows] = to_numpy((chunk * weights).sum(dim=-1))
         return logits[..., back] + probe[..., -1:]
 
-    def own_logits(self, probe: Probe) -> Floats:
+    def item_logits(self, probe: Probe) -> Floats:
+        """`logits` for each item's photo with that item's text."""
         rows = np.arange(len(self._vision))
         return self.logits(probe, rows, rows)
 

@@ -5,12 +5,12 @@ from hubspoke.models.model import Model
 from hubspoke.models.source import ModelSource
 
 KINDS = (loaded.open_model, user_object.open_model, stored_hub.open_model)
-"""Each gives None for a request of another kind. What none takes must be a checkpoint."""
+"""Each returns None for a source of another kind. A source that none opens is a checkpoint."""
 
 
-def open_model(request: ModelSource) -> Model:
-    """Finds what is wrong with a model before long work starts. Weights load when first used."""
+def open_model(source: ModelSource) -> Model:
+    """Opens a model of any kind, or raises `InputError`. Weights load when they are first used."""
     for open_kind in KINDS:
-        if model := open_kind(request):
+        if model := open_kind(source):
             return model
-    return checkpoint.open_model(request)
+    return checkpoint.open_model(source)

@@ -25,54 +25,54 @@ def is_loaded(value: object) -> bool:
     """Whether it is a torch module followed by what prepares its inputs, and no list of models."""
     if not isinstance(value, tuple | list) or len(value) not in (2, 3):
         return False
-    helpers = (callable(own) and not _is_model(own) for own in value[1:])
-    return isinstance(value[0], nn.Module) and not _is_own(value[0]) and all(helpers)
+    helpers = (callable(part) and not _is_model(part) for part in value[1:])
+    return isinstance(value[0], nn.Module) and not _is_user_object(value[0]) and all(helpers)
 
 
-def open_model(request: ModelSource) -> Model | None:
-    parts: Any = request.model
+def open_model(source: ModelSource) -> Model | None:
+    parts: Any = source.model
     if _is_of_sentences(parts):  # Its `encode` sets evaluation mode.
-        return open_loaded_towers(request.name, SentenceTowers(request.name, parts))
-    if _is_model(parts) and not _is_own(parts):
-        raise InputError(f"{request.name} comes without what prepares its inputs. {_HOW}")
+        return open_loaded_towers(source.name, SentenceTowers(source.name, parts))
+    if _is_model(parts) and not _is_user_object(parts):
+        raise InputError(f"{source.name} comes without what prepares its inputs. {_HOW}")
     if not is_loaded(parts):
         return None
-    require_evaluation_mode(request.name, parts[0])
+    require_evaluation_mode(source.name, parts[0])
     if kind := kind_in_training(parts[0]):
         raise InputError(
-            f"{request.name} holds a {kind} in training mode, so its scores may be random. Call "
+            f"{source.name} holds a {kind} in training mode, so its scores may be random. Call "
             ".eval() once all its parts are added."
         )
     if len(parts) == 3 and hasattr(parts[0], "encode_image"):
-        return open_loaded_towers(request.name, OpenClipTowers(request.name, *parts))
+        return open_loaded_towers(source.name, OpenClipTowers(source.name, *parts))
     if len(parts) == 2 and hasattr(parts[1], "image_processor"):
-        return _of_transformers(request, *parts)
-    raise InputError(f"{request.name} is a {type(parts[0]).__name__}, with other parts. {_HOW}")
+        return _of_transformers(source, *parts)
+    raise InputError(f"{source.name} is a {type(parts[0]).__name__}, with other parts. {_HOW}")
 
 
 def _is_of_sentences(value: object) -> bool:
     """Whether it is a `SentenceTransformer`, told without that library's slow import."""
     kinds = (kind.__name__ for kind in type(value).__mro__)
-    return "SentenceTransformer" in kinds and not _is_own(value)
+    return "SentenceTransformer" in kinds and not _is_user_object(value)
 
 
-def _is_own(value: object) -> bool:
+def _is_user_object(value: object) -> bool:
     return isinstance(value, Scorer | DualEncoder)
 
 
 def _is_model(value: object) -> bool:
     is_known = hasattr(value, "encode_image") or hasattr(value, "save_pretrained")
-    return _is_own(value) or (isinstance(value, nn.Module) and is_known)
+    return _is_user_object(value) or (isinstance(value, nn.Module) and is_known)
 
 
-def _of_transformers(request: ModelSource, model: Any, processor: Any) -> Model | None:
+def _of_transformers(source: ModelSource, model: Any, processor: Any) -> Model | None:
     from hubspoke.models.generative.model import LocalGenerative
     from hubspoke.models.matching_heads import open_matching_head
     from hubspoke.spokes.ready_made import MATCHING_CLASSES, LoadedModel
 
-    source = LoadedModel(request.name, model, processor)
-    if source.is_generative:
-        return LocalGenerative(source, request.prompt_settings)
-    if source.kind in MATCHING_CLASSES:
-        return open_matching_head(source)
-    return open_loaded_towers(request.name, TransformersTowers(source))
+    loaded = LoadedModel(source.name, model, processor)
+    if loaded.is_generative:
+        return LocalGenerative(loaded, source.prompt_settings)
+    if loaded.kind in MATCHING_CLASSES:
+        return open_matching_head(loaded)
+    return open_loaded_towers(source.name, TransformersTowers(loaded))

@@ -33,7 +33,7 @@ _HEADS = {
     "bridgetower": ("itm_score", "logits"),
 }
 # The names of its joint layers, and of the modules through which the photo reaches them.
-_INSIDE = {
+_LAYERS_AND_CONNECTORS = {
     "vilt": (r"vilt\.encoder\.layers?\.\d+", r"patch_embeddings\.projection"),
     "blip": (r"text_encoder\.encoder\.layers?\.\d+", r"crossattention\.self\.(key|value)"),
     "bridgetower": (r"cross_modal_text_layers\.\d+", r"cross_modal_image_transform"),
@@ -44,7 +44,7 @@ def open_matching_head(source: ReadyMade) -> PairScorer:
     head, is_loaded = MatchingHead(source), isinstance(source, LoadedModel)
     kind = MemoryStore if is_loaded else FeatureStore
     scores = kind(head, split=by_few_photos)
-    layers = kind(JointLayers(head.identity, head.read, head.read_twin), split=by_few_photos)
+    layers = kind(JointLayers(head.identity, head.read, head.read_baseline), split=by_few_photos)
     info = ModelInfo(threshold=head.threshold, key=None if is_loaded else scores.key)
     return PairScorer(scores, layers, info)
 
@@ -65,7 +65,7 @@ class MatchingHead:
 
     def read(self, pairs: Sequence[Pair]) -> HiddenStates:
         """The first token's state at each joint layer, and the mean of each side's input."""
-        layers, connector = map(self._modules, _INSIDE[self._source.kind])
+        layers, connector = map(self._modules, _LAYERS_AND_CONNECTORS[self._source.kind])
         words = self._modules(r"word_embeddings")[:1]
 
         def look(batch: dict[str, Tensor]) -> list[Tensor]:
@@ -80,8 +80,8 @@ class MatchingHead:
         states, vision, language = self._by_pair(pairs, look)
         return HiddenStates(states, vision=vision, language=language)
 
-    def read_twin(self, pairs: Sequence[Pair]) -> HiddenStates:
-        with RandomWeights(self._modules(_INSIDE[self._source.kind][1])).in_place():
+    def read_baseline(self, pairs: Sequence[Pair]) -> HiddenStates:
+        with RandomWeights(self._modules(_LAYERS_AND_CONNECTORS[self._source.kind][1])).in_place():
             return self.read(pairs)
 
     def _modules(self, ending: str) -> list[Any]:

@@ -19,7 +19,7 @@ from hubspoke.queries.hidden_states import HiddenStates
 from hubspoke.queries.query import Answer, Output, Query
 
 _MOST_IN_A_SHARD, _FEWEST_IN_A_SHARD = 2048, 64
-_SCORING, _LOOKING = "Scoring pairs", "Looking inside"
+_SCORING, _READING_LAYERS = "Scoring pairs", "Looking inside"
 
 
 class Pair(NamedTuple):
@@ -97,7 +97,7 @@ class PairScorer(Model):
         )
 
     def inputs(self, items: Items, queries: Iterable[Query]) -> Sequence[Work[Pair]]:
-        """The pairings of all queries for scores are joined, so that a photo is encoded once."""
+        """The pairs to encode. All queries for scores are joined, so a photo is encoded once."""
         work, scored = [], []
         for query in queries:
             if query.output != "layers":
@@ -105,7 +105,7 @@ class PairScorer(Model):
                 scored.append(np.stack([photos, query.texts]))
             elif self._layers:
                 pairs, _ = distinct_pairs(items, query.photos, query.texts, query.others)
-                work.append(Work(self._layers, pairs, _LOOKING))
+                work.append(Work(self._layers, pairs, _READING_LAYERS))
         if scored:
             work.insert(
                 0, Work(self._scores, distinct_pairs(items, *np.hstack(scored))[0], _SCORING)
@@ -119,7 +119,7 @@ class PairScorer(Model):
             return self._answer(query.output, rows, places)
         if not self._layers:
             return {}
-        packed = self._layers.vectors(pairs, description=_LOOKING)
+        packed = self._layers.vectors(pairs, description=_READING_LAYERS)
         return HiddenStates.unpacked(packed[places]).arrays()
 
     def close(self) -> None:
@@ -127,7 +127,7 @@ class PairScorer(Model):
             store.release()
 
     def _answer(self, output: Output, rows: NDArray[np.float32], places: Integers) -> Answer:
-        """From the store's row for each distinct pair, and each pairing's place among those."""
+        """One output. `rows` has a row for each distinct pair, and `places` each pairing's row."""
         if output == "score":
             return {"score": rows[None, places, 0].astype(np.float64)}
         return {"joint": rows[places, 1:]} if output == "vectors" and rows.shape[1] > 1 else {}

@@ -14,7 +14,7 @@ YES_NO_PROMPT = f'Does this photo show "{CAPTION}"? Answer yes or no.'
 
 @dataclass(frozen=True)
 class PromptSettings:
-    """Where nothing is set, each model has its own default."""
+    """`--scoring`, `--prompt` and `--processor`. Each model has a default for what is not set."""
 
     scoring: str | None = None
     prompts: tuple[str, ...] = ()
@@ -22,7 +22,7 @@ class PromptSettings:
 
     @property
     def flags(self) -> list[str]:
-        """Those that were given."""
+        """The flags that were given."""
         given = {"--scoring": self.scoring, "--prompt": self.prompts, "--processor": self.processor}
         return [flag for flag, value in given.items() if value]
 
@@ -33,14 +33,16 @@ def read_prompt_settings(
     if scoring not in (None, YES_NO, LIKELIHOOD):
         raise InputError(f'--scoring is "{scoring}". {suggest(str(scoring), (YES_NO, LIKELIHOOD))}')
     prompts = (prompt,) if isinstance(prompt, str) else tuple(prompt or ())
-    for own in prompts:
-        if not isinstance(own, str) or CAPTION not in own:
+    for text in prompts:
+        if not isinstance(text, str) or CAPTION not in text:
             raise InputError(
-                f"--prompt {own!r} has no {CAPTION}. Write that where the caption goes, as in "
+                f"--prompt {text!r} has no {CAPTION}. Write that where the caption goes, as in "
                 f"'{YES_NO_PROMPT}'"
             )
-        if prompts.count(own) > 1:
-            raise InputError(f"--prompt {own!r} is given twice, and would count twice. Remove one.")
+        if prompts.count(text) > 1:
+            raise InputError(
+                f"--prompt {text!r} is given twice, and would count twice. Remove one."
+            )
     return PromptSettings(scoring, prompts, _settings(processor))
 
 
@@ -57,7 +59,7 @@ def request_before_caption(prompt: str) -> str:
 
 
 def _settings(processor: Mapping[str, object] | None) -> dict[str, object]:
-    """They go into the cache's key and the manifest, so they must be JSON."""
+    """The processor's settings as JSON values, since they go into the cache's key and manifest."""
     try:
         return dict(json.loads(json.dumps(dict(processor or {}))))
     except (TypeError, ValueError):

@@ -33,14 +33,14 @@ from hubspoke.spokes.tokens import kept_tokens_of, too_long_for
 _TEXT_SETTINGS = {"case", "truncate_dim"}
 
 
-def open_model(request: ModelSource) -> Model | None:
-    """The request names a hub's folder, for its first seed, or one seed's file."""
-    if (path := request.path) is None:
+def open_model(source: ModelSource) -> Model | None:
+    """Opens a hub's folder, at its first seed, or one seed's file. None for any other source."""
+    if (path := source.path) is None:
         return None
     for folder in (path, *path.parents[:4]):
         is_inside = path == folder or path.is_relative_to(folder / "hubs")
         if is_inside and probes_path(folder).is_file():
-            return _StoredHub(folder, path, trust_code=request.trust_code)
+            return _StoredHub(folder, path, trust_code=source.trust_code)
     return None
 
 
@@ -76,7 +76,7 @@ class _StoredHub(TrainedHub):
 
 @dataclass(frozen=True)
 class _Prepared:
-    """What a spoke reads of texts that are prepared first."""
+    """Tells which tokens a spoke reads of texts, once `prepare` has changed them."""
 
     spoke: object
     prepare: Callable[[str], str]

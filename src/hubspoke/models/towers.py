@@ -90,7 +90,7 @@ class _Directions:
         self.lengths = np.where(lengths > 0, lengths, 1)
 
     def __getitem__(self, items: Integers) -> NDArray[np.float32]:
-        """Of unit length."""
+        """These items' vectors, at unit length."""
         rows = self.rows[items]
         unit = np.empty((len(rows), self.matrix.shape[1]), np.float32)
         return np.divide(self.matrix[rows], self.lengths[rows, None], out=unit)
@@ -109,13 +109,8 @@ def _chunks(count: int) -> Iterator[slice]:
     return (slice(start, start + _CHUNK) for start in range(0, count, _CHUNK))
 
 
-def _taken(matrix: NDArray[np.floating], rows: Integers) -> NDArray[np.floating]:
-    """Those rows, or just one if they are all the same, as they are in the additive projection."""
-    return matrix[rows[:1] if (rows == rows[0]).all() else rows]
-
-
 def _dots(a: NDArray[np.floating], b: NDArray[np.floating]) -> Floats:
-    """Of each row with its like. A row gives the same bits in any place."""
+    """The dot product of each row of `a` with that row of `b`, to the same bits in any place."""
     return np.asarray(np.vecdot(a.astype(np.float64), b.astype(np.float64)))
 
 

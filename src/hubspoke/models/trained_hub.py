@@ -55,13 +55,13 @@ class TrainedHub(Model):
     def _hidden_states(
         self, items: Items, photos: Integers, texts: Integers, others: Integers | None
     ) -> HiddenStates:
-        """It has one joint layer, and all of its fusion is its connector."""
+        """A hub has one joint layer. Its baseline has random weights in the whole fusion."""
         frozen, (vision, language) = self._frozen[items], self._vectors[items]
         states = frozen.joint(photos, texts)[:, None]
         if others is None:
             return HiddenStates(states)
-        twin = copy.deepcopy(self._hub)
-        with RandomWeights([twin.fusion]).in_place():
-            of_twin = FrozenHub(twin, vision, language).joint(photos, texts)
+        baseline = copy.deepcopy(self._hub)
+        with RandomWeights([baseline.fusion]).in_place():
+            of_baseline = FrozenHub(baseline, vision, language).joint(photos, texts)
         swapped = frozen.joint(others, texts)[:, None]
-        return HiddenStates(states, swapped, of_twin, None, vision[photos], language[texts])
+        return HiddenStates(states, swapped, of_baseline, None, vision[photos], language[texts])

@@ -39,10 +39,10 @@ _BOTH = (
 )
 
 
-def open_model(request: ModelSource) -> Model | None:
-    if request.place is not None:
+def open_model(source: ModelSource) -> Model | None:
+    if source.place is not None:
         return None
-    name, model = request.name, request.model
+    name, model = source.name, source.model
     if isinstance(model, type):
         raise InputError(f"{name} is the class {model.__name__}. Pass an instance of it.")
     require_evaluation_mode(name, model)
@@ -71,7 +71,7 @@ def open_model(request: ModelSource) -> Model | None:
 
 
 def open_loaded_towers(name: str, towers: Any) -> Model:
-    """One of `loaded_towers`, which batches its own texts, and knows which it cuts."""
+    """A model over a class of `loaded_towers`. Those batch texts, and know which ones they cut."""
     identity, batches = {"model": name}, partial(text_batches, size=_TEXTS_FOR_LOADED_TOWERS)
     spokes = Spokes(
         _store(identity, towers, "encode_images", photo_batches, in_order),

@@ -29,7 +29,9 @@ def blind_words(captions: Sequence[str], foiled: Sequence[bool]) -> Rule:
         return lambda caption: 0.0
     starts = np.cumsum([0, *map(len, runs)])
     features = sparse.csr_array((np.ones(starts[-1]), np.concatenate(runs), starts))
-    counts, positives = (np.array([own[text] for text in totals]) for own in (totals, foils))
+    counts, positives = (
+        np.array([counter[text] for text in totals]) for counter in (totals, foils)
+    )
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         logits = features @ weights

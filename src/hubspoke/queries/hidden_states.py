@@ -12,14 +12,14 @@ _MOST_SWAPS = 7
 
 
 class HiddenStates(NamedTuple):
-    """For some pairings. All but `states` need each pairing's other photo, and may be absent."""
+    """A model's states for some pairings. All but `states` need other photos, and may be None."""
 
     states: Vectors
     """(pairings, layers, dims): each joint layer's output. The last is the joint vector."""
     swapped: Vectors | None = None
     """The same with the other photo."""
     twin: Vectors | None = None
-    """(pairings, dims): the joint vector of its default twin."""
+    """(pairings, dims): the joint vector of the default baseline, which has a random connector."""
     swaps: Vectors | None = None
     """(pairings, `swap_steps`): the score if the text reads the other photo after that layer."""
     vision: Vectors | None = None
@@ -33,9 +33,9 @@ class HiddenStates(NamedTuple):
     def packed(self) -> Vectors:
         """A row for each pairing. It starts with the two sizes of each field."""
         count = len(self.states)
-        arrays = [np.empty((count, 0, 0)) if own is None else own for own in self]
-        sizes = [size for own in arrays for size in (*own.shape[1:], 0)[:2]]
-        flat = (own.reshape(count, own[0].size) for own in arrays)
+        arrays = [np.empty((count, 0, 0)) if array is None else array for array in self]
+        sizes = [size for array in arrays for size in (*array.shape[1:], 0)[:2]]
+        flat = (array.reshape(count, array[0].size) for array in arrays)
         return np.hstack([np.tile(sizes, (count, 1)), *flat], dtype=np.float32)
 
     @classmethod
@@ -50,5 +50,5 @@ class HiddenStates(NamedTuple):
 
 
 def swap_steps(layers: int) -> list[int]:
-    """How many layers read their own photo in each swap, from none to all."""
+    """For each swap, how many layers read the pairing's photo before the other one takes over."""
     return sorted({round(step) for step in np.linspace(0, layers, _MOST_SWAPS)})

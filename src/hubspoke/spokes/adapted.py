@@ -37,7 +37,7 @@ def open_checkpoint(name: str, *, trust_remote_code: bool) -> ReadyMade:
 
 
 class Adapted(ReadyMade):
-    """The adapter runs beside its base's weights, as it did in training.
+    """A base model with an adapter, which runs beside the base's weights as in training.
 
     Merging the two would round the adapter away in half precision, and would change the
     embeddings that an adapted output layer is tied to.

@@ -62,8 +62,8 @@ class BackboneSpoke:
             )
         has_class_token = any(name.endswith("cls_token") for name in model.state_dict())
 
-        def pooled(own: Any, pixels: dict[str, Any]) -> Tensor:
-            output = own(**pixels)
+        def pooled(backbone: Any, pixels: dict[str, Any]) -> Tensor:
+            output = backbone(**pixels)
             vectors: Tensor | None = getattr(output, "pooler_output", None)
             if vectors is not None and not missing:
                 return vectors.flatten(1)

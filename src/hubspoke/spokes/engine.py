@@ -1,6 +1,7 @@
 """Runs a frozen torch module: on a GPU, or on ONNX Runtime, which is faster on a CPU."""
 
 import contextlib
+import gc
 import io
 import itertools
 import logging
@@ -134,8 +135,9 @@ class _Positional(nn.Module):
 def _export_to(
     path: Path, module: nn.Module, example: Sequence[Tensor], free_axes: int
 ) -> Path | bytes:
-    """Exports the module and returns the file. A dry run gets the bytes, so that it can time them."""
+    """Exports the module and returns the file. A dry run gets the bytes, to time the engine."""
     content = _exported(module, example, free_axes)
+    gc.collect()  # The exporter leaves cycles that would keep the weights after their release.
     write_bytes(path, content)
     return content if is_dry() else path
 

@@ -21,7 +21,7 @@ def unloadable(name: str, error: BaseException, hint: str) -> InputError:
         causes.append(earlier)
 
     def has(*kinds: type[BaseException]) -> bool:
-        return any(isinstance(own, kinds) for own in causes)
+        return any(isinstance(cause, kinds) for cause in causes)
 
     if has(errors.GatedRepoError):
         return InputError(
@@ -62,7 +62,7 @@ def _damaged_file(folder: Path) -> str | None:
     weights = [path for path in paths if path.suffix == ".safetensors"]
     # A clone may well have left out the weights in other formats.
     weights = weights or [path for path in paths if path.suffix in (".bin", ".pth", ".pt")]
-    for path in (*weights, *(own for own in paths if own.suffix in (".json", ".model"))):
+    for path in (*weights, *(file for file in paths if file.suffix in (".json", ".model"))):
         with path.open("rb") as file:
             start = file.read(len(_LFS_POINTER))
         if start == _LFS_POINTER:

@@ -73,7 +73,7 @@ def photo_inputs(photos: Mapping[Name, Photo]) -> dict[Name, tuple[str, Photo]]:
 
 
 def _store_digest(photo: Photo) -> str:
-    """A whole photo is stored as a crop with no edges."""
+    """A photo's digest in the store, where a whole photo is a crop with no edges."""
     return photo.digest if isinstance(photo, Crop) else digest(photo.digest, None)
 
 

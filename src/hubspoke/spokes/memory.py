@@ -9,7 +9,7 @@ from hubspoke.errors import InputError
 
 
 def require_room(name: str, loader: Any, config: Any, dtype: torch.dtype, **options: bool) -> None:
-    """Counts the weights from the configuration, so that nothing is downloaded in vain."""
+    """Raises `InputError` if the weights do not fit. It counts them before any is downloaded."""
     if hasattr(config, "quantization_config") or (room := devices.memory()) is None:
         return
     with torch.device("meta"):

@@ -47,7 +47,7 @@ class Spokes:
 
 
 def open_spokes(vision: str, language: str) -> Spokes:
-    """Finds both models, so that a wrong name stops the run at once."""
+    """Opens both spokes by name, so that a wrong name stops the run at once."""
     try:
         texts = language_store(language)
     except InputError as error:

@@ -75,12 +75,12 @@ class _Precomputed:
         return " ".join(name.split())
 
     def _require_equal_repeats(self, names: Sequence[str]) -> None:
-        """One input may come out of two batches with other last digits."""
+        """Raises `InputError` if a name has two vectors that differ by more than rounding."""
         vectors = load_vectors(self._path)
         for row, name in enumerate(names):
             if (last := self._rows[self._key(name)]) != row:
-                own, other = vectors[[row, last]].astype(np.float64)
-                if np.linalg.norm(own - other) > _SAME * np.linalg.norm(own):
+                vector, other = vectors[[row, last]].astype(np.float64)
+                if np.linalg.norm(vector - other) > _SAME * np.linalg.norm(vector):
                     raise InputError(
                         f'{names_file(self._path)}, lines {row + 1} and {last + 1}: "{name}" has '
                         "two different vectors. Give each input one, and each photo its folder."

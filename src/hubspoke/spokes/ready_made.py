@@ -35,7 +35,7 @@ _TOWERS = "get_image_features", "get_text_features"
 
 
 class ReadyMade:
-    """Its weights are loaded only when they are used."""
+    """A checkpoint with its processor. The weights are loaded only when they are used."""
 
     dtype = torch.float32
 
@@ -52,11 +52,11 @@ class ReadyMade:
     @property
     def is_generative(self) -> bool:
         is_known = type(self.config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
-        has_own_code = _GENERATIVE_CLASS in getattr(self.config, "auto_map", {})
-        return (is_known or has_own_code) and self.kind not in MATCHING_CLASSES
+        has_custom_code = _GENERATIVE_CLASS in getattr(self.config, "auto_map", {})
+        return (is_known or has_custom_code) and self.kind not in MATCHING_CLASSES
 
     def choose_precision(self, device: str) -> None:
-        """On a GPU, that of the checkpoint, unless half precision was asked for."""
+        """Sets the dtype: float32 on a CPU; on a GPU, the checkpoint's, or float16 with --half."""
         if device != "cpu":
             stored = self.config.dtype or self.config.get_text_config().dtype or torch.float32
             self.dtype = torch.float16 if devices.precision() == "float16" else stored
@@ -99,12 +99,12 @@ class ReadyMade:
 
     @property
     def pads_to_limit(self) -> bool:
-        """SigLIP reads its last position, and was trained on padding that no mask hid."""
+        """Whether texts are padded to the limit, unmasked. SigLIP reads its last position."""
         return self.kind.startswith("siglip")
 
     @property
     def is_siglip_2(self) -> bool:
-        """It was trained on lower case, and its tokenizer, which is Gemma's, may not lower a text.
+        """Whether it is SigLIP 2, which needs lower case that its Gemma tokenizer may not give.
 
         Its checkpoints of a fixed resolution have the first SigLIP's kind.
         """
@@ -131,7 +131,7 @@ class ReadyMade:
 
     def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_]:
         tokens = self.processor.tokenizer(list(texts), verbose=False)["input_ids"]
-        return np.array([len(own) > self._limit for own in tokens])
+        return np.array([len(ids) > self._limit for ids in tokens])
 
     def kept_tokens(self, texts: Sequence[str]) -> list[bytes]:
         return packed(self._ids(texts))
@@ -188,10 +188,10 @@ class LoadedModel(ReadyMade):
                 raise InputError(f"{name} has no output layer. Load it as {_GENERATIVE_CLASS}.")
         elif self._has_towers:
             self._require_towers(model)
-        elif MATCHING_CLASSES[self.kind] not in (type(own).__name__ for own in model.modules()):
+        elif MATCHING_CLASSES[self.kind] not in (type(part).__name__ for part in model.modules()):
             raise InputError(
                 f"{name} has no matching head. Load it as {MATCHING_CLASSES[self.kind]}."
             )
 
     def release(self) -> None:
-        """The weights are the caller's."""
+        """Frees nothing, since the weights are the caller's."""

@@ -58,7 +58,7 @@ class ImageTower:
 
 
 def _gains_by_export() -> bool:
-    """A tower is nearly all matrix products, and on Intel's CPUs torch is as fast at those."""
+    """Whether ONNX is faster. On Intel's CPUs, torch is as fast at a tower's matrix products."""
     return "Intel" not in torch.cpu.get_capabilities().get("cpu_name", "")
 
 
@@ -166,7 +166,7 @@ def image_features(model: Any, pixels: dict[str, Any]) -> Tensor:
 
 
 def text_features(model: Any, tokens: dict[str, Any]) -> Tensor:
-    """AIMv2's attention is causal, but transformers drops its mask from a batch with no padding."""
+    """The texts' vectors. AIMv2 is kept causal: transformers drops the mask of unpadded texts."""
     with ExitStack() as stack:
         if model.config.model_type == "aimv2":
             for attention in (layer.attention for layer in model.text_model.encoder.layers):

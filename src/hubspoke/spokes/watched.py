@@ -77,7 +77,7 @@ class WatchedFiles:
         return digests
 
     def _stamped(self) -> _Stamps:
-        """What any write changes. No program can set a file's time of last change back."""
+        """Each file's inode, size and times. Any write changes its ctime, which cannot be reset."""
         try:
             stats = {path: path.stat() for path in self._listing(self._place)}
         except FileNotFoundError:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hubspoke.hubs.fusions import FUSIONS
 from hubspoke.hubs.hub import Architecture
-from hubspoke.hubs.user_fusion import read_own_fusion
+from hubspoke.hubs.user_fusion import read_user_fusion
 from hubspoke.runs.cards import ModelCard, hub_cards
 from hubspoke.studies.settings import HubSettings, Study, TrainingSettings
 from hubspoke.training.loop import Schedule
@@ -45,7 +45,7 @@ def _recipe(hub: HubSettings, training: TrainingSettings) -> Recipe:
     fusion, source = hub.fusion, None
     if fusion not in FUSIONS:
         path, _, fusion = fusion.rpartition(":")
-        source = read_own_fusion(Path(path), fusion, hub.width, hub.options)
+        source = read_user_fusion(Path(path), fusion, hub.width, hub.options)
     learning_rate = hub.learning_rate or training.learning_rate
     return Recipe(
         Architecture(fusion, hub.scaling, hub.width, hub.dropout, source, hub.options),

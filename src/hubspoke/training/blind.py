@@ -49,7 +49,7 @@ def train_blind(
 
     def score(recipe: Recipe) -> float:
         tried = trained(recipe, seeds[0])
-        logits = FrozenHub(tried.hub, validation.vision, validation.language).own_logits(
+        logits = FrozenHub(tried.hub, validation.vision, validation.language).item_logits(
             tried.probe
         )
         return validation.truth.main_score(logits[None]).value

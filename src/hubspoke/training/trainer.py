@@ -112,7 +112,7 @@ class Trainer:
                     name=self._label(name),
                 )
             probe, held_out = as_probe(layer), self.validation
-            logits = FrozenHub(hub, held_out.vision, held_out.language).own_logits(probe)
+            logits = FrozenHub(hub, held_out.vision, held_out.language).item_logits(probe)
             gain = foil_gain(logits, held_out.truth)
             return {"probe": probe, "foil_epochs": stopping.epochs, "foil_gain": gain}
 

@@ -110,7 +110,7 @@ class Dialogue(abc.ABC):
         return str(getattr(self._processor, "image_token", None) or "")
 
     def _as_text(self, turn: Turn) -> tuple[str, str]:
-        """A control token in a caption is broken by a character of no width, and so stays text."""
+        """The request and the answer. A zero-width space breaks each control token into text."""
         asked, answer = (
             self.control_tokens.sub(lambda mark: mark[0][0] + _ZERO_WIDTH_SPACE + mark[0][1:], text)
             for text in turn
@@ -132,18 +132,18 @@ class Dialogue(abc.ABC):
 
 
 class _Continuation(Dialogue):
-    """A model with no chat template goes on from the photo and the request."""
+    """The format of a model with no chat template: the photo, the request, then the answer."""
 
     space = " "
 
     def _prompt(self, asked: str, *, has_photo: bool) -> str:
-        """It ends in no space, since a space belongs to the token after it."""
+        """The text before the answer. It ends in no space, which belongs to the next token."""
         if has_photo:
             return self._placeholder + asked
         return asked or self._tokenizer.bos_token or "\n"
 
     def _space_after(self, asked: str) -> str:
-        """A caption that opens the text has no space before it."""
+        """The space before an answer. There is none if the answer opens the text."""
         return self.space if asked or self._placeholder or self.has_template else ""
 
     @cached_property
@@ -178,7 +178,7 @@ class _Continuation(Dialogue):
         return inputs
 
     def _special_tokens(self, prompt: str) -> dict[str, bool]:
-        """As in `apply_chat_template`, a text that has its first token gets no second."""
+        """The tokenizer's options. As in `apply_chat_template`, no second BOS token is added."""
         first = self._tokenizer.bos_token
         return {"add_special_tokens": not (first and prompt.startswith(first))}
 
@@ -255,7 +255,7 @@ class _Chat(_Continuation):
 
 
 class _PaliGemma(Dialogue):
-    """Its photo and request attend to each other both ways, and only the answer is causal."""
+    """PaliGemma's format: photo and request attend to each other, and only the answer is causal."""
 
     likelihood_prompt = f"caption en {CAPTION}"
 
@@ -282,7 +282,7 @@ def dialogue_of(kind: str, processor: Any, settings: Mapping[str, object]) -> Di
 
 
 def _template_of(processor: Any) -> str:
-    """The processor's, or else the tokenizer's. If it tells the date, that is fixed at today's."""
+    """The processor's chat template, or else the tokenizer's, with any date fixed at today's."""
     template = processor.chat_template or processor.tokenizer.get_chat_template()
     now = datetime.datetime.now()
     return re.sub(

@@ -27,11 +27,11 @@ from hubspoke.models.pair_scorer import Pair
 from hubspoke.models.widening import in_float32, replaced_forward
 from hubspoke.queries.hidden_states import HiddenStates, Vectors, swap_steps
 
-_OWN, _OTHER, _TWIN = range(3)
+_PHOTO, _OTHER, _BASELINE = range(3)
 
 
 class Depth(enum.IntEnum):
-    """How far a model can be looked into."""
+    """What can be read of a model's layers: nothing, their states, or also swaps of photos."""
 
     NONE = 0
     STATES = 1
@@ -39,12 +39,12 @@ class Depth(enum.IntEnum):
 
 
 class _Prefix(NamedTuple):
-    """All up to the end of a photo."""
+    """The result of a pass over the tokens up to the end of a photo."""
 
     layout: list[Any]
-    """The inputs but for the pixels. Two prefixes can be mixed if theirs are equal."""
+    """The inputs other than pixels. Two prefixes can be mixed if their layouts are equal."""
     cache: dict[str, Any]
-    twin_cache: dict[str, Any]
+    baseline_cache: dict[str, Any]
     offsets: list[Any]
     vision: Tensor | None
 
@@ -62,7 +62,7 @@ class LayerScorer:
         self._depth: Depth | None = None
 
     def depth(self, pairs: Sequence[Pair]) -> Depth:
-        """Found by trying the first pairs that it gets, which are all of one photo."""
+        """The model's `Depth`. The first call finds it, by trying these pairs of one photo."""
         if self._depth is None:
             self._weights.probe(sample := self._scorer.sample(pairs))
             can_share = self._weights.trial.sharing == Sharing.ALL
@@ -111,30 +111,30 @@ class _Reader:
         self._passes, model = self._weights.passes, self._weights.passes.model
         self._end = self._passes.dialogue.end_of_photo if depth == Depth.SWAPS else None
         self._layers, self._connectors = layers_of(model), connectors_of(model)
-        self._twin = RandomWeights(self._connectors)
+        self._random_connectors = RandomWeights(self._connectors)
         tower = tower_before(model, self._connectors)
         self._towers = [] if tower is None else [tower]
         self._last: dict[str, _Prefix] = {}
 
     def read(self, pairs: list[Pair]) -> Iterator[HiddenStates]:
-        """The pairs have one photo, and one other photo or none."""
+        """The states of pairs that share a photo, and also share the other photo or have none."""
         photo, other = pairs[0].image, pairs[0].other
         turns, image = [self._builder.turns(pair)[0] for pair in pairs], photo.open()
         if self._end is None:
             yield from (self._by_plain_passes(image, other, turn) for turn in turns)
             return
-        first = self._last.get(photo.digest) or self._prefix(image, has_twin=bool(other))
+        first = self._last.get(photo.digest) or self._prefix(image, has_baseline=bool(other))
         if other is None:
             yield from self._states_alone(first, turns)
             return
         # In a sample, each photo's other is the next one, so it is encoded only once.
-        rival = self._prefix(other.open(), has_twin=True)
-        self._last = {other.digest: rival}
-        if rival.layout != first.layout:
-            rival = self._prefix(other.open().resize(image.size), has_twin=False)
-        yield from (self._with_swaps(first, rival, turn) for turn in turns)
+        second = self._prefix(other.open(), has_baseline=True)
+        self._last = {other.digest: second}
+        if second.layout != first.layout:
+            second = self._prefix(other.open().resize(image.size), has_baseline=False)
+        yield from (self._with_swaps(first, second, turn) for turn in turns)
 
-    def _prefix(self, image: Image.Image, *, has_twin: bool) -> _Prefix:
+    def _prefix(self, image: Image.Image, *, has_baseline: bool) -> _Prefix:
         turn = Turn("Is it red?")
         tokens = self._passes.dialogue.tokens(turn, has_photo=True)
         inputs = self._passes.prefix(image, turn, self._end or 0, [tokens])
@@ -157,34 +157,36 @@ class _Reader:
             recording(self._towers, lambda _, output: copy.deepcopy(output)) as seen,
             self._seeing() as vision,
         ):
-            cache = twin_cache = run()
-        if has_twin and self._connectors:
-            with self._twin.in_place(), _replaying(self._towers, seen):
-                twin_cache = run()
-        return _Prefix(layout, cache, twin_cache, self._passes.offsets, next(iter(vision), None))
+            cache = baseline_cache = run()
+        if has_baseline and self._connectors:
+            with self._random_connectors.in_place(), _replaying(self._towers, seen):
+                baseline_cache = run()
+        return _Prefix(
+            layout, cache, baseline_cache, self._passes.offsets, next(iter(vision), None)
+        )
 
     def _states_alone(self, prefix: _Prefix, turns: list[Turn]) -> Iterator[HiddenStates]:
         self._passes.offsets = prefix.offsets
         batch = [self._passes.dialogue.tokens(turn, has_photo=True) for turn in turns]
-        choices = [[_OWN] * len(batch)] * len(self._layers)
+        choices = [[_PHOTO] * len(batch)] * len(self._layers)
         _, states = self._continued(batch, _mixed([prefix.cache], choices))
         yield HiddenStates(devices.to_numpy(states))
 
-    def _with_swaps(self, first: _Prefix, rival: _Prefix, turn: Turn) -> HiddenStates:
-        """One batch has the text on each mix of the two prefixes, and last on the twin's."""
+    def _with_swaps(self, first: _Prefix, second: _Prefix, turn: Turn) -> HiddenStates:
+        """Runs the text in one batch: on each mix of the two prefixes, then on the baseline's."""
         self._passes.offsets = first.offsets
         steps = swap_steps(len(self._layers))
         choices = [
-            [*(_OWN if layer < step else _OTHER for step in steps), _TWIN]
+            [*(_PHOTO if layer < step else _OTHER for step in steps), _BASELINE]
             for layer in range(len(self._layers))
         ]
         tokens = self._passes.dialogue.tokens(turn, has_photo=True)
-        cache = _mixed([first.cache, rival.cache, first.twin_cache], choices)
+        cache = _mixed([first.cache, second.cache, first.baseline_cache], choices)
         read, states = self._continued([tokens] * (len(steps) + 1), cache)
         scores = [self._weights.reading(turn, tokens, log_p).score for log_p in read[:-1]]
-        twin = states[-1, -1] if self._connectors else None
+        baseline = states[-1, -1] if self._connectors else None
         language = self._language(turn)
-        return _one(states[-2], states[0], twin, torch.tensor(scores), first.vision, language)
+        return _one(states[-2], states[0], baseline, torch.tensor(scores), first.vision, language)
 
     def _continued(
         self, batch: list[Tokens], cache: dict[str, Any]
@@ -201,13 +203,13 @@ class _Reader:
             states = self._plain(image, turn)
         if other is None:
             return _one(states)
-        with self._twin.in_place():
-            twin = self._plain(image, turn)[-1] if self._connectors else None
+        with self._random_connectors.in_place():
+            baseline = self._plain(image, turn)[-1] if self._connectors else None
         swapped, language = self._plain(other.open(), turn), self._language(turn)
-        return _one(states, swapped, twin, None, next(iter(vision), None), language)
+        return _one(states, swapped, baseline, None, next(iter(vision), None), language)
 
     def _plain(self, image: Image.Image | None, turn: Turn) -> Tensor:
-        """(layers, dims)"""
+        """(layers, dims): the last token's states in a plain pass."""
         tokens = self._passes.dialogue.tokens(turn, has_photo=image is not None)
         place, offsets = tokens.stop - 1 - len(tokens.ids), self._passes.offsets
         with recording(self._layers, lambda _, output: self._hidden(output)[0, place]) as states:

@@ -45,10 +45,10 @@ class Sharing(enum.IntEnum):
 
 
 class Passes:
-    """In half precision, a sum's rounding depends on the shape of its pass.
+    """Runs a model's forward passes: plain ones, or batches on a cached prefix.
 
-    So there the prefix's end, the batch's rows and the padding are set by each turn alone, and not
-    by the turns beside it.
+    In half precision, a sum's rounding depends on the shape of its pass. So there the prefix's end,
+    the batch's rows and the padding are set by each turn alone, and not by the turns beside it.
     """
 
     def __init__(self, name: str, model: Any, dialogue: Dialogue) -> None:
@@ -256,7 +256,7 @@ def ends_with(inputs: Mapping[str, Any], ids: list[int]) -> bool:
 
 
 def _output_layer(model: Any) -> Any:
-    """None if it is not found. A few families do not declare theirs."""
+    """The output layer, or None. It is also sought by name, since a few families declare none."""
     named = (part for name, part in model.named_modules() if name.endswith(".lm_head"))
     return model.get_output_embeddings() or next(named, None)
 
@@ -301,6 +301,6 @@ def _repeated(cache: Mapping[str, Any], rows: int) -> dict[str, Any]:
 
 
 def _is_out_of_memory(error: RuntimeError) -> bool:
-    """Only CUDA has a class for it."""
+    """Whether memory ran out. The message is read, since only CUDA has a class for this."""
     said = "out of memory" in str(error) or "can't allocate memory" in str(error)
     return said or isinstance(error, torch.OutOfMemoryError)

@@ -16,7 +16,7 @@ _TILING = "do_image_splitting", "do_pan_and_scan", "crop_to_patches"
 
 
 def known_settings(processor: Any) -> list[str]:
-    """What it takes for photos. transformers would only warn of any other name, and go on."""
+    """The names of its settings for photos. transformers only warns of others, and goes on."""
     of_processor = getattr(processor, "valid_processor_kwargs", None)
     kinds = (
         getattr(processor.image_processor, "valid_kwargs", None),

@@ -14,7 +14,7 @@ from hubspoke.models.generative.passes import Passes, Sharing
 from hubspoke.models.widening import in_float32
 
 _TOLERANCE = 1e-4
-"""Of the outputs' spread."""
+"""The largest error that counts as agreement, as a share of the outputs' spread."""
 
 
 class Trial(NamedTuple):
@@ -84,7 +84,7 @@ def _most_shared(passes: Passes, image: Image | None, expected: dict[Turn, Tenso
 
 
 def _require_causal(passes: Passes, image: Image | None, expected: dict[Turn, Tensor]) -> None:
-    """A model that sees a caption's later words as it predicts the first gives no likelihood."""
+    """Raises `InputError` if the model sees a caption's later words as it predicts the first."""
     for turn in [turn for turn in expected if turn.answer and not expected[turn].isnan().any()][:1]:
         if not agree(passes.plain(image, _answered_otherwise(turn))[:1], expected[turn][:1]):
             raise InputError(

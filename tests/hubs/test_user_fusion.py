@@ -5,7 +5,7 @@ import torch
 
 from hubspoke.errors import InputError
 from hubspoke.hubs.hub import Architecture, Hub, hub_from_weights, seeded, weights_of
-from hubspoke.hubs.user_fusion import read_own_fusion
+from hubspoke.hubs.user_fusion import read_user_fusion
 
 SOURCE = """
 import numpy as np
@@ -28,7 +28,7 @@ class Mine(torch.nn.Module):
 def architecture(tmp_path, keeping, doing="pass"):
     (tmp_path / "mine.py").write_text(SOURCE.format(keeping, doing))
     return Architecture(
-        "Mine", width=4, source=read_own_fusion(tmp_path / "mine.py", "Mine", 4, {})
+        "Mine", width=4, source=read_user_fusion(tmp_path / "mine.py", "Mine", 4, {})
     )
 
 
@@ -37,14 +37,14 @@ def architecture(tmp_path, keeping, doing="pass"):
     ["self.sketch = sketch", "self.register_buffer('sketch', sketch, persistent=False)"],
 )
 def test_a_fixed_random_tensor_is_saved_with_the_weights(tmp_path, keeping):
-    own = architecture(tmp_path, keeping, "vision *= 2")
+    design = architecture(tmp_path, keeping, "vision *= 2")
     with seeded("another draw"):
-        live = Hub(own, 6, 5).eval()
+        live = Hub(design, 6, 5).eval()
     inputs, weights = (torch.ones(2, 6), torch.ones(2, 5)), weights_of(live)
-    assert torch.equal(hub_from_weights(own, weights)(*inputs), live(*inputs))
+    assert torch.equal(hub_from_weights(design, weights)(*inputs), live(*inputs))
     assert inputs[0].eq(1).all()
     del weights["fusion.module.sketch"]  # As in a run of format 1.
-    assert torch.equal(*(hub_from_weights(own, weights)(*inputs) for _ in range(2)))
+    assert torch.equal(*(hub_from_weights(design, weights)(*inputs) for _ in range(2)))
 
 
 @pytest.mark.parametrize(
