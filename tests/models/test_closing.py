@@ -29,7 +29,7 @@ PAIRS, ROWS = tiny.drawn_pairs(3), np.arange(3)
 
 def checkpoint(kind):
     def save(folder):
-        (save_generative if kind == "llava" else tiny.save_checkpoint)(kind, folder)
+        (save_generative if kind == "idefics3" else tiny.save_checkpoint)(kind, folder)
         return folder
 
     return save
@@ -61,10 +61,10 @@ def stored_hub(folder):
 
 
 KINDS = {
-    "dual encoder": checkpoint("clip"),
+    "dual encoder": checkpoint("siglip"),
     "exported dual encoder": checkpoint("clip"),
     "matching head": checkpoint("blip"),
-    "generative": checkpoint("llava"),
+    "generative": checkpoint("idefics3"),
     "adapter": adapter,
     "stored hub": stored_hub,
 }
@@ -83,6 +83,11 @@ def made(monkeypatch):
         monkeypatch.setattr(kind, "__init__", init)
     yield alive
     gc.enable()
+
+
+def is_empty_graph(part):
+    """torch's exporter keeps one."""
+    return isinstance(part, torch.fx.GraphModule) and not part.state_dict()
 
 
 def holds_weights(part):
@@ -117,7 +122,7 @@ def test_a_closed_model_holds_no_weights_and_still_works(
         if kind == "exported dual encoder":
             assert any(isinstance(part, onnxruntime.InferenceSession) for part in made)
         model.close()
-        assert not [type(part).__name__ for part in set(made) - hub]
+        assert not [type(part) for part in set(made) - hub if not is_empty_graph(part)]
         too_long_for(model.info.text_reader, ["a cat"])
         assert not any(map(holds_weights, set(made) - hub))
     np.testing.assert_allclose(*found, atol=1e-4)

@@ -1,5 +1,6 @@
 """Any sentence-transformers model as the spoke for text."""
 
+import gc
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -121,8 +122,11 @@ class SentenceSpoke:
 
     def release(self) -> None:
         """Frees the weights until they are next used."""
+        has_weights = "model" in vars(self)
         for name in ("_engine", "model", "_tokens"):
             vars(self).pop(name, None)
+        if has_weights:
+            gc.collect()  # A `SentenceTransformer` is in a cycle of references.
 
     @cached_property
     def _engine(self) -> KeywordEngine:
