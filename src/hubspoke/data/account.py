@@ -29,7 +29,7 @@ class Account:
 
     @classmethod
     def of(cls, rows: pl.DataFrame, left_out: Mapping[str, int] | None = None) -> Self:
-        """That of a set which was just read. Its reader made no rows of the items `left_out`."""
+        """The account of a set that was just read. The items `left_out` got no rows."""
         counts = +Counter(left_out)
         return cls(count_items(rows) + counts.total(), dict(counts))
 

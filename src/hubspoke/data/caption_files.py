@@ -79,7 +79,7 @@ def _add_karpathy(found: Captions, file: SetFile) -> None:
 
 
 def _is_flickrs(path: Path) -> bool:
-    """Told by most of its first lines, since any one of them may be broken."""
+    """Whether most of a file's first lines are in Flickr's form. Any one may be broken."""
     if path.suffix.lower() in (".json", ".jsonl", ".ndjson", ".parquet"):
         return False
     lines = [line for _, line in itertools.islice(_lines(path), _LINES_TO_TELL)]
@@ -149,13 +149,13 @@ def _extract(found: Captions, file: SetFile) -> None:
 
 
 def _photo(row: Cells, column: str) -> str:
-    """In an image folder, a name is relative to its own metadata file, and may recur in others."""
+    """A row's photo. A `metadata` file's names get its folder, as other folders may reuse them."""
     name, path = row.photo(column), row.source.path
     return photo_key(f"{path.parent.name}/{name}") if path.stem == "metadata" else name
 
 
 def _split(row: Cells) -> str | None:
-    """That of its cell, or else that of its Hugging Face file or folder."""
+    """A row's split: from its cell, or else from the name of its Hugging Face file or folder."""
     if named := row.optional("split"):
         return split_named(named, row.place)
     path = row.source.path

@@ -115,7 +115,7 @@ def _add_instances(coco: Coco, path: Path, listed: Sequence[Path]) -> list[tuple
 
 
 def _outline(scene: Scene) -> list[tuple[str, list[float]]]:
-    """Its boxes, to a hundredth of the photo."""
+    """A scene's boxes, to a hundredth of the photo."""
     return sorted((box.category, [round(edge, 2) for edge in box.edges]) for box in scene.boxes)
 
 

@@ -83,7 +83,7 @@ def _is_header_again(cells: list[str], header: list[str]) -> bool:
 def _require_aligned(
     path: Path, rows: list[tuple[int, list[str]]], columns: int, separator: str
 ) -> None:
-    """A stray separator shifts a row's cells, and a stray quote swallows the rows after it."""
+    """Refuses a row if a stray separator shifted its cells, or a stray quote took later rows."""
     # Some programs end every line with a separator, and some leave off the empty cells at its end.
     widths = Counter(len(cells) for _, cells in rows)
     usual = max(widths, key=lambda width: (widths[width], -width), default=0)
@@ -112,10 +112,10 @@ def _has_cut_text(cells: list[str]) -> bool:
 
 
 def _holds_rows(cell: str, columns: int, separator: str) -> bool:
-    """Whether a later line in it has several cells, and tabs between them or a photo's name."""
+    """Whether a cell's later line has several cells, and tabs between them or a photo's name."""
     for line in cell.split("\n")[1:]:
-        parts = [own.strip().lower() for own in line.split(separator) if own.strip()]
-        has_photo = any(own.endswith(SUFFIXES) for own in parts)
+        parts = [part.strip().lower() for part in line.split(separator) if part.strip()]
+        has_photo = any(part.endswith(SUFFIXES) for part in parts)
         if len(parts) <= columns and (has_photo or (separator == "\t" and len(parts) > 1)):
             return True
     return False

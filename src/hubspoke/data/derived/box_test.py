@@ -27,7 +27,7 @@ def with_hidden_boxes(name: str) -> str:
 
 
 def box_test(benchmark: Benchmark, coco: Coco, *, most: int) -> Benchmark | None:
-    """On at most that many pairs, or None if no foil replaces an object with a usable box."""
+    """A set's box test on at most `most` pairs. None if no foil replaces a usable box's object."""
     if not (found := list(_hideable(benchmark, coco))):
         return None
     clusters = benchmark.shape.clusters[[rows[0] for rows, _, _ in found]]
@@ -76,7 +76,7 @@ def _hideable(
 
 
 def _elsewhere(box: Edges) -> Edges | None:
-    """A box of its size that does not touch it, as far from the centre as it is, if one fits.
+    """Another box, of the same size and distance from the centre, that is clear of this one.
 
     Models heed the centre more, and some crop the edges away.
     """

@@ -29,8 +29,8 @@ def foils_from_other_photos(
     *,
     seed: int,
 ) -> pl.DataFrame:
-    """Partners are on the same one of any named `sides`, and are of two `clusters`."""
-    distinct = {photo: _distinct(own) for photo, own in sorted(captions.items()) if own}
+    """Pairs in which two photos exchange captions. The two share a side, but not a cluster."""
+    distinct = {photo: _distinct(texts) for photo, texts in sorted(captions.items()) if texts}
     rng, together = random.Random(stream("other photos", seed)), []
     for side in sorted({sides.get(photo, "") for photo in distinct}):
         photos = [photo for photo in distinct if sides.get(photo, "") == side]
@@ -41,8 +41,8 @@ def foils_from_other_photos(
             block = {photo: distinct[photo] for photo in photos[start : start + _RIVALS]}
             for (a, of_a), (b, of_b) in _exchanges(block, clusters):
                 for photo, true, foil in ((a, of_a, of_b), (b, of_b, of_a)):
-                    own = Caption(photo, true, foiled=False, split=side or None)
-                    together.append([own, own._replace(caption=foil, foiled=True)])
+                    original = Caption(photo, true, foiled=False, split=side or None)
+                    together.append([original, original._replace(caption=foil, foiled=True)])
     return foil_set(paired(together))
 
 
@@ -54,9 +54,12 @@ def _exchanges(
     block: Mapping[str, list[str]], clusters: Mapping[str, str]
 ) -> Iterator[tuple[tuple[str, str], tuple[str, str]]]:
     """Each two captions that change places, with their photos. The likest photos pair off first."""
-    photos, texts = list(block), [text for own in block.values() for text in own]
-    owner = np.repeat(np.arange(len(photos)), [len(own) for own in block.values()])
-    likeness, plain = _likeness(texts), [set(map(normalise, own)) for own in block.values()]
+    photos, texts = list(block), [text for of_photo in block.values() for text in of_photo]
+    owner = np.repeat(np.arange(len(photos)), [len(of_photo) for of_photo in block.values()])
+    likeness, plain = (
+        _likeness(texts),
+        [set(map(normalise, of_photo)) for of_photo in block.values()],
+    )
     weights = np.eye(len(photos))[owner] / np.bincount(owner)
     of_photos = weights.T @ likeness @ weights
     firsts, seconds = np.triu_indices(len(photos), 1)
@@ -76,10 +79,10 @@ def _exchanges(
 def _likeness(texts: Sequence[str]) -> Floats:
     """Cosines of TF-IDF over runs of two and three characters, which every language has."""
     columns: dict[str, int] = {}
-    runs = [Counter(columns.setdefault(run, len(columns)) for run in _runs(own)) for own in texts]
-    places = [column for own in runs for column in own]
+    runs = [Counter(columns.setdefault(run, len(columns)) for run in _runs(text)) for text in texts]
+    places = [column for counts in runs for column in counts]
     rarity = np.log((1 + len(texts)) / np.bincount(places))[places]
-    values = rarity * [count for own in runs for count in own.values()]
+    values = rarity * [count for counts in runs for count in counts.values()]
     vectors = sparse.csr_array((values, places, np.cumsum([0, *map(len, runs)])))
     products = (vectors @ vectors.T).toarray()
     lengths = np.sqrt(products.diagonal())

@@ -81,7 +81,7 @@ def derive_dialogues(
 def _play(
     target: Box, boxes: Sequence[Box], what: dict[str, _Test], rng: random.Random
 ) -> list[tuple[str, str]]:
-    """Asks what it is and then where, each time a question that rules something out."""
+    """A dialogue on what the target is and then where. Each question rules out a candidate."""
     left = list(boxes)
     turns: list[tuple[str, str]] = []
     for tests in (what, _PLACES):

@@ -8,28 +8,32 @@ from pathlib import Path
 
 
 def photo_folders(path: Path) -> list[Path]:
-    """The folders that its names may start in: its subset's, as in CVAT and COCO, or its own."""
+    """Where a file's names may start: in its subset's folder, as in CVAT, or beside the file."""
     path = Path(os.path.abspath(path))
     subset, above = path.stem.partition("_")[2], path.parent.parent
     of_subset = [above / "images" / subset, above / subset] if subset else []
-    own = [path.parent, path.parent / "images", path.parent / "data"]
-    return [folder for folder in (*of_subset, *own) if folder.is_dir()]
+    near = [path.parent, path.parent / "images", path.parent / "data"]
+    return [folder for folder in (*of_subset, *near) if folder.is_dir()]
 
 
 def subset_prefix(path: Path, names: Collection[str], listed: Sequence[Path]) -> str:
-    """The folders to put before its names, if another subset has other photos of those names.
+    """The folders to put before a file's names, if another subset uses them for other photos.
 
     Subsets often number their frames from 0. Those beside it count even if they are not `listed`.
     """
     path = Path(os.path.abspath(path))
     siblings = path.parent.glob(f"{glob.escape(path.stem.partition('_')[0])}_*.json")
     cousins = (folder / path.name for folder in path.parent.parent.glob("*/"))
-    others = [own for own in (*listed, *siblings, *cousins) if os.path.isfile(own)]
+    others = [other for other in (*listed, *siblings, *cousins) if os.path.isfile(other)]
     homes = {folder for other in others for folder in photo_folders(other)}
-    if not (home := next((own for own in photo_folders(path) if _holds(own, names)), None)):
+    if not (
+        home := next((folder for folder in photo_folders(path) if _holds(folder, names)), None)
+    ):
         return ""
     rivals = [
-        own for own in homes - set(photo_folders(path)) if _has_other_photos(own, home, names)
+        folder
+        for folder in homes - set(photo_folders(path))
+        if _has_other_photos(folder, home, names)
     ]
     if not rivals:
         return ""

@@ -72,7 +72,7 @@ class Inspection(NamedTuple):
 
 
 def open_photo(stored: Stored, *, upright: bool = True, checksum: str | None = None) -> Image.Image:
-    """Its pixels in RGB, with no metadata that a processor could turn them by again.
+    """A photo's pixels in RGB, with no metadata that a processor could turn them by again.
 
     Raises:
         InputError: it does not decode, or its bytes do not have this `checksum`.
@@ -111,7 +111,7 @@ def inspect_photo(stored: Stored, checksum: str | None = None) -> Inspection:
 
 
 def photo_shape(stored: Stored, checksum: str | None = None) -> Inspection:
-    """Its size and orientation alone, for which only a PNG is decoded."""
+    """A photo's size and orientation. Only a PNG has to be decoded for them."""
     with _opened(stored, checksum) as (image, _):
         return _shape(image)
 
@@ -177,7 +177,7 @@ def _in_rgb(image: Image.Image, content: bytes) -> Image.Image:
 
 
 def _turned(image: Image.Image, orientation: int) -> Image.Image:
-    """It is a plain image, with no tie to a file and no metadata."""
+    """The image turned upright, with no tie to a file and no metadata."""
     if orientation in _UPRIGHT:
         image = image.transpose(_UPRIGHT[orientation])
     elif isinstance(image, ImageFile.ImageFile):
@@ -187,7 +187,7 @@ def _turned(image: Image.Image, orientation: int) -> Image.Image:
 
 
 def _orientation(image: Image.Image) -> int:
-    """A viewer shows a photo with a damaged EXIF block as it is stored."""
+    """The EXIF orientation. A damaged block counts as no turn, as it does in a viewer."""
     try:
         found = image.getexif().get(ExifTags.Base.Orientation)
     except (SyntaxError, ValueError, struct.error):

@@ -139,7 +139,7 @@ class PhotoFolders:
         return paths
 
     def _ended_by(self, name: str) -> list[Path]:
-        """Whatever the case. Namesakes get an index, so that many of them take linear time."""
+        """The files whose paths end with the name, in any case. Namesakes get an index."""
         last = file_name(name := name.lower())
         namesakes = self._named.get(last, [])
         if name == last or not namesakes:
@@ -203,14 +203,14 @@ class PhotoFolders:
         return last != place.name.lower() and last in self._inner_names
 
     def _in_coco(self, name: str) -> list[Path]:
-        """COCO's editions have one photo in different folders, and its id is the same in all."""
+        """The files with a name's COCO id, which COCO's editions keep in different folders."""
         *_, folder, last = name.lower().split("/")
         if not COCO_2017_NAME.fullmatch(last) or folder in self._inner_names:
             return []
         return [p for p in self._named.get(last, []) if COCO_FOLDER.match(folder) or is_of_coco(p)]
 
     def _in_export(self, name: str) -> list[Path]:
-        """Label Studio may name its project's number as a folder, and export the photo without."""
+        """The files of a name whose folder is a Label Studio project, which exports leave off."""
         paths = self._named.get(file_name(name).lower(), []) if is_in_project(name) else []
         return [path for path in paths if not path.parent.name.isdecimal()]
 
@@ -245,7 +245,7 @@ class PhotoFolders:
         return first
 
     def _is_another_photo(self, name: str, path: Path) -> bool:
-        """For one of several names of a file: whether it more likely names a missing photo."""
+        """Whether a name that shares its file with another more likely means a missing photo."""
         if file_name(name) != file_name(key := _key(path)):
             return os.path.splitext(name)[1].lower() in self._suffixes
         meant = [_key(root / name).rpartition("/")[0].lower() for root in self._roots]

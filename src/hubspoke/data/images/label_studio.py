@@ -16,7 +16,7 @@ _IN_PROJECT = re.compile(r"(?:.*/)?(?:\d+|upload)/[0-9a-f]{8}-[^/]+")
 
 
 def address_in(name: str) -> str:
-    """The path or the address of a photo that its server serves. Any other name stays."""
+    """The path or address inside a link to Label Studio's server. Other names are unchanged."""
     if found := _IN_QUERY.fullmatch(name):
         return unquote(found[1])
     if (found := _PRESIGNED.fullmatch(name)) and len(code := unquote(found[1]).strip("=")) % 4 != 1:
@@ -34,7 +34,7 @@ def is_in_project(key: str) -> bool:
 
 
 def upload_parts(key: str) -> tuple[str, str] | None:
-    """The eight hex digits that it put before an uploaded file's name, and that name."""
+    """The eight hex digits that Label Studio put before an upload's name, and that name."""
     return (found[1], found[2]) if (found := _UPLOAD.fullmatch(key)) else None
 
 

@@ -206,7 +206,7 @@ def edges_in(photo: Photo, edges: Edges, *, aspect: float) -> Edges:
 
 
 def is_annotated_as_stored(turned_aspect: float | None, annotated_aspect: float) -> bool:
-    """Whether both are wide or both are tall, for a photo whose stored pixels lie on their side."""
+    """Whether a turned photo's annotations fit its stored pixels: both wide, or both tall."""
     return ((turned_aspect or 1) - 1) * (annotated_aspect - 1) > 0
 
 

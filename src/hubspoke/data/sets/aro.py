@@ -25,7 +25,7 @@ def _read(file: SetFile) -> Contents:
         listing = resources.files(__package__).joinpath("aro_excluded.txt").read_text("utf-8")
         counted = sorted(set(counts) - set(listing.splitlines()))
     else:
-        counted = sorted(own for own in counts if counts[own] >= _FEWEST_OF_AN_ATTRIBUTE_PAIR)
+        counted = sorted(group for group in counts if counts[group] >= _FEWEST_OF_AN_ATTRIBUTE_PAIR)
     parts: dict[str | None, int] = {group: part for part, group in enumerate(counted)}
     rows = choice_rows(
         _item(row, group, parts.get(group)) for row, group in zip(file.rows, groups, strict=True)

@@ -26,7 +26,7 @@ def read_foil_table(path: Path) -> tuple[pl.DataFrame, list[str]]:
     with reading(path, "a table of foils"):
         if not file.rows:
             raise InputError(f"{path} has no rows under a header. Add a row for each pair.")
-        if not (form := next((own for own in forms if own.recognises(file)), None)):
+        if not (form := next((form for form in forms if form.recognises(file)), None)):
             raise InputError(
                 f"{path} has the columns {', '.join(sorted(file.columns))}. It needs the columns "
                 "image, caption and foil, or image, caption and label."

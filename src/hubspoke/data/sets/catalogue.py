@@ -86,7 +86,7 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _sets_folder(place: Path) -> Path:
-    """A data set from the Hugging Face hub has its tables in `data`."""
+    """The place itself, or its folder `data`, where the Hugging Face hub keeps the tables."""
     return place / "data" if (place / "data").is_dir() and not _files_in(place) else place
 
 
@@ -134,7 +134,7 @@ def _tables(places: Sequence[Path]) -> tuple[list[Joined], list[str]]:
 
 
 def _passed_over(folder: Path, named: Sequence[Path]) -> Iterator[str]:
-    """A warning for each thing in it that may hold a set, and is not read."""
+    """A warning for each thing in the folder that may hold a set, and is not read."""
     for path in sorted(folder.iterdir()):
         suffix = path.suffix.lower()
         if path.name.lower().startswith((".", "readme", "licen")) or path in named:
@@ -144,7 +144,7 @@ def _passed_over(folder: Path, named: Sequence[Path]) -> Iterator[str]:
         elif suffix in _PACKED:
             yield f"{path.name} is compressed, and was left out. Unpack it."
         elif path.is_dir():
-            if any(own.suffix.lower() in _SUFFIXES for own in path.glob("*")):
+            if any(inner.suffix.lower() in _SUFFIXES for inner in path.glob("*")):
                 yield f"The sets in {path} were left out. Name that folder too."
         elif suffix in _OTHER_TABLES:
             yield f"{path.name} was left out. Name it, or save it as CSV, JSON or Parquet."
@@ -204,13 +204,15 @@ def _unknown(file: SetFile) -> str:
     if not names:
         return f"{file} has no rows under a header, or is in no known layout. {_layouts()}"
 
-    def likeness(own: Format) -> float:
+    def likeness(layout: Format) -> float:
         """The mean, over both layouts' names, of each one's likeness to the other's nearest."""
-        ratios = [[difflib.SequenceMatcher(a=a, b=b).ratio() for b in names] for a in own.columns]
+        ratios = [
+            [difflib.SequenceMatcher(a=a, b=b).ratio() for b in names] for a in layout.columns
+        ]
         nearest = [*map(max, ratios), *map(max, zip(*ratios, strict=True))]
         return sum(nearest) / len(nearest)
 
-    nearest = max((own for own in (*table.FORMS, *FORMATS) if own.columns), key=likeness)
+    nearest = max((layout for layout in (*table.FORMS, *FORMATS) if layout.columns), key=likeness)
     lacking = [name for name in nearest.columns if name not in names]
     return (
         f"{file} is in no known layout. It has {', '.join(names)}. The nearest is "
@@ -221,7 +223,7 @@ def _unknown(file: SetFile) -> str:
 
 
 def _keys(content: object) -> list[str]:
-    """Those of a JSON object's first item, or else its own."""
+    """The keys of a JSON object's first item, or else those of the object."""
     if not isinstance(content, dict):
         return []
     first = next(iter(content.values()), None)
@@ -229,6 +231,6 @@ def _keys(content: object) -> list[str]:
 
 
 def _layouts() -> str:
-    titles = ", ".join(dict.fromkeys(str(own.title) for own in FORMATS))
-    forms = "; ".join(", ".join(own.columns) for own in table.FORMS)
+    titles = ", ".join(dict.fromkeys(str(layout.title) for layout in FORMATS))
+    forms = "; ".join(", ".join(form.columns) for form in table.FORMS)
     return f"Known are {titles}, and tables with the columns {forms}."

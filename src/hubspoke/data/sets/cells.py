@@ -60,7 +60,7 @@ class Cells:
         return unicodedata.normalize("NFC", str(self.cells[column]).strip())
 
     def id(self, *columns: str) -> str:
-        """Its item's id in the first of these columns that has one, or else its own number."""
+        """The item's id in the first of these columns that has one, or else the row's number."""
         return self.optional(*columns) or str(self.number)
 
     def name(self, column: str) -> str:
@@ -70,7 +70,7 @@ class Cells:
         return whole[1] if whole and self.source.has_whole_numbers(column) else text
 
     def split(self) -> str | None:
-        """That of a published benchmark's row, whose column of this name may mean anything."""
+        """The row's split, or None if the cell names none: a benchmark may use it otherwise."""
         return known_split(self.optional("split") or "")
 
     def text(self, column: str) -> str:
@@ -78,7 +78,7 @@ class Cells:
         return self._as_text(column, self.cells.get(column))
 
     def texts(self, column: str) -> list[str]:
-        """Those of a list, which may be printed. A cell with one text gives that."""
+        """The texts of a list, which may be printed. A cell with one text gives that."""
         try:
             elements = listed(self.cells.get(column))
         except ValueError as error:
@@ -136,7 +136,7 @@ class Cells:
             text = self._as_text(column, os.fspath(cell))
         else:
             text = self.name(column)
-        if path := self.source.own_file(text):
+        if path := self.source.file_named(text):
             self.source.given[path.as_posix()] = path
             return path.as_posix()
         return photo_key(text if PurePosixPath(text).suffix else text.strip() + suffix)

@@ -64,10 +64,10 @@ def _object(rng: random.Random) -> _Group:
 
 
 def _binding(rng: random.Random) -> _Group:
-    """The order in a caption says nothing of the order in its photo."""
+    """Two figures, and the same with swapped colours. A caption names them in random order."""
     a, b = rng.sample(_side_by_side(rng, is_across=rng.random() < 0.5), 2)
     swapped = a._replace(colour=b.colour), b._replace(colour=a.colour)
-    return [(list(own), f"{own[0].name} and {own[1].name}") for own in ((a, b), swapped)]
+    return [(list(shown), f"{shown[0].name} and {shown[1].name}") for shown in ((a, b), swapped)]
 
 
 def _position(rng: random.Random) -> _Group:
@@ -75,12 +75,14 @@ def _position(rng: random.Random) -> _Group:
     relations = ["to the left of", "to the right of"] if is_across else ["above", "below"]
     a, b = _side_by_side(rng, is_across=is_across)
     photos = [a, b], [a._replace(x=b.x, y=b.y), b._replace(x=a.x, y=a.y)]
-    group = [(own, f"{a.name} {r} {b.name}") for own, r in zip(photos, relations, strict=True)]
+    group = [
+        (figures, f"{a.name} {r} {b.name}") for figures, r in zip(photos, relations, strict=True)
+    ]
     return rng.sample(group, 2)
 
 
 def _count(rng: random.Random) -> _Group:
-    """Each photo has about as much colour in it, so that the amount does not tell the number."""
+    """Two numbers of one figure, with equal areas, so that the area does not tell the number."""
     colour, shape = rng.choice(list(COLOURS)), rng.choice(list(SHAPES))
     counts = rng.sample(list(_NUMBERS), 2)
     group = []
@@ -88,7 +90,7 @@ def _count(rng: random.Random) -> _Group:
         radius = 0.14 * (min(counts) / count) ** 0.5
         figures = []
         for cell in rng.sample(range(9), count):
-            x, y = ((own + 0.5) / 3 + rng.uniform(-0.02, 0.02) for own in divmod(cell, 3))
+            x, y = ((third + 0.5) / 3 + rng.uniform(-0.02, 0.02) for third in divmod(cell, 3))
             figures.append(_Figure(colour, shape, x, y, radius))
         group.append((figures, f"{_NUMBERS[count]} {colour} {shape}s"))
     return group

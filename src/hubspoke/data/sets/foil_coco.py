@@ -45,7 +45,7 @@ def _by_caption_id(content: Any, path: Path, split: str | None = None) -> Iterab
 
 
 def _with_one_original(captions: list[Caption]) -> list[Caption]:
-    """An original may be listed again with each of its foils."""
+    """The captions without repeats of their original, which a file may list with each foil."""
     originals = [caption for caption in captions if not caption.foiled]
     foils = [caption for caption in captions if caption.foiled]
     return originals[:1] + foils if foils else originals

@@ -32,7 +32,7 @@ def _recognises(file: SetFile) -> bool:
 
 def _read(file: SetFile) -> dict[str, Contents]:
     coco = read_coco([file.path], [])
-    aspects = {box.photo: box.photo_aspect for own in coco.scenes.values() for box in own.boxes}
+    aspects = {box.photo: box.photo_aspect for scene in coco.scenes.values() for box in scene.boxes}
     sets, warnings = {}, [_WARNING.format(file.path.name)]
     for name, derive in (("object", _objects), ("position", _positions)):
         rng = random.Random(stream("derived groups", name))

@@ -31,18 +31,20 @@ def _read_eqben(file: SetFile) -> dict[str, Contents]:
     by_source: dict[str, list[Item]] = {}
     for row in file.rows:
         item = _item(row, ("image0", "image1"), ("caption0", "caption1"), None)
-        folders = [own for own in PurePosixPath(item[0].photo).parts if own.startswith("eqben")]
+        folders = [part for part in PurePosixPath(item[0].photo).parts if part.startswith("eqben")]
         source, _, kind = (folders or ["all"])[0].removeprefix("eqben").partition("_")
-        by_source.setdefault(source, []).append([own._replace(group=kind or None) for own in item])
+        by_source.setdefault(source, []).append(
+            [cell._replace(group=kind or None) for cell in item]
+        )
     # Its light release has a JPEG for each photo, under annotations that still name the PNG.
     return {
-        source: Contents(grid_rows(own), kind=Grid, other_suffix=".jpg")
-        for source, own in by_source.items()
+        source: Contents(grid_rows(items), kind=Grid, other_suffix=".jpg")
+        for source, items in by_source.items()
     }
 
 
 def _read_mmvp(file: SetFile) -> Contents:
-    """Two rows in a row are a pair. The columns are an id, a type and a statement, by position."""
+    """Reads MMVP-VLM, in which each two rows are a group, and the first column is the id."""
     if len(file.rows) % 2:
         raise InputError(f"{file} has an odd number of rows, but MMVP-VLM's come in pairs.")
     # pandas writes its index first, in a column with no name, or with this one.
@@ -51,7 +53,7 @@ def _read_mmvp(file: SetFile) -> Contents:
         if len(kinds := {row.text("type").strip() for row in rows}) > 1:
             raise rows[1].error("its type is not that of the row above, with which it is a pair.")
         kind, ids = kinds.pop(), [row.name(number).strip() for row in rows]
-        photos = [photo_key(f"{kind}/{own}.jpg") for own in ids]
+        photos = [photo_key(f"{kind}/{id_}.jpg") for id_ in ids]
         captions = [f"a photo of {row.text('statement')}" for row in rows]
         items.append(grid(photos, captions, id=ids[0], group=kind))
     return Contents(grid_rows(items), kind=ImageGrid)

@@ -39,12 +39,12 @@ def photo_choice_rows(items: Iterable[Item]) -> pl.DataFrame:
 
 
 def grid_rows(items: Iterable[Item]) -> pl.DataFrame:
-    """Each photo's true caption and its foil are a pair too."""
+    """The rows of two-by-two groups, in which each photo's caption and foil are a pair too."""
     return photo_choice_rows(items).with_columns(pair=pl.int_range(pl.len(), dtype=pl.Int64) // 2)
 
 
 def _numbered(numbered: tuple[int, Item]) -> Item:
-    """Rows that are all true, or all false, make no item."""
+    """The rows with their item's number, unless they are all true or all false."""
     number, rows = numbered
     is_item = len({row.foiled for row in rows}) == 2
     return [row._replace(item=number) for row in rows] if is_item else rows

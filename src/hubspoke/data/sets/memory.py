@@ -24,13 +24,13 @@ class TableSource(SetFile):
     def __str__(self) -> str:
         return f'The table "{self._name}"'
 
-    def own_file(self, name: str) -> Path | None:
+    def file_named(self, name: str) -> Path | None:
         path = Path(name).expanduser()
-        is_own = (self._search_here or path.is_absolute()) and path.is_file()
-        return path.absolute() if is_own else None
+        is_found = (self._search_here or path.is_absolute()) and path.is_file()
+        return path.absolute() if is_found else None
 
     def _records(self) -> Records:
-        """The bytes in a list or in pandas are shared. Those of other tables would be copies."""
+        """The rows. Photos' bytes are stowed, except in a list or pandas, which share them."""
         is_copied = isinstance(self._table, pl.DataFrame | pl.LazyFrame) or _is_data_set(
             self._table
         )
@@ -54,7 +54,7 @@ def has_splits(value: object) -> bool:
 
 
 def _is_data_set(value: object) -> bool:
-    """A streamed one that does not know its columns is taken as any other rows are."""
+    """Whether it is a Hugging Face data set. A streamed one must know its columns."""
     is_streamed = _is(value, "datasets", "IterableDataset") and getattr(value, "features", None)
     return bool(is_streamed) or _is(value, "datasets", "Dataset")
 
@@ -77,5 +77,5 @@ def _records_of(table: Any) -> Iterable[Any]:
 
 
 def _is(value: object, module: str, name: str) -> bool:
-    """A library that is not imported has made no value, so hubspoke needs none of them."""
+    """Whether the value is of a library's class. This never imports the library."""
     return module in sys.modules and isinstance(value, getattr(sys.modules[module], name, ()))

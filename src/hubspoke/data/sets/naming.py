@@ -23,11 +23,11 @@ def unique_names(sets: Sequence[Found], *, reserved: Sequence[str] = ()) -> list
 
 
 def check_names(names: Sequence[str], sets: Sequence[Found], reserved: Sequence[str]) -> None:
-    for place, (name, own) in enumerate(zip(names, sets, strict=True)):
+    for place, (name, found) in enumerate(zip(names, sets, strict=True)):
         if name in names[:place] or name.rpartition("/")[2] in reserved:
             raise InputError(
-                f'{own.file}: the results already use the name "{name}". Rename the file, or in an '
-                "audit write NAME=PATH."
+                f'{found.file}: the results already use the name "{name}". Rename the file, or '
+                "in an audit write NAME=PATH."
             )
 
 

@@ -27,7 +27,7 @@ def _item(row: Cells) -> Item:
 
 
 def _read_flat(file: SetFile) -> Contents:
-    """lmms-eval's copy has a row for each question on each photo."""
+    """Reads lmms-eval's copy, which has a row for each question on each photo."""
     if len(file.rows) % 4:
         raise InputError(f"{file} has {len(file.rows):,} rows, but NaturalBench's come in fours.")
     fours = [file.rows[start : start + 4] for start in range(0, len(file.rows), 4)]
@@ -36,7 +36,7 @@ def _read_flat(file: SetFile) -> Contents:
 
 
 def _flat_item(rows: Sequence[Cells]) -> Item:
-    """Where there are no answers, the four rows go yes, no, no, yes."""
+    """The group of four rows. If they have no answers, these are yes, no, no and yes."""
     first, *middle, last = asked = [(r.photo("image"), _question(r, "question")) for r in rows]
     if set(middle) != {(first[0], last[1]), (last[0], first[1])}:
         raise rows[0].error("this row and the next three are not two questions on two photos.")
@@ -55,7 +55,7 @@ def _grid(
     *,
     group: str | None,
 ) -> Item:
-    """`answers` are in the order of `CELLS`."""
+    """Two photos by two questions. `answers` are in the order of `CELLS`."""
     if answers not in ([True, False, True, False], [False, True, False, True]):
         raise row.error("each question needs the answer yes on one photo and no on the other.")
     ordered = questions if answers[0] else questions[::-1]

@@ -24,7 +24,7 @@ class ClassName(str):
 
 
 def with_class_names(row: dict[str, Any], classes: Mapping[str, Sequence[str]]) -> dict[str, Any]:
-    """A Hugging Face data set stores a class as its number, and "yes" may well be 0."""
+    """The row with each Hugging Face class as its name, since "yes" may have the number 0."""
     return row | {
         column: ClassName.of(number, names) if number >= 0 else None
         for column, names in classes.items()
@@ -63,7 +63,7 @@ def parquet_records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _batch_size(metadata: Any) -> int:
-    """Rows of text are read many at a time, and rows with photos few."""
+    """How many rows to read at a time: many of text, and few with photos."""
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     widest = max((group.total_byte_size / max(group.num_rows, 1) for group in groups), default=0)
     # A photo that recurs is stored once, so the stored size can be far below the size when read.

@@ -9,13 +9,13 @@ from hubspoke.measures.shapes.questions import Questions
 
 
 def _read(question: str, answer: str, file: SetFile) -> Contents | dict[str, Contents]:
-    """The copy on Hugging Face has all three sets in one table, by `category`."""
+    """One set, or one for each `category`: the copy on Hugging Face has three in one table."""
     by_category: dict[str, list[Caption]] = {}
     for row in file.rows:
         asked = row.photo("image"), row.text(question), not row.is_true(answer)
-        own = by_category.setdefault(row.optional("category") or "all", [])
-        own.append(Caption(*asked, id=row.id("question_id"), split=row.split()))
-    sets = {name: Contents(foil_set(own), kind=Questions) for name, own in by_category.items()}
+        questions = by_category.setdefault(row.optional("category") or "all", [])
+        questions.append(Caption(*asked, id=row.id("question_id"), split=row.split()))
+    sets = {name: Contents(foil_set(rows), kind=Questions) for name, rows in by_category.items()}
     return sets if len(sets) > 1 else sets.popitem()[1]
 
 

@@ -40,11 +40,11 @@ def _check(shards: dict[Path, re.Match[str]], *, is_named: bool) -> list[str]:
     (first, shard), *_ = shards.items()
     total, by_number = int(shard[3]), dict[int, Path]()
     for path, other in shards.items():
-        twin = by_number.setdefault(int(other[2]), path)
-        if twin != path or int(other[3]) != total:
+        earlier = by_number.setdefault(int(other[2]), path)
+        if earlier != path or int(other[3]) != total:
             raise InputError(
-                f"{first if twin == path else twin} and {path.name} are shards of two versions of "
-                "one table. Remove those of the older version."
+                f"{first if earlier == path else earlier} and {path.name} are shards of two "
+                "versions of one table. Remove those of the older version."
             )
     if len(shards) >= total:
         return []

@@ -17,7 +17,7 @@ from hubspoke.errors import InputError
 
 
 class SetFile:
-    """It is parsed once, however many formats look at it.
+    """A file of sets, which is parsed once however many formats look at it.
 
     Attributes:
         path: the file, or the first of a table's shards.
@@ -61,7 +61,7 @@ class SetFile:
         return isinstance(first, dict) and set(keys) <= set(first)
 
     def items_by_key(self) -> Iterator[tuple[str, Cells]]:
-        """Those of a JSON object of items."""
+        """The key and the cells of each item, in a file that is a JSON object of items."""
         check_rows(len(self.json), self)
         for number, (key, record) in enumerate(self.json.items(), 1):
             place = f"{self}, item {key}"
@@ -69,7 +69,7 @@ class SetFile:
 
     @cached_property
     def rows(self) -> list[Cells]:
-        """None are found in a JSON file that is no list of objects."""
+        """The table's rows. A JSON file that is no list of objects has none."""
         rows = []
         for number, (place, record) in enumerate(self._records(), 1):
             check_rows(number, self)
@@ -84,7 +84,7 @@ class SetFile:
         return set(names) <= set(self.columns)
 
     def has_whole_numbers(self, column: str) -> bool:
-        """Whether every cell of the column is one."""
+        """Whether every filled cell of the column is a whole number."""
         if column not in self._has_whole_numbers:
             cells = (str(row.cells.get(column)) for row in self.rows if row.has(column))
             self._has_whole_numbers[column] = all(map(WHOLE_NUMBER.fullmatch, cells))
@@ -107,7 +107,7 @@ class SetFile:
         for name in ("json", "rows"):
             vars(self).pop(name, None)
 
-    def own_file(self, name: str) -> Path | None:
+    def file_named(self, name: str) -> Path | None:
         """The file that a cell names by itself, with no search of the folders of photos."""
         return None
 

@@ -33,7 +33,7 @@ def _with_foils(file: SetFile) -> Contents:
 
 
 def _caption_and_foil(row: Cells) -> Item:
-    """Either cell may hold a list."""
+    """The item of a row with a caption and a foil. Either cell may hold a list."""
     filled = list(filter(row.has, ("caption", "foil")))
     if len(filled) == 1 and row.source.columns == _OF_A_RUN:
         return [Caption(row.photo("image"), row.text(*filled), filled == ["foil"], **_shared(row))]
@@ -52,13 +52,14 @@ def _caption_and_foil(row: Cells) -> Item:
 
 
 def _with_labels(file: SetFile) -> Contents:
-    """A `pair` is one photo's captions, or one caption's photos."""
+    """Reads labelled captions. A `pair` is one photo's captions, or one caption's photos."""
     by_photo: dict[object, Item] = {}
     by_caption: dict[object, Item] = {}
     for row in file.rows:
-        own, pair = _labelled(row, "caption"), row.optional("pair")
-        by_photo.setdefault((own.photo, own.view, pair) if pair else row.number, []).append(own)
-        by_caption.setdefault((own.caption, pair) if pair else row.number, []).append(own)
+        labelled, pair = _labelled(row, "caption"), row.optional("pair")
+        shown = labelled.photo, labelled.view
+        by_photo.setdefault((*shown, pair) if pair else row.number, []).append(labelled)
+        by_caption.setdefault((labelled.caption, pair) if pair else row.number, []).append(labelled)
     of_photos = _rows_in_items(by_caption.values())
     if not _rows_in_items(by_photo.values()) and 2 * of_photos >= len(file.rows):
         return Contents(items.photo_choice_rows(by_caption.values()), kind=PhotoChoice)
@@ -80,17 +81,17 @@ def _with_labels(file: SetFile) -> Contents:
 
 
 def _of_one_photo(together: list[Item]) -> Contents:
-    ranked = [own for own in together if _rows_in_items([own])]
+    ranked = [item for item in together if _rows_in_items([item])]
     if 2 * sum(map(len, ranked)) >= sum(map(len, together)):
-        if any(sum(not row.foiled for row in own) > 1 for own in ranked):
+        if any(sum(not row.foiled for row in item) > 1 for item in ranked):
             return Contents(items.choice_rows(together), kind=AllPositives)
-        if any(len(own) > 2 for own in ranked):
+        if any(len(item) > 2 for item in ranked):
             return Contents(items.choice_rows(together), kind=Choice)
     return Contents(items.pair_rows(together))
 
 
 def _rows_in_items(together: Iterable[Item]) -> int:
-    return sum(len(own) for own in together if len({row.foiled for row in own}) == 2)
+    return sum(len(item) for item in together if len({row.foiled for row in item}) == 2)
 
 
 def _questions(file: SetFile) -> Contents:

@@ -30,7 +30,7 @@ _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 def is_empty(cell: object) -> bool:
-    """pandas has NaN, NA or NaT in an empty cell."""
+    """Whether a cell is blank, None, or one of pandas' NaN, NA and NaT."""
     if isinstance(cell, str):
         return bool(_INVISIBLE.fullmatch(cell))
     if isinstance(cell, float | np.floating):
@@ -77,12 +77,12 @@ def _is_printed_list(cell: object) -> bool:
 
 
 def _has_no_text(cell: object) -> bool:
-    """A date or a decimal prints as it was typed. Bytes, a record and a photo do not."""
+    """Whether it is bytes, a record or a photo. A date or a decimal prints as it was typed."""
     return isinstance(cell, dict | bytes) or hasattr(cell, "open") or hasattr(cell, "getpixel")
 
 
 def _unquoted(text: str) -> str:
-    """JSON comes first, since only it joins the two escapes that it writes for an emoji."""
+    """The text inside the quotes. JSON is tried first, as only it joins an emoji's two escapes."""
     try:
         return str(json.loads(text, strict=False))
     except json.JSONDecodeError:

@@ -16,7 +16,7 @@ _NAME = re.compile(r"(.+?)_(left_of|right_of|on|under|in-front_of|behind)_(.+)")
 
 
 def _read_staged(file: SetFile) -> Contents:
-    """The true caption comes first. A photo's name tells its objects and their relation."""
+    """Reads the staged photos, whose names tell their objects. The true caption comes first."""
     sets: dict[str, int] = {}
     items, scenes = [], {}
     for row in file.rows:
@@ -42,7 +42,7 @@ def _is_list_of_triples(file: SetFile) -> bool:
 
 
 def _read_found(file: SetFile) -> Contents:
-    """Only the file's name says whose ids it has, and COCO's and Visual Genome's overlap."""
+    """Reads a set on COCO or Visual Genome. Their ids overlap, so the file's name says which."""
     source = file.path.name.lower().partition("_")[0]
     if source not in ("coco", "vg"):
         raise InputError(

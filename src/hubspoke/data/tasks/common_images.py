@@ -17,7 +17,7 @@ def common_photos(photos: Mapping[str, Collection[str]]) -> set[str]:
     """The photos that every task has."""
     common = set.intersection(*map(set, photos.values()))
     if not common:
-        counts = ", ".join(f"{task} has {len(set(own)):,}" for task, own in photos.items())
+        counts = ", ".join(f"{task} has {len(set(names)):,}" for task, names in photos.items())
         raise InputError(
             f"No photo is in every pre-training task ({counts}). Use files about the same photos, "
             "remove a task's files to have it derived, or set data.common_images = false."
@@ -49,7 +49,9 @@ def match(
     matched: dict[str, list[RetrievalItem]] = {task: [] for task in tasks}
     for photo in sorted(common_photos(grouped)):
         rng = random.Random(stream("common images", seed, photo))
-        pools = {task: rng.sample(own[photo], len(own[photo])) for task, own in grouped.items()}
+        pools = {
+            task: rng.sample(items[photo], len(items[photo])) for task, items in grouped.items()
+        }
         for task, items in _match_photo(pools).items():
             matched[task] += items
     return matched

@@ -32,8 +32,8 @@ def read_vqa(
         with reading(path, "a VQA annotations file"):
             for row in load_json(path)["annotations"]:
                 answer = str(row["multiple_choice_answer"])
-                number, own = row["question_id"], (answer, row.get("question_type"))
-                if answers.setdefault(number, own)[0] != answer:
+                number, answered = row["question_id"], (answer, row.get("question_type"))
+                if answers.setdefault(number, answered)[0] != answer:
                     raise ValueError(f"the question id {number} has two answers")
     read: dict[int, Question] = {}
     for path in questions:
@@ -57,7 +57,7 @@ def read_vqa(
 
 
 def with_candidates(questions: Sequence[Question], *, seed: int) -> list[RetrievalItem]:
-    """Keeps a question's own list, or draws frequent, same-type and random wrong answers."""
+    """Items with their file's candidates, or with frequent, same-type and random ones."""
     counts = Counter(question.answer for question in questions)
     everything = sorted(counts)
     frequent = [answer for answer, _ in counts.most_common(2 * _FREQUENT)]
