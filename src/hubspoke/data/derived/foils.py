@@ -18,6 +18,7 @@ from hubspoke.data.derived.nouns import (
     overlapping_names,
     plural,
 )
+from hubspoke.data.images.names import portable_name
 from hubspoke.files import stream
 
 _MAX_SWAPS = 12
@@ -26,7 +27,7 @@ _SWAP_COLUMNS = ("photo", "caption", "foil", "true_word", "foil_word", "before",
 
 def captions_from_boxes(photo: str, scene: Scene, *, seed: int) -> list[str]:
     """Plain captions for a photo that has none, one on each of up to three categories."""
-    rng = random.Random(stream("captions", seed, photo))
+    rng = random.Random(stream("captions", seed, portable_name(photo)))
     counts = Counter(box.category for box in scene.boxes)
     openings = ("A photo with", "A picture that shows", "You can see", "This scene has")
     return [
@@ -48,7 +49,7 @@ def possible_swaps(
     relatives, overlapping = _relatives(boxed, supercategories), overlapping_names(supercategories)
     rows = []
     for photo, scene in sorted(scenes.items()):
-        rng = random.Random(stream("swaps", seed, photo))
+        rng = random.Random(stream("swaps", seed, portable_name(photo)))
         present = scene.categories
         barred = present.union(*map(vocabulary.hinted, scene.captions))
         barred = barred.union(*(overlapping.get(name, ()) for name in barred))

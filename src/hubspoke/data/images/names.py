@@ -1,5 +1,6 @@
 """The names that annotations give photos, and when two of them mean one photo."""
 
+import itertools
 import re
 import unicodedata
 from collections import Counter
@@ -13,6 +14,7 @@ SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", 
 COCO_2014_NAME = re.compile(r"COCO_(?:train|val|test)201[45]_(\d{12})\.jpg", re.IGNORECASE)
 COCO_2017_NAME = re.compile(r"0{6}\d{6}\.jpg")
 COCO_FOLDER = re.compile(r"(train|val|test|unlabeled)201[457]")
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 _ADDRESS = re.compile(r"(?:https?|s3|gs|azure-blob)://[^?#]+")
 
 
@@ -45,6 +47,27 @@ def is_of_coco(path: Path) -> bool:
 
 def file_name(key: str) -> str:
     return key.rpartition("/")[2]
+
+
+def portable_name(key: str) -> str:
+    """A name to seed a draw with, wherever the data lies: an absolute one loses its folders."""
+    return file_name(key) if _ABSOLUTE.match(key) else key
+
+
+def portable_names(keys: Iterable[str]) -> dict[str, str]:
+    """As `portable_name`, but absolute namesakes keep the folders below the one that they share."""
+    portable: dict[str, str] = {}
+    namesakes: dict[str, list[str]] = {}
+    for key in dict.fromkeys(keys):
+        if _ABSOLUTE.match(key):
+            namesakes.setdefault(file_name(key), []).append(key)
+        else:
+            portable[key] = key
+    for paths in namesakes.values():
+        levels = zip(*(path.split("/")[:-1] for path in paths), strict=False)
+        shared = len(list(itertools.takewhile(lambda folders: len(set(folders)) == 1, levels)))
+        portable |= {path: path.split("/", shared)[-1] for path in paths}
+    return portable
 
 
 def endings(key: str) -> list[str]:

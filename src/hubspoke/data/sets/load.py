@@ -8,6 +8,7 @@ import polars as pl
 
 from hubspoke.data.account import BEYOND_LIMIT, UNUSABLE_PHOTO, item_numbers
 from hubspoke.data.benchmark import Benchmark, Items
+from hubspoke.data.images.names import portable_names
 from hubspoke.data.images.photo import Photo, View
 from hubspoke.data.limits import check_captions
 from hubspoke.data.records import has_both_labels
@@ -79,10 +80,9 @@ def _limited(read_set: ReadSet, limit: int) -> ReadSet:
     rows, scenes = read_set.contents.rows, read_set.contents.scenes
     items = item_numbers(rows)
     firsts = items.unique(maintain_order=True)
-    order = {
-        item: stream("limit", scenes.get(photo, photo))
-        for item, photo in zip(firsts, rows["photo"].gather(firsts), strict=True)
-    }
+    photos = rows["photo"].gather(firsts).to_list()
+    keys = portable_names(photos) | dict(scenes)
+    order = {item: stream("limit", keys[photo]) for item, photo in zip(firsts, photos, strict=True)}
     kept = sorted(order, key=order.__getitem__)[:limit]
     limited = read_set.without(~items.is_in(kept), BEYOND_LIMIT)
     if not has_both_labels(limited.contents.rows):

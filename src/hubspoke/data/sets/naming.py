@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from hubspoke.data.sets.catalogue import Found
+from hubspoke.data.sets.memory import TableSource
 from hubspoke.errors import InputError
 
 
@@ -66,4 +67,7 @@ def _labels(folders: Collection[Path]) -> dict[Path, str]:
 
 
 def _folder(found: Found) -> Path:
+    """The folder of a set's file. A table in memory gets a stand-in, not the current folder."""
+    if isinstance(found.file, TableSource):
+        return Path("memory")
     return Path(os.path.abspath(found.file.path)).parent

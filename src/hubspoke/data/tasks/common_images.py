@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from hubspoke.data.derived.nouns import plural
+from hubspoke.data.images.names import portable_name
 from hubspoke.data.records import Box, RetrievalItem, by_photo
 from hubspoke.errors import InputError
 from hubspoke.files import stream
@@ -48,7 +49,7 @@ def match(
     grouped = {task: by_photo(items) for task, items in tasks.items()}
     matched: dict[str, list[RetrievalItem]] = {task: [] for task in tasks}
     for photo in sorted(common_photos(grouped)):
-        rng = random.Random(stream("common images", seed, photo))
+        rng = random.Random(stream("common images", seed, portable_name(photo)))
         pools = {
             task: rng.sample(items[photo], len(items[photo])) for task, items in grouped.items()
         }
