@@ -8,7 +8,7 @@ import tomllib
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 from polars.exceptions import PolarsError
@@ -16,6 +16,7 @@ from safetensors import SafetensorError
 
 from hubspoke.data.limits import MOST_BYTES
 from hubspoke.errors import InputError
+from hubspoke.litter import is_litter
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -84,6 +85,11 @@ def _not_text(path: Path) -> str:
 def read_toml(path: Path) -> dict[str, Any]:
     with reading(path, "a study file in TOML"):
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+
+
+def is_in_litter(name: str) -> bool:
+    """Whether a relative path names litter, or passes through a folder that is litter."""
+    return any(is_litter(PurePath(part)) for part in name.split("/"))
 
 
 def by_unique(kind: str, pairs: Iterable[tuple[Key, Value]]) -> dict[Key, Value]:

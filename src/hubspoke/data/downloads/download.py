@@ -18,6 +18,7 @@ from hubspoke.data.downloads.download_sources import (
     Repository,
 )
 from hubspoke.data.downloads.fetching import TransferError, fetch, remote_size
+from hubspoke.data.reading import is_in_litter
 from hubspoke.errors import InputError, suggest
 from hubspoke.files import file_digest, write_text, writing
 from hubspoke.progress import note, progress
@@ -150,7 +151,7 @@ def _is_cut(path: Path, suffix: str) -> bool:
 
 
 def _unpack(archive: Path, target: Path) -> Sequence[str]:
-    """Unpacks a zip, with links as plain files, and gives the names of its files."""
+    """Unpacks a zip, without its litter and with links as plain files, and lists its files."""
     with zipfile.ZipFile(archive) as zipped:
         members = [member for member in zipped.infolist() if not member.is_dir()]
         root = target.resolve()
@@ -160,6 +161,7 @@ def _unpack(archive: Path, target: Path) -> Sequence[str]:
                     f'{archive} would put "{member.filename}" outside {target}, so nothing of it '
                     "was unpacked. Remove it, and fetch it from its makers."
                 )
+        members = [member for member in members if not is_in_litter(member.filename)]
         with writing(target), progress(f"Unpacking {archive.name}", len(members)) as advance:
             target.mkdir(exist_ok=True)
             if (size := sum(member.file_size for member in members)) > shutil.disk_usage(root).free:
@@ -183,4 +185,4 @@ def _is_unpacked(remote: Remote, folder: Path) -> bool:
     if not (receipt := _receipt(remote, folder)).exists():
         return False
     names = receipt.read_text(encoding="utf-8").splitlines()
-    return all((folder / remote.folder / name).exists() for name in names)
+    return all((folder / remote.folder / name).exists() or is_in_litter(name) for name in names)

@@ -6,6 +6,8 @@ import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from hubspoke.litter import is_litter
+
 
 def photo_folders(path: Path) -> list[Path]:
     """Where a file's names may start: in its subset's folder, as in CVAT, or beside the file."""
@@ -23,7 +25,8 @@ def subset_prefix(path: Path, names: Collection[str], listed: Sequence[Path]) ->
     """
     path = Path(os.path.abspath(path))
     siblings = path.parent.glob(f"{glob.escape(path.stem.partition('_')[0])}_*.json")
-    cousins = (folder / path.name for folder in path.parent.parent.glob("*/"))
+    folders = (folder for folder in path.parent.parent.glob("*/") if not is_litter(folder))
+    cousins = (folder / path.name for folder in folders)
     others = [other for other in (*listed, *siblings, *cousins) if os.path.isfile(other)]
     homes = {folder for other in others for folder in photo_folders(other)}
     if not (

@@ -20,14 +20,16 @@ from hubspoke.data.images.names import (
     is_of_coco,
     photo_key,
 )
+from hubspoke.data.reading import is_in_litter
 from hubspoke.errors import InputError
+from hubspoke.litter import is_litter
 
 
 class PhotoFolders:
-    """The photos under some folders, at any depth.
+    """The photos under some folders, at any depth. Litter is found only by its whole name.
 
     Attributes:
-        passed_over: their other files, but for hidden ones.
+        passed_over: their other files.
         warnings: what had to be assumed, to find the names so far.
     """
 
@@ -54,9 +56,9 @@ class PhotoFolders:
         return ", ".join(map(str, self._roots))
 
     def __iter__(self) -> Iterator[Path]:
-        """Every photo, but no hidden file."""
+        """Every photo that is no litter."""
         paths = (path for named in self._named.values() for path in named)
-        return iter(sorted(path for path in paths if not path.name.startswith(".")))
+        return iter(sorted(path for path in paths if not is_litter(path)))
 
     def find(self, names: Collection[str], beside: Sequence[Path] = ()) -> dict[str, Path]:
         """The file of each name that has one. The names are from one source, in a folder `beside`.
@@ -107,15 +109,20 @@ class PhotoFolders:
     def _add(self, folder: Path, names: list[str]) -> None:
         self._inner.add(place := _key(folder).lower())
         for name in sorted(names):
-            if os.path.splitext(name)[1].lower() in self._suffixes:
-                self._named.setdefault(photo_key(name).lower(), []).append(folder / name)
+            path, is_photo = folder / name, os.path.splitext(name)[1].lower() in self._suffixes
+            if is_photo:
+                self._named.setdefault(photo_key(name).lower(), []).append(path)
+            if is_litter(path):
+                continue
+            if is_photo:
                 self._with_photos.add(place)
-            elif not name.startswith("."):
-                self.passed_over.append(folder / name)
+            else:
+                self.passed_over.append(path)
 
     def _at(self, name: str, beside: Sequence[Path]) -> list[Path]:
-        """The file that an absolute name, or one that starts with `..`, leads to."""
-        if not (os.path.isabs(name) or name.startswith("../")):
+        """The file of a name that is absolute, starts with `..`, or has a hidden folder."""
+        folder = name.rpartition("/")[0]
+        if not (os.path.isabs(name) or name.startswith("../") or is_in_litter(folder)):
             return []
         for bases in (beside, self._roots):
             paths = dict.fromkeys(Path(os.path.abspath(base / name)) for base in bases)
@@ -274,10 +281,11 @@ def _folders_at(above: Path, ending: str) -> list[Path]:
 
 
 def _walk(folder: Path, above: frozenset[str] = frozenset()) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder with its files. Links are followed, unless back to a folder that they are in."""
+    """Each folder that is no litter, with its files. Links are followed, unless they loop."""
     if (real := os.path.realpath(folder)) in above:
         return
     _, children, names = next(os.walk(folder), (folder, [], []))
     yield folder, names
     for child in sorted(children):
-        yield from _walk(folder / child, above | {real})
+        if not is_litter(folder / child):
+            yield from _walk(folder / child, above | {real})

@@ -28,6 +28,7 @@ from hubspoke.data.sets.shards import Joined, join_shards
 from hubspoke.data.sets.source import SetFile
 from hubspoke.data.sets.values import PLACEHOLDERS
 from hubspoke.errors import InputError
+from hubspoke.litter import is_litter
 
 FORMATS = (
     foil_coco.FORMAT,
@@ -81,8 +82,8 @@ def foil_files(places: Sequence[Path]) -> list[Path]:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    visible = (path for path in sorted(folder.iterdir()) if not path.name.startswith("."))
-    return [path for path in visible if path.suffix.lower() in _SUFFIXES]
+    paths = (path for path in sorted(folder.iterdir()) if not is_litter(path))
+    return [path for path in paths if path.suffix.lower() in _SUFFIXES]
 
 
 def _sets_folder(place: Path) -> Path:
@@ -137,14 +138,14 @@ def _passed_over(folder: Path, named: Sequence[Path]) -> Iterator[str]:
     """A warning for each thing in the folder that may hold a set, and is not read."""
     for path in sorted(folder.iterdir()):
         suffix = path.suffix.lower()
-        if path.name.lower().startswith((".", "readme", "licen")) or path in named:
+        if is_litter(path) or path.name.lower().startswith(("readme", "licen")) or path in named:
             continue
         if suffix in WORKBOOKS:
             yield f"{path.name} is a workbook, and was left out. Save its sheet as CSV."
         elif suffix in _PACKED:
             yield f"{path.name} is compressed, and was left out. Unpack it."
         elif path.is_dir():
-            if any(inner.suffix.lower() in _SUFFIXES for inner in path.glob("*")):
+            if any(p.suffix.lower() in _SUFFIXES and not is_litter(p) for p in path.glob("*")):
                 yield f"The sets in {path} were left out. Name that folder too."
         elif suffix in _OTHER_TABLES:
             yield f"{path.name} was left out. Name it, or save it as CSV, JSON or Parquet."
