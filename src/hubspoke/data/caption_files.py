@@ -132,7 +132,7 @@ def _add_table(found: Captions, file: SetFile) -> None:
     by_photo: dict[str, list[object]] = {}
     for row in file.rows:
         photo = _photo(row, of_photo)
-        by_photo.setdefault(photo, []).extend(row.texts(of_caption))
+        by_photo.setdefault(photo, []).extend(row.captions(of_caption))
         if split := _split(row):
             found.splits.append((photo, split))
     found.add(by_photo, file.path)

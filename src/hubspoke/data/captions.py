@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from hubspoke.data.sets.values import fault_of, is_empty, is_error, listed
+from hubspoke.data.sets.values import fault_of, is_empty_caption, is_error, listed
 from hubspoke.errors import InputError
 
 
@@ -24,7 +24,7 @@ def usable_captions(
     lost = []
     for photo, cells in by_photo.items():
         for text in (text for cell in cells for text in listed(cell) or [cell]):
-            if is_empty(text) or is_error(text) or listed(text) == []:
+            if is_empty_caption(text) or is_error(text) or listed(text) == []:
                 lost.append(photo)
             elif fault := fault_of(text):
                 raise InputError(f'{path}: a caption of "{photo}" {fault}')

@@ -52,8 +52,8 @@ def _item(row: Cells, group: str | None, part: int | None) -> Item:
         row.cells |= {f"bbox_{name}": value for name, value in box.items()}
     return choice(
         row.photo("image" if "image" in row.cells else "image_path"),
-        [row.text("true_caption")],
-        [row.text("false_caption")],
+        [row.caption("true_caption")],
+        [row.caption("false_caption")],
         id=row.id(),
         split=row.split(),
         group=group,
@@ -66,7 +66,7 @@ def _read_order(file: SetFile) -> Contents:
     shuffles = [name for name in file.columns if name.startswith("hard_text_")]
     items, unchanged = [], 0
     for row in file.rows:
-        caption, foils = row.text("correct_caption"), list(map(row.text, shuffles))
+        caption, foils = row.caption("correct_caption"), list(map(row.caption, shuffles))
         unchanged += caption in foils
         items.append(choice(row.photo("images"), [caption], foils, id=row.id(), split=row.split()))
     warning = (

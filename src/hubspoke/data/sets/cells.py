@@ -4,6 +4,7 @@ import math
 import os
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,14 @@ from hubspoke.data.images.names import photo_key
 from hubspoke.data.images.photo import Photo, PhotoBytes, Pixels, view_of
 from hubspoke.data.sets.parquet import ClassName
 from hubspoke.data.sets.stowed import Stowed
-from hubspoke.data.sets.values import fault_of, is_empty, is_error, listed
+from hubspoke.data.sets.values import (
+    caption_fault,
+    fault_of,
+    is_empty,
+    is_empty_caption,
+    is_error,
+    listed,
+)
 from hubspoke.data.splits import known_split
 from hubspoke.errors import InputError
 
@@ -24,6 +32,8 @@ if TYPE_CHECKING:
 
 Given = Path | Photo
 """A photo that need not be searched for."""
+_Check = Callable[[object], str | None]
+"""Gives a cell's fault, if it has one."""
 _IS_TRUE = dict.fromkeys(
     ("1", "1.0", "true", "yes", "original", "positive", "correct", "match"), True
 )
@@ -49,6 +59,10 @@ class Cells:
     def has(self, column: str) -> bool:
         """Whether the cell is not empty."""
         return not is_empty(self.cells.get(column))
+
+    def has_caption(self, column: str) -> bool:
+        """As `has`, for a caption, in which a text such as "nan" stands for an empty cell."""
+        return not is_empty_caption(self.cells.get(column))
 
     def optional(self, *columns: str) -> str | None:
         """The first of these cells that is not empty, trimmed, with its accents in one form."""
@@ -79,15 +93,15 @@ class Cells:
 
     def texts(self, column: str) -> list[str]:
         """The texts of a list, which may be printed. A cell with one text gives that."""
-        try:
-            elements = listed(self.cells.get(column))
-        except ValueError as error:
-            raise self.error(f"{column} {error}") from None
-        if elements is None:
-            return [self.text(column)]
-        if not elements:
-            raise self.error(f"{column} is an empty list. Fill it in or remove the row.")
-        return [self._as_text(f"a text in the list {column}", text) for text in elements]
+        return self._as_texts(column, fault_of)
+
+    def caption(self, column: str) -> str:
+        """As `text`, for a caption, a foil or a question."""
+        return self._as_text(column, self.cells.get(column), caption_fault)
+
+    def captions(self, column: str) -> list[str]:
+        """As `texts`, for captions or foils."""
+        return self._as_texts(column, caption_fault)
 
     def is_label(self, column: str) -> bool:
         return str(self.cells.get(column)).strip().lower() in _IS_TRUE
@@ -157,7 +171,19 @@ class Cells:
         self.source.given.setdefault(name, photo)
         return name
 
-    def _as_text(self, column: str, cell: object) -> str:
-        if fault := fault_of(cell):
+    def _as_text(self, column: str, cell: object, check: _Check = fault_of) -> str:
+        if fault := check(cell):
             raise self.error(f"{column} {fault}")
         return str(cell)
+
+    def _as_texts(self, column: str, check: _Check) -> list[str]:
+        cell = self.cells.get(column)
+        try:
+            elements = listed(cell)
+        except ValueError as error:
+            raise self.error(f"{column} {error}") from None
+        if elements is None:
+            return [self._as_text(column, cell, check)]
+        if not elements:
+            raise self.error(f"{column} is an empty list. Fill it in or remove the row.")
+        return [self._as_text(f"a text in the list {column}", text, check) for text in elements]

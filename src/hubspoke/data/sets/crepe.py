@@ -14,8 +14,8 @@ def _read(file: SetFile) -> Contents:
 def _item(row: Cells) -> Item:
     return choice(
         row.photo("image" if "image" in row.cells else "image_id", suffix=".jpg"),
-        [row.text("caption")],
-        row.texts("hard_negs"),
+        [row.caption("caption")],
+        row.captions("hard_negs"),
         id=row.id(),
         split=row.split(),
         view=row.crop("x", "y", "width", "height"),

@@ -11,7 +11,7 @@ from hubspoke.data.reading import by_unique, load_json, reading
 from hubspoke.data.records import Caption, foil_set, paired
 from hubspoke.data.sets.format import Contents, Format
 from hubspoke.data.sets.source import SetFile
-from hubspoke.data.sets.values import fault_of
+from hubspoke.data.sets.values import caption_fault
 from hubspoke.errors import InputError
 
 
@@ -34,7 +34,7 @@ def _by_caption_id(content: Any, path: Path, split: str | None = None) -> Iterab
     )
     shared: dict[tuple[int, int], list[Caption]] = {}
     for row in content["annotations"]:
-        if fault := fault_of(row["caption"]):
+        if fault := caption_fault(row["caption"]):
             raise InputError(f"{path}, annotation {row['id']}: caption {fault}")
         foiled = _is_foil(row)
         word = (row.get("foil_word") or None) if foiled else None

@@ -1,5 +1,6 @@
 """Benchmarks of two photos by two captions: Winoground, ColorSwap, BiVLC, EqBen and MMVP-VLM."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import PurePosixPath
@@ -12,12 +13,14 @@ from hubspoke.data.sets.source import SetFile
 from hubspoke.errors import InputError
 from hubspoke.measures.shapes.grid import Grid, ImageGrid
 
+_EQBEN_FOLDER = re.compile(r"eqben([^_]+)_?(.*)")
+
 
 def _item(row: Cells, photos: Sequence[str], captions: Sequence[str], group: str | None) -> Item:
     # Winoground's own file names its photos without their extension.
     names = [row.photo(column, suffix=".png") for column in photos]
     return grid(
-        names, list(map(row.text, captions)), id=row.id("id"), group=group, split=row.split()
+        names, list(map(row.caption, captions)), id=row.id("id"), group=group, split=row.split()
     )
 
 
@@ -31,8 +34,9 @@ def _read_eqben(file: SetFile) -> dict[str, Contents]:
     by_source: dict[str, list[Item]] = {}
     for row in file.rows:
         item = _item(row, ("image0", "image1"), ("caption0", "caption1"), None)
-        folders = [part for part in PurePosixPath(item[0].photo).parts if part.startswith("eqben")]
-        source, _, kind = (folders or ["all"])[0].removeprefix("eqben").partition("_")
+        # The last such folder, since an absolute path may pass through others of such a name.
+        folders = map(_EQBEN_FOLDER.fullmatch, PurePosixPath(item[0].photo).parent.parts[::-1])
+        source, kind = next((folder.groups() for folder in folders if folder), ("all", None))
         by_source.setdefault(source, []).append(
             [cell._replace(group=kind or None) for cell in item]
         )
@@ -54,7 +58,7 @@ def _read_mmvp(file: SetFile) -> Contents:
             raise rows[1].error("its type is not that of the row above, with which it is a pair.")
         kind, ids = kinds.pop(), [row.name(number).strip() for row in rows]
         photos = [photo_key(f"{kind}/{id_}.jpg") for id_ in ids]
-        captions = [f"a photo of {row.text('statement')}" for row in rows]
+        captions = [f"a photo of {row.caption('statement')}" for row in rows]
         items.append(grid(photos, captions, id=ids[0], group=kind))
     return Contents(grid_rows(items), kind=ImageGrid)
 

@@ -63,7 +63,7 @@ def _grid(
 
 
 def _question(row: Cells, column: str) -> str:
-    question = row.text(column).strip()
+    question = row.caption(column).strip()
     is_instructed = question.lower().rstrip(".").endswith("yes or no")
     return question if is_instructed else f"{question} {_INSTRUCTION}"
 

@@ -12,7 +12,7 @@ def _read(question: str, answer: str, file: SetFile) -> Contents | dict[str, Con
     """One set, or one for each `category`: the copy on Hugging Face has three in one table."""
     by_category: dict[str, list[Caption]] = {}
     for row in file.rows:
-        asked = row.photo("image"), row.text(question), not row.is_true(answer)
+        asked = row.photo("image"), row.caption(question), not row.is_true(answer)
         questions = by_category.setdefault(row.optional("category") or "all", [])
         questions.append(Caption(*asked, id=row.id("question_id"), split=row.split()))
     sets = {name: Contents(foil_set(rows), kind=Questions) for name, rows in by_category.items()}

@@ -8,7 +8,12 @@ from hubspoke.measures.shapes.ranked import AllPositives
 
 def _read(file: SetFile) -> Contents:
     pairs = (
-        choice(row.photo("filename"), [row.text("caption")], [row.text("negative_caption")], id=key)
+        choice(
+            row.photo("filename"),
+            [row.caption("caption")],
+            [row.caption("negative_caption")],
+            id=key,
+        )
         for key, row in file.items_by_key()
     )
     return Contents(pair_rows(pairs))
@@ -18,8 +23,8 @@ def _read_plus(file: SetFile) -> Contents:
     triplets = (
         choice(
             row.photo("filename"),
-            [row.text("caption"), row.text("caption2")],
-            [row.text("negative_caption")],
+            [row.caption("caption"), row.caption("caption2")],
+            [row.caption("negative_caption")],
             id=row.id("id"),
             split=row.split(),
         )

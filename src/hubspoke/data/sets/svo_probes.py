@@ -29,7 +29,9 @@ def _read(file: SetFile) -> dict[str, Contents]:
         item = []
         for side in ("pos", "neg"):
             column = f"{side}_image" if f"{side}_image" in row.cells else f"{side}_image_id"
-            shown = Caption(row.photo(column, suffix=".jpg"), row.text("sentence"), side == "neg")
+            shown = Caption(
+                row.photo(column, suffix=".jpg"), row.caption("sentence"), side == "neg"
+            )
             part = copies.setdefault(shown, len(copies))
             item.append(shown._replace(id=row.id(), part=part, split=row.split()))
         by_kind.setdefault(kinds[0], []).append(item)

@@ -34,17 +34,19 @@ def _with_foils(file: SetFile) -> Contents:
 
 def _caption_and_foil(row: Cells) -> Item:
     """The item of a row with a caption and a foil. Either cell may hold a list."""
-    filled = list(filter(row.has, ("caption", "foil")))
+    filled = list(filter(row.has_caption, ("caption", "foil")))
     if len(filled) == 1 and row.source.columns == _OF_A_RUN:
-        return [Caption(row.photo("image"), row.text(*filled), filled == ["foil"], **_shared(row))]
-    photo, trues, foils = row.photo("image"), row.texts("caption"), row.texts("foil")
+        return [
+            Caption(row.photo("image"), row.caption(*filled), filled == ["foil"], **_shared(row))
+        ]
+    photo, trues, foils = row.photo("image"), row.captions("caption"), row.captions("foil")
     if len(trues) > 1 and len(foils) > 1:
         raise row.error(
             "caption and foil both hold lists, which may or may not be paired one by one. Give "
             "each caption a row, with its foils."
         )
-    if row.has("caption2"):
-        trues.append(row.text("caption2"))
+    if row.has_caption("caption2"):
+        trues.append(row.caption("caption2"))
     true_words = [true.split() for true in trues]
     if any(foil.split() in true_words for foil in foils):
         raise row.error("the foil is the same as its caption. Change or remove it.")
@@ -101,7 +103,7 @@ def _questions(file: SetFile) -> Contents:
 def _grids(file: SetFile) -> Contents:
     def item(row: Cells) -> Item:
         photos, captions = zip(
-            *((row.photo(f"image_{k}"), row.text(f"caption_{k}")) for k in (0, 1)), strict=True
+            *((row.photo(f"image_{k}"), row.caption(f"caption_{k}")) for k in (0, 1)), strict=True
         )
         if photos[0] == photos[1] or captions[0] == captions[1]:
             raise row.error("its two photos, and its two captions, must differ.")
@@ -111,7 +113,7 @@ def _grids(file: SetFile) -> Contents:
 
 
 def _labelled(row: Cells, column: str) -> Caption:
-    photo, text = row.photo("image"), row.text(column)
+    photo, text = row.photo("image"), row.caption(column)
     return Caption(photo, text, foiled=not row.is_true("label"), **_shared(row))
 
 

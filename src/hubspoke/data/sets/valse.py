@@ -19,7 +19,7 @@ def _read(file: SetFile) -> Contents:
         if (votes := _votes(row)) is None or votes < _FEWEST_VOTES:
             left_out[_NO_VOTES if votes is None else _OUTVOTED] += 1
         else:
-            texts = [row.text("caption")], [row.text("foil")]
+            texts = [row.caption("caption")], [row.caption("foil")]
             pairs.append(choice(row.photo("image_file"), *texts, id=key))
     warning = (
         f"{file}: {left_out[_NO_VOTES]:,} items have no count of votes in mturk, and were left "

@@ -7,8 +7,10 @@ import re
 
 import numpy as np
 
-PLACEHOLDERS = "nan", "NaN", "None", "null", "NULL", "NA", "N/A", "n/a", "<NA>", "\\N"
-"""What programs write for a missing value. Each could be a text too, so it stays one."""
+_PRINTED_EMPTY = "nan", "NaN", "None", "null", "<NA>"
+"""What pandas and SQL make of an empty cell. As a label, a group or a name, each is a text."""
+PLACEHOLDERS = "NULL", "NA", "N/A", "n/a", "\\N"
+"""What other programs write for a missing value. Each could be a caption too, so it stays one."""
 
 # Excel's, in English and in other languages that it is sold in; Sheets'; and LibreOffice's.
 _ERROR = re.compile(
@@ -38,6 +40,11 @@ def is_empty(cell: object) -> bool:
     return cell is None or type(cell).__name__ in ("NAType", "NaTType")
 
 
+def is_empty_caption(cell: object) -> bool:
+    """Whether a cell that should hold a caption is empty, or has an empty cell's printed form."""
+    return is_empty(cell) or (isinstance(cell, str) and cell.strip() in _PRINTED_EMPTY)
+
+
 def is_error(cell: object) -> bool:
     return isinstance(cell, str) and bool(_ERROR.fullmatch(cell.strip()))
 
@@ -55,6 +62,16 @@ def fault_of(cell: object) -> str | None:
     if _HALF_A_CHARACTER.search(str(cell)):
         return "was cut inside a character, such as an emoji. Mend it."
     return None
+
+
+def caption_fault(cell: object) -> str | None:
+    """As `fault_of`, for a caption, a foil or a question."""
+    if isinstance(cell, str) and cell.strip() in _PRINTED_EMPTY:
+        return (
+            f'is empty: "{cell.strip()}" is what pandas or SQL makes of an empty cell. Fill it in '
+            "or remove the row."
+        )
+    return fault_of(cell)
 
 
 def listed(cell: object) -> list[object] | None:

@@ -20,7 +20,7 @@ def _read_staged(file: SetFile) -> Contents:
     sets: dict[str, int] = {}
     items, scenes = [], {}
     for row in file.rows:
-        photo, (caption, *foils) = row.photo("image_path"), row.texts("caption_options")
+        photo, (caption, *foils) = row.photo("image_path"), row.captions("caption_options")
         if not foils:
             raise row.error("caption_options must be a list of the true caption and its foils.")
         # The authors' paths start in a folder of their own, which the download does not have.
@@ -56,7 +56,7 @@ def _read_found(file: SetFile) -> Contents:
         if len(triple) != len(cells) or not (id_ := row.name("id")).isdecimal():
             raise row.error("it must have a photo's id, a true caption and a foil.")
         photo = coco_key(int(id_)) if source == "coco" else f"{id_}.jpg"
-        items.append(choice(photo, [row.text("caption")], [row.text("foil")], id=row.id()))
+        items.append(choice(photo, [row.caption("caption")], [row.caption("foil")], id=row.id()))
     return Contents(choice_rows(items), kind=Choice)
 
 
