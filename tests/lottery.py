@@ -1,5 +1,6 @@
 """Photos that know their number, and a scorer whose scores are random but known."""
 
+import functools
 import io
 import zlib
 
@@ -14,21 +15,31 @@ from hubspoke import pipeline
 import planted
 
 
+@functools.cache
+def _pixels(number):
+    return np.random.default_rng(number).integers(0, 256, (12, 16, 3), np.uint8)
+
+
+@functools.cache
+def _png(number):
+    file = io.BytesIO()
+    picture(number).save(file, "PNG")
+    return file.getvalue()
+
+
 def picture(number):
-    return Image.fromarray(np.random.default_rng(number).integers(0, 256, (12, 16, 3), np.uint8))
+    return Image.fromarray(_pixels(number))
 
 
 def save(number, path):
     """As a PNG whatever its name, so that its pixels are kept."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    picture(number).save(path, "PNG")
+    path.write_bytes(_png(number))
 
 
 def embedded(number):
     """As Hugging Face stores an image. All have one name, as they often do there."""
-    file = io.BytesIO()
-    picture(number).save(file, "PNG")
-    return {"bytes": file.getvalue(), "path": "image.png"}
+    return {"bytes": _png(number), "path": "image.png"}
 
 
 def score(image, text):
@@ -61,8 +72,24 @@ def scores(run, dataset, model="m", condition=None):
 
 
 def assert_scores(run, dataset, **expected):
-    found = scores(run, dataset)
-    means = {metric: np.mean(own) for metric, own in expected.items()}
+    _assert_means(scores(run, dataset), expected)
+
+
+def metrics(benchmark, model=None):
+    """What a benchmark's shape makes of a model's scores, with no audit."""
+    opened = {name: photo.open() for name, photo in benchmark.photos.items()}
+    images = [opened[name] for name in benchmark.rows["photo"]]
+    said = (model or Lottery()).score(images, benchmark.rows["caption"].to_list())
+    found = benchmark.shape.scores(-np.array([said], float))
+    return {metric: estimate.value for metric, estimate in found.items()}
+
+
+def assert_metrics(loaded, dataset, model=None, **expected):
+    _assert_means(metrics(loaded.items.benchmarks[dataset], model), expected)
+
+
+def _assert_means(found, expected):
+    means = {metric: np.mean(values) for metric, values in expected.items()}
     assert {metric: found[metric] for metric in expected} == pytest.approx(means)
 
 

@@ -102,8 +102,8 @@ def foil(numbers, year="train2014"):
         for i, (true, wrong) in enumerate(zip(names(number)[:2], absent, strict=False)):
             shared = {"id": 10 * number + i, "image_id": number}
             for caption, word in ((f"A {true} here.", "ORIG"), (f"a {wrong} here", wrong)):
-                own = {"caption": caption, "foil_word": word, "foil": word != "ORIG"}
-                rows.append(shared | own | {"foil_id": len(rows)})
+                texts = {"caption": caption, "foil_word": word, "foil": word != "ORIG"}
+                rows.append(shared | texts | {"foil_id": len(rows)})
     return {"images": [image(number, year) for number in numbers], "annotations": rows}
 
 

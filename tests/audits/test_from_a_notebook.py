@@ -18,7 +18,7 @@ import lottery
 import planted
 import tiny
 
-pytestmark = pytest.mark.usefixtures("no_export")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_export")]
 ROWS = [
     {
         "image": lottery.picture(n),
@@ -29,8 +29,8 @@ ROWS = [
 ]
 
 
-def logits(folder, model):
-    run = lottery.audit(folder, ROWS, model)
+def logits(folder, model, *, no_inside=True):
+    run = lottery.audit(folder, ROWS, model, no_inside=no_inside)
     (name,) = run.verdicts["model"].unique()
     stored = pl.read_parquet(run.folder / "predictions.parquet")
     return stored.filter(pl.col("condition").is_null(), model=name)["logit"].to_numpy()
@@ -40,7 +40,8 @@ def logits(folder, model):
 def test_a_loaded_model_scores_as_its_folder_does_until_it_is_changed(tmp_path, kind):
     model, processor = tiny.save_checkpoint(kind, tmp_path / "saved")
     saved = logits(tmp_path, tmp_path / "saved")
-    np.testing.assert_allclose(logits(tmp_path, (model, processor)), saved, atol=1e-5)
+    loaded = logits(tmp_path, (model, processor), no_inside=False)
+    np.testing.assert_allclose(loaded, saved, atol=1e-5)
     with torch.no_grad():
         model.vision_model.post_layernorm.bias += torch.linspace(-2, 2, 32)
     assert not np.allclose(logits(tmp_path, {"m": (model, processor)}), saved, atol=1e-3)
@@ -58,7 +59,7 @@ def test_an_open_clip_model_gives_its_own_cosines(tmp_path):
         images = torch.stack([preprocess(row["image"]) for row in ROWS for _ in range(2)])
         texts = tokenizer([row[column] for row in ROWS for column in ("caption", "foil")])
         seen, read, _ = model.eval()(images, texts)
-    found = logits(tmp_path, (model, preprocess, tokenizer))
+    found = logits(tmp_path, (model, preprocess, tokenizer), no_inside=False)
     np.testing.assert_allclose(-found, (seen * read).sum(axis=1), atol=1e-5)
 
 
@@ -126,9 +127,10 @@ def test_a_study_is_a_mapping_whose_fusion_takes_options_and_its_run_shows_itsel
     tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("hubspoke.pipeline.write_report", lambda folder: None)
     planted.write_study(tmp_path, planted.animal_rows(tmp_path, 40))
-    (tmp_path / "own.py").write_text(FUSION)
-    hub = {"fusion": "own.py:LowRank", "width": 4, "tasks": (), "twin": False}
+    (tmp_path / "mine.py").write_text(FUSION)
+    hub = {"fusion": "mine.py:LowRank", "width": 4, "tasks": (), "twin": False}
     study = {
         "seeds": range(1),
         "data": {"images": tmp_path / "photos", "foil": {"table": "foils.csv"}},
@@ -138,7 +140,7 @@ def test_a_study_is_a_mapping_whose_fusion_takes_options_and_its_run_shows_itsel
     run = hubspoke.run(study, settings={"hubs.b.options.rank": 5})
     assert study["hubs"]["b"]["options"] == {"rank": 3}
     hubs = (hubspoke.load("runs/study").hub(f"{name}/random", trust_code=True) for name in "ab")
-    assert [own.fusion.module.see.out_features for own in hubs] == [3, 5]
+    assert [loaded.fusion.module.see.out_features for loaded in hubs] == [3, 5]
     score = lottery.scores(run, "foil", "a/random")["pairwise_accuracy"]
     assert f"<td>a/random</td><td>{100 * score:.1f}" in run._repr_html_()
     assert "Does it merge photo and text?" in run._repr_html_()

@@ -12,9 +12,11 @@ from scipy import ndimage
 import hubspoke
 from hubspoke.data.derived.figures import COLOURS
 from hubspoke.data.derived.scenes import draw_scenes
+from hubspoke.data.sets.load import load_sets
 
-from lottery import Lottery, audit, score, scores
+from lottery import Lottery, metrics, score, scores
 
+pytestmark = pytest.mark.slow
 DRAWN = [f"drawn/{kind}" for kind in ("object", "binding", "position", "count")]
 NUMBERS = {"two": 2, "three": 3, "four": 4, "five": 5}
 GRID_SCORES = "text_score", "image_score", "group_score"
@@ -25,13 +27,15 @@ def figures(image):
     pixels, found = np.asarray(image), []
     for colour, (red, green, blue) in COLOURS.items():
         mask = (pixels[..., 0] == red) & (pixels[..., 1] == green) & (pixels[..., 2] == blue)
+        if not mask.any():
+            continue
         blobs, _ = ndimage.label(mask, np.ones((3, 3)))
         for number, (rows, columns) in enumerate(ndimage.find_objects(blobs), 1):
-            own = blobs[rows, columns] == number
-            if own.sum() < 20:
+            blob = blobs[rows, columns] == number
+            if blob.sum() < 20:
                 continue
-            shape = "square" if own.mean() > 0.9 else "circle" if own.mean() > 0.7 else "star"
-            if shape == "star" and own[-2].mean() > 0.6:
+            shape = "square" if blob.mean() > 0.9 else "circle" if blob.mean() > 0.7 else "star"
+            if shape == "star" and blob[-2].mean() > 0.6:
                 shape = "triangle"
             found.append(
                 (f"{colour} {shape}", columns.start + columns.stop, rows.start + rows.stop)
@@ -46,11 +50,13 @@ class Reader:
         self._seen = {}
 
     def score(self, images, texts):
-        for image in images:
-            if image.tobytes() not in self._seen:
-                self._seen[image.tobytes()] = figures(image)
-        pairs = zip(images, texts, strict=True)
-        return [self._is_true(self._seen[image.tobytes()], text) for image, text in pairs]
+        pairs = zip(map(self._figures, images), texts, strict=True)
+        return [self._is_true(shown, text) for shown, text in pairs]
+
+    def _figures(self, image):
+        if (pixels := image.tobytes()) not in self._seen:
+            self._seen[pixels] = figures(image)
+        return self._seen[pixels]
 
     def _is_true(self, shown, text):
         names = re.findall(rf"(?:{'|'.join(COLOURS)}) (?:circle|square|triangle|star)", text)
@@ -82,8 +88,8 @@ def drawn(tmp_path_factory):
 
 
 def answers(run, model):
-    own = run.verdicts.filter(pl.col("question").is_in(["relies", "benefits", "merges"]))
-    return set(own.filter(model=model)["answer"])
+    verdicts = run.verdicts.filter(pl.col("question").is_in(["relies", "benefits", "merges"]))
+    return set(verdicts.filter(model=model)["answer"])
 
 
 def test_each_drawn_caption_is_true_of_its_own_photo_alone(drawn):
@@ -111,24 +117,28 @@ def test_the_report_has_the_official_table_and_both_photos_of_an_example(drawn):
     table = (drawn.folder / "tables/official.md").read_text()
     assert "| drawn/count | group score | 16.7 | 100.0 " in table
     examples = json.loads((drawn.folder / "examples.json").read_text())
-    assert {len(set(own["photos"])) for own in examples["foils"]} == {2}
-    assert {own["models"]["reader"]["outcome"] for own in examples["foils"]} == {"right"}
-    assert "right" not in {own["models"]["additive"]["outcome"] for own in examples["foils"]}
+    assert {len(set(example["photos"])) for example in examples["foils"]} == {2}
+    assert {example["models"]["reader"]["outcome"] for example in examples["foils"]} == {"right"}
+    assert "right" not in {
+        example["models"]["additive"]["outcome"] for example in examples["foils"]
+    }
     assert [warning[:24] for warning in drawn.warnings] == ["The photos of the drawn "]
 
 
 def test_groups_from_boxes_are_true_of_their_photos_and_of_their_mirror_images(tmp_path):
     draw_scenes(tmp_path, 60)
     boxes = tmp_path / "annotations/instances.json"
-    run = audit(tmp_path, boxes, {"m": Reader(), "text": TextOnly()}, images=tmp_path)
-    for name in ("derived/object", "derived/position"):
-        assert scores(run, name)["group_score"] == 1
-        assert scores(run, name, "text")["text_score"] == 0
-    sizes = run.results.filter(analysis="datasets").pivot("metric", index="dataset", values="value")
-    objects, positions = sizes.select("photos", "scored_items").rows()
+    loaded, reader = load_sets(boxes, images=[tmp_path]), Reader()
+    assert list(loaded.items.benchmarks) == ["derived/object", "derived/position"]
+    for benchmark in loaded.items.judged:
+        assert metrics(benchmark, reader)["group_score"] == 1
+        assert metrics(benchmark, TextOnly())["text_score"] == 0
+    objects, positions = (
+        (b.rows["file"].n_unique(), b.account.scored) for b in loaded.items.judged
+    )
     assert objects[0] == 2 * objects[1] > 40
     assert positions[0] == positions[1] > 30
-    assert any("some of their foils may be true" in warning for warning in run.warnings)
+    assert any("some of their foils may be true" in warning for warning in loaded.warnings)
 
 
 def test_a_photo_whose_boxes_ignore_its_exif_turn_is_mirrored_as_it_is_stored(tmp_path):
@@ -136,11 +146,11 @@ def test_a_photo_whose_boxes_ignore_its_exif_turn_is_mirrored_as_it_is_stored(tm
     boxes = tmp_path / "annotations/instances.json"
     content, exif = json.loads(boxes.read_text()), Image.Exif()
     exif[274] = 6
-    for own in content["images"]:
-        own["width"] += 8
-        with Image.open(tmp_path / "images" / own["file_name"]) as photo:
-            wider = photo.crop((0, 0, own["width"], own["height"]))
-        wider.save(tmp_path / "images" / own["file_name"], exif=exif)
+    for image in content["images"]:
+        image["width"] += 8
+        with Image.open(tmp_path / "images" / image["file_name"]) as photo:
+            wider = photo.crop((0, 0, image["width"], image["height"]))
+        wider.save(tmp_path / "images" / image["file_name"], exif=exif)
     boxes.write_text(json.dumps(content))
-    run = audit(tmp_path, boxes, {"m": Reader()}, images=tmp_path)
-    assert scores(run, "derived/position")["group_score"] == 1
+    benchmarks = load_sets(boxes, images=[tmp_path]).items.benchmarks
+    assert metrics(benchmarks["derived/position"], Reader())["group_score"] == 1

@@ -154,17 +154,24 @@ def test_every_format_that_reads_items_is_among_the_layouts(tmp_path):
     assert found == {layout for layout in (*FORMATS, *FORMS) if not layout.stem}
 
 
+@pytest.fixture(scope="module")
+def with_photos(tmp_path_factory):
+    """A folder that lacks the photos 3 and 10, whose items no reader leaves out."""
+    folder = tmp_path_factory.mktemp("accounts")
+    for n in set(range(2 * N)) - {3, 10}:
+        save(n, folder / "photos" / name(n))
+        save(n, folder / f"photos/{n}_on_a.jpg")
+    return folder
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_the_items_read_are_those_scored_and_those_left_out(tmp_path, layout):
-    absent = {3, 10}  # No reader leaves these out.
-    for n in set(range(2 * N)) - absent:
-        save(n, tmp_path / "photos" / name(n))
-        save(n, tmp_path / f"photos/{n}_on_a.jpg")
+def test_the_items_read_are_those_scored_and_those_left_out(with_photos, layout):
+    absent = {3, 10}
     if layout == "SVO-Probes":
         absent = {3, 10} - {n for n in range(N) if sum(map(bool, (n % 2, n % 3 != 1))) != 1}
     expected = Counter(LAYOUTS[layout][2]) + Counter({MISSING: len(absent)})
     for limit in (None, 5):
-        found, _ = cards(saved(tmp_path, layout), limit=limit, skip_missing=True)
+        found, _ = cards(saved(with_photos, layout), limit=limit, skip_missing=True)
         left_out = sum((Counter(card.items_left_out) for card in found), Counter())
         assert sum(card.items_read for card in found) == N
         for card in found:
@@ -176,7 +183,10 @@ def test_the_items_read_are_those_scored_and_those_left_out(tmp_path, layout):
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize(
     ("cell", "cause"),
-    [(None, "empty"), (float("nan"), "empty"), (" ", "empty"), ("#REF!", "spreadsheet's error")],
+    [
+        *((cell, "empty") for cell in (None, float("nan"), " ", "nan")),
+        ("#REF!", "spreadsheet's error"),
+    ],
 )
 def test_a_cell_with_no_text_is_refused_in_every_format(tmp_path, layout, cell, cause):
     def spoil(rows):
@@ -245,6 +255,7 @@ def test_a_benchmark_leaves_out_whole_items_under_a_further_reason():
     assert (card.items_scored, card.items_left_out) == (8, {BEYOND: 14, "for a test": 2})
 
 
+@pytest.mark.slow
 def test_the_manifest_and_the_report_give_the_account(tmp_path):
     rows = [row | {"split": "train" if n < 9 else "test"} for n, row in enumerate(PAIRS)]
     run = audit(tmp_path, rows, no_inside=True)
@@ -256,6 +267,7 @@ def test_the_manifest_and_the_report_give_the_account(tmp_path):
     assert f"9 {TRAINING}" in (run.folder / "report.html").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("plain_spokes")
 def test_a_study_accounts_for_its_table_too(tmp_path):
     for n in range(1, N):

@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import datasets
 import numpy as np
@@ -10,6 +11,7 @@ import polars as pl
 import pytest
 
 from hubspoke.data.caption_files import read_captions
+from hubspoke.data.captions import usable_captions
 from hubspoke.data.coco import read_coco
 from hubspoke.data.sets.requested import read_foils
 from hubspoke.errors import InputError
@@ -50,6 +52,7 @@ TABLES = {
     ("cells", "cause"),
     [
         ({"foil": None}, "foil is empty"),
+        ({"foil": "None"}, "foil is empty"),
         ({"caption": "\u200b "}, "caption is empty"),
         ({"foil": "#N/A"}, "foil is #N/A"),
         ({"caption": "#WERT!"}, "caption is #WERT!"),
@@ -75,11 +78,27 @@ def test_what_pandas_and_numpy_put_in_an_empty_cell_is_empty(cell):
         read([PAIR | {"foil": cell}])
 
 
-@pytest.mark.parametrize("text", ["#1 fan", "#YOLO!", "[blurry] a dog", "[1]", '("Stop")', "None"])
+@pytest.mark.parametrize(
+    "text", ["#1 fan", "#YOLO!", "[blurry] a dog", "[1]", '("Stop")', "none", "N/A"]
+)
 def test_a_text_that_only_looks_odd_stays_a_text(text):
     found = read([PAIR | {"foil": text}])
     assert texts(found, foiled=True) == [text]
-    assert bool(found.contents.warnings) == (text == "None")
+    assert bool(found.contents.warnings) == (text == "N/A")
+
+
+@pytest.mark.parametrize("printed", ["nan", "NaN", "None", "null", " <NA> "])
+def test_a_printed_empty_cell_is_empty_as_a_caption_and_a_text_as_a_group(printed):
+    for cells in ({"caption": printed}, {"foil": printed}, {"foil": ["a dog", printed]}):
+        with pytest.raises(InputError, match=f'row 1: .* is empty: "{printed.strip()}"'):
+            read([PAIR | cells])
+    found = read([PAIR | {"caption2": printed, "group": printed, "id": printed}])
+    assert texts(found, foiled=False) == ["a cat"]
+    assert set(found.contents.rows.select("group", "id").rows()) == {(printed.strip(),) * 2}
+    with pytest.raises(InputError, match="is no label"):
+        read([{"image": "a.png", "caption": "a cat", "label": printed}])
+    usable, (warning,) = usable_captions({"a.png": ["a cat", printed]}, Path("captions.json"))
+    assert (usable, "1 of its 2 captions" in warning) == ({"a.png": ["a cat"]}, True)
 
 
 PRINTERS = [str, json.dumps, lambda texts: str(np.array(texts)), lambda texts: str(tuple(texts))]
@@ -154,7 +173,7 @@ def test_files_that_were_joined_end_to_end_are_one_table(tmp_path):
 )
 def test_a_table_with_every_column_of_a_form_is_no_benchmark(row, columns):
     found = read([row], **columns)
-    assert (found.is_own_table, texts(found, foiled=True)) == (True, ["a dog"])
+    assert (found.is_users_table, texts(found, foiled=True)) == (True, ["a dog"])
 
 
 def test_columns_can_lead_to_a_published_layout():

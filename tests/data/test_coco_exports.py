@@ -16,13 +16,13 @@ def read(tmp_path, name, categories, *annotations):
     content = {
         "images": [{"id": 0, "file_name": name, "width": 200, "height": 100}],
         "categories": categories,
-        "annotations": [{"id": i, "image_id": 0} | own for i, own in enumerate(annotations)],
+        "annotations": [{"id": i, "image_id": 0} | box for i, box in enumerate(annotations)],
     }
     return read_coco([official.write_json(tmp_path / "coco.json", content)], [])
 
 
 def boxes(coco):
-    return [(b.photo, b.category, *b.edges) for own in coco.scenes.values() for b in own.boxes]
+    return [(b.photo, b.category, *b.edges) for scene in coco.scenes.values() for b in scene.boxes]
 
 
 def test_roboflow_lists_the_project_as_a_category_and_copies_photos(tmp_path):

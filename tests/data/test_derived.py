@@ -23,8 +23,8 @@ def scene(names, *captions):
     return Scene([Box("p", 0, 0, 1, 1, name) for name in names], captions=list(captions))
 
 
-def foils(own, families=FAMILIES):
-    swaps = possible_swaps({"p": own, "rest": scene(families)}, families, seed=0)
+def foils(shown, families=FAMILIES):
+    swaps = possible_swaps({"p": shown, "rest": scene(families)}, families, seed=0)
     return set(swaps["foil"])
 
 
@@ -48,17 +48,17 @@ def test_a_foil_keeps_the_article_and_the_number_right(names, caption, expected)
 
 
 def test_the_foil_word_is_in_neither_the_photo_nor_its_captions():
-    own = scene(["dog"], "a dog", "Near a lamb and two bears")
-    assert foils(own) == {"an elephant"}
-    own.uncounted.add("elephant")
-    assert foils(own) == set()
+    shown = scene(["dog"], "a dog", "Near a lamb and two bears")
+    assert foils(shown) == {"an elephant"}
+    shown.uncounted.add("elephant")
+    assert foils(shown) == set()
 
 
 def test_foils_need_neither_supercategories_nor_captions():
-    own = scene(["dog"])
-    own.captions = captions_from_boxes("p", own, seed=0)
-    (foil,) = foils(own, {"dog": "", "apple": ""})
-    assert foil == own.captions[0].replace("a dog", "an apple")
+    shown = scene(["dog"])
+    shown.captions = captions_from_boxes("p", shown, seed=0)
+    (foil,) = foils(shown, {"dog": "", "apple": ""})
+    assert foil == shown.captions[0].replace("a dog", "an apple")
 
 
 @st.composite
@@ -120,10 +120,12 @@ def test_a_dialogue_leaves_its_target_alone(boxes):
 
 
 def test_derived_questions_have_true_answers_and_never_count_a_crowd():
-    own = Scene([Box("p", 0, 0, 0.2, 0.2, "dog"), Box("p", 0.1, 0, 0.2, 0.3, "dog")], {"sheep"})
-    own.boxes.append(Box("p", 0.5, 0, 1, 1, "sheep"))
+    shown = Scene([Box("p", 0, 0, 0.2, 0.2, "dog"), Box("p", 0.1, 0, 0.2, 0.3, "dog")], {"sheep"})
+    shown.boxes.append(Box("p", 0.5, 0, 1, 1, "sheep"))
     categories = ["apple", "dog", "sheep"]
-    asked = [q for n in range(30) for q in derive_questions("p", own, categories, random.Random(n))]
+    asked = [
+        q for n in range(30) for q in derive_questions("p", shown, categories, random.Random(n))
+    ]
     assert {(question.text, question.answer) for question in asked} == {
         ("Is there a dog?", "yes"),
         ("Is there a sheep?", "yes"),
@@ -140,6 +142,6 @@ def test_no_wrong_caption_in_matching_is_one_of_the_photos_own():
     items = matching_items(captions, seed=0)
     assert sorted((item.photo, item.text) for item in items) == sorted(captions)
     for item in items:
-        own = {text for photo, text in captions if photo == item.photo}
-        assert [text for text in item.candidates if text in own] == [item.text] == [item.target]
+        true = {text for photo, text in captions if photo == item.photo}
+        assert [text for text in item.candidates if text in true] == [item.text] == [item.target]
         assert len(item.candidates) == 18

@@ -27,7 +27,7 @@ def zipped(files):
     return content.getvalue()
 
 
-ARCHIVE = zipped({"photos/a.jpg": PHOTO})
+ARCHIVE = zipped({"photos/a.jpg": PHOTO, "photos/.DS_Store": b"", "__MACOSX/photos/a.jpg": b""})
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -57,17 +57,17 @@ class Handler(BaseHTTPRequestHandler):
 def server(monkeypatch):
     """Serves the data set "tiny". The real ones are out of reach of these tests."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), Handler) as own:
-        own.files, own.stops_at, own.sent = {"/a.zip": ARCHIVE, "/b.json": b"{}"}, None, 0
-        own.url = f"http://127.0.0.1:{own.server_port}"
-        own.remotes = [
-            Remote(f"{own.url}/a.zip", ".", hashlib.sha256(ARCHIVE).hexdigest()),
-            Remote(f"{own.url}/b.json", "sets"),
+    with HTTPServer(("127.0.0.1", 0), Handler) as served:
+        served.files, served.stops_at, served.sent = {"/a.zip": ARCHIVE, "/b.json": b"{}"}, None, 0
+        served.url = f"http://127.0.0.1:{served.server_port}"
+        served.remotes = [
+            Remote(f"{served.url}/a.zip", ".", hashlib.sha256(ARCHIVE).hexdigest()),
+            Remote(f"{served.url}/b.json", "sets"),
         ]
-        monkeypatch.setattr("hubspoke.data.downloads.download.DATA_SETS", {"tiny": own.remotes})
-        threading.Thread(target=own.serve_forever, args=(0.01,), daemon=True).start()
-        yield own
-        own.shutdown()
+        monkeypatch.setattr("hubspoke.data.downloads.download.DATA_SETS", {"tiny": served.remotes})
+        threading.Thread(target=served.serve_forever, args=(0.01,), daemon=True).start()
+        yield served
+        served.shutdown()
 
 
 @pytest.fixture
@@ -88,6 +88,16 @@ def test_the_size_comes_first_and_what_is_there_is_not_fetched_again(download, s
     assert (tmp_path / "data/photos/a.jpg").read_bytes() == PHOTO
     assert (tmp_path / "data/sets/b.json").read_text() == "{}"
     assert server.sent == len(ARCHIVE) + 2
+
+
+def test_an_archives_litter_is_neither_unpacked_nor_missed(download, tmp_path):
+    download()
+    assert [path.name for path in (tmp_path / "data/photos").iterdir()] == ["a.jpg"]
+    assert not (tmp_path / "data/__MACOSX").exists()
+    # An older receipt lists the litter too.
+    (tmp_path / "data/downloads/a.zip.unpacked").write_text("photos/a.jpg\nphotos/.DS_Store")
+    (tmp_path / "data/downloads/a.zip").unlink()
+    assert download()[1].startswith("0 files to fetch")
 
 
 def test_a_broken_transfer_goes_on_from_where_it_stopped(download, server, tmp_path):

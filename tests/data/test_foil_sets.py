@@ -55,6 +55,7 @@ def test_a_wrong_label_or_pair_names_its_line(tmp_path, rows, cause):
         read_foil_sets([tmp_path / "mine.csv"])
 
 
+@pytest.mark.slow
 def test_the_samples_sugarcrepe_and_valse(sample):
     sets, warnings, _ = read_foil_sets([sample / "sugarcrepe", sample / "valse"])
     pairs = {name: len(foil) // 2 for name, foil in sets.items()}

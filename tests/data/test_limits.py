@@ -6,11 +6,12 @@ import pytest
 from hubspoke.data import limits
 from hubspoke.data.coco import read_coco
 from hubspoke.data.sets.as_pairs import read_foil_table
+from hubspoke.data.sets.load import load_sets
 from hubspoke.data.tasks.guesswhat import read_guesswhat
 from hubspoke.errors import InputError
 from hubspoke.spokes.precomputed import load_vectors
 
-from lottery import audit, picture, write
+from lottery import picture, write
 
 
 def test_a_file_past_the_size_limit_is_not_read(tmp_path):
@@ -42,12 +43,12 @@ def test_a_table_of_too_many_rows_is_refused(tmp_path, monkeypatch, suffix):
         read_foil_table(write(rows, tmp_path / f"a.{suffix}"))
 
 
-def test_too_many_captions_are_refused_until_they_are_limited(tmp_path, monkeypatch):
+def test_too_many_captions_are_refused_until_they_are_limited(monkeypatch):
     monkeypatch.setattr(limits, "MOST_CAPTIONS", 5)
     rows = [{"image": picture(n), "caption": "a", "foil": "b"} for n in range(3)]
     with pytest.raises(InputError, match=r"6 captions to score, and the limit is 5\. Pass --limit"):
-        audit(tmp_path, rows, dry_run=True)
-    assert audit(tmp_path, rows, dry_run=True, limit=2)
+        load_sets(rows)
+    assert len(load_sets(rows, limit=2).items.text_of) == 4
 
 
 def test_a_cell_past_the_limit_of_csv_is_named_and_is_read_from_json_lines(tmp_path):

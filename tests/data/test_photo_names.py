@@ -13,6 +13,9 @@ from hubspoke.data.coco import read_coco
 from hubspoke.data.images import folders as photos_module
 from hubspoke.data.images.folders import PhotoFolders
 from hubspoke.data.images.names import aligned, photo_key
+from hubspoke.data.seen_photos import seen_photos
+from hubspoke.data.sets.load import load_sets
+from hubspoke.data.trained_on import read_trained_on
 from hubspoke.errors import InputError
 
 import official
@@ -54,7 +57,9 @@ def test_a_name_never_leads_to_another_photo(tmp_path, style):
             (base / folder).mkdir(parents=True, exist_ok=True)
         everything = [f"{folder}/{file}" for folder in FOLDERS for file in FILES]
         write(base, *(stored := rng.sample(everything, 24)))
-        roots = [base / own for own in rng.choice([[""], ["gate"], ["gate", "yard"], ["yard/day"]])]
+        roots = [
+            base / root for root in rng.choice([[""], ["gate"], ["gate", "yard"], ["yard/day"]])
+        ]
         meant = {photo_key(STYLES[style](base, name)): name for name in rng.sample(everything, 9)}
         found = PhotoFolders(roots).find(meant, [base / "annotations"])
         assert {key: path.read_text() for key, path in found.items()}.items() <= meant.items()
@@ -178,22 +183,19 @@ def test_each_subset_keeps_its_own_boxes(tmp_path, file, folder):
     files = [
         boxes_file(tmp_path / file.format(s), c) for s, c in (("Test", "cow"), ("Train", "dog"))
     ]
-    write(tmp_path, *(f"{folder.format(own)}/frame_0.jpg" for own in ("Test", "Train")))
+    write(tmp_path, *(f"{folder.format(subset)}/frame_0.jpg" for subset in ("Test", "Train")))
     found = {photo: scene.categories for photo, scene in read_coco(files, []).scenes.items()}
     assert found == {"Test/frame_0.jpg": {"cow"}, "Train/frame_0.jpg": {"dog"}}
     assert find([tmp_path / folder.format("Train")], *read_coco(files[:1], []).scenes) == [None]
 
 
 def test_one_name_with_two_sets_of_boxes_is_refused(tmp_path):
-    files = [boxes_file(tmp_path / f"{n}.json", own) for n, own in enumerate(["cow", "cow", "dog"])]
+    files = [
+        boxes_file(tmp_path / f"{n}.json", name) for n, name in enumerate(["cow", "cow", "dog"])
+    ]
     assert len(read_coco(files[:2], []).scenes["frame_0.jpg"].boxes) == 1
     with pytest.raises(InputError, match="listed a second time, with other boxes"):
         read_coco(files, [])
-
-
-class Redness:
-    def score(self, images, texts):
-        return [image.getpixel((0, 0))[0] * len(t) for image, t in zip(images, texts, strict=True)]
 
 
 def test_two_sets_may_each_have_a_photo_of_one_name(tmp_path):
@@ -201,10 +203,10 @@ def test_two_sets_may_each_have_a_photo_of_one_name(tmp_path):
         (tmp_path / folder).mkdir()
         Image.new("RGB", (2, 2), (red, 0, 0)).save(tmp_path / folder / "1.png")
         (tmp_path / folder / "foils.csv").write_text("image,caption,foil\n1.png,x,yy\n")
-    for images in (None, tmp_path):
-        foils = [tmp_path / folder / "foils.csv" for folder in "ab"]
-        run = hubspoke.audit(Redness(), foils=foils, images=images, out=tmp_path / "run")
-        assert {-10, -20, -40} <= set(planted.logits(run.folder))
+    for images in ([], [tmp_path]):
+        loaded = load_sets([tmp_path / folder / "foils.csv" for folder in "ab"], images=images)
+        shown = [loaded.items.photos[place].open() for place in loaded.items.photo_of]
+        assert [image.getpixel((0, 0))[0] for image in shown] == [10, 10, 20, 20]
 
 
 @pytest.mark.parametrize(
@@ -217,14 +219,15 @@ def test_two_sets_may_each_have_a_photo_of_one_name(tmp_path):
 def test_training_photos_are_found_by_the_same_rule(tmp_path, listed, seen):
     planted.write_study(tmp_path, planted.animal_rows(tmp_path, 4))
     write(tmp_path / "photos", "train/0.png")
-    places = {"foils": tmp_path / "foils.csv", "images": tmp_path / "photos", "out": tmp_path / "o"}
-    run = hubspoke.audit(planted.Constant(), **places, trained_on=listed)
-    assert run.results.filter(metric="seen_photos")["value"].item() == seen
+    loaded = load_sets(tmp_path / "foils.csv", images=[tmp_path / "photos"])
+    assert len(seen_photos(loaded.photos, read_trained_on(listed))[0]) == seen
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("plain_spokes")
 def test_an_audit_of_a_hub_counts_its_training_photos(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("hubspoke.pipeline.write_report", lambda folder: None)
     study = planted.write_study(Path(), planted.animal_rows(Path(), 20))
     hubspoke.run(study, out="study", settings={"seeds": [0], "training.max_epochs": 1})
     for stored in ("as digests", "as the names in foils.csv"):
@@ -233,5 +236,5 @@ def test_an_audit_of_a_hub_counts_its_training_photos(tmp_path, monkeypatch):
         )
         assert run.results.filter(metric="seen_photos", model="hub")["value"].item() == 12, stored
         assert "12 of the 20 photos of foils were trained on by hub." in run.warnings
-        assert not any("unchecked" in own for own in run.warnings)
+        assert not any("unchecked" in warning for warning in run.warnings)
         Path("study/training_photos.csv").unlink(missing_ok=True)

@@ -84,6 +84,6 @@ def test_a_photo_is_decoded_once_for_all_its_boxes(monkeypatch, tmp_path):
 
     monkeypatch.setattr("hubspoke.data.images.photo.open_photo", record)
     edges = (0, 0, 1, 1), None, (0, 0, 0.5, 1)
-    photos = [planted.photo(tmp_path / name, own) for name in "ab" for own in edges]
+    photos = [planted.photo(tmp_path / name, box) for name in "ab" for box in edges]
     assert [image.width for image in open_all(photos)] == [8, 8, 4] * 2
     assert opened == ["a", "b"]

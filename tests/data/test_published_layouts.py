@@ -9,8 +9,21 @@ import pytest
 from sklearn.metrics import f1_score, precision_score, recall_score
 
 import hubspoke
+from hubspoke.data.sets.load import load_sets
+from hubspoke.runs.cards import SetCard
 
-from lottery import assert_scores, audit, embedded, picture, save, score, scores, write
+from lottery import (
+    Lottery,
+    assert_metrics,
+    assert_scores,
+    audit,
+    embedded,
+    picture,
+    save,
+    score,
+    scores,
+    write,
+)
 
 N = 60
 
@@ -46,13 +59,12 @@ def test_two_by_two_sets(tmp_path, file, columns, extra):
         dict(zip(columns.split(), (cell(a), cell(b), c, d), strict=True)) | extra
         for a, b, c, d in GRIDS
     ]
-    run = audit(tmp_path, write(rows, tmp_path / file))
-    assert_scores(run, file.partition(".")[0], **grid_rule(GRIDS))
-    by_group = run.results.filter(analysis="foil_by_group", model="m", metric="text_score")
-    assert by_group["condition"].to_list() == list(extra.values())
+    loaded = load_sets(write(rows, tmp_path / file))
+    assert_metrics(loaded, file.partition(".")[0], **grid_rule(GRIDS))
+    assert set(loaded.items.judged[0].rows["group"]) == set(extra.values())
 
 
-def test_eqben_has_a_set_for_each_source_and_reads_frames_and_its_light_release(tmp_path):
+def eqben(tmp_path):
     def name(number):
         if number < 40:
             (tmp_path / "eqbenyoucook2").mkdir(exist_ok=True)
@@ -67,11 +79,18 @@ def test_eqben_has_a_set_for_each_source_and_reads_frames_and_its_light_release(
     rows = [
         {"image0": name(a), "image1": name(b), "caption0": c, "caption1": d} for a, b, c, d in GRIDS
     ]
-    run = audit(tmp_path, write(rows, tmp_path / "all_select.json"))
-    parts = grid_rule(GRIDS[:20]), grid_rule(GRIDS[20:])
-    assert_scores(run, "all_select/youcook2", **parts[0])
-    assert_scores(run, "all_select/kubric", **parts[1])
-    assert_scores(run, "mean_over_sets", text_score=[np.mean(own["text_score"]) for own in parts])
+    return write(rows, tmp_path / "all_select.json")
+
+
+@pytest.mark.parametrize("folder", ["", "eqben/eqbensd"])
+def test_eqben_has_a_set_for_each_source_and_reads_frames_and_its_light_release(tmp_path, folder):
+    (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+    file = eqben(tmp_path / folder)
+    if folder:
+        file.write_text(file.read_text().replace('"eqben', f'"{file.parent}/eqben'))
+    loaded, parts = load_sets(file), (grid_rule(GRIDS[:20]), grid_rule(GRIDS[20:]))
+    assert_metrics(loaded, "all_select/youcook2", **parts[0])
+    assert_metrics(loaded, "all_select/kubric", **parts[1])
 
 
 def test_mmvp_vlm(tmp_path):
@@ -80,11 +99,10 @@ def test_mmvp_vlm(tmp_path):
         kind = "Color" if number <= N else "Camera Perspective"
         save(number, tmp_path / f"MLLM_VLM Images/{kind}/{number}.jpg")
         rows.append({"Question ID": number, "Type": kind, "Statement": f"thing {number}"})
-    run = audit(tmp_path, write(rows, tmp_path / "Questions.csv"))
+    loaded = load_sets(write(rows, tmp_path / "Questions.csv"))
     items = [(n, n + 1, *(f"a photo of thing {k}" for k in (n, n + 1))) for n in range(1, 2 * N, 2)]
-    assert_scores(run, "Questions", **grid_rule(items))
-    cards = json.loads((run.folder / "manifest.json").read_text())["cards"]
-    assert next(iter(cards["sets"][0]["official"].items())) == ("image_score", 0.25)
+    assert_metrics(loaded, "Questions", **grid_rule(items))
+    assert next(iter(SetCard.of(loaded.items.judged[0]).official.items())) == ("image_score", 0.25)
 
 
 def instructed(question):
@@ -122,10 +140,10 @@ def test_naturalbench(tmp_path, is_flat):
             expected["question_accuracy"] += [all(right[:2]), all(right[2:])]
             expected["image_accuracy"] += [all(right[::2]), all(right[1::2])]
             expected["group_accuracy"].append(all(right))
-    run = audit(tmp_path, write(rows, tmp_path / "train.parquet"))
+    loaded = load_sets(write(rows, tmp_path / "train.parquet"))
     grids = [(a, b, instructed(c), instructed(d)) for a, b, c, d in GRIDS[1:]]
-    assert_scores(run, "train", **expected, **grid_rule(grids))
-    assert any("1 of its 60 groups are multiple-choice" in warning for warning in run.warnings)
+    assert_metrics(loaded, "train", **expected, **grid_rule(grids))
+    assert any("1 of its 60 groups are multiple-choice" in warning for warning in loaded.warnings)
 
 
 @pytest.mark.parametrize("layout", ["relations", "attributes", "on the hub"])
@@ -148,8 +166,8 @@ def test_aro_crops_and_takes_the_mean_over_the_groups_that_its_authors_count(tmp
         crop = picture(n // 2).crop((box["x"], box["y"], box["x"] + 8, box["y"] + 6))
         by_group[group].append(score(crop, row["true_caption"]) > score(crop, row["false_caption"]))
     file = tmp_path / ("aro.parquet" if layout == "on the hub" else "aro.json")
-    assert_scores(
-        audit(tmp_path, write(rows, file)),
+    assert_metrics(
+        load_sets(write(rows, file)),
         "aro",
         macro_accuracy=[np.mean(by_group[group]) for group in ("on", "to the left of")],
         top1_accuracy=np.concatenate(list(by_group.values())),
@@ -164,15 +182,15 @@ def test_aro_order_in_shards(tmp_path):
     options = [[f"caption {n}", *(f"{k} {n}" for k in range(4))] for n in range(N)]
     options[0][2] = options[0][0]
     rows = [
-        {"images": embedded(n), "correct_caption": own[0]}
-        | {f"hard_text_{k}": own[k] for k in range(1, 5)}
-        for n, own in enumerate(options)
+        {"images": embedded(n), "correct_caption": texts[0]}
+        | {f"hard_text_{k}": texts[k] for k in range(1, 5)}
+        for n, texts in enumerate(options)
     ]
     for shard in (0, 1):
         write(rows[shard::2], tmp_path / f"data/test-0000{shard}-of-00002.parquet")
-    run = audit(tmp_path, tmp_path / "data")
-    assert_scores(run, "test", top1_accuracy=list(map(first_wins, range(N), options)))
-    assert any("in 1 rows a shuffle equals the caption" in warning for warning in run.warnings)
+    loaded = load_sets(tmp_path / "data")
+    assert_metrics(loaded, "test", top1_accuracy=list(map(first_wins, range(N), options)))
+    assert any("in 1 rows a shuffle equals the caption" in warning for warning in loaded.warnings)
 
 
 def test_crepe(tmp_path):
@@ -183,7 +201,7 @@ def test_crepe(tmp_path):
         box = {"x": 2, "y": n % 4, "width": 9, "height": 7}
         rows.append({"image_id": n, "caption": options[0], "hard_negs": str(options[1:])} | box)
         right.append(first_wins(picture(n).crop((2, n % 4, 11, n % 4 + 7)), options))
-    assert_scores(audit(tmp_path, write(rows, tmp_path / "atom.csv")), "atom", top1_accuracy=right)
+    assert_metrics(load_sets(write(rows, tmp_path / "atom.csv")), "atom", top1_accuracy=right)
 
 
 class Leaning:
@@ -197,7 +215,8 @@ class Leaning:
         return [score(i, t) + 9 * (self._true[i.tobytes()] == t) for i, t in pairs]
 
 
-def test_whatsup_scores_photos_pairs_and_sets(tmp_path):
+def whatsup(tmp_path):
+    """Its file, its rows, and each photo's true caption."""
     relations, rows, true = ["left_of", "right_of", "on", "under"], [], {}
     for n in range(4 * 30):
         captions = [f"mug{n // 4} {relation} table" for relation in relations]
@@ -207,15 +226,20 @@ def test_whatsup_scores_photos_pairs_and_sets(tmp_path):
         rows.append(
             {"image_path": f"data/{name}", "caption_options": np.roll(captions, -n).tolist()}
         )
+    return write(rows, tmp_path / "a.json"), rows, true
+
+
+def test_whatsup_scores_photos_pairs_and_sets(tmp_path):
+    file, rows, true = whatsup(tmp_path)
     model = Leaning(true)
     found = [model.score([picture(n)] * 4, row["caption_options"]) for n, row in enumerate(rows)]
-    right = np.array([own[0] > max(own[1:]) for own in found])
-    run = audit(tmp_path, write(rows, tmp_path / "a.json"), {"m": model})
+    right = np.array([said[0] > max(said[1:]) for said in found])
+    loaded = load_sets(file)
     pairs, sets = (right.reshape(-1, size).all(axis=1) for size in (2, 4))
     assert 0 < sets.mean() < pairs.mean() < right.mean()
-    assert_scores(run, "a", top1_accuracy=right, opposites_accuracy=pairs, set_accuracy=sets)
-    # Fitted on a set's other photos, a blind rule would be wrong every time.
-    assert scores(run, "a", "blind_words")["pairwise_accuracy"] == 0.5
+    assert_metrics(
+        loaded, "a", model, top1_accuracy=right, opposites_accuracy=pairs, set_accuracy=sets
+    )
 
 
 def test_whatsup_on_coco_and_visual_genome_needs_its_name(tmp_path):
@@ -225,11 +249,13 @@ def test_whatsup_on_coco_and_visual_genome_needs_its_name(tmp_path):
         save(N + n, tmp_path / f"vg_images/{n}.jpg")
     for name in ("coco_qa", "vg_qa", "mine"):
         (tmp_path / f"{name}.json").write_text(json.dumps(triples))
-    run = audit(tmp_path, [tmp_path / "coco_qa.json", tmp_path / "vg_qa.json"])
-    assert_scores(run, "coco_qa", top1_accuracy=[first_wins(n, own) for n, *own in triples])
-    assert_scores(run, "vg_qa", top1_accuracy=[first_wins(N + n, own) for n, *own in triples])
+    loaded = load_sets([tmp_path / "coco_qa.json", tmp_path / "vg_qa.json"])
+    assert_metrics(loaded, "coco_qa", top1_accuracy=[first_wins(n, texts) for n, *texts in triples])
+    assert_metrics(
+        loaded, "vg_qa", top1_accuracy=[first_wins(N + n, texts) for n, *texts in triples]
+    )
     with pytest.raises(hubspoke.InputError, match="coco_ or vg_"):
-        audit(tmp_path, tmp_path / "mine.json")
+        load_sets(tmp_path / "mine.json")
 
 
 def vector(content):
@@ -244,7 +270,8 @@ class Towers:
         return [vector(text.encode()) for text in texts]
 
 
-def test_sugarcrepe_plus_plus_has_a_text_only_score_where_there_is_a_text_tower(tmp_path):
+def sugarcrepe_plus_plus(tmp_path):
+    """Its file, and which items `Lottery` gets right, and which the text tower of `Towers`."""
     rows, both, text_only = [], [], []
     for n in range(N):
         save(n, tmp_path / f"{n:012d}.jpg")
@@ -254,25 +281,26 @@ def test_sugarcrepe_plus_plus_has_a_text_only_score_where_there_is_a_text_tower(
             | {"negative_caption": foil}
         )
         both.append(min(score(n, one), score(n, two)) > score(n, foil))
-        p, q, r = (own / np.linalg.norm(own) for own in Towers().encode_texts(texts))
+        p, q, r = (v / np.linalg.norm(v) for v in Towers().encode_texts(texts))
         text_only.append(p @ q > p @ r and p @ q > q @ r)
-    file = write(rows, tmp_path / "swap_obj.json")
-    run = audit(tmp_path, file)
-    assert_scores(run, "swap_obj", all_positives_accuracy=both)
-    assert "text_only_accuracy" not in scores(run, "swap_obj")
-    assert_scores(audit(tmp_path, file, {"m": Towers()}), "swap_obj", text_only_accuracy=text_only)
+    return write(rows, tmp_path / "swap_obj.json"), both, text_only
+
+
+def test_sugarcrepe_plus_plus_needs_both_true_captions_to_win(tmp_path):
+    file, both, _ = sugarcrepe_plus_plus(tmp_path)
+    assert_metrics(load_sets(file), "swap_obj", all_positives_accuracy=both)
 
 
 def pope_rule(asked):
     said = [score(photo, question) for photo, question, _ in asked]
-    truth, yes = [label == "yes" for *_, label in asked], [own > 0 for own in said]
+    truth, yes = [label == "yes" for *_, label in asked], [s > 0 for s in said]
     return {
-        "accuracy": [own > 0 if t else own < 0 for own, t in zip(said, truth, strict=True)],
+        "accuracy": [s > 0 if t else s < 0 for s, t in zip(said, truth, strict=True)],
         "precision": precision_score(truth, yes),
         "recall": recall_score(truth, yes),
         "f1": f1_score(truth, yes),
         "yes_rate": yes,
-        "ties": [own == 0 for own in said],
+        "ties": [s == 0 for s in said],
     }
 
 
@@ -283,7 +311,7 @@ ASKED = [
 ]
 
 
-def test_pope_in_json_lines_and_the_warning_that_the_question_alone_answers_it(tmp_path):
+def pope(tmp_path):
     lines = []
     for number, (photo, text, label) in enumerate(ASKED):
         save(photo, tmp_path / f"{photo:012d}.jpg")
@@ -292,25 +320,29 @@ def test_pope_in_json_lines_and_the_warning_that_the_question_alone_answers_it(t
             json.dumps({"question_id": number, "image": name, "text": text, "label": label})
         )
     (tmp_path / "popular.json").write_text("\n".join(lines))
-    run = audit(tmp_path, tmp_path / "popular.json")
-    assert_scores(run, "popular", **pope_rule(ASKED))
-    assert scores(run, "popular", "blind_words")["accuracy"] == 0.9
-    assert any("question alone, with no photo, gets an accuracy of 90.0" in w for w in run.warnings)
+    return tmp_path / "popular.json"
 
 
-def test_pope_on_the_hub_has_a_set_for_each_category_and_their_mean(tmp_path):
+def test_pope_in_json_lines(tmp_path):
+    assert_metrics(load_sets(pope(tmp_path)), "popular", **pope_rule(ASKED))
+
+
+def pope_on_the_hub(tmp_path):
     rows = [
         {"question_id": n, "image": embedded(photo), "question": text, "answer": label}
         | {"category": "random" if n < 100 else "popular"}
         for n, (photo, text, label) in enumerate(ASKED)
     ]
-    run = audit(tmp_path, write(rows, tmp_path / "test.parquet"))
-    parts = pope_rule(ASKED[:100]), pope_rule(ASKED[100:])
-    assert_scores(run, "test/random", **parts[0])
-    assert_scores(run, "mean_over_sets", f1=[own["f1"] for own in parts])
+    return write(rows, tmp_path / "test.parquet")
 
 
-def test_svo_probes_counts_distinct_pairs_and_warns_of_its_chain_of_photos(tmp_path):
+def test_pope_on_the_hub_has_a_set_for_each_category(tmp_path):
+    loaded = load_sets(pope_on_the_hub(tmp_path))
+    assert_metrics(loaded, "test/random", **pope_rule(ASKED[:100]))
+    assert_metrics(loaded, "test/popular", **pope_rule(ASKED[100:]))
+
+
+def svo_probes(tmp_path):
     rows = []
     for n in range(N + 1):
         save(n, tmp_path / f"{n}.jpg")
@@ -318,20 +350,66 @@ def test_svo_probes_counts_distinct_pairs_and_warns_of_its_chain_of_photos(tmp_p
             {"sentence": f"a girl sits {n // 3}", "pos_image_id": n // 3 * 3, "neg_image_id": n + 1}
             | {"subj_neg": n == N, "verb_neg": True, "obj_neg": False}
         )
-    run = audit(tmp_path, write(rows, tmp_path / "svo.csv"))
+    return write(rows, tmp_path / "svo.csv"), rows
+
+
+def test_svo_probes_counts_distinct_pairs_and_warns_of_its_chain_of_photos(tmp_path):
+    file, rows = svo_probes(tmp_path)
+    loaded = load_sets(file)
     kept = [(row["pos_image_id"], row["neg_image_id"], row["sentence"]) for row in rows[:N]]
-    hits = [score(*own) > 0 for own in {(true, text) for true, _, text in kept}]
-    rejections = [score(*own) < 0 for own in {(false, text) for _, false, text in kept}]
-    assert_scores(
-        run,
+    hits = [score(*pair) > 0 for pair in {(true, text) for true, _, text in kept}]
+    rejections = [score(*pair) < 0 for pair in {(false, text) for _, false, text in kept}]
+    assert_metrics(
+        loaded,
         "svo/verb",
         top1_accuracy=[score(true, text) > score(false, text) for true, false, text in kept],
         balanced_accuracy=[np.mean(hits), np.mean(rejections)],
     )
-    assert any("one long chain" in warning for warning in run.warnings)
-    assert run.results.filter(metric="top1_accuracy")["low"].null_count() < 3
+    assert any("one long chain" in warning for warning in loaded.warnings)
 
 
+@pytest.mark.slow
+def test_a_whole_audit_adds_means_groups_blind_rules_and_the_text_towers_score(tmp_path):
+    plus, both, text_only = sugarcrepe_plus_plus(tmp_path / "plus")
+    (tmp_path / "eqben").mkdir()
+    foils = {
+        "eqben": eqben(tmp_path / "eqben"),
+        "whatsup": whatsup(tmp_path / "whatsup")[0],
+        "pope": pope(tmp_path / "pope"),
+        "hub": pope_on_the_hub(tmp_path / "hub"),
+        "svo": svo_probes(tmp_path / "svo")[0],
+        "plus": plus,
+    }
+    run = audit(tmp_path, foils, {"m": Lottery(), "towers": Towers()}, no_inside=True)
+
+    sources = grid_rule(GRIDS[:20]), grid_rule(GRIDS[20:])
+    assert_scores(run, "eqben/all_select/youcook2", **sources[0])
+    means = [np.mean(source["text_score"]) for source in sources]
+    assert_scores(run, "eqben/mean_over_sets", text_score=means)
+    by_group = run.results.filter(
+        analysis="foil_by_group", model="m", metric="text_score", dataset="eqben/all_select/kubric"
+    )
+    assert sorted(by_group["condition"]) == ["cnt", "loc"]
+
+    # Fitted on a set's other photos, a blind rule would be wrong every time.
+    assert scores(run, "whatsup/a", "blind_words")["pairwise_accuracy"] == 0.5
+
+    assert_scores(run, "pope/popular", **pope_rule(ASKED))
+    assert scores(run, "pope/popular", "blind_words")["accuracy"] == 0.9
+    assert any("question alone, with no photo, gets an accuracy of 90.0" in w for w in run.warnings)
+    categories = pope_rule(ASKED[:100]), pope_rule(ASKED[100:])
+    assert_scores(run, "hub/mean_over_sets", f1=[category["f1"] for category in categories])
+
+    chained = run.results.filter(dataset="svo/svo/verb", model="m", metric="top1_accuracy")
+    assert set(chained.filter(pl.col("condition").is_null())["low"].is_not_null()) == {True}
+
+    assert_scores(run, "plus/swap_obj", all_positives_accuracy=both)
+    assert "text_only_accuracy" not in scores(run, "plus/swap_obj")
+    found = scores(run, "plus/swap_obj", "towers")["text_only_accuracy"]
+    assert found == pytest.approx(np.mean(text_only))
+
+
+@pytest.mark.slow
 def test_the_samples_new_benchmarks_are_read_and_their_wording_is_found_out(sample, tmp_path):
     class Blind:
         def encode_images(self, images):
@@ -343,7 +421,11 @@ def test_the_samples_new_benchmarks_are_read_and_their_wording_is_found_out(samp
     folders = [sample / name for name in ("pope", "whatsup")]
     plus = sample / "sugarcrepe_pp/swap_obj.json"
     run = audit(
-        tmp_path, [*folders, plus, sample / "sugarcrepe/swap_obj.json"], Blind(), images=sample
+        tmp_path,
+        [*folders, plus, sample / "sugarcrepe/swap_obj.json"],
+        Blind(),
+        images=sample,
+        no_inside=True,
     )
     sizes = dict(run.results.filter(metric="scored_items").select("dataset", "value").rows())
     assert sizes["coco_pope_popular"] == 390

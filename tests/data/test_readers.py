@@ -90,6 +90,7 @@ def test_a_wrong_file_is_named_with_the_cause(tmp_path, content, cause):
         read_foil_coco(tmp_path / "foil.json", tmp_path / "foil.json")
 
 
+@pytest.mark.slow
 def test_the_samples_coco_and_vqa_files(sample):
     annotations = sample / "annotations"
     coco = read_coco([annotations / "instances.json"], [annotations / "captions.json"])
@@ -101,6 +102,7 @@ def test_the_samples_coco_and_vqa_files(sample):
     assert {question.photo for question in questions} == set(coco.scenes)
 
 
+@pytest.mark.slow
 def test_the_samples_refcoco_files(sample):
     items = read_refcoco(sample / "refcoco/refs(unc).p", sample / "refcoco/instances.json")
     assert (len(items), len({item.target for item in items})) == (1389, 486)
@@ -108,6 +110,7 @@ def test_the_samples_refcoco_files(sample):
     assert (items[1].text, items[1].target.category) == ("pink shirt", "person")
 
 
+@pytest.mark.slow
 def test_the_samples_guesswhat_file(sample):
     first = read_guesswhat([sample / "guesswhat/guesswhat.valid.jsonl.gz"])[0]
     assert first.text == "is it an bear? Yes is it the upper one? Yes"
@@ -115,6 +118,7 @@ def test_the_samples_guesswhat_file(sample):
     assert first.target.y == min(box.y for box in first.candidates if box.category == "bear")
 
 
+@pytest.mark.slow
 def test_the_samples_foil_files_are_the_biased_release(sample):
     files = (sample / f"foil/sample_foil_{split}2017.json" for split in ("train", "test"))
     foil, warnings = read_foil_coco(*files)

@@ -67,11 +67,11 @@ def test_what_a_run_writes_reads_back_the_same(tmp_path):
 
 def test_a_runs_foils_read_back_with_the_captions_that_have_no_partner(tmp_path):
     rows = "a.png,a dog,1,1", "a.png,a cat,0,1", "b.png,-a cow,1,", "c.png,a hen,0,"
-    (tmp_path / "own.csv").write_text("\n".join(["image,caption,label,pair", *rows]))
-    own, _ = read_foil_table(tmp_path / "own.csv")
-    write_csv(_readable(own), tmp_path / "foils.csv")
+    (tmp_path / "mine.csv").write_text("\n".join(["image,caption,label,pair", *rows]))
+    rows_read, _ = read_foil_table(tmp_path / "mine.csv")
+    write_csv(_readable(rows_read), tmp_path / "foils.csv")
     found, _ = read_foil_table(tmp_path / "foils.csv")
-    assert found.drop("id", "word").rows() == own.drop("id", "word").rows()
+    assert found.drop("id", "word").rows() == rows_read.drop("id", "word").rows()
 
 
 def test_results_that_a_spreadsheet_has_saved_are_refused(tmp_path):
@@ -101,16 +101,16 @@ def test_each_set_that_a_folder_passes_over_is_mentioned(tmp_path):
         (tmp_path / name).write_text(HEADER + "0.png,a,b,\n")
     (tmp_path / "d.csv.gz").write_bytes(gzip.compress(b""))
     found, warnings = read_files([tmp_path])
-    assert [own.stem for own in found] == ["a"]
+    assert [one.stem for one in found] == ["a"]
     assert [
-        name in own for name, own in zip(("b.txt", "d.csv", "more"), warnings, strict=True)
+        name in warning for name, warning in zip(("b.txt", "d.csv", "more"), warnings, strict=True)
     ] == [True] * 3
 
 
 def test_nothing_that_is_derived_denies_a_mug_where_a_red_mug_is_boxed():
     names = ["red-mug", "blue-mug", "mug", "mugs", "fork"]
     scenes = {
-        f"{n}.jpg": Scene([Box(f"{n}.jpg", 0, 0, 1, 1, own) for own in ("red-mug", "fork")])
+        f"{n}.jpg": Scene([Box(f"{n}.jpg", 0, 0, 1, 1, name) for name in ("red-mug", "fork")])
         for n in range(30)
     }
     scenes |= {name: Scene([Box(name, 0, 0, 1, 1, name)]) for name in names}
@@ -118,13 +118,13 @@ def test_nothing_that_is_derived_denies_a_mug_where_a_red_mug_is_boxed():
     coco = Coco(scenes, dict.fromkeys(names, ""))
     assert possible_swaps(scenes, coco.supercategories, seed=0)["foil"].to_list() == ["a blue-mug"]
     asked = _derive(coco, DataSettings.model_construct(), "vqa")
-    denied = {own.text for own in asked if own.target == "no" and own.photo.endswith(".jpg")}
+    denied = {item.text for item in asked if item.target == "no" and item.photo.endswith(".jpg")}
     assert denied == {"Is there a blue-mug?"}
 
 
 def test_a_filter_that_leaves_nothing_is_named(tmp_path, monkeypatch):
     official.write_paper_data(tmp_path)
-    monkeypatch.setattr("hubspoke.training.foil_filter.filter_swaps", lambda own, seed: own[:0])
+    monkeypatch.setattr("hubspoke.training.foil_filter.filter_swaps", lambda swaps, seed: swaps[:0])
     data = {"images": tmp_path, "instances": list(tmp_path.glob("annotations/instances*"))}
     with pytest.raises(InputError, match=r"set data\.foil\.filter = false"):
         prepare(read_study({"data": data, "hubs": {"paper": {"tasks": []}}}))
