@@ -2,13 +2,16 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PYTHON ?= python3
 
-.PHONY: demo test freeze lint bench dist-check
+.PHONY: demo test quick freeze lint bench dist-check
 
 demo: $(VENV)/.installed
 	$(BIN)/hubspoke demo
 
 test: $(VENV)/.installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+
+quick: $(VENV)/.installed-dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "not slow"
 
 freeze: $(VENV)/.installed-dev
 	PYTHONPATH=. $(BIN)/python tests/frozen_runs.py
