@@ -42,7 +42,7 @@ def ours(pairings: list[tuple[str, str]], model: GenerativeScorer[LocalWeights])
 @torch.no_grad()
 def plain(pairings: list[tuple[str, str]]) -> np.ndarray:
     model, processor = scorer().backend.source.model, scorer().backend.source.processor
-    yes, no = (_single_tokens(processor.tokenizer, word) for word in ("yes", "no"))
+    yes, no = (single_tokens(processor.tokenizer, word) for word in ("yes", "no"))
     scores = []
     for name, text in pairings:
         content = [
@@ -59,7 +59,7 @@ def plain(pairings: list[tuple[str, str]]) -> np.ndarray:
     return np.array(scores)
 
 
-def _single_tokens(tokenizer: Any, word: str) -> list[int]:
+def single_tokens(tokenizer: Any, word: str) -> list[int]:
     spellings = [space + form for space in ("", " ") for form in (word, word.title(), word.upper())]
     return [ids[0] for ids in tokenizer(spellings).input_ids if len(ids) == 1]
 

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 import torch
+from pairings import PAIRS, scores
 
 import hubspoke
 from hubspoke import devices, pipeline
 
 import planted
 import tiny_generative
-from pairings import PAIRS, scores
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not devices._gpus(), reason="there is no GPU")]
 
