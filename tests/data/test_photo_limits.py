@@ -9,6 +9,7 @@ from PIL import Image
 
 from hubspoke.data.images.limits import MOST_RATIO, is_too_thin, thick_enough
 
+pytestmark = pytest.mark.slow
 COLOUR = 250, 120, 10
 WIDE = (1, 1), (3, 3), (3, 1), (40, 3), (203, 10), (MOST_RATIO, 1)
 SIZES = {*WIDE, *(size[::-1] for size in WIDE)}

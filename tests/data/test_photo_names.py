@@ -47,6 +47,7 @@ def find(roots, *names):
     return [(path := found.get(photo_key(name))) and path.read_text() for name in names]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", STYLES)
 def test_a_name_never_leads_to_another_photo(tmp_path, style):
     """Folders share their file names, some photos are missing, and only some folders are listed."""

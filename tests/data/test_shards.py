@@ -87,6 +87,7 @@ def test_a_photo_is_never_taken_from_a_table_that_has_changed(tmp_path):
     assert shown == {picture(n).tobytes() for n in range(4)}
 
 
+@pytest.mark.slow
 def test_the_bytes_of_a_tables_photos_are_not_held(tmp_path):
     rng = random.Random(0)
     rows = [ROWS[0] | {"image": embedded(0)["bytes"] + rng.randbytes(10**5)} for _ in range(200)]
