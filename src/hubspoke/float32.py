@@ -66,7 +66,7 @@ def full_precision() -> Iterator[None]:
 
 
 def _new_switches() -> list[Any]:
-    """Each comes after the one that it inherits from."""
+    """torch's newer precision switches, each after the one that it inherits from."""
     backends: Any = torch.backends
     cudnn, mkldnn = backends.cudnn, backends.mkldnn
     leaves = backends.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn

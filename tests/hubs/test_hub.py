@@ -9,14 +9,14 @@ from hubspoke.hubs.user_fusion import read_user_fusion
 from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
 
-OWN = """
+SOURCE = """
 from torch import nn
 class Bilinear(nn.Bilinear):
     pass
 """
 ARCHITECTURES = [
     *(Architecture(fusion, "standardise", 8, 0.5) for fusion in FUSIONS),
-    Architecture("Bilinear", "unit", 8, source=OWN),
+    Architecture("Bilinear", "unit", 8, source=SOURCE),
 ]
 
 
@@ -79,8 +79,11 @@ def test_a_stored_fusion_runs_only_on_request(tmp_path):
     ("source", "cause"),
     [
         ("def (", "does not load"),
-        (OWN.replace("class Bilinear", "class Bilinaer"), "Did you mean Bilinaer"),
-        (OWN.replace("pass", "def forward(self, v, l): return v"), r"gave \(3, 64\) for \(3, 8\)"),
+        (SOURCE.replace("class Bilinear", "class Bilinaer"), "Did you mean Bilinaer"),
+        (
+            SOURCE.replace("pass", "def forward(self, v, l): return v"),
+            r"gave \(3, 64\) for \(3, 8\)",
+        ),
     ],
 )
 def test_a_wrong_fusion_is_refused_before_training(tmp_path, source, cause):

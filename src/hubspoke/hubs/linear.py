@@ -12,7 +12,7 @@ _FEWEST_ROWS = 32
 
 @functools.cache
 def prefers_onednn() -> bool:
-    """On AMD's CPUs with AVX-512, oneDNN has twice the speed of MKL, which is torch's default."""
+    """Whether to use oneDNN, which on AMD's AVX-512 CPUs is twice as fast as torch's MKL."""
     cpu = torch.cpu.get_capabilities()
     amd = "AMD" in cpu.get("cpu_name", "")
     return bool(amd and cpu.get("avx512_f") and torch.backends.mkldnn.is_available())

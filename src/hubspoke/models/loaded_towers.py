@@ -51,7 +51,7 @@ class OpenClipTowers:
         return self._tokens(texts)
 
     def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_]:
-        """A text is cut if it leaves no room for a word, even in a context of one token more.
+        """Which texts are cut: those that leave no room for a word in a context one token longer.
 
         With a tokenizer that takes no length, a text that just fits counts too.
         """
@@ -69,7 +69,10 @@ class OpenClipTowers:
 
 
 def _is_random(preprocess: _Preprocess) -> bool:
-    """The photo is square, since a random crop of a long one falls back on its centre."""
+    """Whether a transform is random.
+
+    It is tried on a square photo, since a random crop of a long one falls back on its centre.
+    """
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8))
     with torch.random.fork_rng(devices=[]):
         first = preprocess(noise.copy())

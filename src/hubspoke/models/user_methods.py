@@ -23,7 +23,7 @@ Batch = tuple[list[Any], ...]
 """The arguments of one call."""
 _BATCH = 16
 _MOST_PIXELS = 50_000_000
-"""Of one batch's photos together, unless it has only one. Pillow takes 4 bytes for each."""
+"""The most pixels in a batch of several photos. Pillow takes 4 bytes for each."""
 _INPUTS_TO_REPEAT = 32
 
 
@@ -32,7 +32,7 @@ def text_batches(texts: Sequence[str], size: int = _BATCH) -> Iterator[Batch]:
 
 
 def photo_batches(photos: Iterable[Photo]) -> Iterator[Batch]:
-    """Copies, since a model that resizes in place must not change the image of the next pair."""
+    """Batches of copies of the images, since a model may resize an image in place."""
     batch: list[Image.Image] = []
     pixels = 0
     for image in open_all(photos):
@@ -53,7 +53,7 @@ def pair_batches(pairs: Sequence[Pair]) -> Iterator[Batch]:
 
 
 class Method(Generic[Input]):
-    """One of `score`, `encode_images` and `encode_texts`."""
+    """A spoke that calls one method of an object: `score`, `encode_images` or `encode_texts`."""
 
     def __init__(
         self,
@@ -68,7 +68,7 @@ class Method(Generic[Input]):
         self._dtypes, self._is_tried = devices.callers_dtypes(), False
 
     def encode(self, inputs: Sequence[Input]) -> NDArray[Any]:
-        """In float32 where that loses nothing, since a rounding of ours could make ties."""
+        """The method's outputs, in float32 only if that loses nothing, since rounding makes ties."""
         parts: list[NDArray[np.float64]] = []
         done = 0
         for batch in self._batches(inputs):
@@ -111,7 +111,10 @@ class Method(Generic[Input]):
         return np.concatenate([self._call(batch) for batch in self._batches(inputs)])
 
     def _require_evaluation_mode(self, inputs: Sequence[Input], outputs: NDArray[Any]) -> None:
-        """A module in training mode is no fault if the method itself sets the mode for a while."""
+        """Raises `InputError` if a module in training mode changes the outputs.
+
+        That mode alone is no fault, since the method may set evaluation mode while it runs.
+        """
         if kind := kind_in_training(self._owner):
             some = inputs[: max(len(inputs) // 2, 2)]
             change = np.abs(self._again(some) - outputs[: len(some)]).max()
@@ -122,7 +125,10 @@ class Method(Generic[Input]):
                 )
 
     def _require_no_chance(self, inputs: Sequence[Input], outputs: NDArray[Any]) -> None:
-        """Drawing random numbers is no fault if it moves only the last digits, as in ViLT."""
+        """Raises `InputError` if random draws move the outputs.
+
+        They may move the last digits, as they do in ViLT.
+        """
         self._is_tried = True
         allowed = max(1e-2 * outputs.std(), 1e-4 * np.abs(outputs).max())
         for _ in range(0, _INPUTS_TO_REPEAT, len(inputs)):
@@ -180,7 +186,7 @@ def kind_in_training(owner: object) -> str | None:
 
 
 def _random_states() -> bytes:
-    """Of the generators that torch, numpy and Python draw from unless they are given another."""
+    """The states of the default random generators of torch, numpy and Python."""
     states = [torch.get_rng_state()]
     if torch.cuda.is_initialized():
         states += torch.cuda.get_rng_state_all()
@@ -191,7 +197,7 @@ def _random_states() -> bytes:
 
 
 def _as_array(method: str, output: Any) -> NDArray[np.float64]:
-    """In float64, since in float32 two probabilities near 1 would tie.
+    """An output in float64, since in float32 two probabilities near 1 would tie.
 
     It is a copy, since the object may fill the same buffer again.
     """
@@ -205,7 +211,7 @@ def _as_array(method: str, output: Any) -> NDArray[np.float64]:
 
 
 def _without_tensors(output: Any) -> Any:
-    """numpy reads no tensor that is on a GPU or in bfloat16."""
+    """The output with arrays for its tensors, since numpy reads none on a GPU or in bfloat16."""
     if isinstance(output, list | tuple):
         return list(map(_without_tensors, output))
     return output.detach().cpu().double().numpy() if isinstance(output, torch.Tensor) else output

@@ -18,7 +18,10 @@ _MOST_STEPS = 100
 
 
 def blind_words(captions: Sequence[str], foiled: Sequence[bool]) -> Rule:
-    """Each weight has a standard normal prior, which is fixed and so is chosen on no data."""
+    """A logistic regression on a caption's runs of words.
+
+    Each weight has a standard normal prior, which is fixed and so is chosen on no data.
+    """
     totals, foils = (
         Counter(captions),
         Counter(c for c, f in zip(captions, foiled, strict=True) if f),
@@ -47,7 +50,7 @@ def blind_words(captions: Sequence[str], foiled: Sequence[bool]) -> Rule:
 
 
 def _runs(text: str) -> list[tuple[str, ...]]:
-    """The distinct ones, after the empty run that every text has."""
+    """A text's distinct runs of words, after the empty run that every text has."""
     words = _WORD.findall(text.lower())
     sizes = range(1, _LONGEST_RUN + 1)
     found = (tuple(words[i : i + n]) for n in sizes for i in range(len(words) - n + 1))

@@ -81,7 +81,10 @@ def _reader_of_words(model: Any) -> Any:
 
 
 def _stored_rows(stored: Mapping[str, Tensor], layer: str) -> int | None:
-    """Of the layer's whole weight. Only its last name is compared, since others may be old."""
+    """The rows of the layer's stored weight, or None.
+
+    Only the last part of its name is compared, since the other parts may be old names.
+    """
     endings = tuple(f".{layer}{wrapper}.weight" for wrapper in ("", ".base_layer"))
     return next((len(weight) for name, weight in stored.items() if name.endswith(endings)), None)
 

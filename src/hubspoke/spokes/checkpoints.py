@@ -30,7 +30,7 @@ class Checkpoint(NamedTuple):
     """The hub's commit, or None for a folder."""
     identity: dict[str, str]
     files: tuple[WatchedFiles, ...] = ()
-    """Those of its folders. A commit of the hub cannot change, and has none."""
+    """The watched files of its folders. A commit of the hub cannot change, and has none."""
 
     @contextmanager
     def unchanged(self) -> Iterator[None]:

@@ -15,7 +15,7 @@ _CONNECTION = "Check the name and the connection."
 
 
 def unloadable(name: str, error: BaseException, hint: str) -> InputError:
-    """`hint` says what would load, and is given where no other cause is found."""
+    """The error for a model that did not load. It names the cause, or else gives `hint`."""
     causes = [error]
     while (earlier := causes[-1].__cause__ or causes[-1].__context__) and earlier not in causes:
         causes.append(earlier)
@@ -46,7 +46,10 @@ def unloadable(name: str, error: BaseException, hint: str) -> InputError:
 
 
 def require_vocabulary(name: str, tokenizer: object) -> None:
-    """With no tokenizer files, transformers builds one that has only its special tokens."""
+    """Raises `InputError` if the tokenizer has only special tokens.
+
+    transformers builds such a one for a checkpoint that has no tokenizer files.
+    """
     if not hasattr(tokenizer, "get_added_vocab") or not hasattr(tokenizer, "get_vocab"):
         return
     special = {*tokenizer.get_added_vocab(), *getattr(tokenizer, "all_special_tokens", ())}

@@ -30,7 +30,7 @@ def watch_model(folder: Path) -> WatchedFiles:
 
 
 def model_files(folder: Path) -> list[Path]:
-    """Weights, settings, vocabularies and templates.
+    """The files that a model is loaded from: weights, settings, vocabularies and templates.
 
     A checkpoint's own code may read any file, so beside such code all count but logs and a
     trainer's state.
@@ -57,7 +57,7 @@ def model_files(folder: Path) -> list[Path]:
 
 
 def all_files(folder: Path) -> list[Path]:
-    """At any depth, less the hidden ones and the logs."""
+    """A folder's files at any depth, less the hidden ones and the logs."""
     found = []
     for path in _entries(folder):
         found += all_files(path) if path.is_dir() else [path]
@@ -74,14 +74,14 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _modules(folder: Path) -> list[dict[str, object]]:
-    """Those of a sentence-transformers model, each of which has a folder."""
+    """The modules of a sentence-transformers model, each of which has a folder."""
     with suppress(OSError, ValueError, TypeError):
         return list(map(dict, json.loads((folder / "modules.json").read_bytes())))
     return []
 
 
 def _json(path: Path) -> dict[str, Any]:
-    """Nothing for a file that is missing or damaged, which its loader will report."""
+    """A file's JSON, or {} if it is missing or damaged, which its loader will report."""
     with suppress(OSError, ValueError, TypeError):
         return dict(json.loads(path.read_bytes()))
     return {}

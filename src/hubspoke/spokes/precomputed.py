@@ -100,7 +100,7 @@ class _Precomputed:
 
 
 class PrecomputedTexts(_Precomputed):
-    """A row's name is its text."""
+    """Stored vectors of texts. A row's name is its text."""
 
     def encode(self, inputs: Sequence[str]) -> NDArray[np.float32]:
         return self._gather([self._key(text) for text in inputs])
