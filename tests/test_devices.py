@@ -66,6 +66,7 @@ def on_both(device, tmp_path, monkeypatch):
     return lambda work: list(run(work))
 
 
+@pytest.mark.slow
 def test_hubs_train_and_score_as_on_the_cpu(on_both):
     def work():
         trainer = Trainer(replace(RECIPE, schedule=Schedule(0.01, 64, 2, 2)), TRAIN, VALIDATION, 0)
@@ -93,6 +94,7 @@ def assert_same_probes(expected, found):
 
 
 @pytest.mark.parametrize("fit", [1, 2])
+@pytest.mark.slow
 def test_stacked_probes_take_the_kernels_steps_and_stop_where_it_does(monkeypatch, tmp_path, fit):
     recipe = replace(RECIPE, schedule=Schedule(0.02, 32, 2, 30))
     alone, stacks, fit_stacked = all_probes(recipe), [], probes.fit_stacked
@@ -161,14 +163,17 @@ assert torch.get_float32_matmul_precision() == "medium"
 """
 
 
+@pytest.mark.slow
 def test_the_callers_precision_switches_are_set_aside_and_restored():
     subprocess.run([sys.executable, "-c", SWITCHED], check=True)
 
 
+@pytest.mark.slow
 def test_probes_train_as_on_the_cpu(on_both):
     assert_same_probes(*on_both(lambda: all_probes(RECIPE)))
 
 
+@pytest.mark.slow
 def test_the_large_measures_are_as_on_the_cpu(on_both):
     a = np.random.default_rng(0).normal(size=(1100, 12))
 
@@ -179,6 +184,7 @@ def test_the_large_measures_are_as_on_the_cpu(on_both):
 
 
 @pytest.mark.parametrize("kind", ["clip", "blip"])
+@pytest.mark.slow
 def test_an_audit_scores_as_on_the_cpu(device, tmp_path, kind, monkeypatch, no_export):
     planted.write_study(tmp_path, planted.animal_rows(tmp_path, 2))
     tiny.save_checkpoint(kind, tmp_path / "model")
@@ -194,6 +200,7 @@ def test_an_audit_scores_as_on_the_cpu(device, tmp_path, kind, monkeypatch, no_e
 
 @needs_gpu
 @pytest.mark.parametrize(("half", "cosine"), [(False, 0.99999), (True, 0.999)])
+@pytest.mark.slow
 def test_resnet_on_a_gpu_agrees_with_the_cpu(tmp_path, half, cosine):
     Image.effect_mandelbrot((90, 60), (-2, -1, 1, 1), 50).save(tmp_path / "a.png")
     crops = [planted.photo(tmp_path / "a.png")]
@@ -205,6 +212,7 @@ def test_resnet_on_a_gpu_agrees_with_the_cpu(tmp_path, half, cosine):
 
 @pytest.mark.usefixtures("no_export", "cold_cache")
 @pytest.mark.parametrize("kind", ["clip", "siglip", "aimv2"])
+@pytest.mark.slow
 def test_each_device_computes_its_own_scores_in_any_batch(device, tmp_path, kind):
     if kind != "clip" and devices._gpus() == ["lazy"]:
         pytest.skip("the lazy device lacks operations of these models")
@@ -221,6 +229,7 @@ def test_each_device_computes_its_own_scores_in_any_batch(device, tmp_path, kind
 
 @needs_gpu
 @pytest.mark.usefixtures("cold_cache")
+@pytest.mark.slow
 def test_on_a_gpu_only_half_lowers_the_precision_and_it_is_cached_apart(tmp_path):
     loaded, pairs = tiny.save_checkpoint("clip", tmp_path / "model"), tiny.drawn_pairs(20)
     expected, errors = np.array([tiny.plain_cosine(*loaded, *pair) for pair in pairs]), {}
@@ -236,6 +245,7 @@ def test_on_a_gpu_only_half_lowers_the_precision_and_it_is_cached_apart(tmp_path
 
 @pytest.mark.parametrize("place", ["cpu", *GPUS[:1]])
 @pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-4), (torch.bfloat16, 0.05)])
+@pytest.mark.slow
 def test_a_loaded_model_is_scored_where_it_is_and_in_its_precision(tmp_path, place, dtype, error):
     model, processor = tiny.save_checkpoint("clip", tmp_path)
     model.to(place, dtype)
@@ -248,6 +258,7 @@ def test_a_loaded_model_is_scored_where_it_is_and_in_its_precision(tmp_path, pla
 
 
 @pytest.mark.parametrize("place", ["cpu", *GPUS[:1]])
+@pytest.mark.slow
 def test_open_clip_in_mixed_precision_is_scored_where_it_is(place):
     small = {"width": 64, "layers": 1}
     sides = small | {"image_size": 32, "patch_size": 16}, small | {"heads": 2}
@@ -273,6 +284,7 @@ def test_an_object_that_draws_its_scores_on_its_device_is_refused(place):
         tiny.scored(tiny.opened(Noisy()), tiny.drawn_pairs(4))
 
 
+@pytest.mark.slow
 def test_half_precision_is_in_the_cache_key(device):
     with devices.using(device, half=True):
         half = TimmSpoke("resnet18.a1_in1k").identity

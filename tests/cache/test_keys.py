@@ -56,6 +56,7 @@ def save_bert(folder, seed=0):
     tokenizer.save_pretrained(folder)
 
 
+@pytest.mark.slow
 def test_each_models_key_holds_the_device_its_precision_and_the_libraries(clip, monkeypatch):
     def keys():
         return (
@@ -81,6 +82,7 @@ def test_each_models_key_holds_the_device_its_precision_and_the_libraries(clip, 
         assert keys() == found[-3]
 
 
+@pytest.mark.slow
 def test_a_key_is_the_same_in_any_folder_and_beside_any_other_files(clip):
     key, moved = tiny.opened(clip).info.key, shutil.copytree(clip, clip.parent / "kept/step 9")
     beside = "README.md notes.txt foils.csv optimizer.pt training_args.bin trainer_state.json"
@@ -91,6 +93,7 @@ def test_a_key_is_the_same_in_any_folder_and_beside_any_other_files(clip):
     assert tiny.opened(moved).info.key == key
 
 
+@pytest.mark.slow
 def test_every_file_that_a_library_saves_is_in_the_digest(clip, tmp_path):
     model, processor = tiny.save_checkpoint("clip", tmp_path / "sharded")
     (tmp_path / "sharded/model.safetensors").unlink()
@@ -113,6 +116,7 @@ def test_beside_a_checkpoints_own_code_any_data_file_counts(tmp_path):
     assert [path.name for path in model_files(tmp_path)] == ["config.json", "means.npy", "mine.py"]
 
 
+@pytest.mark.slow
 def test_an_adapters_base_is_in_its_identity_and_is_watched(clip, tmp_path):
     (folder := tmp_path / "adapter").mkdir()
     (folder / "adapter_config.json").write_text(json.dumps({"base_model_name_or_path": str(clip)}))
@@ -123,6 +127,7 @@ def test_an_adapters_base_is_in_its_identity_and_is_watched(clip, tmp_path):
         pass
 
 
+@pytest.mark.slow
 def test_the_settings_of_a_timm_folder_are_in_its_key(tmp_path):
     model, keys = timm.create_model("test_resnet"), set()
     save_file(model.state_dict(), tmp_path / "model.safetensors")
@@ -134,6 +139,7 @@ def test_the_settings_of_a_timm_folder_are_in_its_key(tmp_path):
     assert len(keys) == 2
 
 
+@pytest.mark.slow
 def test_a_spoke_that_a_run_recorded_by_its_whole_folder_still_matches(clip):
     (clip / "README.md").write_text("A model.")
     name = f"tower:{clip}"
@@ -146,6 +152,7 @@ def test_a_spoke_that_a_run_recorded_by_its_whole_folder_still_matches(clip):
 
 
 @pytest.mark.parametrize("kind", ["clip", "blip"])
+@pytest.mark.slow
 def test_a_checkpoint_that_is_saved_over_stores_nothing_and_can_be_run_again(
     tmp_path, cold_cache, kind
 ):
@@ -159,12 +166,14 @@ def test_a_checkpoint_that_is_saved_over_stores_nothing_and_can_be_run_again(
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_checkpoint_that_is_saved_again_unchanged_is_scored(clip):
     opened = tiny.opened(clip)
     expected = tiny.scored(tiny.opened(tiny.save_checkpoint("clip", clip)), PAIRS)
     np.testing.assert_allclose(tiny.scored(opened, PAIRS), expected, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_weights_that_are_loaded_do_not_follow_their_file(clip, tmp_path):
     model = ReadyMade(str(clip)).model
     before = {name: weight.clone() for name, weight in model.state_dict().items()}
@@ -174,6 +183,7 @@ def test_weights_that_are_loaded_do_not_follow_their_file(clip, tmp_path):
     torch.testing.assert_close(dict(model.state_dict()), before)
 
 
+@pytest.mark.slow
 def test_a_sentence_model_and_stored_vectors_are_watched_too(tmp_path):
     def save(seed):
         save_bert(tmp_path / "bert", seed)

@@ -50,6 +50,7 @@ def point(path):
         (lambda folder: point(folder / "model.safetensors"), "Git LFS pointer"),
     ],
 )
+@pytest.mark.slow
 def test_a_damaged_checkpoint_is_refused_by_its_cause(tmp_path, damage, cause):
     tiny.save_checkpoint("clip", tmp_path / "model")
     damage(tmp_path / "model")
@@ -74,6 +75,7 @@ def test_the_hubs_refusal_is_named(monkeypatch, kind, cause):
     assert str(refusal.value).count("connection") == (kind == "RepositoryNotFoundError")
 
 
+@pytest.mark.slow
 def test_a_recorded_revision_is_loaded_after_the_model_has_moved_on(monkeypatch, tmp_path):
     recorded, download = language_store(MINI).spoke.identity, huggingface_hub.hf_hub_download
 
@@ -86,12 +88,14 @@ def test_a_recorded_revision_is_loaded_after_the_model_has_moved_on(monkeypatch,
         assert language_store(at_revision(name, recorded)).spoke.identity == recorded
 
 
+@pytest.mark.slow
 def test_a_pinned_timm_model_is_the_same_spoke():
     pinned, plain = (vision_store(f"resnet18.a1_in1k{pin}") for pin in ("@main", ""))
     assert pinned.key == plain.key
 
 
 @pytest.mark.usefixtures("no_export")
+@pytest.mark.slow
 def test_a_sentence_models_saved_width_is_honoured_and_its_tokenizer_is_needed(tmp_path):
     (model := SentenceTransformer(MINI, truncate_dim=16)).save(str(tmp_path / "cut"))
     found = SentenceSpoke(str(tmp_path / "cut")).encode(TEXTS)
@@ -101,6 +105,7 @@ def test_a_sentence_models_saved_width_is_honoured_and_its_tokenizer_is_needed(t
         SentenceSpoke(str(tmp_path / "bare")).encode(TEXTS)
 
 
+@pytest.mark.slow
 def test_a_static_embedding_model_is_a_spoke(tmp_path):
     tokenizer = tiny.save_checkpoint("clip", tmp_path / "clip")[1].tokenizer
     model = SentenceTransformer(modules=[StaticEmbedding(tokenizer, embedding_dim=8)])
@@ -112,6 +117,7 @@ def test_a_static_embedding_model_is_a_spoke(tmp_path):
 
 @pytest.mark.usefixtures("no_export")
 @pytest.mark.parametrize("is_second", [False, True])
+@pytest.mark.slow
 def test_siglip_2_gets_lower_case(tmp_path, monkeypatch, is_second):
     tiny.save_checkpoint("siglip", tmp_path)
     settings = json.loads((tmp_path / "tokenizer_config.json").read_text())

@@ -39,6 +39,7 @@ def surroundings():
 @pytest.mark.usefixtures("no_export")
 @pytest.mark.parametrize("is_damaged", [False, True])
 @pytest.mark.parametrize("prefix", ["tower:", ""])
+@pytest.mark.slow
 def test_loading_is_quiet_and_leaves_the_callers_settings(tmp_path, capsys, prefix, is_damaged):
     tiny.save_checkpoint("clip", tmp_path / "model")
     if is_damaged:
@@ -54,6 +55,7 @@ def test_loading_is_quiet_and_leaves_the_callers_settings(tmp_path, capsys, pref
     assert "Loading weights" not in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_dry_run_times_the_export_and_writes_nothing(tmp_path, cold_cache, capsys):
     tiny.save_checkpoint("clip", tmp_path / "model")
     inputs = {"example": [torch.ones(2, 3)], "probe": [torch.ones(4, 3)], "free_axes": 1}
@@ -77,6 +79,7 @@ print((files.cache_dir() / "stages" / "entry").read_text())
 """
 
 
+@pytest.mark.slow
 def test_a_home_that_takes_no_files_gets_a_temporary_cache(tmp_path):
     (tmp_path / "file").touch()
     (tmp_path / "temporary").mkdir()

@@ -68,7 +68,7 @@ class Method(Generic[Input]):
         self._dtypes, self._is_tried = devices.callers_dtypes(), False
 
     def encode(self, inputs: Sequence[Input]) -> NDArray[Any]:
-        """The method's outputs, in float32 only if that loses nothing, since rounding makes ties."""
+        """The method's outputs, in float32 only if that is exact, since rounding makes ties."""
         parts: list[NDArray[np.float64]] = []
         done = 0
         for batch in self._batches(inputs):

@@ -31,10 +31,11 @@ def unrounded(layer: nn.Module) -> Iterator[None]:
     Near 20, bfloat16 steps by an eighth, so that rounded logits would make captions tie.
     """
     forward, device = layer.forward, next(layer.parameters(), torch.empty(0)).device.type
+    if not torch.amp.is_autocast_available(device):  # An offloaded layer is on "meta".
+        device = "cpu"
 
     def widened(*inputs: object, **keywords: object) -> Any:
-        autocast = torch.autocast("cpu" if device == "meta" else device, enabled=False)
-        with autocast, in_float32(layer):
+        with torch.autocast(device, enabled=False), in_float32(layer):
             return forward(*tree_map(_widened, inputs), **keywords)
 
     with replaced_forward(layer, widened):
