@@ -85,8 +85,10 @@ def made(monkeypatch):
     gc.enable()
 
 
-def is_empty_graph(part):
-    """torch's exporter keeps one."""
+def may_stay(part):
+    """Whether it is a photo's transform, or the empty graph that torch's exporter keeps."""
+    if type(part).__module__.startswith(("torchvision.transforms", "timm.data")):
+        return True
     return isinstance(part, torch.fx.GraphModule) and not part.state_dict()
 
 
@@ -122,7 +124,7 @@ def test_a_closed_model_holds_no_weights_and_still_works(
         if kind == "exported dual encoder":
             assert any(isinstance(part, onnxruntime.InferenceSession) for part in made)
         model.close()
-        assert not [type(part) for part in set(made) - hub if not is_empty_graph(part)]
+        assert not [type(part) for part in set(made) - hub if not may_stay(part)]
         too_long_for(model.info.text_reader, ["a cat"])
         assert not any(map(holds_weights, set(made) - hub))
     np.testing.assert_allclose(*found, atol=1e-4)

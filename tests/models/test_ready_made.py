@@ -42,7 +42,7 @@ def world(tmp_path):
 
 def audited(world, *models):
     options = {"foils": world / "foils.csv", "images": world, "out": world / "run"}
-    run = hubspoke.audit(models, **options, controls=4, no_inside=True)
+    run = hubspoke.audit(models, **options, controls=10, no_inside=True)
     rows = pl.read_parquet(run.folder / "predictions.parquet").filter(pl.col("condition").is_null())
     return run, rows.filter(model="m")
 
