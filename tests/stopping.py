@@ -5,22 +5,32 @@ import os
 import sys
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
+from hubspoke import pipeline
 from hubspoke.cli.main import main
 
 import planted
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["hubspoke.studies.study", "torch._dynamo", "pytest"])
+_CONTEXT.set_forkserver_preload(
+    ["hubspoke.studies.study", "hubspoke.cli.run_summary", "torch._dynamo", "pytest"]
+)
 
 
-def started(arguments, cache, stop=None):
-    """`stop` is a signal, and the end of the path whose renaming it comes just before."""
-    process = _CONTEXT.Process(target=_run, args=(list(map(str, arguments)), str(cache), stop))
+def started(arguments, cache, stop=None, *, draws=True):
+    """Starts the command and returns its process. Unless it `draws`, it makes no report.
+
+    `stop` is a signal and a pattern. The process gets the signal just before it renames a file to
+    a path that matches.
+    """
+    options = list(map(str, arguments)), str(cache), stop, draws
+    process = _CONTEXT.Process(target=_run, args=options)
     process.start()
     return process
 
 
-def _run(arguments, cache, stop):
+def _run(arguments, cache, stop, draws):
     os.environ["HUBSPOKE_CACHE"], replace = cache, Path.replace
 
     def stopping(source, target):
@@ -29,5 +39,8 @@ def _run(arguments, cache, stop):
         return replace(source, target)
 
     Path.replace = stopping
+    Figure.savefig = lambda *_, **__: None  # As in conftest.py, which this process does not load.
+    if not draws:
+        pipeline.write_report = lambda folder: None
     with planted.plain_spokes():
         sys.exit(main(arguments))

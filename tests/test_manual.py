@@ -38,8 +38,10 @@ def animals(tmp_path, monkeypatch, plain_spokes):
     return planted.write_study(tmp_path, planted.animal_rows(tmp_path, 40))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
-def test_the_python_examples_run_and_give_what_their_comments_say(animals, page):
+def test_the_python_examples_run_and_give_what_their_comments_say(animals, page, monkeypatch):
+    monkeypatch.setattr("hubspoke.pipeline.write_report", lambda folder: None)
     scope, code = {}, "\n".join(blocks(page, "python"))
     exec(code, scope)
     claims = re.findall(r"^(.*)  # about ([\d.]+)", code, re.MULTILINE)
@@ -48,7 +50,9 @@ def test_the_python_examples_run_and_give_what_their_comments_say(animals, page)
         assert eval(call, scope) == pytest.approx(float(value), abs=5e-4)
 
 
-def test_the_smallest_study_runs_with_the_manuals_own_fusion(animals):
+@pytest.mark.slow
+def test_the_smallest_study_runs_with_the_manuals_own_fusion(animals, monkeypatch):
+    monkeypatch.setattr("hubspoke.pipeline.write_report", lambda folder: None)
     (smallest,), (hub,) = blocks("docs/study-file.md", "toml"), blocks("docs/models.md", "toml")
     Path("bilinear.py").write_text(*blocks("docs/models.md", "python"))
     animals.write_text(smallest + hub)
@@ -58,6 +62,7 @@ def test_the_smallest_study_runs_with_the_manuals_own_fusion(animals):
 
 
 def test_the_table_in_memory_is_audited(tmp_path, monkeypatch):
+    monkeypatch.setattr("hubspoke.pipeline.write_report", lambda folder: None)
     monkeypatch.chdir(tmp_path)
     scope = {"hubspoke": hubspoke, "model": planted.Constant()}
     exec(*blocks("docs/benchmarks.md", "python"), scope)
@@ -77,6 +82,7 @@ def test_both_forms_of_a_table_say_the_same(tmp_path):
     assert found == 2 * [[("a dog on a bench", False), ("a cat on a bench", True)]]
 
 
+@pytest.mark.slow
 def test_a_format_a_kind_of_model_and_an_analysis_each_need_only_their_place_in_a_list(
     animals, monkeypatch
 ):

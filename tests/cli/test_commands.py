@@ -46,14 +46,23 @@ def refused(tmp_path, monkeypatch, capsys):
         ("seeds=[1, 1]", "seeds lists 1 twice"),
         ("format=2", "Upgrade hubspoke"),
         ("data.foil.test=gone.json", "gone.json, which does not exist. Correct it."),
-        ("spokes.vision=resnet5O.a1_in1k", "Did you mean resnet50.a1_in1k?"),
-        ("spokes.language=all-MiniLM-L0-v0", "Name a sentence-transformers model"),
+        pytest.param(
+            "spokes.vision=resnet5O.a1_in1k",
+            "Did you mean resnet50.a1_in1k?",
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
+            "spokes.language=all-MiniLM-L0-v0",
+            "Name a sentence-transformers model",
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_a_mistake_stops_the_run_before_long_work_and_names_the_mend(refused, setting, message):
     assert message in refused(setting)
 
 
+@pytest.mark.usefixtures("plain_spokes")
 def test_a_missing_photo_stops_the_run(refused, tmp_path):
     for number in (3, 4):
         (tmp_path / "train2014" / official.image(number)["file_name"]).unlink()
@@ -63,11 +72,13 @@ def test_a_missing_photo_stops_the_run(refused, tmp_path):
     assert re.findall(r'"0+(\d)\.jpg"', listing.read_text()) == ["3", "4"]
 
 
+@pytest.mark.usefixtures("plain_spokes")
 def test_an_empty_intersection_of_photos_stops_the_run(refused, tmp_path):
     official.write_games(tmp_path / "other.jsonl.gz", [official.game(16, 0)])
     assert "set data.common_images = false" in refused("data.guesswhat.games=other.jsonl.gz")
 
 
+@pytest.mark.slow
 def test_help_imports_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "hubspoke", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
@@ -87,7 +98,10 @@ def test_check_sets_its_counts_beside_the_papers_and_trains_nothing(tmp_path, ca
     assert [path.name for path in cold_cache.glob("*/*")] == ["photos"]
 
 
+@pytest.mark.slow
 def test_the_demo_ends_with_scores_and_verdicts(tmp_path, capsys, monkeypatch):
+    # `hubspoke report` draws it, below.
+    monkeypatch.setattr("hubspoke.pipeline.write_report", lambda folder: None)
     monkeypatch.setattr(demo, "_SCENES", 60)
     monkeypatch.setattr(demo, "_SMALLER", demo._SMALLER | {"training.max_epochs": 1, "seeds": [0]})
     with planted.plain_spokes():
@@ -103,3 +117,4 @@ def test_the_demo_ends_with_scores_and_verdicts(tmp_path, capsys, monkeypatch):
     ):
         assert expected in printed
     assert main(["report", str(tmp_path)]) == 0
+    assert "photos are drawn scenes" in (tmp_path / "report.html").read_text()

@@ -2,11 +2,15 @@
 
 import os
 import pickle
+import signal
 import threading
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import polars as pl
 import pytest
@@ -16,7 +20,9 @@ import hubspoke
 from hubspoke import devices
 from hubspoke.cache import store
 from hubspoke.files import digest
+from hubspoke.runs.explanations import read_explanations
 from hubspoke.spokes import catalogue
+from hubspoke.spokes.ready_made import ReadyMade
 from hubspoke.training import trainer
 
 import official
@@ -26,6 +32,7 @@ import tiny_generative
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # This keeps Ray to 127.0.0.1.
 ray = pytest.importorskip("ray")
+pytestmark = pytest.mark.slow
 
 FUSION = """
 import os, signal
@@ -55,15 +62,23 @@ def nodes():
         patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
         started = Cluster(enable_token_auth=False)
         try:
-            for _ in range(2):
-                started.add_node(num_cpus=1, node_ip_address="127.0.0.1", include_dashboard=False)
+            # Each worker spends seconds on imports, so there is one at a time, off the head node.
+            for cores in (0, 1):
+                started.add_node(
+                    num_cpus=cores, node_ip_address="127.0.0.1", include_dashboard=False
+                )
             yield started
         finally:
             started.shutdown()
 
 
 @pytest.fixture
-def address(nodes):
+def no_report(monkeypatch):
+    monkeypatch.setattr("hubspoke.pipeline.write_report", lambda folder: None)
+
+
+@pytest.fixture
+def address(nodes, no_report):
     return nodes.address
 
 
@@ -96,19 +111,29 @@ def test_a_cluster_whose_workers_are_killed_gives_the_local_results(address, tmp
     assert not ray.is_initialized()
 
 
-def test_an_audit_with_a_worker_killed_gives_the_local_scores(address, tmp_path, monkeypatch):
-    planted.write_study(tmp_path, planted.animal_rows(tmp_path, 6))
-    tiny_generative.save_generative("llava", tmp_path / "model")
-    options = {"foils": tmp_path / "foils.csv", "images": tmp_path}
+@pytest.fixture(scope="module")
+def audited(tmp_path_factory):
+    """A tiny generative model's folder, and the options of its audit."""
+    folder = tmp_path_factory.mktemp("audited")
+    planted.write_study(folder, planted.animal_rows(folder, 6))
+    tiny_generative.save_generative("llava", folder / "model")
+    return folder / "model", {"foils": folder / "foils.csv", "images": folder}
+
+
+def test_an_audit_with_a_worker_killed_gives_the_local_scores(
+    address, audited, tmp_path, monkeypatch
+):
+    # Layers and maps would each start another worker. The next test covers them.
+    model, options = audited[0], audited[1] | {"no_inside": True}
     monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / "local cache"))
-    local = hubspoke.audit(tmp_path / "model", **options, out=tmp_path / "local", device="cpu")
+    local = hubspoke.audit(model, **options, out=tmp_path / "local", device="cpu")
 
     monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / "shared cache"))
     mortal = partial(tiny_generative.MortalScorer, tmp_path / "killed")
     monkeypatch.setattr("hubspoke.models.generative.model.GenerativeScorer", mortal)
     # The driver never loads the weights.
-    monkeypatch.setattr("hubspoke.spokes.ready_made.ReadyMade.load_model", pytest.fail)
-    spread = hubspoke.audit(tmp_path / "model", **options, out=tmp_path / "ray", ray=address)
+    monkeypatch.setattr(ReadyMade, "load_model", pytest.fail)
+    spread = hubspoke.audit(model, **options, out=tmp_path / "ray", ray=address)
 
     assert (tmp_path / "killed").exists()
     found, expected = (planted.logits(run.folder) for run in (spread, local))
@@ -116,9 +141,33 @@ def test_an_audit_with_a_worker_killed_gives_the_local_scores(address, tmp_path,
     assert found == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.usefixtures("cold_cache", "no_report")
+def test_layers_and_maps_too_are_left_to_the_workers(audited, tmp_path, monkeypatch):
+    def fill(original, shards, description):
+        """Works on pickled copies, as a worker does. Only here can the weights be loaded."""
+        copy, shards = pickle.loads(pickle.dumps((original, shards)))
+        with mock.patch.object(ReadyMade, "load_model", load_model):
+            copy.fill_all(shards, description=description)
+
+    (model, options), load_model = audited, ReadyMade.load_model
+    monkeypatch.setattr(ReadyMade, "load_model", pytest.fail)
+    pool = nullcontext(SimpleNamespace(fill=fill))
+    monkeypatch.setattr("hubspoke.scoring.ray_pool.connected", lambda *_: pool)
+    run = hubspoke.audit(model, **options, out=tmp_path / "run", ray="a stand-in")
+    assert run.results.filter(analysis="layers").height
+    assert read_explanations(run.folder)
+
+
 def test_retries_are_capped_and_a_cache_that_is_not_shared_is_named(address, tmp_path, monkeypatch):
     from hubspoke.scoring.ray_pool import connected
 
+    # These are pickled by value, so a worker need not import `planted` and all that it imports.
+    def die(log):
+        with log.open("a") as file:
+            file.write("x")
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    doomed = SimpleNamespace(identity={"model": "doomed"}, encode=lambda _: die(tmp_path / "a"))
     died = pytest.raises(hubspoke.InputError, match="A worker died")
     with died, connected(address, "cpu") as pool:
         pool.worker.marker.rename(tmp_path / "marker")
@@ -128,9 +177,9 @@ def test_retries_are_capped_and_a_cache_that_is_not_shared_is_named(address, tmp
         # Three deaths on this shard are on record already, which saves starting three workers.
         (pool.worker.marker / digest(["00"])).write_text("...")
         with pytest.raises(hubspoke.InputError, match="died 4 times"):
-            pool.fill(store.FeatureStore(planted.DoomedSpoke(tmp_path / "a")), [{"00": None}], "")
+            pool.fill(store.FeatureStore(doomed), [{"00": None}], "")
         monkeypatch.setattr("hubspoke.scoring.ray_pool._RETRIES", 1)
-        pool.run([planted.die], tmp_path / "b")
+        pool.run([die], tmp_path / "b")
     assert [(tmp_path / log).read_text() for log in "ab"] == ["x", "xx"]
 
 
@@ -162,9 +211,10 @@ def test_work_that_ray_kills_for_memory_ends_in_a_message(address, monkeypatch):
     assert len(tries) == 4
 
 
-def test_losing_the_last_node_that_could_work_ends_in_a_message(nodes, tmp_path):
+def test_losing_the_last_node_that_could_work_ends_in_a_message(nodes, tmp_path, monkeypatch):
     from hubspoke.scoring.ray_pool import connected
 
+    monkeypatch.setattr("hubspoke.scoring.ray_pool._POLL_SECONDS", 2)
     node = nodes.add_node(num_cpus=2, node_ip_address="127.0.0.1")
     with connected(nodes.address, "cpu") as pool:
         pool = replace(pool, worker=replace(pool.worker, cores=2))

@@ -116,6 +116,7 @@ def test_a_table_of_foils_is_not_taken_for_true_captions(tmp_path):
         prepare(read_study({"data": {"captions": table}}))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("plain_spokes")
 def test_the_preset_runs_with_the_text_alone_at_chance_and_a_hub_above_it(tmp_path, capsysbinary):
     rows = planted.animal_rows(tmp_path, 300)

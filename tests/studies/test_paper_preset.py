@@ -20,12 +20,13 @@ import planted
 
 
 def save_resnet152(folder):
-    """Random weights, and a small input so that the test is quick."""
+    """Random weights, a block to a stage and a small input, so that the test is quick."""
+    shallow = {"layers": (1, 1, 1, 1)}
     model = timm.create_model(
-        "resnet152.tv_in1k", pretrained_cfg_overlay={"input_size": (3, 32, 32)}
+        "resnet152.tv_in1k", pretrained_cfg_overlay={"input_size": (3, 32, 32)}, **shallow
     )
     folder.mkdir()
-    save_for_hf(model, folder, safe_serialization=True)
+    save_for_hf(model, folder, model_args=shallow, safe_serialization=True)
 
 
 @pytest.fixture
@@ -43,6 +44,7 @@ def sentence_encoder(tmp_path, monkeypatch):
     (tmp_path / "use/saved_model.pb").touch()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_export", "sentence_encoder")
 def test_the_paper_preset_runs_from_the_official_layouts_to_a_report(tmp_path):
     save_resnet152(tmp_path / "resnet")
@@ -56,7 +58,8 @@ def test_the_paper_preset_runs_from_the_official_layouts_to_a_report(tmp_path):
     settings = {
         "spokes.vision": "resnet",
         "spokes.language": "use:use",
-        "training.max_epochs": 2,
+        "training.max_epochs": 1,
+        "training.head_width": 8,
         "data.validation_share": 0.25,
         "seeds": [0, 1],
     }

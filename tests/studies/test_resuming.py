@@ -3,6 +3,7 @@
 import itertools
 import signal
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -46,7 +47,7 @@ def command(study, out):
 
 @pytest.fixture(scope="module")
 def expected(study):
-    with planted.plain_spokes():
+    with planted.plain_spokes(), mock.patch("hubspoke.pipeline.write_report"):
         assert main(command(study, study.parent / "run")) == 0
     return (study.parent / "run/results.csv").read_bytes()
 
@@ -56,6 +57,7 @@ def finished(process):
     return process.exitcode
 
 
+@pytest.mark.slow
 def test_a_run_stopped_at_each_stage_in_turn_ends_with_the_same_results(study, expected, tmp_path):
     arguments, cache = command(study, tmp_path / "run"), tmp_path / "cache"
     written = {}
@@ -69,12 +71,15 @@ def test_a_run_stopped_at_each_stage_in_turn_ends_with_the_same_results(study, e
     assert not list((tmp_path / "run").rglob("*.tmp"))
 
 
+@pytest.mark.slow
 def test_two_runs_share_a_cold_cache_at_once(study, expected, tmp_path):
-    runs = [stopping.started(command(study, tmp_path / out), tmp_path / "cache") for out in "ab"]
+    cache = tmp_path / "cache"
+    runs = [stopping.started(command(study, tmp_path / out), cache, draws=False) for out in "ab"]
     assert list(map(finished, runs)) == [0, 0]
     assert {(tmp_path / out / "results.csv").read_bytes() for out in "ab"} == {expected}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no device that is always full")
 @pytest.mark.usefixtures("plain_spokes", "cold_cache")
 def test_a_full_disk_is_named_and_loses_nothing(study, expected, tmp_path, capsys):
@@ -106,7 +111,8 @@ def test_a_cache_entry_of_another_version_is_made_again(cold_cache, monkeypatch)
     assert store.FeatureStore(spoke).missing(inputs) == ["00"]
 
 
-@pytest.mark.usefixtures("plain_spokes")
+@pytest.mark.slow
+@pytest.mark.usefixtures("plain_spokes", "no_report")
 def test_a_stage_of_another_version_is_made_again(study, expected, tmp_path, monkeypatch):
     made = set()
     monkeypatch.setattr(stages, "write_bytes", lambda path, _: made.add(path.parent.name))
@@ -128,6 +134,7 @@ def test_the_cache_is_measured_and_cleared_but_not_anothers_files(cold_cache, ca
     assert {path.name for path in cold_cache.rglob("*")} == {"features", *mine}
 
 
+@pytest.mark.slow
 def test_a_finished_run_stays_whole_when_the_next_one_into_its_folder_fails(study, expected):
     assert main([*command(study, study.parent / "run"), "--set", "spokes.vision=none"]) == 2
     assert hubspoke.load(study.parent / "run").results.height

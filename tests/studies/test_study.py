@@ -49,7 +49,8 @@ def first(study):
         return hubspoke.run(study, out=study.parent / "run", settings=SMALL)
 
 
-@pytest.mark.usefixtures("plain_spokes", "cold_cache")
+@pytest.mark.slow
+@pytest.mark.usefixtures("plain_spokes", "cold_cache", "no_report")
 def test_the_stored_study_gives_the_same_numbers_from_a_cold_cache(first, tmp_path):
     torch.manual_seed(123)
     state = torch.get_rng_state()
@@ -60,7 +61,8 @@ def test_the_stored_study_gives_the_same_numbers_from_a_cold_cache(first, tmp_pa
     assert torch.equal(torch.get_rng_state(), state)
 
 
-@pytest.mark.usefixtures("plain_spokes")
+@pytest.mark.slow
+@pytest.mark.usefixtures("plain_spokes", "no_report")
 def test_a_changed_hub_trains_only_that_hub_and_moves_no_other_number(
     study, first, tmp_path, monkeypatch
 ):
@@ -79,6 +81,7 @@ def test_a_changed_hub_trains_only_that_hub_and_moves_no_other_number(
     assert changed.results.filter(model="vqa").equals(first.results.filter(model="vqa"))
 
 
+@pytest.mark.slow
 def test_the_report_is_redrawn_from_the_run_folder_alone(first, tmp_path, cold_cache):
     copy = shutil.copytree(
         first.folder, tmp_path / "copy", ignore=shutil.ignore_patterns("*.html", "*.svg")
@@ -94,6 +97,7 @@ def test_the_report_is_redrawn_from_the_run_folder_alone(first, tmp_path, cold_c
     )
 
 
+@pytest.mark.slow
 def test_the_stored_predictions_give_the_reported_accuracy(first):
     labels = {"model": "product/fully_foil", "dataset": "foil_unfiltered", "seed": 1}
     labels["condition"] = "retrained"
@@ -102,6 +106,7 @@ def test_the_stored_predictions_give_the_reported_accuracy(first):
     assert ((rows["logit"] > 0) == rows["foiled"]).mean() == pytest.approx(reported["value"].item())
 
 
+@pytest.mark.slow
 def test_the_saved_foils_are_a_table_that_a_study_can_read(first):
     foils = read_foil_table(first.folder / "foils.csv")[0]
     sizes = first.results.filter(analysis="datasets", dataset="foil", metric="items")
@@ -111,6 +116,7 @@ def test_the_saved_foils_are_a_table_that_a_study_can_read(first):
     assert first.results.filter(analysis="foil_filter")["value"].sum() == len(foils) / 2
 
 
+@pytest.mark.slow
 def test_an_unknown_hub_or_seed_is_named(first):
     with pytest.raises(hubspoke.InputError, match="Did you mean guesswhat"):
         first.hub("guesswho")
@@ -181,6 +187,7 @@ def test_groups_stay_on_one_side_if_there_are_enough_to_split(tmp_path, groups):
     assert (whole, bool(warnings)) == ((True, False) if groups == 30 else (False, True))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("plain_spokes")
 def test_a_tiny_study_with_one_seed_gives_no_verdict_and_keeps_its_text(tmp_path):
     rows = [row | {"group": "<b>$x$</b>"} for row in planted.animal_rows(tmp_path, 20)]
@@ -193,6 +200,7 @@ def test_a_tiny_study_with_one_seed_gives_no_verdict_and_keeps_its_text(tmp_path
     assert "&lt;b&gt;$x$&lt;/b&gt;" in page.replace("<wbr>", "")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("plain_spokes")
 def test_foils_with_no_pairs_are_judged_on_auroc(tmp_path):
     official.write_paper_data(tmp_path)
@@ -204,6 +212,7 @@ def test_foils_with_no_pairs_are_judged_on_auroc(tmp_path):
         official.write_json(path, content)
     (tmp_path / "study.toml").write_text(paper_preset(tmp_path))
     settings = {"hubs.paper.width": 8, "hubs.paper.tasks": [], "training.max_epochs": 1}
+    settings["seeds"] = [0, 1]
     run = hubspoke.run(tmp_path / "study.toml", out=tmp_path / "run", settings=settings)
     assert "pairwise_accuracy" not in run.results["metric"]
     assert "Its AUROC must fall" in (run.folder / "report.html").read_text()
@@ -222,6 +231,7 @@ def test_mirrored_photos_stay_on_one_side_unless_the_users_split_parts_them(tmp_
     assert any("parts 2 photos" in warning for warning in warnings) == named
 
 
+@pytest.mark.slow
 def test_every_two_hubs_are_compared_in_each_setting_that_they_share(first):
     rows = first.results.filter(analysis="difference", metric="pairwise_accuracy")
     compared = set(rows.select("model", "versus").rows())
@@ -240,6 +250,7 @@ def test_every_two_hubs_are_compared_in_each_setting_that_they_share(first):
     ]
 
 
+@pytest.mark.slow
 def test_no_interval_on_a_share_or_a_difference_has_zero_width(first):
     rows = first.results.filter(pl.col("analysis").str.contains("foil|difference|overlap"))
     rows = rows.drop_nulls("low")
@@ -247,6 +258,7 @@ def test_no_interval_on_a_share_or_a_difference_has_zero_width(first):
     assert (rows["low"] < rows["high"]).all()
 
 
+@pytest.mark.slow
 def test_the_coco_preset_has_a_positive_control_and_only_the_papers_has_no_floor(study, tmp_path):
     design = read_study(study)
     control = design.hubs["concat"]
@@ -264,7 +276,8 @@ def two_workers(monkeypatch):
     monkeypatch.setattr("hubspoke.studies.study.worker_count", lambda _: 2)
 
 
-@pytest.mark.usefixtures("plain_spokes", "cold_cache", "two_workers")
+@pytest.mark.slow
+@pytest.mark.usefixtures("plain_spokes", "cold_cache", "two_workers", "no_report")
 def test_workers_train_every_model_as_one_process_does(study, first, tmp_path, monkeypatch):
     for name in ("fit", "pretrain", "train_probes", "fit_converged_probe"):
         monkeypatch.setattr(trainer, name, None)
@@ -274,23 +287,39 @@ def test_workers_train_every_model_as_one_process_does(study, first, tmp_path, m
     hubspoke.run(study, out=tmp_path, settings=SMALL)
 
 
-@pytest.mark.usefixtures("plain_spokes", "two_workers")
+class Fatal:
+    """Ends the worker that unpickles it, which then need not import torch first."""
+
+    def __call__(self, *_):
+        pytest.fail("The job ran in this process.")
+
+    def __reduce__(self):
+        return os._exit, (1,)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("plain_spokes", "two_workers", "no_report")
 def test_the_run_goes_on_alone_when_a_worker_dies(study, first, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(workers, "_work", lambda *_: os._exit(1))
+    monkeypatch.setattr(workers, "_work", Fatal())
     assert hubspoke.run(study, out=tmp_path, settings=SMALL).results.equals(first.results)
     assert "A worker died" in capsys.readouterr().err
 
 
+@pytest.fixture(scope="module")
+def inputs(study):
+    design = read_study(study, SMALL)
+    with planted.plain_spokes():
+        data, spokes = prepare(design), open_spokes(design.spokes.vision, design.spokes.language)
+        return gather(design, plan_hubs(design), data, *extract_all(spokes, data))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("least_work", "gigabytes", "expected"), [(1e12, 64, 1), (0, 64, 8), (0, 10, 3), (0, 2, 1)]
 )
-@pytest.mark.usefixtures("plain_spokes")
 def test_workers_are_as_many_as_threads_and_memory_allow_and_only_for_long_work(
-    study, least_work, gigabytes, expected, monkeypatch
+    inputs, least_work, gigabytes, expected, monkeypatch
 ):
-    design = read_study(study, SMALL)
-    data, spokes = prepare(design), open_spokes(design.spokes.vision, design.spokes.language)
-    inputs = gather(design, plan_hubs(design), data, *extract_all(spokes, data))
     monkeypatch.setattr(workers, "_LEAST_WORK", least_work)
     monkeypatch.setattr(workers.devices, "memory", lambda: gigabytes << 30)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 8)

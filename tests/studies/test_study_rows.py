@@ -1,5 +1,7 @@
 """A study's rows equal plain computations on what its folder stores."""
 
+from unittest import mock
+
 import numpy as np
 import polars as pl
 import pytest
@@ -13,6 +15,8 @@ from hubspoke.data.captions import normalise
 import official
 import planted
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
@@ -21,7 +25,7 @@ def run(tmp_path_factory):
     hub = '[hubs.paper]\nfusion = "product"\nscaling = "standardise"\nwidth = 16\ntwin = false\n'
     rows = planted.animal_rows(folder, 500)[::2]
     study = planted.write_study(folder, rows, hub + 'tasks = ["matching"]\n')
-    with planted.plain_spokes():
+    with planted.plain_spokes(), mock.patch("hubspoke.pipeline.write_report"):
         return hubspoke.run(study, out=folder / "run", settings={"seeds": [0, 1]})
 
 
@@ -91,7 +95,7 @@ def test_compression_is_the_labels_over_their_bits_and_high_only_for_a_hub_that_
     assert gain == pytest.approx(compression["matching"] - compression["random"])
 
 
-@pytest.mark.usefixtures("plain_spokes")
+@pytest.mark.usefixtures("plain_spokes", "no_report")
 def test_density_is_the_mean_cosine_over_a_tasks_distinct_inputs(tmp_path):
     official.write_paper_data(tmp_path)
     settings = {"seeds": [0], "training.max_epochs": 1, "training.head_width": 8}

@@ -29,6 +29,7 @@ def test_a_damaged_photo_is_named_before_any_is_encoded(study):
         prepare(read_study(study))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("plain_spokes")
 def test_skipping_keeps_pairs_and_matched_sets_whole_and_the_report_counts(study, tmp_path):
     photo(study, 3).unlink()
@@ -44,6 +45,7 @@ def test_skipping_keeps_pairs_and_matched_sets_whole_and_the_report_counts(study
     assert "2 missing or damaged photos" in (tmp_path / "run/report.html").read_text()
 
 
+@pytest.mark.usefixtures("no_report")
 def test_an_audit_skips_a_missing_photo_only_on_request(tmp_path):
     planted.write_study(tmp_path, planted.animal_rows(tmp_path, 5))
     (tmp_path / "photos/2.png").unlink()

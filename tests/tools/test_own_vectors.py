@@ -43,8 +43,10 @@ def test_compare_names_the_file_that_is_wrong(capsys, array, cause):
     assert cause in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("plain_spokes")
-def test_exported_vectors_as_spokes_give_the_same_study(tmp_path, cold_cache):
+def test_exported_vectors_as_spokes_give_the_same_study(tmp_path, cold_cache, monkeypatch):
+    monkeypatch.setattr("hubspoke.pipeline.write_report", lambda folder: None)
     rows = planted.animal_rows(tmp_path, 40)
     study = planted.write_study(tmp_path, rows)
     texts = [row[column] for row in rows for column in ("caption", "foil")]
@@ -54,8 +56,9 @@ def test_exported_vectors_as_spokes_give_the_same_study(tmp_path, cold_cache):
     np.testing.assert_array_equal(np.load("texts.npy"), planted.WordSpoke().encode(texts))
 
     files = {"spokes.vision": "vectors:photos.npy", "spokes.language": "vectors:texts.npy"}
-    precomputed = hubspoke.run(study, out="a", settings=files)
-    assert precomputed.results.equals(hubspoke.run(study, out="b").results)
+    quick = {"seeds": [0], "training.max_epochs": 2}
+    precomputed = hubspoke.run(study, out="a", settings=files | quick)
+    assert precomputed.results.equals(hubspoke.run(study, out="b", settings=quick).results)
 
     planted.write_study(tmp_path, [*rows, rows[0] | {"foil": "a new caption"}])
     with pytest.raises(hubspoke.InputError, match="no vector for 1 inputs"):

@@ -22,6 +22,7 @@ def fitted(joint):
     return found, joint[600:] @ found.probe[:-1] + found.probe[-1]
 
 
+@pytest.mark.slow
 def test_it_is_scikit_learns_regression_at_the_best_penalty_on_validation():
     peers = {
         penalty: make_pipeline(

@@ -27,8 +27,9 @@ def blind_score(frame):
 
 
 def test_context_no_longer_gives_the_kept_foils_away():
-    kept = filter_swaps(swaps(), seed=0)
-    assert blind_score(swaps()) > 0.78
+    possible = swaps()
+    kept = filter_swaps(possible, seed=0)
+    assert blind_score(possible) > 0.78
     assert 0.46 < blind_score(kept) < 0.54
     assert 0.36 < len(kept) / 6000 < 0.44
 
