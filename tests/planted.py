@@ -48,6 +48,11 @@ def real_figures():
         yield
 
 
+def no_report():
+    """Runs inside this are saved but not drawn, which would take most of a small run's time."""
+    return mock.patch("hubspoke.pipeline.write_report")
+
+
 def photo(path, edges=None):
     whole = PhotoFile(path, file_digest(path) if path.is_file() else path.name)
     return Crop(whole, edges) if edges else whole
@@ -182,8 +187,8 @@ def summaries(results):
     return Summaries(results, known_labels())
 
 
-def record(rows, models, **settings):
-    """A study's record with only these rows."""
+def run_results(rows, models, **settings):
+    """A study's results with only these rows."""
     test = SetCard(name="foil", role="judged", metric="pairwise_accuracy", chance=0.5, photos=400)
     cards, manifest = Cards(models=models, sets=[test]), {"job": "study", "margin": 0.02}
     return RunResults(summaries(as_frame(rows)), cards, manifest, settings)

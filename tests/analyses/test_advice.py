@@ -26,8 +26,9 @@ import planted
 
 
 @pytest.fixture(autouse=True)
-def _no_report(monkeypatch):
-    monkeypatch.setattr("hubspoke.pipeline.write_report", lambda folder: None)
+def _no_report():
+    with planted.no_report():
+        yield
 
 
 def numbered_rows(folder, photos):
@@ -59,6 +60,7 @@ def number(pattern, text):
     return int(re.search(pattern, text)[1].replace(",", ""))
 
 
+@pytest.mark.slow
 def test_the_photos_asked_for_settle_the_difference_that_is_shown(tmp_path):
     """A full stop gives a fifth of the pairs away, so the model loses to that rule."""
     rows = numbered_rows(tmp_path, 400)
@@ -71,6 +73,7 @@ def test_the_photos_asked_for_settle_the_difference_that_is_shown(tmp_path):
     assert finding(tmp_path, PartlyRight(9), enough, "benefits", no_inside=True)[0] == "no, worse"
 
 
+@pytest.mark.slow
 def test_the_control_items_asked_for_settle_merging(tmp_path):
     rows, model = numbered_rows(tmp_path, 300), PartlyRight(15)
     answer, why = finding(tmp_path, model, rows, "merges", controls=20, no_inside=True)
@@ -81,10 +84,11 @@ def test_the_control_items_asked_for_settle_merging(tmp_path):
 
 def test_a_flag_is_not_advised_where_the_set_is_what_falls_short(tmp_path):
     rows = numbered_rows(tmp_path, 12)
+    options = {"foils": rows, "images": tmp_path, "out": tmp_path / "run", "controls": 2000}
+    verdicts = hubspoke.audit(PartlyRight(7), **options).verdicts
     for question in ("modality", "merges"):
-        answer, why = finding(tmp_path, PartlyRight(7), rows, question, controls=2000)
-        assert "--controls" not in why
-    assert answer == "cannot tell"
+        assert "--controls" not in verdicts.filter(question=question)["evidence"].item()
+    assert verdicts.filter(question="merges")["answer"].item() == "cannot tell"
 
 
 @pytest.fixture(scope="module")
@@ -98,14 +102,14 @@ def many_items():
 @pytest.mark.parametrize("is_costly", [False, True])
 @pytest.mark.parametrize("wanted", [12, 17, 49, 51, 96, 501, 600])
 def test_the_controls_advised_give_the_sample_and_the_grid_asked_for(many_items, is_costly, wanted):
-    looking = LayerSettings(offers="layers", controls=10, is_costly=is_costly)
+    settings = LayerSettings(offers="layers", controls=10, is_costly=is_costly)
 
     def raised(controls):
-        return looking.model_copy(update={"controls": max(controls, looking.controls)})
+        return settings.model_copy(update={"controls": max(controls, settings.controls)})
 
-    (sample,) = samples(many_items, raised(controls_for_sample(looking, wanted)))
+    (sample,) = samples(many_items, raised(controls_for_sample(settings, wanted)))
     assert len(sample.shape.items) >= wanted
-    controls = controls_for_grid(looking, wanted)
+    controls = controls_for_grid(settings, wanted)
     photos = len(set(grid_of(many_items, raised(controls or 10**6))[0]))
     assert (photos >= wanted) == (controls is not None)
 

@@ -26,20 +26,22 @@ import planted
 )
 def test_a_misspelt_label_is_an_error_though_there_is_no_row(analysis, labels, hint):
     with pytest.raises(LookupError, match=hint):
-        planted.record([], []).results.all(analysis, **labels)
+        planted.run_results([], []).results.all(analysis, **labels)
 
 
 def test_a_misspelt_column_of_a_table_is_an_error():
     with pytest.raises(LookupError, match="Did you mean auroc"):
-        planted.record([], []).pivot([], ("model",), metrics(aurok="AUROC"))
+        planted.run_results([], []).pivot([], ("model",), metrics(aurok="AUROC"))
 
 
 @pytest.fixture
 def run_study(tmp_path, plain_spokes, cold_cache):
     study = planted.write_study(tmp_path, planted.animal_rows(tmp_path, 40))
-    return lambda: hubspoke.run(study, out=tmp_path / "run", settings={"seeds": [0]})
+    with planted.no_report():
+        yield lambda: hubspoke.run(study, out=tmp_path / "run", settings={"seeds": [0]})
 
 
+@pytest.mark.slow
 def test_a_changed_analysis_is_measured_again_alone_and_its_labels_are_checked(
     run_study, monkeypatch
 ):
@@ -56,6 +58,7 @@ def test_a_changed_analysis_is_measured_again_alone_and_its_labels_are_checked(
         run_study()
 
 
+@pytest.mark.slow
 def test_drawing_a_report_imports_no_torch():
     code = "import sys, hubspoke.report.page; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,3 +1,4 @@
+import functools
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +21,7 @@ CARDS = hub_cards("paper", ["vqa"], SEEDS)
 
 
 def measured(vision, language=LANGUAGE, fusion="concat", scaling="none", models=("random",)):
-    spokes = [Lookup(own, np.arange(len(own))) for own in (vision, language)]
+    spokes = [Lookup(vectors, np.arange(len(vectors))) for vectors in (vision, language)]
     architecture, dims = Architecture(fusion, scaling, 256), (vision.shape[1], language.shape[1])
     with seeded(0):
         cards = [card for card in CARDS if card.name in models]
@@ -34,11 +35,17 @@ def leads(results, condition):
     return [row.value for row in results.all("vision_lead", condition=condition)]
 
 
+@functools.cache
+def plain_leads(scaling):
+    return leads(measured(VISION, scaling=scaling), "equalised")
+
+
 def leader(results, model):
-    record = replace(planted.record([], CARDS), results=results)
-    return modality.leader(Gains(record, *record.cards.sets), record.cards.model(model)).answer
+    run = replace(planted.run_results([], CARDS), results=results)
+    return modality.leader(Gains(run, *run.cards.sets), run.cards.model(model)).answer
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scaling", ["none", "unit"])
 @pytest.mark.parametrize(
     "change",
@@ -51,7 +58,7 @@ def leader(results, model):
     ids=["four times over", "times 8", "plus a constant", "padded with zeros"],
 )
 def test_the_equalised_lead_ignores_a_spokes_width_scale_and_mean(change, scaling):
-    plain = leads(measured(VISION, scaling=scaling), "equalised")
+    plain = plain_leads(scaling)
     assert plain == pytest.approx([0, 0], abs=0.1)
     for spokes in ((change(VISION), LANGUAGE), (VISION, change(LANGUAGE))):
         assert leads(measured(*spokes, scaling=scaling), "equalised") == pytest.approx(
@@ -67,6 +74,7 @@ def test_a_lead_that_only_the_inputs_scale_gives_depends_on_scale():
     assert chance.value == 10 / 399
 
 
+@pytest.mark.slow
 def test_a_trained_hub_has_equalised_rows_only_if_it_was_trained_on_such_inputs():
     raw = measured(VISION, models=("random", "vqa"))
     assert raw.distinct("model", "vision_lead", condition="equalised") == ["random"]

@@ -1,13 +1,15 @@
-"""Whole studies on worlds whose answers are known."""
+"""Whole studies on worlds whose answers are known. Most need only one seed."""
 
 import polars as pl
 import pytest
 
 import hubspoke
+from hubspoke.report.page import write_report
 from hubspoke.runs.snapshot import read_run
 
 import planted
 
+pytestmark = pytest.mark.slow
 TEXT_ONLY = """
 import torch
 class TextOnly(torch.nn.Module):
@@ -29,7 +31,7 @@ width = 16
 tasks = ["matching"]
 twin = false
 [hubs.text]
-fusion = "own.py:TextOnly"
+fusion = "fusions.py:TextOnly"
 width = 16
 tasks = []
 twin = false
@@ -39,6 +41,12 @@ from hubspoke.hubs.fusions import Concat
 class Copy(Concat):
     pass
 """
+
+
+@pytest.fixture(autouse=True)
+def _no_report():
+    with planted.no_report():
+        yield
 
 
 def answers(run, model):
@@ -53,10 +61,10 @@ def score(run, model, metric="pairwise_accuracy", condition=None):
 @pytest.fixture(scope="module")
 def needs_both(tmp_path_factory):
     folder = tmp_path_factory.mktemp("animals")
-    (folder / "own.py").write_text(TEXT_ONLY)
+    (folder / "fusions.py").write_text(TEXT_ONLY)
     study = planted.write_study(folder, planted.animal_rows(folder, 900), HUBS)
-    with planted.plain_spokes():
-        return hubspoke.run(study, out=folder / "run")
+    with planted.plain_spokes(), planted.no_report():
+        return hubspoke.run(study, out=folder / "run", settings={"seeds": [2]})
 
 
 def test_a_product_hub_on_a_task_that_needs_both_relies_benefits_and_merges(needs_both):
@@ -72,7 +80,7 @@ def test_a_product_hub_on_a_task_that_needs_both_relies_benefits_and_merges(need
 def test_matching_transfers_in_a_product_hub_and_not_in_an_additive_one(needs_both):
     assert answers(needs_both, "product/matching")["transfers"] == "yes"
     assert answers(needs_both, "additive/matching")["transfers"] == "did not train"
-    (verdict,) = (own for own in read_run(needs_both.folder).verdicts if own.name == "transfers")
+    (verdict,) = (each for each in read_run(needs_both.folder).verdicts if each.name == "transfers")
     assert "in-domain" in dict(verdict.summary)["yes"]
 
 
@@ -99,15 +107,17 @@ def test_the_photo_alone_ties_on_every_pair(needs_both):
     assert (score(needs_both, "blind_image"), score(needs_both, "blind_image", "ties")) == (0.5, 1)
 
 
-def test_the_twin_has_its_hubs_settings(needs_both):
-    twin = needs_both.hub("concat/matching", seed=2).architecture
-    assert (twin.fusion, twin.scaling, twin.width) == ("concat", "standardise", 16)
+def test_the_concat_baseline_has_its_hubs_settings(needs_both):
+    baseline = needs_both.hub("concat/matching", seed=2).architecture
+    assert (baseline.fusion, baseline.scaling, baseline.width) == ("concat", "standardise", 16)
 
 
 @pytest.mark.usefixtures("plain_spokes")
 def test_two_copies_of_one_model_do_not_differ(tmp_path):
-    (tmp_path / "own.py").write_text(COPY)
-    hubs = '[hubs.copy]\nfusion = "own.py:Copy"\nscaling = "standardise"\nwidth = 32\ntasks = []\n'
+    (tmp_path / "fusions.py").write_text(COPY)
+    hubs = (
+        '[hubs.copy]\nfusion = "fusions.py:Copy"\nscaling = "standardise"\nwidth = 32\ntasks = []\n'
+    )
     # Half of the foils have a cue, so that the hubs train on few photos.
     rows = planted.animal_rows(tmp_path, 400)
     rows[::2] = [row | {"foil": row["foil"] + " today"} for row in rows[::2]]
@@ -117,7 +127,7 @@ def test_two_copies_of_one_model_do_not_differ(tmp_path):
     assert answers(run, "copy/fully_foil") | {"architecture": 0} == answers(
         run, "concat/fully_foil"
     ) | {"architecture": 0}
-    assert "no hub was pre-trained" in (run.folder / "report.html").read_text()
+    assert "no hub was pre-trained" in write_report(run.folder).read_text()
 
 
 @pytest.mark.usefixtures("plain_spokes")
@@ -128,7 +138,7 @@ def test_foils_given_away_by_letter_case_are_caught(tmp_path, normalised):
     ]
     hubs = '[hubs.paper]\nscaling = "standardise"\nwidth = 32\ntasks = []\n'
     study = planted.write_study(tmp_path, rows, hubs)
-    settings = {"data.foil.normalise_captions": normalised}
+    settings = {"data.foil.normalise_captions": normalised, "seeds": [0]}
     run = hubspoke.run(study, out=tmp_path / "run", settings=settings)
     assert score(run, "surface_form", "accuracy") == 1
     assert score(run, "fully_foil") > 0.95
@@ -143,7 +153,8 @@ def test_a_blind_model_below_chance_is_flagged(tmp_path):
     for number, row in enumerate(rows):
         row["split"] = "test" if number < 100 else "train"
         row["foil" if row["split"] == "train" else "caption"] += " today"
-    run = hubspoke.run(planted.write_study(tmp_path, rows), out=tmp_path / "run")
+    study = planted.write_study(tmp_path, rows)
+    run = hubspoke.run(study, out=tmp_path / "run", settings={"seeds": [0]})
     assert any("blind_text" in w and "below chance" in w for w in run.warnings)
     assert run.results.filter(pl.col("analysis") == "datasets", condition="test")[
         "value"

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from hubspoke.analyses.core.stalls import stalls
 from hubspoke.analyses.study import training
 from hubspoke.runs.cards import ModelCard, hub_cards
 from hubspoke.runs.results import Row
@@ -19,7 +20,7 @@ def scores(*values, reach=0.03):
         label._replace(seed=seed, value=value, low=value - reach, high=value + reach)
         for seed, value in enumerate(values)
     ]
-    return planted.record([label._replace(value=np.mean(values)), *rows], cards("paper", ()))
+    return planted.run_results([label._replace(value=np.mean(values)), *rows], cards("paper", ()))
 
 
 def test_seeds_in_two_camps_are_named():
@@ -37,7 +38,7 @@ def test_other_spreads_are_no_camps(results):
 
 
 def test_every_model_that_ran_to_the_cap_is_named_though_its_best_epoch_came_before():
-    early, late = ({"foil_epochs": np.array(own)} for own in ([5, 15], [97, 100]))
+    early, late = ({"foil_epochs": np.array(epochs)} for epochs in ([5, 15], [97, 100]))
     vqa, full, blind = models = cards("paper", (0, 1))
     rows = [
         *training.progress_rows(full, [early, early]),
@@ -45,21 +46,23 @@ def test_every_model_that_ran_to_the_cap_is_named_though_its_best_epoch_came_bef
         *training.progress_rows(blind, [late, early]),
         *training.progress_rows(vqa, [late | {"pretraining_epochs": [95, 100]}] * 2),
     ]
-    (warning,) = training.cap_warnings(planted.record(rows, models, training={"max_epochs": 100}))
+    (warning,) = training.cap_warnings(
+        planted.run_results(rows, models, training={"max_epochs": 100})
+    )
     assert warning.endswith(
         ": fully_foil on the unfiltered foils, blind_text, vqa, the paper's probe on vqa."
     )
 
 
 def test_one_stalled_seed_is_enough_and_a_blind_model_may_learn_nothing():
-    fine, stalled = ({"foil_gain": np.array(own)} for own in ([0.3, 0], [0.001, 1]))
+    fine, stalled = ({"foil_gain": np.array(gain)} for gain in ([0.3, 0], [0.001, 1]))
     _, full, blind = models = cards("mine", (3, 4, 5))
     rows = [
         *training.progress_rows(full, [fine, stalled, fine]),
         *training.progress_rows(blind, [stalled] * 3),
     ]
-    record = planted.record(rows, models, hubs={"mine": {"scaling": "standardise"}})
-    assert list(training.stalls(record)) == ["mine/fully_foil"]
-    (warning,) = training.stall_warnings(record)
+    run = planted.run_results(rows, models, hubs={"mine": {"scaling": "standardise"}})
+    assert list(stalls(run)) == ["mine/fully_foil"]
+    (warning,) = training.stall_warnings(run)
     assert warning.startswith("Did not train: mine/fully_foil (seed 4).")
     assert "standardise" not in warning

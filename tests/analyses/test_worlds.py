@@ -9,6 +9,8 @@ from hubspoke.report.page import write_report
 
 import planted
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def run_of(tmp_path_factory):
@@ -45,7 +47,7 @@ def test_the_report_has_every_seeds_score_and_best_epoch(run_of):
     run = run_of("stalled")
     write_report(run.folder)
     lines = (run.folder / "tables/seeds.md").read_text().splitlines()
-    (line,) = (own for own in lines if own.startswith("| fully_foil |"))
+    (line,) = (line for line in lines if line.startswith("| fully_foil |"))
     rows = run.results.filter(model="fully_foil", dataset="foil").drop_nulls("seed")
     scores = rows.filter(rows["condition"].is_null(), metric="pairwise_accuracy")["value"]
     epochs = rows.filter(metric="best_epoch")["value"]

@@ -8,6 +8,7 @@ from PIL import Image
 
 import hubspoke
 from hubspoke.cli.main import main
+from hubspoke.report.page import write_report
 
 import planted
 
@@ -25,6 +26,12 @@ class Oracle:
 class TextOnly:
     def score(self, images, texts):
         return [-text.count("today") for text in texts]
+
+
+@pytest.fixture(autouse=True)
+def _no_report():
+    with planted.no_report():
+        yield
 
 
 @pytest.fixture
@@ -49,10 +56,11 @@ def value(run, model, dataset, metric="pairwise_accuracy"):
 
 
 def answers(run, model, dataset):
-    own = run.verdicts.filter(pl.col("question").is_in(["relies", "benefits", "merges"]))
-    return dict(own.filter(model=model, dataset=dataset).select("question", "answer").rows())
+    verdicts = run.verdicts.filter(pl.col("question").is_in(["relies", "benefits", "merges"]))
+    return dict(verdicts.filter(model=model, dataset=dataset).select("question", "answer").rows())
 
 
+@pytest.mark.slow
 def test_a_constant_scorer_gets_exactly_half_with_every_pair_a_tie(world):
     run = audit(world, planted.Constant())
     for dataset in ("fair", "longer"):
@@ -61,6 +69,7 @@ def test_a_constant_scorer_gets_exactly_half_with_every_pair_a_tie(world):
     assert run.results.filter(model="Constant", metric="accuracy").is_empty()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("world", [360], indirect=True)
 def test_planted_models_get_the_right_verdicts(world):
     run = audit(world, {"oracle": Oracle(), "[red]<b>": TextOnly()}, controls=350)
@@ -74,11 +83,12 @@ def test_planted_models_get_the_right_verdicts(world):
     assert [w.split(":")[0] for w in run.warnings if "solved" in w] == [
         "longer is solved without the photo"
     ]
-    page = (run.folder / "report.html").read_text()
+    page = write_report(run.folder).read_text()
     assert "almost by construction" in page
     assert "[red]&lt;b&gt;" in page
 
 
+@pytest.mark.slow
 def test_the_two_averages_weigh_sets_and_pairs(world):
     run = audit(world, TextOnly())
     assert value(run, "TextOnly", "mean_over_sets") == 0.75
@@ -103,6 +113,7 @@ def test_a_set_given_twice_does_not_narrow_the_average(world):
     assert [row.low for row in rows] == pytest.approx([rows[0].low] * 4)
 
 
+@pytest.mark.slow
 def test_overlap_with_training_photos_is_counted_or_said_to_be_unchecked(world):
     assert any("unchecked" in warning for warning in audit(world, planted.Constant()).warnings)
     (world / "seen.txt").write_text("train/0.png\n\n15.png\r\nother.jpg\n")
@@ -111,6 +122,7 @@ def test_overlap_with_training_photos_is_counted_or_said_to_be_unchecked(world):
     assert "1 of the 70 photos of longer were trained on." in warnings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("world", [360], indirect=True)
 def test_a_set_with_no_pairs_is_judged_on_auroc(world):
     pairs = pl.read_csv(world / "foils.csv")
@@ -140,6 +152,7 @@ def test_a_wrong_model_is_refused_with_the_cause(world, models, cause):
         audit(world, models)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("plain_spokes")
 def test_a_runs_hub_scores_a_diagnostic_set_alike_in_its_study_and_in_an_audit(world, capsys):
     shouted = pl.read_parquet(world / "sets/fair.parquet").with_columns(
@@ -151,6 +164,7 @@ def test_a_runs_hub_scores_a_diagnostic_set_alike_in_its_study_and_in_an_audit(w
     trained = pl.read_csv(study.folder / "foils.csv").filter(pl.col("split") != "test")
     assert len(trained) > 40
     assert not set(trained["image"]) & set(shouted["image"])
+    write_report(study.folder)
     assert "| fair | fully_foil |" in (study.folder / "tables/diagnostics.md").read_text()
 
     flags = [

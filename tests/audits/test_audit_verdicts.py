@@ -9,6 +9,7 @@ import pytest
 
 import hubspoke
 from hubspoke.cli.main import main
+from hubspoke.report.page import write_report
 
 import planted
 
@@ -33,10 +34,22 @@ class Longer:
         return list(map(len, texts))
 
 
+@pytest.fixture(autouse=True)
+def _no_report():
+    with planted.no_report():
+        yield
+
+
+def drawn(run, name):
+    """Draws a run's report, and returns the text of one of its files."""
+    write_report(run.folder)
+    return (run.folder / name).read_text()
+
+
 def audit(folder, rows, model, **options):
     pl.DataFrame(rows).write_csv(folder / "set.csv")
     places = {"foils": folder / "set.csv", "images": folder, "out": folder / "run"}
-    return hubspoke.audit({"m": model}, **places, **options)
+    return hubspoke.audit({"m": model}, **places, no_inside=True, **options)
 
 
 def finding(run, question):
@@ -49,6 +62,7 @@ def score(run, model, metric="pairwise_accuracy", condition=None):
     )
 
 
+@pytest.mark.slow
 def test_a_rule_that_is_always_wrong_is_a_rival_when_reversed(tmp_path):
     rows = [r | {"caption": r["caption"] + " today"} for r in planted.animal_rows(tmp_path, 120)]
     answer, evidence = finding(audit(tmp_path, rows, Longer()), "benefits")
@@ -59,6 +73,7 @@ def test_a_rule_that_is_always_wrong_is_a_rival_when_reversed(tmp_path):
     assert finding(run, "benefits")[1].endswith("over shorter_caption, reversed")
 
 
+@pytest.mark.slow
 def test_a_blind_model_that_beats_every_rule_does_not_benefit_from_the_photo(tmp_path):
     class Wording:
         def score(self, images, texts):
@@ -69,7 +84,7 @@ def test_a_blind_model_that_beats_every_rule_does_not_benefit_from_the_photo(tmp
         for row in planted.animal_rows(tmp_path, 220)
     ]
     run = audit(tmp_path, rows, Wording())
-    assert [score(run, own).value for own in ("m", "shorter_caption", "surface_form")] == [
+    assert [score(run, name).value for name in ("m", "shorter_caption", "surface_form")] == [
         1,
         0.5,
         0.5,
@@ -77,6 +92,7 @@ def test_a_blind_model_that_beats_every_rule_does_not_benefit_from_the_photo(tmp
     assert finding(run, "benefits")[0] == "no"
 
 
+@pytest.mark.slow
 def test_a_fitted_rule_with_nothing_to_find_is_at_chance_on_average(tmp_path):
     rows, rng = planted.animal_rows(tmp_path, 50), np.random.default_rng(0)
     (tmp_path / "sets").mkdir()
@@ -87,7 +103,7 @@ def test_a_fitted_rule_with_nothing_to_find_is_at_chance_on_average(tmp_path):
         ]
         pl.DataFrame(labelled).write_csv(tmp_path / f"sets/{number}.csv")
     places = {"foils": tmp_path / "sets", "images": tmp_path, "out": tmp_path / "run"}
-    results = hubspoke.audit(planted.Constant(), **places, controls=10).results
+    results = hubspoke.audit(planted.Constant(), **places, controls=10, no_inside=True).results
     aurocs = results.filter(analysis="foil", model="surface_form", metric="auroc")["value"]
     assert aurocs.std() > 0.03
     assert aurocs.mean() == pytest.approx(0.5, abs=0.02)
@@ -100,7 +116,7 @@ def mirrored(folder):
     return [row | {"caption": texts[n], "foil": texts[n ^ 1]} for n, row in enumerate(rows)]
 
 
-def test_mirrored_twins_share_a_fold_and_count_as_one_cluster(tmp_path):
+def test_mirrored_items_share_a_fold_and_count_as_one_cluster(tmp_path):
     rows = mirrored(tmp_path)
     assert score(audit(tmp_path, rows, Longer()), "surface_form").value == 0.5
     assert score(audit(tmp_path, rows[:18], Longer()), "m").low is None
@@ -117,11 +133,12 @@ def test_augmented_copies_of_a_photo_count_as_one_cluster(tmp_path):
     assert "Short of photos: an interval needs at least 10" in finding(run, "merges")[1]
 
 
+@pytest.mark.slow
 def test_a_budget_that_is_too_small_is_named_with_one_that_does(tmp_path):
     rows, model = planted.animal_rows(tmp_path, 400), Seeing(0.66)
     run = audit(tmp_path, rows, model, controls=20)
     assert score(run, "m", condition="additive").n == 20
-    assert "at most 20 items of each set" in (run.folder / "methods.md").read_text()
+    assert "at most 20 items of each set" in drawn(run, "methods.md")
     answer, evidence = finding(run, "merges")
     assert answer == "cannot tell"
     assert re.search(r"Short of control items: about --controls \d+ would settle it$", evidence)
@@ -142,12 +159,13 @@ def test_a_budget_that_could_give_no_interval_is_refused_at_once(capsys):
     assert "--controls is 3" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_wider_margin_settles_what_the_default_leaves_open(tmp_path):
     rows = planted.animal_rows(tmp_path, 60)
     assert finding(audit(tmp_path, rows, planted.Constant()), "merges")[0] == "cannot tell"
     run = audit(tmp_path, rows, planted.Constant(), margin=0.1)
     assert finding(run, "merges")[0] == "no"
-    assert "within 10 points of zero" in (run.folder / "methods.md").read_text()
+    assert "within 10 points of zero" in drawn(run, "methods.md")
 
 
 @pytest.mark.parametrize("margin", ["2", "0", "nan"])
@@ -163,14 +181,15 @@ def test_an_audit_gives_the_score_for_each_group_and_each_foiled_word(tmp_path):
         row["foil" if "cat" in row["foil"] else "caption"] += " "
     run = audit(tmp_path, rows, Longer())
     groups, words = (
-        dict(run.results.filter(analysis=own, model="m").select("condition", "value").rows())
-        for own in ("foil_by_group", "foil_by_word")
+        dict(run.results.filter(analysis=name, model="m").select("condition", "value").rows())
+        for name in ("foil_by_group", "foil_by_word")
     )
     assert groups == {"long": 0, "short": 1}
     assert words == {word: float(word != "cat") for word in planted.ANIMALS}
-    assert "| set | long |" in (run.folder / "tables/by_group.md").read_text()
+    assert "| set | long |" in drawn(run, "tables/by_group.md")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("groups", [20, 4])
 def test_groups_are_the_unit_of_an_interval_if_there_are_enough(tmp_path, groups):
     rows = planted.animal_rows(tmp_path, 200)[::2]

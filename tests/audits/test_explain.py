@@ -43,6 +43,7 @@ def test_what_no_model_can_take_is_refused_with_its_cause(photo, caption, cause)
         hubspoke.explain(Patch(), photo, caption)
 
 
+@pytest.mark.slow
 def test_the_maps_of_a_scorer_that_answers_at_random_mostly_fail_and_say_so(dog):
     class Random:
         def __init__(self, salt):
@@ -55,7 +56,7 @@ def test_the_maps_of_a_scorer_that_answers_at_random_mostly_fail_and_say_so(dog)
             return [np.random.default_rng([key, self.salt]).normal() for key in keys]
 
     found = [hubspoke.explain(Random(salt), dog, CAPTION) for salt in range(60)]
-    assert np.mean([[own.regions_test.passed, own.words_test.passed] for own in found]) < 0.2
+    assert np.mean([[maps.regions_test.passed, maps.words_test.passed] for maps in found]) < 0.2
     constant = hubspoke.explain(planted.Constant(), dog, CAPTION)
     assert str(constant).count("fails its deletion test") == 2
 
@@ -65,6 +66,7 @@ def test_one_word_and_a_text_with_no_spaces_are_explained(dog):
     assert [word for word, _ in hubspoke.explain(Patch(), dog, "一只dog").words] == [*"一只", "dog"]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_export", "real_figures")
 def test_the_command_draws_a_checkpoints_maps_and_an_audit_shows_one(dog, tmp_path, capsys):
     tiny.save_checkpoint("clip", tmp_path / "model")

@@ -19,6 +19,7 @@ import planted
 FIRST, SECOND = Path(__file__).parent / "1", Path(__file__).parent / "2"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("job", "rows", "verdicts", "model", "auroc"),
     [("study", 1635, 26, "random2", 0.654514), ("audit", 42, 5, "toy", 0.486111)],
@@ -33,6 +34,7 @@ def test_a_run_of_format_1_opens_whole(tmp_path, job, rows, verdicts, model, aur
     assert f"{100 * auroc:.1f}" in write_report(run.folder).read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_study_of_format_1_is_drawn_with_a_warning_about_its_equalised_rows(tmp_path):
     run = hubspoke.load(shutil.copytree(FIRST / "study", tmp_path / "study"))
     assert "Its equalised rows follow the old definition" in write_report(run.folder).read_text()
@@ -60,7 +62,9 @@ def test_a_hub_of_format_1_gives_in_an_audit_the_logits_that_it_stored(tmp_path,
     foils = pl.read_csv(FIRST / "study/foils.csv").filter(split="test")
     foils.write_csv(tmp_path / "test.csv")
     options = {"foils": tmp_path / "test.csv", "images": tmp_path / "data", "out": tmp_path / "run"}
-    hubspoke.audit({m: tmp_path / "study/hubs" / m for m in ("vqa", "product/random")}, **options)
+    hubs = {name: tmp_path / "study/hubs" / name for name in ("vqa", "product/random")}
+    with planted.no_report():
+        hubspoke.audit(hubs, **options, no_inside=True)
     found, stored = (
         pl.read_parquet(folder / "predictions.parquet")
         .filter(pl.col("condition").is_null(), pl.col("model").is_in(["vqa", "product/random"]))
@@ -129,5 +133,6 @@ def test_a_hub_of_format_2_knows_its_training_photos_by_their_bytes(tmp_path, pl
         path.rename(path.with_name(f"copy of {path.name}"))
     copies = [row | {"image": f"copy of {row['image']}"} for row in rows]
     hub = SECOND / "study_with_ledger/hubs/fully_foil"
-    run = hubspoke.audit({"hub": hub}, foils=copies, images=tmp_path, out=tmp_path / "run")
+    with planted.no_report():
+        run = hubspoke.audit({"hub": hub}, foils=copies, images=tmp_path, out=tmp_path / "run")
     assert run.results.filter(metric="seen_photos").select("value", "n").rows() == [(18, 30)]

@@ -16,10 +16,11 @@ def equal_models(rng, count, seed_spread):
     """Three seeds of each. Some photos and captions are hard for all, and some seeds are lucky."""
     shared = SKILL + PHOTO_SPREAD * rng.normal(size=150)[CLUSTERS] + 0.7 * rng.normal(size=600)
     for _ in range(count):
-        own = seed_spread * rng.normal(size=(3, 1)) + 0.7 * rng.normal(size=(3, 600))
-        yield mean_of(shared + own > 0, CLUSTERS, is_share=True)
+        luck = seed_spread * rng.normal(size=(3, 1)) + 0.7 * rng.normal(size=(3, 600))
+        yield mean_of(shared + luck > 0, CLUSTERS, is_share=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed_spread", [0.0, 0.05, 0.15, 0.4])
 def test_intervals_cover_the_truth_and_false_differences_stay_near_five_percent(seed_spread):
     rng = np.random.default_rng(0)
@@ -36,6 +37,7 @@ def test_intervals_cover_the_truth_and_false_differences_stay_near_five_percent(
     assert 0.03 <= np.mean(different) <= 0.065
 
 
+@pytest.mark.slow
 def test_a_family_of_equal_models_shows_a_difference_about_one_time_in_twenty():
     rng = np.random.default_rng(0)
     corrected, uncorrected = [], []
@@ -111,6 +113,7 @@ def test_a_difference_of_shares_stays_within_the_whole():
     assert interval(far_apart - mean_of(np.zeros(50), is_share=True)) == (-1, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [name for name in KINDS if "overlap" in name])
 def test_overlaps_intervals_cover(kind):
     assert 0.9 <= covered(KINDS[kind], 200) <= 0.99

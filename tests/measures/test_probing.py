@@ -26,15 +26,16 @@ def test_each_form_is_ridge_regression_on_the_pairs_differences(dims):
         np.testing.assert_allclose(logits, plain.predict(scaled), atol=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_paired", [True, False])
 def test_choosing_among_layers_of_noise_stays_at_chance_and_within_its_interval(is_paired):
     rng, shape = np.random.default_rng(0), pairs(40)
     if not is_paired:
         shape = shape_of(shape.foiled, shape.clusters, np.full(80, -1))
     found = [probing.probe_layers(rng.normal(size=(80, 3, 30)), shape).chosen for _ in range(100)]
-    assert np.mean([own.value for own in found]) == pytest.approx(0.5, abs=0.03)
-    stated = np.mean([np.square(own.influence).sum() for own in found])
-    assert 0.6 < np.var([own.value for own in found]) / stated < 1.4
+    assert np.mean([score.value for score in found]) == pytest.approx(0.5, abs=0.03)
+    stated = np.mean([np.square(score.influence).sum() for score in found])
+    assert 0.6 < np.var([score.value for score in found]) / stated < 1.4
 
 
 def test_the_layer_with_the_label_is_chosen_and_only_it_shortens_the_code():
@@ -52,9 +53,11 @@ def test_the_shares_of_a_grid_are_the_planted_ones_and_their_intervals_cover():
     rng, planted, covered, values = np.random.default_rng(0), np.array([0.5, 0.3, 0.2]), [], []
     for _ in range(200):
         sizes = (16, 1, 20), (1, 16, 20), (16, 16, 20)
-        grid = sum(rng.normal(0, own**0.5, size) for own, size in zip(planted, sizes, strict=True))
+        grid = sum(
+            rng.normal(0, share**0.5, size) for share, size in zip(planted, sizes, strict=True)
+        )
         shares = grid_shares(grid + 100)
-        values.append([own.value for own in shares])
+        values.append([share.value for share in shares])
         bounds = np.array(list(map(interval, shares)))
         covered.append((bounds[:, 0] < planted) & (planted < bounds[:, 1]))
     np.testing.assert_allclose(np.mean(values, axis=0), planted, atol=0.005)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
-from scipy.stats import spearmanr
+from scipy.stats import rankdata
 
 import hubspoke
 from hubspoke.measures import ranks
@@ -30,15 +30,21 @@ SPACES = {
 }
 
 
-def plain(a, b):
-    return spearmanr(*(np.round(pdist(np.asarray(x, float), "cosine"), 12) for x in (a, b)))[0]
+def plain_ranks(space):
+    return rankdata(np.round(pdist(np.asarray(space, float), "cosine"), 12))
 
 
+@pytest.fixture(scope="module")
+def others_ranks():
+    return [plain_ranks(OTHER), plain_ranks(SPACES["a few distinct rows"])]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SPACES)
-def test_binned_ranks_agree_with_scipy(name):
+def test_binned_ranks_agree_with_scipy(name, others_ranks):
     space = SPACES[name]
     found = hubspoke.rsa_matrix([space, OTHER, SPACES["a few distinct rows"], space])
-    expected = [plain(space, OTHER), plain(space, SPACES["a few distinct rows"]), 1]
+    expected = [*np.corrcoef([plain_ranks(space), *others_ranks])[0, 1:], 1]
     np.testing.assert_allclose(found[0, 1:], expected, atol=1e-5)
 
 

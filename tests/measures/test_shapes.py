@@ -3,6 +3,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy.stats import mannwhitneyu
 from sklearn.metrics import roc_auc_score
 
 from hubspoke.measures.interventions import (
@@ -51,8 +52,9 @@ def test_auroc_and_its_error_agree_with_scikit_learn_and_resampling():
     logits = np.round(rng.normal(size=400) + TRUTH.foiled * rng.normal(1, 1, 50)[TRUTH.clusters], 1)
     auroc = TRUTH.auroc(logits[None])
     assert auroc.value == pytest.approx(roc_auc_score(TRUTH.foiled, logits))
-    draws = (ROWS.reshape(50, 8)[rng.integers(50, size=50)].ravel() for _ in range(600))
-    resampled = [roc_auc_score(TRUTH.foiled[rows], logits[rows]) for rows in draws]
+    draws = logits.reshape(50, 8)[rng.integers(50, size=(600, 50))].reshape(600, -1)
+    wins = mannwhitneyu(draws[:, TRUTH.foiled], draws[:, ~TRUTH.foiled], axis=1).statistic
+    resampled = wins / 200**2
     assert np.linalg.norm(auroc.influence) == pytest.approx(np.std(resampled), rel=0.1)
 
 
@@ -67,8 +69,8 @@ def test_a_stranger_is_of_any_other_photo_and_never_of_its_own():
     clusters = np.array([3, 1, 3, 3, 2, 1])
     rng = np.random.default_rng(0)
     drawn = np.stack([rows_of_other_photos(clusters, rng) for _ in range(200)])
-    for row, own in enumerate(clusters):
-        assert set(drawn[:, row]) == set(np.flatnonzero(clusters != own))
+    for row, cluster in enumerate(clusters):
+        assert set(drawn[:, row]) == set(np.flatnonzero(clusters != cluster))
 
 
 def project(logits, clusters, references):
@@ -86,8 +88,8 @@ def test_the_additive_projection_reproduces_an_additive_model():
 
 def test_a_captions_own_photo_does_not_leak_into_its_projection():
     def knows_only_its_own_photo(photos, texts):
-        own = TRUTH.clusters[photos] == TRUTH.clusters[texts]
-        return np.where(own & ~TRUTH.foiled[texts], -1.0, 1.0)
+        matches = TRUTH.clusters[photos] == TRUTH.clusters[texts]
+        return np.where(matches & ~TRUTH.foiled[texts], -1.0, 1.0)
 
     references = one_of_each(TRUTH.clusters, 50, np.random.default_rng(0))
     projected = project(knows_only_its_own_photo, TRUTH.clusters, references)
@@ -118,7 +120,7 @@ def test_several_read_outs_are_projected_as_each_alone():
     grids, references = rng.normal(size=(2, 400, 400)), one_of_each(TRUTH.clusters, 9, rng)
     together = project(lambda p, t: grids[:, p, t], TRUTH.clusters, references)
     for grid, found in zip(grids, together, strict=True):
-        alone = project(lambda p, t, own=grid: own[p, t], TRUTH.clusters, references)
+        alone = project(lambda p, t, grid=grid: grid[p, t], TRUTH.clusters, references)
         np.testing.assert_allclose(found, alone)
 
 

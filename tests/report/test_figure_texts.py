@@ -15,7 +15,7 @@ from hubspoke.display.occlusion import explanation_drawing
 from hubspoke.runs.examples_file import thumbnail
 from hubspoke.runs.explanations import Deletion, Explanation
 
-pytestmark = pytest.mark.usefixtures("real_figures")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("real_figures")]
 TEXTS = {
     "controls": ("a\0 \x1b[32mb\x7f\tc\uffff", "a\ufffd\ufffd[32mb\ufffdc\ufffd"),
     "half an emoji": ("a \ud83d", "a\ufffd"),

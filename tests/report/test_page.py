@@ -14,15 +14,14 @@ from playwright.sync_api import sync_playwright
 
 import hubspoke
 from hubspoke.cli.run_summary import print_run
-from hubspoke.display.table import Number, Table
 from hubspoke.report.page import write_report
 from hubspoke.report.summary import QUESTIONS
-from hubspoke.report.table_files import latex, markdown
 
 import lottery
 import official
 import planted
 
+pytestmark = pytest.mark.slow
 ODD = "=<b>$x$ and $y$ 5% [red]</script>"
 LONG = (
     "laion/CLIP-ViT-bigG-14-laion2B-39B-b160k",
@@ -144,7 +143,7 @@ def test_the_examples_are_filtered_by_model_word_and_outcome(study, opened):
 def test_retrieval_boxes_and_neighbours_are_shown(study, opened):
     page = opened(study)
     card = page.locator("#retrieval-cards article", has_text="referit").first
-    photo, box = (card.locator(own).first.bounding_box() for own in ("img", ".box"))
+    photo, box = (card.locator(part).first.bounding_box() for part in ("img", ".box"))
     scale = 64 / photo["width"]
     drawn = box["x"] - photo["x"], box["y"] - photo["y"], box["width"], box["height"]
     assert [round(scale * side) for side in drawn] in official.BOXES
@@ -177,7 +176,9 @@ def test_a_printed_audit_of_three_models_holds_every_cell(three, opened):
     printed = pypdf.PdfReader(io.BytesIO(page.pdf(format="A4")))
     text = re.sub(r"\s", "", "".join(sheet.extract_text() for sheet in printed.pages))
     assert page.locator("body > details:not([open]) table").count() > 2
-    cells = Counter(re.sub(r"\s", "", own) for own in page.locator(".numbers").all_text_contents())
+    cells = Counter(
+        re.sub(r"\s", "", cell) for cell in page.locator(".numbers").all_text_contents()
+    )
     assert cells.total() > 150
     assert [cell for cell, count in cells.items() if text.count(cell) < count] == []
 
@@ -186,20 +187,20 @@ def test_a_printed_audit_of_three_models_holds_every_cell(three, opened):
     page.set_viewport_size({"width": 703, "height": 1000})
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     edges = page.locator("th, td, img").evaluate_all(
-        "all => all.map(own => own.getBoundingClientRect().right)"
+        "all => all.map(node => node.getBoundingClientRect().right)"
     )
     assert 600 < max(edges) <= 703
 
 
 def test_at_1280_px_no_column_is_hidden_and_on_a_phone_a_rows_label_stays(three, opened):
     page = opened(three)
-    hidden = "all => all.filter(own => own.scrollWidth > own.clientWidth).length"
+    hidden = "all => all.filter(node => node.scrollWidth > node.clientWidth).length"
     assert page.locator(".scroll").evaluate_all(hidden) == 0
     page.set_viewport_size({"width": 390, "height": 740})
     table = page.locator("#table-details .scroll").first
     label, last = table.locator("td").first, table.locator("th").last
     before = label.bounding_box()["x"], last.bounding_box()["x"]
-    table.evaluate("own => own.scrollLeft = 999")
+    table.evaluate("node => node.scrollLeft = 999")
     assert (label.bounding_box()["x"], last.bounding_box()["x"] < before[1]) == (before[0], True)
     assert label.inner_text().split() == [LONG[0], "one"]
 
@@ -215,10 +216,10 @@ def test_menus_and_cards_agree_after_back(study, opened, tmp_path):
     (tmp_path / "report.html").write_text("Another page")
     page.goto((tmp_path / "report.html").as_uri())
     page.go_back()
-    model, outcome = (page.input_value(f"#foil-{own}") for own in ("model", "outcome"))
-    shown = [own.split() for own in page.locator("#foil-cards .outcome").all_inner_texts()]
+    model, outcome = (page.input_value(f"#foil-{menu}") for menu in ("model", "outcome"))
+    shown = [text.split() for text in page.locator("#foil-cards .outcome").all_inner_texts()]
     assert {name for _, name in shown} == {model}
-    assert outcome == "all" or {own for own, _ in shown} == {outcome}
+    assert outcome == "all" or {badge for badge, _ in shown} == {outcome}
     assert page.locator("#neighbours th").nth(1).inner_text() == page.input_value(
         "#neighbour-model"
     )
@@ -228,11 +229,11 @@ def test_a_card_has_the_models_own_scores_with_enough_digits_and_every_models_ou
     three, opened
 ):
     card = opened(three).locator("#foil-cards article").first
-    shown = [float(own.split()[1]) for own in card.locator("> p small").all_inner_texts()]
+    shown = [float(text.split()[1]) for text in card.locator("> p small").all_inner_texts()]
     assert shown == pytest.approx(Faint().score([], card.locator("q").all_inner_texts()), abs=1e-7)
     card.locator("summary").click()
     edge = card.bounding_box()["x"] + card.bounding_box()["width"]
-    boxes = [own.bounding_box() for own in card.locator("li > *").all()]
+    boxes = [part.bounding_box() for part in card.locator("li > *").all()]
     assert card.locator("li .badge").all_inner_texts()[1:] == ["tie", "right"]
     assert max(box["x"] + box["width"] for box in boxes) < edge
 
@@ -257,7 +258,7 @@ def test_a_legend_holds_long_names_whole(three, browser, figure):
     page.goto((three.folder / "figures" / f"{figure}.svg").as_uri())
     texts, whole = page.locator("#legend_1 text"), page.locator("svg").bounding_box()
     assert all(name in "".join(texts.all_text_contents()) for name in LONG)
-    for box in (own.bounding_box() for own in texts.all()):
+    for box in (text.bounding_box() for text in texts.all()):
         assert whole["x"] <= box["x"] < box["x"] + box["width"] <= whole["x"] + whole["width"]
 
 
@@ -269,18 +270,6 @@ def test_an_audit_says_which_model_leads_and_whether_that_is_real(three, capsys)
     printed = capsys.readouterr().out
     assert f"{LONG[2]} is clearly ahead on every set." in " ".join(printed.split())
     assert printed.count("\n") <= 40
-
-
-def test_a_wide_or_long_table_is_cut_for_latex_and_loses_no_cell():
-    rows = [
-        [LONG[2], *(Number(f"{n}.{k:02}", "[10.0, 90.0]") for k in range(12))] for n in range(50)
-    ]
-    text = latex(Table("t", "Title", "", ["model", *(f"set {k}" for k in range(12))], rows), "")
-    assert sorted(re.findall(r"(\d+\.\d\d) ", text)) == sorted(c.value for r in rows for c in r[1:])
-    for own in text.split(r"\begin{table*}")[1:]:
-        assert own.count(r"\resizebox") == 1
-        assert own.count(r"\\") < 40
-    assert text.count(r"\caption") == 1
 
 
 def test_text_shows_as_typed_in_the_page(audit, opened):
@@ -298,15 +287,6 @@ def test_text_shows_as_typed_in_the_figure_the_terminal_and_the_results(audit, c
     assert f",{ODD}" not in (audit.folder / "results.csv").read_text()
 
 
-def test_text_is_escaped_in_latex_and_markdown():
-    row = ["[red] <b> $x$ 5% a_b --\\", Number("1.0", "[0.5, 1.5]", "2.0")]
-    table = Table("t", "Table 2. Title", "Reading.", ["name", "value"], [row])
-    escaped = r"{[}red{]} \textless{}b\textgreater{} \$x\$ 5\% a\_b -{}-\textbackslash{}"
-    assert rf"{escaped} & 1.0 {{[}}0.5, 1.5{{]}} (paper 2.0) \\" in latex(table, "Note.")
-    assert r"\caption{Title. Reading. Note.}" in latex(table, "Note.")
-    assert r"| [red] \<b> \$x\$ 5% a_b --\\ | 1.0 [0.5, 1.5] (paper 2.0) |" in markdown(table, "")
-
-
 def test_each_figure_and_table_is_a_file_in_both_forms_and_in_the_papers_order(study):
     page = (study.folder / "report.html").read_text()
     numbered = dict.fromkeys(re.findall(r"<h3>((?:Table|Figure) \d)", page))
@@ -322,7 +302,8 @@ def test_each_figure_and_table_is_a_file_in_both_forms_and_in_the_papers_order(s
     assert "for 2 seeds" in methods
 
 
-def test_the_papers_values_are_marked_by_what_differs(study, tmp_path):
+def test_the_papers_values_are_marked_by_what_differs(study, tmp_path, monkeypatch):
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
     assert "its data and spokes differ" in (study.folder / "tables/table2.tex").read_text()
     copy = shutil.copytree(study.folder, tmp_path / "copy")
     manifest = json.loads((copy / "manifest.json").read_text())

@@ -20,6 +20,7 @@ def drawn_texts(folder):
     return "".join(path.read_text(encoding="utf-8") for path in paths)
 
 
+@pytest.mark.slow
 def test_models_photos_and_warnings_lose_their_folders_and_captions_stay(tmp_path, monkeypatch):
     home = tmp_path / SECRET
     rows = planted.animal_rows(home, 12)
@@ -40,6 +41,7 @@ def test_models_photos_and_warnings_lose_their_folders_and_captions_stay(tmp_pat
     assert all(name in drawn for name in ("one/last", "two/last", "gone.png"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("root", [f"/home/{SECRET}/", f"C:\\Users\\{SECRET}\\"])
 def test_a_stored_study_of_any_system_is_drawn_without_its_folders(tmp_path, root):
     folder = shutil.copytree(Path(__file__).parents[1] / "formats/2/study", tmp_path / "run")

@@ -68,7 +68,8 @@ def audited(tmp_path):
 
     def audit(name, out="run"):
         models = {name: planted.Constant()}
-        return hubspoke.audit(models, foils=rows, images=tmp_path, out=tmp_path / out)
+        options = {"foils": rows, "images": tmp_path, "out": tmp_path / out, "no_inside": True}
+        return hubspoke.audit(models, **options)
 
     return audit
 
@@ -82,6 +83,7 @@ def models_in(folder):
     return found | {run.verdicts["model"][0][:-6], run.results["model"].drop_nulls()[0][:-6]}
 
 
+@pytest.mark.slow
 def test_a_second_run_keeps_what_the_user_added_or_changed(audited):
     folder = audited("first_model").folder
     mine = ["foils.csv", "figures/mine.pdf", "tables/details.tex", "hubs/seed0.safetensors"]
@@ -125,6 +127,7 @@ def test_a_run_that_is_stopped_while_it_writes_leaves_the_old_or_the_new_one_who
     assert (folder / "report.html").exists() == (whole == "first")
 
 
+@pytest.mark.slow
 def test_a_path_is_never_a_pattern(audited, monkeypatch, tmp_path):
     for name, place in (("first_model", "seed0"), ("second_model", "seed[0]")):
         monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / f"cache {place}"))

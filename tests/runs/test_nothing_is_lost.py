@@ -28,10 +28,16 @@ def rows(tmp_path, monkeypatch):
     return planted.animal_rows(tmp_path, 4)
 
 
-def audit(model, rows, name="m", **options):
-    return hubspoke.audit({name: model}, foils=rows, images="photos", **options)
+def drawn_audit(model, rows, name="m", **options):
+    return hubspoke.audit({name: model}, foils=rows, images="photos", no_inside=True, **options)
 
 
+def audit(*arguments, **options):
+    with planted.no_report():
+        return drawn_audit(*arguments, **options)
+
+
+@pytest.mark.slow
 def test_each_different_audit_gets_its_own_folder_and_the_same_one_finds_it_again(rows):
     audits = [
         lambda: audit(Revised("1"), rows),
@@ -118,12 +124,13 @@ def test_a_run_that_is_replaced_while_it_is_read_is_read_again(tmp_path, monkeyp
     assert set(run.verdicts["model"]) == {"tiny"}
 
 
+@pytest.mark.slow
 def test_an_error_in_drawing_loses_no_result_and_leaves_no_older_report(rows, monkeypatch, capsys):
-    audit(planted.Constant(), rows, "first_model", out="run")
+    drawn_audit(planted.Constant(), rows, "first_model", out="run")
     with monkeypatch.context() as patch:
         patch.setattr(page, "overview_figure", lambda _: 1 / 0)
         with pytest.raises(ZeroDivisionError, match="hubspoke report run"):
-            audit(planted.Constant(), rows, "second_model", out="run")
+            drawn_audit(planted.Constant(), rows, "second_model", out="run")
     assert "second_model" in hubspoke.load("run").results["model"]
     assert not any("first_model" in path.read_text() for path in Path("run").rglob("*.[hm]*"))
     with lock_run_folder(Path("run"), job="audit"):

@@ -16,6 +16,10 @@ from hubspoke.data.derived.box_test import _elsewhere
 from hubspoke.data.records import Box
 from hubspoke.report.page import write_report
 
+import planted
+
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def run_of(tmp_path_factory):
@@ -44,7 +48,7 @@ def test_an_additive_model_has_no_interaction_at_any_layer_and_a_merging_one_fro
     assert (merging["value"] > 0.02).to_list() == [False, False, True, True, True]
 
 
-def test_a_copy_is_exactly_as_good_and_a_model_with_no_twin_meets_swapped_photos(run_of):
+def test_a_copy_is_exactly_as_good_and_a_model_with_no_baseline_meets_swapped_photos(run_of):
     gains = run_of("against its copy").results.filter(analysis="inside_difference", versus="twin")
     assert gains.filter(model="m")["value"].to_list() == [0, 0]
     assert "over swapped photos" in finding(run_of("merging at layer 3"), "transfers")[1]
@@ -89,7 +93,7 @@ def test_the_shares_ignore_the_scale_mean_and_width_of_the_states(run_of, tmp_pa
         run_of("additive, led by vision"),
         run_world(World(lambda: Changed(photo=3), ()), 2, tmp_path),
     )
-    before, after = (own.results.filter(analysis="vision_lead")["value"].to_list() for own in runs)
+    before, after = (run.results.filter(analysis="vision_lead")["value"].to_list() for run in runs)
     assert len(before) == 2
     assert after == pytest.approx(before, abs=1e-4)
 
@@ -133,9 +137,9 @@ def test_the_box_elsewhere_has_the_same_size_and_does_not_touch_the_object():
     for _ in range(200):
         (left, right), (top, bottom) = np.sort(rng.random((2, 2))).round(4).tolist()
         if other := _elsewhere((left, top, right, bottom)):
-            own, elsewhere = Box("", left, top, right, bottom, ""), Box("", *other, "")
-            assert elsewhere.area == pytest.approx(own.area, abs=1e-3)
-            assert own.overlap(elsewhere) < 2e-3
+            box, elsewhere = Box("", left, top, right, bottom, ""), Box("", *other, "")
+            assert elsewhere.area == pytest.approx(box.area, abs=1e-3)
+            assert box.overlap(elsewhere) < 2e-3
             assert -1e-9 <= min(other) <= max(other) <= 1.0001
             found += 1
     assert found > 80
@@ -151,7 +155,8 @@ def test_what_cannot_be_used_is_refused_and_what_is_switched_off_says_so(run_of,
         hubspoke.audit(Layered(), **options, twin=Patch())
     assert main(["audit", "m", "--no-inside", "--twin", "n"]) == 2
     assert "leaves no use for --twin" in capsys.readouterr().err
-    run = hubspoke.audit({"m": Layered()}, **options, no_inside=True)
+    with planted.no_report():
+        run = hubspoke.audit({"m": Layered()}, **options, no_inside=True)
     for question in ("layers", "transfers", "modality"):
         assert finding(run, question) == ("not measured", "--no-inside was given")
     assert json.loads((tmp_path / "explanations.json").read_text()) == []

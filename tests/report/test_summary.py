@@ -1,4 +1,4 @@
-"""The first screen's sentences and standings, from planted rows and verdicts."""
+"""The first screen's sentences and table of scores, from planted rows and verdicts."""
 
 import pytest
 
@@ -14,7 +14,7 @@ import planted
 METRIC = "pairwise_accuracy"
 
 
-def standings(scores, gains=()):
+def score_table(scores, gains=()):
     models = [ModelCard(name=name, role="ready_made") for name in "abc"]
     models.append(ModelCard(name="blind_words", role="blind_rule", is_rival=True))
     sets = [SetCard(name=n, role="judged", metric=METRIC, chance=0.5, photos=99) for n in "xy"]
@@ -34,7 +34,7 @@ def standings(scores, gains=()):
 )
 def test_a_lead_is_real_only_if_it_holds_over_every_other_model(over_a, answer, cells):
     scores = {"a": 0.6, "b": 0.8, "c": 0.5, "blind_words": 0.1}
-    found = standings(scores, [("a", "b", -over_a), ("b", "c", 0.3), ("a", "c", 0.1)])
+    found = score_table(scores, [("a", "b", -over_a), ("b", "c", 0.3), ("a", "c", 0.1)])
     (lead,) = found.leads
     assert (lead.best.model, lead.answer, lead.gains[0].value) == ("b", answer, over_a)
     column = [row[1] for row in paper_table(found).rows[:3]]
@@ -62,10 +62,10 @@ def test_a_lead_is_real_only_if_it_holds_over_every_other_model(over_a, answer, 
 )
 def test_a_sentence_says_for_whom_and_where_an_answer_holds(answers, sentence):
     findings = [
-        Finding(model=model, dataset=name, answer=own.replace("open", "cannot tell"), evidence="")
+        Finding(model=model, dataset=name, answer=said.replace("open", "cannot tell"), evidence="")
         for model, of_model in zip("abc", answers.split(), strict=True)
-        for name, own in zip("xy", of_model.split(","), strict=True)
+        for name, said in zip("xy", of_model.split(","), strict=True)
     ]
     verdict = Verdict(name="", question="", summary=[], rule="", findings=findings)
-    glance = Summary(standings({}), dict.fromkeys(("merges", "transfers", "modality"), verdict))
-    assert glance.sentences["Does it merge photo and text?"] == sentence
+    summary = Summary(score_table({}), dict.fromkeys(("merges", "transfers", "modality"), verdict))
+    assert summary.sentences["Does it merge photo and text?"] == sentence
