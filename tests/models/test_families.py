@@ -153,6 +153,8 @@ def test_a_family_is_scored_as_by_a_plain_pass_or_refused_at_once(
         settings = PromptSettings(scoring, ("Look {caption}",))
         ours = open_model(ModelSource("m", given, False, settings))
         ours.check(items)
+        if family == "flava":  # A dual encoder's vectors are checked in its first batch.
+            OnItems(ours, items).scores(ROWS, ROWS)
         return OnItems(ours, items)
 
     if name in REFUSED:
