@@ -117,7 +117,7 @@ def run_layered(folder):
     world = inside_worlds.World(
         lambda: inside_worlds.Layered(merges_at=3, photo=1),
         checks=(),
-        twin=lambda: inside_worlds.Layered(merges_at=5, salt=1),
+        baseline=lambda: inside_worlds.Layered(merges_at=5, salt=1),
         box=inside_worlds.ON_THE_PATCH,
     )
     with mock.patch.dict(Image.registered_extensions(), {".png": "BMP"}):
@@ -161,7 +161,7 @@ class NoisyTowers:
 
     def encode_images(self, images):
         pixels = [np.asarray(image).ravel() for image in images]
-        return np.stack([own[:6] / 200 + self._noise * _noise(own.tobytes()) for own in pixels])
+        return np.stack([row[:6] / 200 + self._noise * _noise(row.tobytes()) for row in pixels])
 
     def encode_texts(self, texts):
         named = np.array([[name in text.split() for name in planted.ANIMALS] for text in texts])

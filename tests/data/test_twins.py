@@ -1,4 +1,4 @@
-from hubspoke.data.mirrored_items import mirrored_twins
+from hubspoke.data.mirrored_items import mirrored_links
 from hubspoke.data.records import Caption, foil_set, paired
 from hubspoke.data.splits import cluster
 
@@ -14,8 +14,8 @@ def twins_of(*items):
         for photo, *texts in items
     )
     digests = {photo: photo for photo, *_ in items}
-    twins, warnings = mirrored_twins([foil_set(paired(captions))], digests)
-    return {"".join(sorted(twin)) for twin in twins}, warnings, cluster(digests, twins=twins)
+    twins, warnings = mirrored_links([foil_set(paired(captions))], digests)
+    return {"".join(sorted(twin)) for twin in twins}, warnings, cluster(digests, mirrored=twins)
 
 
 def test_pairs_with_their_captions_the_other_way_round_are_twins():

@@ -50,7 +50,7 @@ def audit(models: Models, settings: AuditSettings) -> Run | DryRun:
     Raises:
         InputError: a model, a set or a photo cannot be used.
     """
-    asking = read_prompt_settings(settings.scoring, settings.prompt, settings.processor)
+    prompts = read_prompt_settings(settings.scoring, settings.prompt, settings.processor)
     named, twin = with_twin(named_models(models), settings.twin)
     address, clock, folder = None if settings.dry_run else settings.ray, Clock(), None
     with (
@@ -70,7 +70,7 @@ def audit(models: Models, settings: AuditSettings) -> Run | DryRun:
                 _with_tests(sets.items, settings),
             )
         with clock("models"):
-            opened = open_models(named, asking, items, ray, trust_code=settings.trust_remote_code)
+            opened = open_models(named, prompts, items, ray, trust_code=settings.trust_remote_code)
             inputs = _Inputs(settings, sets, trained_on, opened, twin)
             plan = pipeline.plan(job := inputs.job(items))
         if settings.dry_run:

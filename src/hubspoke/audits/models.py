@@ -25,7 +25,7 @@ _CHEAP_BUDGET = Budget(references=64)
 
 def open_models(
     named: Mapping[str, object],
-    asking: PromptSettings,
+    prompts: PromptSettings,
     items: Items,
     ray: "RayPool | None",
     *,
@@ -34,10 +34,10 @@ def open_models(
     """The quick checks of all models come before the slow ones of any."""
     device = ray.worker.device if ray else devices.current()
     opened = {
-        name: open_model(ModelSource(name, model, trust_code, asking, device, is_local=not ray))
+        name: open_model(ModelSource(name, model, trust_code, prompts, device, is_local=not ray))
         for name, model in named.items()
     }
-    require_use_of(asking, [model.info for model in opened.values()])
+    require_use_of(prompts, [model.info for model in opened.values()])
     for name, model in opened.items():
         if model.info.has_blind_self and _blind_name(name) in opened:
             raise InputError(f'The name "{_blind_name(name)}" is taken. Give each model its own.')
@@ -86,15 +86,15 @@ def models_to_score(
         yield ModelToScore(card, [BlindRule(fit)])
 
 
-def require_use_of(asking: PromptSettings, models: Iterable[ModelInfo]) -> None:
+def require_use_of(prompts: PromptSettings, models: Iterable[ModelInfo]) -> None:
     """Raises InputError if no model uses a given prompt, scoring or processor setting."""
     known = [info.processor_settings for info in models if info.processor_settings]
-    if asking.flags and not known:
+    if prompts.flags and not known:
         raise InputError(
-            f"{asking.flags[0]} is for generative models, and this audit has none. Leave it out."
+            f"{prompts.flags[0]} is for generative models, and this audit has none. Leave it out."
         )
     names = sorted({name for settings in known for name in settings})
-    for name in asking.processor:
+    for name in prompts.processor:
         if name not in names:
             raise InputError(f"--processor {name}: no such setting. {suggest(name, names)}")
 

@@ -41,7 +41,7 @@ def print_run(run: Run, *, verbose: bool = False) -> None:
         print_warnings(console, warnings)
         console.print()
     answers = Group(*(Text.assemble((q, "bold"), " ", a) for q, a in summary.sentences.items()))
-    blocks = [_grid(summary), _scores(summary.standings)]
+    blocks = [_grid(summary), _scores(summary.scores)]
     if warnings and not verbose:
         blocks.append(_warnings(warnings))
     end = f"Report: {run.folder / 'report.html'}"
@@ -56,7 +56,7 @@ def print_run(run: Run, *, verbose: bool = False) -> None:
 
 
 def _grid(summary: Summary) -> _Block:
-    is_study = summary.record.is_study
+    is_study = summary.run.is_study
     rows = [
         [
             line.name,
@@ -80,7 +80,7 @@ def _grid(summary: Summary) -> _Block:
 
 
 def _scores(score_table: ScoreTable) -> _Block:
-    results, lines = score_table.record, plot_lines(score_table)
+    results, lines = score_table.run, plot_lines(score_table)
     if score_table.leads:
         table = leads_table(score_table)
         return _table(table.header, table.rows)
@@ -139,7 +139,7 @@ def _height(console: Console, content: RenderableType) -> int:
 
 
 def _print_details(console: Console, summary: Summary) -> None:
-    results = summary.record
+    results = summary.run
     main = (table2 if results.is_study else scores).summary_table(results)
     for table in (published_metrics.official_table(results), main):
         if table.rows:
@@ -150,7 +150,7 @@ def _print_details(console: Console, summary: Summary) -> None:
             continue
         console.print(f"\n{verdict.question}", style="bold")
         console.print(verdict.sentences)
-        if findings := [finding for finding in verdict.own_findings if finding.dataset]:
+        if findings := [finding for finding in verdict.shown_findings if finding.dataset]:
             console.print(verdict.rule, style="dim")
             rows = [
                 (f.model if results.is_study else f"{f.model} on {f.dataset}", f.answer, f.evidence)

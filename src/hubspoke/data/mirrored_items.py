@@ -17,14 +17,14 @@ _Captions = tuple[str | None, str | None]
 _MOST_PHOTOS, _LARGEST_SHARE = 20, 0.1
 
 
-def mirrored_twins(
+def mirrored_links(
     sets: Iterable[pl.DataFrame], digests: Mapping[str, str]
 ) -> tuple[list[tuple[str, str]], list[str]]:
     """The photos of each two mirrored items, or a warning if they cannot stay together."""
     links = [link for foil in sets for link in _mirrored(foil)]
     if not links:
         return [], []
-    joined = cluster(digests, twins=links)
+    joined = cluster(digests, mirrored=links)
     sizes = Counter({digests[photo]: name for photo, name in joined.items()}.values())
     if not is_one_chain(sizes):
         return links, []

@@ -54,11 +54,11 @@ def cluster(
     digests: Mapping[str, str],
     groups: Iterable[tuple[str, str]] = (),
     *,
-    twins: Iterable[tuple[str, str]] = (),
+    mirrored: Iterable[tuple[str, str]] = (),
 ) -> dict[str, str]:
-    """The cluster of each photo. Copies of one photo, a group's photos, and twins share one."""
+    """The cluster of each photo. Copies of one photo, a group's photos, and mirrored share one."""
     joined = DisjointSet(digests.values())
-    for photo, twin in twins:
+    for photo, twin in mirrored:
         joined.merge(digests[photo], digests[twin])
     first: dict[str, str] = {}
     copies = [(photo, found[0]) for photo in digests if (found := _ROBOFLOW_SOURCE.match(photo))]

@@ -31,7 +31,7 @@ def plot_lines(table: ScoreTable) -> list[PlotLine]:
 
     Where there are many sets, a benchmark that has a mean is shown by that mean alone.
     """
-    run, columns = table.record, table.columns
+    run, columns = table.run, table.columns
     models = run.cards.judged
     if run.is_study:
         order = sorted(models, key=lambda card: (card.role == "fully_trained", bool(card.task)))
@@ -49,7 +49,7 @@ def plot_lines(table: ScoreTable) -> list[PlotLine]:
 
 
 def overview_figure(table: ScoreTable) -> Drawing:
-    run, lines = table.record, plot_lines(table)
+    run, lines = table.run, plot_lines(table)
     labels = [lines_of(line.label, _LABEL_LETTERS) for line in lines]
     series = list(dict.fromkeys(card.hub or card.name for card in run.cards.judged))
     inches = max(0.12 + 0.08 * len(series), 0.05 + 0.15 * max(map(len, labels)))
@@ -89,7 +89,7 @@ def overview_figure(table: ScoreTable) -> Drawing:
 
 
 def _reading(table: ScoreTable, lines: Sequence[PlotLine]) -> str:
-    run = table.record
+    run = table.run
     reading = "Lines and bands are 95% intervals. A blind baseline lacks the photo or the text"
     if run.is_study and (blind := table.best_blind(lines[0].column)):
         reading += f": the best here is {model_description(run.cards.model(blind.model))}"

@@ -46,17 +46,17 @@ def write_report(folder: Path) -> Path:
     settings = stored.settings()
     short = ShortPaths(stored, settings, examples.thumbnails)
     summary = read_summary(short.run(stored), short.data(settings))
-    run, maps = summary.record, list(map(short.model, read_explanations(folder)))
+    run, maps = summary.run, list(map(short.model, read_explanations(folder)))
     names = [card.name for card in run.cards.models] + [card.name for card in run.cards.sets]
     with house_style([*names, *itertools.chain(*map(texts_of, maps))]):
-        overview, sections = overview_figure(summary.standings), _sections(run)
+        overview, sections = overview_figure(summary.scores), _sections(run)
         if maps:
             numbered = enumerate(maps, 1)
             sections["Maps"] = [
                 explanation_drawing(explanation, f"explanation_{n}") for n, explanation in numbered
             ]
     outline = outline_of(run)
-    leads, main = leads_table(summary.standings), paper_table(summary.standings)
+    leads, main = leads_table(summary.scores), paper_table(summary.scores)
     first_screen: list[Table | Drawing] = [overview, main, *([leads] if leads.rows else [])]
     page = _template().render(
         manifest=run.manifest,

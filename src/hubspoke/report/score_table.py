@@ -47,12 +47,12 @@ class Lead(NamedTuple):
 
 @dataclass(frozen=True)
 class ScoreTable:
-    record: RunResults
+    run: RunResults
 
     @cached_property
     def columns(self) -> list[Column]:
         """Each benchmark's sets, and then their mean."""
-        cards = self.record.cards
+        cards = self.run.cards
         columns: list[Column] = []
         sets = [card for card in cards.sets if card.role in ("judged", "diagnostic")]
         for family in dict.fromkeys(card.family for card in sets):
@@ -84,7 +84,7 @@ class ScoreTable:
 
     def best_blind(self, column: Column) -> Row | None:
         """Returns the best blind baseline's score. One that is below chance counts reversed."""
-        rivals = (card for card in self.record.cards.blind if card.is_rival)
+        rivals = (card for card in self.run.cards.blind if card.is_rival)
         rows = [row for card in rivals if (row := self.score(card, column))]
         if column.is_reversible:
             rows += [_negated(row, whole=1) for row in rows]
@@ -92,7 +92,7 @@ class ScoreTable:
 
     def lead(self, column: Column) -> Lead | None:
         """Returns the best model's lead, or None unless two models have a score."""
-        scores = [row for card in self.record.cards.judged if (row := self.score(card, column))]
+        scores = [row for card in self.run.cards.judged if (row := self.score(card, column))]
         if len(scores) < 2:
             return None
         best, *others = sorted(scores, key=_value, reverse=True)
@@ -102,13 +102,13 @@ class ScoreTable:
     @cached_property
     def leads(self) -> list[Lead]:
         """The lead in each column. A study has none, since its verdicts compare its hubs."""
-        return [] if self.record.is_study else list(filter(None, map(self.lead, self.columns)))
+        return [] if self.run.is_study else list(filter(None, map(self.lead, self.columns)))
 
     def _column(self, benchmark: SetCard) -> Column:
         """Returns a set's column, in its official metric unless a model has no threshold for it."""
         for metric, chance in list(benchmark.official.items())[:1]:
             column = Column(benchmark.name, metric, chance)
-            if all(self.score(card, column) for card in self.record.cards.judged):
+            if all(self.score(card, column) for card in self.run.cards.judged):
                 return column
         return Column(benchmark.name, benchmark.metric, benchmark.chance, is_reversible=True)
 
@@ -121,12 +121,12 @@ class ScoreTable:
 
     @cached_property
     def _scores(self) -> dict[tuple[str | None, ...], Row]:
-        rows = self.record.results.all("foil")
+        rows = self.run.results.all("foil")
         return {(row.model, row.dataset, row.metric, row.condition): row for row in rows}
 
     @cached_property
     def _differences(self) -> dict[tuple[str | None, ...], Row]:
-        rows = self.record.results.all(judged_differences(self.record.cards), condition=None)
+        rows = self.run.results.all(judged_differences(self.run.cards), condition=None)
         return {(row.model, row.versus, row.dataset, row.metric): row for row in rows}
 
 
@@ -157,7 +157,7 @@ def blind_cell(row: Row | None) -> Cell:
 
 
 def paper_table(table: ScoreTable) -> Table:
-    run, columns = table.record, table.columns
+    run, columns = table.run, table.columns
     by_column = [list(_paper_cells(table, column)) for column in columns]
     rows: list[list[Cell]] = [
         [card.name, *cells]
@@ -196,7 +196,7 @@ def _metrics_in_words(table: ScoreTable) -> str:
 
 
 def _paper_cells(table: ScoreTable, column: Column) -> Iterator[Cell]:
-    run = table.record
+    run = table.run
     judged = [row for card in run.cards.judged if (row := table.score(card, column))]
     best = max(map(_value, judged), default=None)
     lead = next((each for each in table.leads if each.column == column), None)

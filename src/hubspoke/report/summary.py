@@ -71,12 +71,12 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Summary:
-    standings: ScoreTable
+    scores: ScoreTable
     verdicts: Mapping[str, Verdict]
 
     @property
-    def record(self) -> RunResults:
-        return self.standings.record
+    def run(self) -> RunResults:
+        return self.scores.run
 
     @property
     def sentences(self) -> dict[str, str]:
@@ -85,13 +85,13 @@ class Summary:
         found[QUESTIONS["merges"]] += "".join(
             f" {sentence}" for sentence in self._decided("benefits")
         )
-        if self.standings.leads:
-            found["Which model leads?"] = _leaders(self.standings)
+        if self.scores.leads:
+            found["Which model leads?"] = _leaders(self.scores)
         return found
 
     @property
     def lines(self) -> list[Line]:
-        run = self.record
+        run = self.run
         if run.is_study:
             described = {hub: hub_description(run, hub) for hub in run.cards.hubs}
         else:
@@ -142,7 +142,7 @@ class Summary:
                 continue
             (where, names), *others = groups
             who = self._who(names)
-            if self.record.is_study or who.partition(" ")[0] in ("it", "both", "all"):
+            if self.run.is_study or who.partition(" ")[0] in ("it", "both", "all"):
                 who = who[0].upper() + who[1:]
             clauses = [f"{who} {of_several if len(names) > 1 else of_one}{rest}{where}"]
             for where, names in others:
@@ -164,7 +164,7 @@ class Summary:
                 where = ""
             elif where == "random weights":
                 where = "with random weights"
-            elif where and self.record.is_study and question != "transfers":
+            elif where and self.run.is_study and question != "transfers":
                 where = "after some kinds of training"
             elif where == "after matching":
                 where += " (a task close to that)"
@@ -172,12 +172,12 @@ class Summary:
         return alike
 
     def _is_dual_encoder(self, subject: str) -> bool:
-        settings = None if self.record.is_study else self.record.cards.model(subject).looking
+        settings = None if self.run.is_study else self.run.cards.model(subject).looking
         return bool(settings and settings.offers == "towers")
 
     @property
     def _subjects(self) -> list[str]:
-        return list(self.record.cards.hubs) or [card.name for card in self.record.cards.judged]
+        return list(self.run.cards.hubs) or [card.name for card in self.run.cards.judged]
 
     def _answers(self, question: str, subject: str) -> dict[str, str]:
         """Returns a hub's answers by its training, or an audited model's by set."""
@@ -185,17 +185,17 @@ class Summary:
         return {
             self._place(finding): finding.answer
             for finding in findings
-            if (self.record.cards.model(finding.model).hub or finding.model) == subject
+            if (self.run.cards.model(finding.model).hub or finding.model) == subject
         }
 
     def _place(self, finding: Finding) -> str:
-        if self.record.is_study:
-            return training_label(self.record.cards.model(finding.model))
+        if self.run.is_study:
+            return training_label(self.run.cards.model(finding.model))
         return finding.dataset or ""
 
     def _where(self, places: Sequence[str], total: int) -> str:
         """Says in words where an answer holds. Returns "" for an audit's only set."""
-        if self.record.is_study:
+        if self.run.is_study:
             if len(places) == total > 1:
                 return _ALWAYS
             tasks = [place.removeprefix("after ") for place in places if place.startswith("after ")]
@@ -208,14 +208,14 @@ class Summary:
         return f"on {len(places)} of {total} sets"
 
     def _who(self, names: Sequence[str]) -> str:
-        kind, total = "hubs" if self.record.is_study else "models", len(self._subjects)
+        kind, total = "hubs" if self.run.is_study else "models", len(self._subjects)
         if total == 1:
             return "it"
         if len(names) == total:
             return f"both {kind}" if total == 2 else f"all {total} {kind}"
         if len(names) > _MOST_NAMED:
             return f"{len(names)} of the {total} {kind}"
-        return listed(list(map(hub_title, names)) if self.record.is_study else names)
+        return listed(list(map(hub_title, names)) if self.run.is_study else names)
 
 
 def _main_answer(answers: Mapping[str, str]) -> tuple[str, list[str]]:

@@ -23,7 +23,7 @@ class Verdict(BaseModel, frozen=True):
     findings: list[Finding]
 
     @property
-    def own_findings(self) -> list[Finding]:
+    def shown_findings(self) -> list[Finding]:
         return [finding for finding in self.findings if not finding.same_as]
 
     @property

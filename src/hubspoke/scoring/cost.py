@@ -34,7 +34,7 @@ class Forecast:
     def with_advice(self, name: str) -> str:
         lines = [f"{name}: {self}."]
         if self.is_long:
-            lines += ["To shorten it:", *(f"  {own}" for own in self.advice)]
+            lines += ["To shorten it:", *(f"  {flag}" for flag in self.advice)]
         return "\n".join(lines)
 
     @property

@@ -8,6 +8,7 @@ from string import Template
 
 from hubspoke.data.coco import read_coco
 from hubspoke.data.images.folders import PhotoFolders
+from hubspoke.data.reading import is_in_litter
 from hubspoke.data.sets.foil_coco import read_foil_coco
 from hubspoke.data.tasks.guesswhat import read_guesswhat
 from hubspoke.data.tasks.refcoco import read_refcoco
@@ -158,7 +159,8 @@ def _section(task: str, files: _Files, unused_because: str | None) -> str:
 
 def _find(folder: Path, pattern: str) -> list[Path]:
     """Returns the matches in the folder and up to two levels down, nearest first."""
-    return [path for up in ("", "*/", "*/*/") for path in sorted(folder.glob(up + pattern))]
+    found = (path for up in ("", "*/", "*/*/") for path in sorted(folder.glob(up + pattern)))
+    return [path for path in found if not is_in_litter(path.relative_to(folder).as_posix())]
 
 
 def _toml(value: Path | list[Path]) -> str:

@@ -14,7 +14,7 @@ from hubspoke.data.derived.foils import captions_from_boxes, possible_swaps
 from hubspoke.data.derived.other_photos import foils_from_other_photos
 from hubspoke.data.derived.questions import derive_questions
 from hubspoke.data.derived.references import candidate_boxes, derive_dialogues, derive_expressions
-from hubspoke.data.images.names import aligned
+from hubspoke.data.images.names import aligned, portable_name
 from hubspoke.data.records import RetrievalItem, has_both_labels, renamed
 from hubspoke.data.sets.as_pairs import read_foil_sets, read_foil_table, too_few_photos
 from hubspoke.data.sets.foil_coco import read_foil_coco
@@ -187,7 +187,7 @@ def _derive(coco: Coco, data: DataSettings, task: str) -> list[RetrievalItem]:
     categories = sorted({name for scene in coco.scenes.values() for name in scene.categories})
     questions, items = [], []
     for photo, scene in sorted(coco.scenes.items()):
-        rng = random.Random(stream(task, data.seed, photo))
+        rng = random.Random(stream(task, data.seed, portable_name(photo)))
         boxes = candidate_boxes(scene.boxes, data.min_box_pixels)
         if task == "vqa":
             doubtful = coco.may_be_true(scene.categories) - scene.categories

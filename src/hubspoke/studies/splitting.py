@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from hubspoke.data.mirrored_items import mirrored_twins
+from hubspoke.data.mirrored_items import mirrored_links
 from hubspoke.data.splits import FEWEST_GROUPS, are_units, cluster, drawn, fixed_splits, read_split
 from hubspoke.errors import InputError
 from hubspoke.studies.settings import DataSettings
@@ -108,7 +108,7 @@ def _mirrored_photos(
 
     A pair that the user's split parts is left out, with a warning.
     """
-    mirrored, warnings = mirrored_twins(sets, digests)
+    mirrored, warnings = mirrored_links(sets, digests)
     side = dict(named)
     together = [(a, b) for a, b in mirrored if side.get(a) == side.get(b)]
     if apart := {photo for pair in set(mirrored) - set(together) for photo in pair}:
@@ -127,10 +127,10 @@ def _clusters(
 ) -> tuple[dict[str, str], list[str]]:
     """Returns each photo's cluster. A group is kept whole if it can be a scene, not a foil type."""
     groups = [] if foil is None else foil.select("photo", "group").drop_nulls().unique().rows()
-    plain = cluster(digests, twins=mirrored)
+    plain = cluster(digests, mirrored=mirrored)
     if not groups:
         return plain, []
-    whole = cluster(digests, groups, twins=mirrored)
+    whole = cluster(digests, groups, mirrored=mirrored)
     if not are_units(groups, whole):
         reason = f"fewer than {FEWEST_GROUPS} of them share no photo"
     elif fixed_splits(named, whole)[1] > fixed_splits(named, plain)[1]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.study_outputs import StudyOutputs
+from hubspoke.data.images.names import portable_name
 from hubspoke.data.images.photo import Edges
 from hubspoke.data.records import Box, RetrievalSet, by_photo
 from hubspoke.errors import InputError
@@ -94,7 +95,9 @@ def _retrieval_examples(
 ) -> Iterator[RetrievalExample]:
     """`scores` has each model's (validation items, candidates)."""
     grouped = by_photo(task.validation)
-    for photo in sorted(grouped, key=lambda name: stream(task.name, name))[:_RETRIEVALS]:
+    for photo in sorted(grouped, key=lambda name: stream(task.name, portable_name(name)))[
+        :_RETRIEVALS
+    ]:
         item = grouped[photo][0]
         row = task.validation.index(item)
         yield RetrievalExample(

@@ -9,6 +9,7 @@ from hubspoke.analyses.core.analysis import Analysis
 from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.rows import score_rows
 from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.data.images.names import portable_name
 from hubspoke.data.records import Box, RetrievalItem
 from hubspoke.display.table import Columns, Table, two_places
 from hubspoke.files import stream
@@ -27,7 +28,8 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
     for name, task in study.tasks.items():
         if name == "matching":
             continue
-        items = sorted(task.items, key=lambda item: stream("density", item.photo))[:limit]
+        items = sorted(task.items, key=lambda item: stream("density", portable_name(item.photo)))
+        items = items[:limit]
         listed = [(candidate, item) for item in items for candidate in item.candidates]
         boxes = [(box, item) for box, item in listed if isinstance(box, Box)]
         answers = [(text, item) for text, item in listed if isinstance(text, str)]

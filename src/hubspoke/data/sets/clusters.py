@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from hubspoke.data.mirrored_items import is_one_chain, mirrored_twins
+from hubspoke.data.mirrored_items import is_one_chain, mirrored_links
 from hubspoke.data.sets.requested import ReadSet
 from hubspoke.data.splits import FEWEST_GROUPS, are_units, cluster
 
@@ -21,7 +21,7 @@ def with_clusters(
     frames = [read_set.contents.rows for read_set in sets]
     links = [_links(rows) for rows in frames]
     of_one_photo = (rows for rows, linked in zip(frames, links, strict=True) if not linked)
-    all_links, warnings = mirrored_twins(of_one_photo, digests)
+    all_links, warnings = mirrored_links(of_one_photo, digests)
     for read_set, linked in zip(sets, links, strict=True):
         if linked and _is_chain(read_set.contents.rows, linked, digests):
             warnings.append(
@@ -41,7 +41,7 @@ def with_clusters(
         if not (read_set.is_users_table and named):
             continue
         groups = [(photo, f"{read_set.name}/{group}") for photo, group in named]
-        if are_units(groups, cluster(digests, [*joined, *groups], twins=all_links)):
+        if are_units(groups, cluster(digests, [*joined, *groups], mirrored=all_links)):
             joined += groups
         else:
             warnings.append(
@@ -49,7 +49,7 @@ def with_clusters(
                 f"photos as independent, as fewer than {FEWEST_GROUPS} of them share no photo."
             )
     of_row = _FIRST_PHOTO.replace_strict(
-        cluster(digests, joined, twins=all_links), return_dtype=pl.String
+        cluster(digests, joined, mirrored=all_links), return_dtype=pl.String
     )
     return [rows.with_columns(cluster=of_row) for rows in frames], warnings
 
@@ -63,4 +63,4 @@ def _links(rows: pl.DataFrame) -> list[tuple[str, str]]:
 def _is_chain(rows: pl.DataFrame, links: list[tuple[str, str]], digests: Mapping[str, str]) -> bool:
     """Whether the links would join most of a set's photos into one cluster."""
     of_set = {photo: digests[photo] for photo in rows["photo"]}
-    return is_one_chain(Counter(cluster(of_set, twins=links).values()))
+    return is_one_chain(Counter(cluster(of_set, mirrored=links).values()))
