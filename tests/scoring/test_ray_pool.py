@@ -151,7 +151,7 @@ def test_layers_and_maps_too_are_left_to_the_workers(audited, tmp_path, monkeypa
 
     (model, options), load_model = audited, ReadyMade.load_model
     monkeypatch.setattr(ReadyMade, "load_model", pytest.fail)
-    pool = nullcontext(SimpleNamespace(fill=fill))
+    pool = nullcontext(SimpleNamespace(fill=fill, worker=SimpleNamespace(device="cpu")))
     monkeypatch.setattr("hubspoke.scoring.ray_pool.connected", lambda *_: pool)
     run = hubspoke.audit(model, **options, out=tmp_path / "run", ray="a stand-in")
     assert run.results.filter(analysis="layers").height
