@@ -123,7 +123,7 @@ def audited(tmp_path_factory):
 def test_an_audit_with_a_worker_killed_gives_the_local_scores(
     address, audited, tmp_path, monkeypatch
 ):
-    # Layers and maps would each start another worker. The next test covers them.
+    # Maps would start more workers. The next test covers them.
     model, options = audited[0], audited[1] | {"no_inside": True}
     monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / "local cache"))
     local = hubspoke.audit(model, **options, out=tmp_path / "local", device="cpu")
@@ -142,7 +142,7 @@ def test_an_audit_with_a_worker_killed_gives_the_local_scores(
 
 
 @pytest.mark.usefixtures("cold_cache", "no_report")
-def test_layers_and_maps_too_are_left_to_the_workers(audited, tmp_path, monkeypatch):
+def test_maps_too_are_left_to_the_workers(audited, tmp_path, monkeypatch):
     def fill(original, shards, description):
         """Works on pickled copies, as a worker does. Only here can the weights be loaded."""
         copy, shards = pickle.loads(pickle.dumps((original, shards)))
@@ -154,7 +154,6 @@ def test_layers_and_maps_too_are_left_to_the_workers(audited, tmp_path, monkeypa
     pool = nullcontext(SimpleNamespace(fill=fill, worker=SimpleNamespace(device="cpu")))
     monkeypatch.setattr("hubspoke.scoring.ray_pool.connected", lambda *_: pool)
     run = hubspoke.audit(model, **options, out=tmp_path / "run", ray="a stand-in")
-    assert run.results.filter(analysis="layers").height
     assert read_explanations(run.folder)
 
 
