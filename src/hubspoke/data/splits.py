@@ -56,7 +56,7 @@ def cluster(
     *,
     mirrored: Iterable[tuple[str, str]] = (),
 ) -> dict[str, str]:
-    """The cluster of each photo. Copies of one photo, a group's photos, and mirrored share one."""
+    """The cluster of each photo. Copies, a group's photos and mirrored photos share one."""
     joined = DisjointSet(digests.values())
     for photo, twin in mirrored:
         joined.merge(digests[photo], digests[twin])
