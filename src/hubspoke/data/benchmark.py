@@ -19,6 +19,8 @@ from hubspoke.measures.spaces import Integers
 SetRole = Literal["judged", "unfiltered", "diagnostic", "boxes"]
 """Only a judged benchmark gets controls and verdicts. The others are a study's further tests,
 and an audit's box tests."""
+Stop = Literal["settled", "budget", "end"]
+"""Why a set's rounds stopped: every grade was settled, the time ran out, or no item was left."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,14 @@ class Benchmark:
     """Sets are averaged only with those of their family, such as SugarCrepe's seven."""
     account: Account | None = None
     """With none, every item that it was made of is in `rows`."""
+    skill: str | None = None
+    """The one skill that it tests, such as "binding", if that is known."""
+    tests: str = ""
+    """A sentence on what it tests."""
+    looks: int = 1
+    """At how many sizes rounds could have stopped it. A grade's 5% is shared among them."""
+    stopped: Stop | None = None
+    """None unless it was scored in rounds."""
 
     def without(self, marks: Marks, reason: str) -> "Benchmark":
         """Leaves out each item that has a marked row, and counts it under the reason."""

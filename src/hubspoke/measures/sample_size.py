@@ -30,7 +30,7 @@ def size_that_settles(difference: Estimate, *, alpha: float, margins: Margins) -
             counts,
             False,
             key=lambda clusters: (
-                margins.side(_grown(now, clusters, seeds).interval(alpha)) is not None
+                margins.side(grown(now, clusters, seeds).interval(alpha)) is not None
             ),
         )
         return counts[first] if first < len(counts) else None
@@ -41,7 +41,8 @@ def size_that_settles(difference: Estimate, *, alpha: float, margins: Margins) -
     return min(sizes, key=lambda size: size.clusters**2 * size.seeds, default=None)
 
 
-def _grown(now: Uncertainty, clusters: int, seeds: int) -> Uncertainty:
+def grown(now: Uncertainty, clusters: int, seeds: int) -> Uncertainty:
+    """The same value and spread, on that many clusters and seeds."""
     shrink = now.clusters / clusters
     return replace(
         now,

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import BaseModel
 
 from hubspoke.data.account import count_items
-from hubspoke.data.benchmark import Benchmark, SetRole
+from hubspoke.data.benchmark import Benchmark, SetRole, Stop
 from hubspoke.measures.shapes.foils import Labelled, Pairs
 from hubspoke.measures.shapes.shape import Shape
 from hubspoke.runs.names import MEAN_OVER_PAIRS, MEAN_OVER_SETS, TASKS, model_name
@@ -122,6 +122,14 @@ class SetCard(BaseModel, frozen=True):
     items_scored: int | None = None
     items_left_out: dict[str, int] = {}
     """The number of items left out, by reason."""
+    skill: str | None = None
+    """The one skill that it tests, such as "binding", if that is known."""
+    tests: str = ""
+    """A sentence on what it tests."""
+    looks: int = 1
+    """At how many sizes rounds could have stopped it. A grade's 5% is shared among them."""
+    stopped: Stop | None = None
+    """None unless it was scored in rounds."""
 
     @classmethod
     def of(cls, benchmark: Benchmark) -> Self:
@@ -139,6 +147,10 @@ class SetCard(BaseModel, frozen=True):
             items_read=account.read if account else None,
             items_scored=count_items(rows),
             items_left_out=dict(account.left_out) if account else {},
+            skill=benchmark.skill,
+            tests=benchmark.tests,
+            looks=benchmark.looks,
+            stopped=benchmark.stopped,
         )
 
     @property

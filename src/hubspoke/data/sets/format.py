@@ -24,6 +24,9 @@ class Contents:
     """Tried for a photo that is not found under its own name."""
     left_out: Mapping[str, int] = field(default_factory=dict)
     """How many of the file's items got no rows, by reason."""
+    skill: str | None = None
+    tests: str = ""
+    """The one skill that it tests, if that is known, and a sentence on what it tests."""
 
 
 Read = Callable[[SetFile], Contents | Mapping[str, Contents]]

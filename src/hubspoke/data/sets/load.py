@@ -131,4 +131,6 @@ def _benchmark(read_set: ReadSet, rows: pl.DataFrame, files: Mapping[str, Photo]
         kind=read_set.contents.kind,
         family=read_set.family,
         account=read_set.account,
+        skill=read_set.contents.skill,
+        tests=read_set.contents.tests,
     )
