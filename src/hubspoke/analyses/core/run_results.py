@@ -25,6 +25,7 @@ METRIC_TITLES = {
     "group_score": "group score",
     "text_score": "text score",
     "image_score": "image score",
+    "match_score": "match score",
     "group_accuracy": "group accuracy",
     "question_accuracy": "question accuracy",
     "image_accuracy": "image accuracy",

@@ -13,6 +13,8 @@ from hubspoke.measures.spaces import Floats, Integers
 
 CELLS = (0, 0), (0, 1), (1, 1), (1, 0)
 """The photo and the caption of each of an item's four rows, which come in this order."""
+# An interaction is rounding if it is under both shares: of its scores' size, and of their range.
+_OF_SIZE, _OF_RANGE = 4 * float(np.finfo(np.float32).eps), 1e-3
 
 
 class Grid(Ranked):
@@ -35,6 +37,20 @@ class Grid(Ranked):
         true, false = self.pairs
         wins = above(logits[:, false], logits[:, true])
         return mean_of(wins, self.clusters[false], is_share=True)
+
+    def scores(self, logits: Floats) -> dict[str, Estimate]:
+        return super().scores(logits) | {"match_score": self.share_of_items(self.matches(logits))}
+
+    def matches(self, logits: Floats) -> Floats:
+        """(seeds, items): whether s00 + s11 > s01 + s10, with a tie as half (Zhu et al. 2025).
+
+        A liking for one photo or one caption cancels. An additive model ties, though its two sums
+        may be rounded differently.
+        """
+        s00, s01, s11, s10 = cells = self.cells(logits)
+        lead = (s00 - s01) + (s11 - s10)
+        rounding = np.minimum(_OF_SIZE * np.abs(cells).max(axis=0), _OF_RANGE * np.ptp(cells, 0))
+        return above(np.where(np.abs(lead) > rounding, lead, 0), 0)
 
     @property
     def official(self) -> Mapping[str, float | None]:

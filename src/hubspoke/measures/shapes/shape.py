@@ -22,7 +22,7 @@ class Shape(abc.ABC):
     main_metric: ClassVar[str]
     """The score that verdicts rest on. It depends on no threshold."""
     chance: ClassVar[Mapping[str, float]] = dict.fromkeys(
-        ("accuracy", "auroc", "pairwise_accuracy", "all_pairs_accuracy"), 0.5
+        ("accuracy", "auroc", "pairwise_accuracy", "all_pairs_accuracy", "match_score"), 0.5
     )
     """The chance level of each metric that gives a tie half. `official` has the other levels."""
     asks: ClassVar[Literal["caption", "question"]] = "caption"
