@@ -1,74 +1,22 @@
 """The two-by-two groups that hubspoke draws, and those that it derives from boxes."""
 
 import json
-import re
 
-import numpy as np
 import polars as pl
 import pytest
 from PIL import Image
-from scipy import ndimage
+from scene_reader import Reader
 
 import hubspoke
-from hubspoke.data.derived.figures import COLOURS
 from hubspoke.data.derived.scenes import draw_scenes
+from hubspoke.data.sets.drawn import TESTS
 from hubspoke.data.sets.load import load_sets
 
 from lottery import Lottery, metrics, score, scores
 
 pytestmark = pytest.mark.slow
-DRAWN = [f"drawn/{kind}" for kind in ("object", "binding", "position", "count")]
-NUMBERS = {"two": 2, "three": 3, "four": 4, "five": 5}
+DRAWN = [f"drawn/{kind}" for kind in TESTS]
 GRID_SCORES = "text_score", "image_score", "group_score"
-
-
-def figures(image):
-    """The colour, shape and centre of each figure, told from the pixels alone."""
-    pixels, found = np.asarray(image), []
-    for colour, (red, green, blue) in COLOURS.items():
-        mask = (pixels[..., 0] == red) & (pixels[..., 1] == green) & (pixels[..., 2] == blue)
-        if not mask.any():
-            continue
-        blobs, _ = ndimage.label(mask, np.ones((3, 3)))
-        for number, (rows, columns) in enumerate(ndimage.find_objects(blobs), 1):
-            blob = blobs[rows, columns] == number
-            if blob.sum() < 20:
-                continue
-            shape = "square" if blob.mean() > 0.9 else "circle" if blob.mean() > 0.7 else "star"
-            if shape == "star" and blob[-2].mean() > 0.6:
-                shape = "triangle"
-            found.append(
-                (f"{colour} {shape}", columns.start + columns.stop, rows.start + rows.stop)
-            )
-    return found
-
-
-class Reader:
-    """Checks each word of a caption against the pixels."""
-
-    def __init__(self):
-        self._seen = {}
-
-    def score(self, images, texts):
-        pairs = zip(map(self._figures, images), texts, strict=True)
-        return [self._is_true(shown, text) for shown, text in pairs]
-
-    def _figures(self, image):
-        if (pixels := image.tobytes()) not in self._seen:
-            self._seen[pixels] = figures(image)
-        return self._seen[pixels]
-
-    def _is_true(self, shown, text):
-        names = re.findall(rf"(?:{'|'.join(COLOURS)}) (?:circle|square|triangle|star)", text)
-        places = {name: (x, y) for name, x, y in shown}
-        if not set(names) <= set(places):
-            return False
-        if text.split()[0] in NUMBERS:
-            return NUMBERS[text.split()[0]] == len(shown)
-        offset = np.subtract(places[names[0]], places[names[-1]])
-        tests = {"left": offset[0] < 0, "right": offset[0] > 0}
-        tests |= {"above": offset[1] < 0, "below": offset[1] > 0}
-        return all(holds for word, holds in tests.items() if word in text.split())
 
 
 class TextOnly:
@@ -84,7 +32,7 @@ class Additive:
 @pytest.fixture(scope="module")
 def drawn(tmp_path_factory):
     models = {"reader": Reader(), "text": TextOnly(), "additive": Additive(), "random": Lottery()}
-    return hubspoke.audit(models, out=tmp_path_factory.mktemp("drawn"), controls=25)
+    return hubspoke.audit(models, out=tmp_path_factory.mktemp("drawn"), controls=25, limit=25)
 
 
 def answers(run, model):
@@ -93,7 +41,7 @@ def answers(run, model):
 
 
 def test_each_drawn_caption_is_true_of_its_own_photo_alone(drawn):
-    assert [scores(drawn, name, "reader")["group_score"] for name in DRAWN] == [1] * 4
+    assert [scores(drawn, name, "reader")["group_score"] for name in DRAWN] == [1] * 7
     assert answers(drawn, "reader") == {"yes"}
     assert drawn.verdicts.filter(model="reader", question="merges")["dataset"].to_list() == DRAWN
 
@@ -103,7 +51,7 @@ def test_a_blind_or_additive_scorer_gets_nothing(drawn, model):
     for name in DRAWN:
         found = scores(drawn, name, model)
         assert [found[metric] for metric in GRID_SCORES] == [0, 0, 0]
-        assert found["pairwise_accuracy"] == 0.5
+        assert found["pairwise_accuracy"] == found["match_score"] == 0.5
     assert answers(drawn, model) <= {"cannot tell", "no"}
 
 

@@ -1,9 +1,18 @@
 """Coloured shapes, for the scenes that hubspoke draws."""
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
-from PIL import ImageDraw
+import PIL
+from PIL import Image, ImageDraw
 
+from hubspoke.files import digest
+
+SCENE_SIDE, _SMOOTHING = 224, 2
+# Raise it when a scene's pixels change, since models' outputs are cached by its description.
+_VERSION = 1
 COLOURS = {
     "red": (214, 39, 40),
     "green": (44, 160, 44),
@@ -27,3 +36,34 @@ def draw_figure(
         angle = start + math.tau * corner / corners
         outline.append((centre[0] + reach * math.cos(angle), centre[1] + reach * math.sin(angle)))
     pen.polygon(outline, fill=COLOURS[colour])
+
+
+class Figure(NamedTuple):
+    colour: str
+    shape: str
+    x: float
+    y: float
+    radius: float
+    """All three are fractions of the photo's side."""
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A photo of figures on a grey ground. It is drawn only when it is opened."""
+
+    figures: tuple[Figure, ...]
+    ground: int
+    """The grey level."""
+
+    @cached_property
+    def digest(self) -> str:
+        looks = [(COLOURS[figure.colour], SHAPES[figure.shape]) for figure in self.figures]
+        return digest("scene", _VERSION, PIL.__version__, self.figures, looks, self.ground)
+
+    def open(self) -> Image.Image:
+        side = SCENE_SIDE * _SMOOTHING
+        picture = Image.new("RGB", (side, side), (self.ground,) * 3)
+        pen = ImageDraw.Draw(picture)
+        for colour, shape, x, y, radius in self.figures:
+            draw_figure(pen, colour, shape, (x * side, y * side), radius * side)
+        return picture.reduce(_SMOOTHING)

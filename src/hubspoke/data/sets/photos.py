@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 import polars as pl
 
+from hubspoke.data.derived.figures import SCENE_SIDE, Scene
 from hubspoke.data.images.checking import (
     TOO_THIN,
     CheckedPhotos,
@@ -165,6 +166,8 @@ def _crop_size(view: str) -> tuple[int, int]:
 def _inspect(photo: Photo) -> Inspection:
     if isinstance(photo, PhotoBytes):
         return inspect_photo(photo.stored)
+    if isinstance(photo, Scene):
+        return Inspection(None, SCENE_SIDE, SCENE_SIDE)
     try:
         return Inspection(None, *photo.open().size)
     except ChangedPhoto:
