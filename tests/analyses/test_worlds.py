@@ -66,4 +66,4 @@ def test_on_pairs_relying_and_merging_are_shown_once_and_stored_alike(run_of):
     assert relies.equals(merges)
     page = write_report(run.folder).read_text()
     assert "Does it merge photo and text?" in page
-    assert "Does the hub rely on the photo?" not in page
+    assert "Does it rely on the photo?" not in page

@@ -130,7 +130,7 @@ def test_the_examples_are_filtered_by_model_word_and_outcome(study, opened):
     while page.is_visible("#foil-more"):
         page.click("#foil-more")
     cards = page.locator("#foil-cards article").all()
-    assert page.inner_text("#foil-count") == f"{len(cards)} of 30"
+    assert page.inner_text("#foil-count").startswith(f"{len(cards)} in this sample.")
     for card in cards:
         true, foil = card.locator("> p q").all_inner_texts()
         logits = stored.filter(photo=card.locator("img").get_attribute("alt"))
@@ -265,7 +265,7 @@ def test_a_legend_holds_long_names_whole(three, browser, figure):
 def test_an_audit_says_which_model_leads_and_whether_that_is_real(three, capsys):
     leaders = (three.folder / "tables/leaders.md").read_text()
     assert leaders.count(f"| {LONG[2]} | yes | 100.0 ") == 2
-    assert f"| {LONG[2]} | **100.0** | **100.0** |" in (three.folder / "tables/main.md").read_text()
+    assert f"| {LONG[2]} | **100.0 [" in (three.folder / "tables/main.md").read_text()
     print_run(three)
     printed = capsys.readouterr().out
     assert f"{LONG[2]} is clearly ahead on every set." in " ".join(printed.split())

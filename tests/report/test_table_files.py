@@ -18,6 +18,14 @@ def test_a_wide_or_long_table_is_cut_for_latex_and_loses_no_cell():
     assert text.count(r"\caption") == 1
 
 
+def test_latex_breaks_a_sentence_but_never_a_name():
+    sentence = "a prompt that is far too long for one line of a cell"
+    text = latex(Table("t", "Title", "", ["model", LONG], [[LONG, sentence]]), "")
+    assert text.count(LONG) == 2
+    assert sentence not in text
+    assert sentence in text.replace(r"\\", " ")
+
+
 def test_text_is_escaped_in_latex_and_markdown():
     row = ["[red] <b> $x$ 5% a_b --\\", Number("1.0", "[0.5, 1.5]", "2.0")]
     table = Table("t", "Table 2. Title", "Reading.", ["name", "value"], [row])

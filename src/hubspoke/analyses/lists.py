@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import reduce
 
 from hubspoke.analyses.audit import (
+    answer_bias,
     baseline,
     between_models,
     grounding,
@@ -47,7 +48,12 @@ STUDY: Sections = {
 }
 AUDIT: Sections = {
     "Data": (datasets.ANALYSIS,),
-    "Scores": (published_metrics.ANALYSIS, scores.ANALYSIS, yes_no_mass.ANALYSIS),
+    "Scores": (
+        published_metrics.ANALYSIS,
+        scores.ANALYSIS,
+        answer_bias.ANALYSIS,
+        yes_no_mass.ANALYSIS,
+    ),
     "Inside": (
         merge_layers.ANALYSIS,
         baseline.ANALYSIS,

@@ -1,8 +1,7 @@
 """What a study or an audit prints when it is done."""
 
 import textwrap
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
@@ -11,6 +10,7 @@ from hubspoke.analyses.audit import published_metrics
 from hubspoke.analyses.core.stalls import stalls
 from hubspoke.analyses.shared import scores
 from hubspoke.analyses.study import table2
+from hubspoke.cli.fitting import Block, fitted, height_of, lines_block, table_block
 from hubspoke.cli.printing import open_console, plain_table, print_warnings
 from hubspoke.display.table import Cell, number
 from hubspoke.report.overview import plot_lines
@@ -20,16 +20,6 @@ from hubspoke.report.summary import Summary
 from hubspoke.runs.stored import Run, snapshot_of
 
 _MOST_LINES, _WARNING_LETTERS = 40, 220
-
-
-class _Block(NamedTuple):
-    """Some rows, of which the last are dropped when there is no room."""
-
-    rows: Sequence[object]
-    draw: Callable[[int], RenderableType]
-    """Draws the given number of rows."""
-    weight: int = 1
-    """How many times its height counts, when one block must give way."""
 
 
 def print_run(run: Run, *, verbose: bool = False) -> None:
@@ -42,12 +32,13 @@ def print_run(run: Run, *, verbose: bool = False) -> None:
         console.print()
     answers = Group(*(Text.assemble((q, "bold"), " ", a) for q, a in summary.sentences.items()))
     blocks = [_grid(summary), _scores(summary.scores)]
+    blocks.append(lines_block([Text(str(remedy), "dim") for remedy in summary.remedies], weight=3))
     if warnings and not verbose:
         blocks.append(_warnings(warnings))
     end = f"Report: {run.folder / 'report.html'}"
-    room = _MOST_LINES - _height(console, answers) - _height(console, end) - 1
+    room = _MOST_LINES - height_of(console, answers) - height_of(console, end) - 1
     console.print(answers)
-    for drawn in _fitted(console, blocks, room):
+    for drawn in fitted(console, blocks, room):
         console.print(drawn)
     console.print(
         "" if verbose else "--verbose prints every score, verdict and warning.", style="dim"
@@ -55,7 +46,7 @@ def print_run(run: Run, *, verbose: bool = False) -> None:
     console.print(end, soft_wrap=True)
 
 
-def _grid(summary: Summary) -> _Block:
+def _grid(summary: Summary) -> Block:
     is_study = summary.run.is_study
     rows = [
         [
@@ -64,7 +55,7 @@ def _grid(summary: Summary) -> _Block:
         ]
         for line in summary.lines
     ]
-    table = _table(["hub" if is_study else "model", "merges", "transfers", "modality"], rows)
+    table = table_block(["hub" if is_study else "model", "merges", "transfers", "modality"], rows)
 
     def draw(count: int) -> RenderableType:
         alike: dict[str, list[str]] = {}
@@ -76,14 +67,14 @@ def _grid(summary: Summary) -> _Block:
         )
         return Group(table.draw(count), Text(" ".join(key), "dim"))
 
-    return _Block(rows, draw)
+    return Block(rows, draw)
 
 
-def _scores(score_table: ScoreTable) -> _Block:
+def _scores(score_table: ScoreTable) -> Block:
     results, lines = score_table.run, plot_lines(score_table)
     if score_table.leads:
         table = leads_table(score_table)
-        return _table(table.header, table.rows)
+        return table_block(table.header, table.rows)
     series = list(results.cards.hubs) or [card.name for card in results.cards.judged]
     rows: list[list[Cell]] = []
     for line in lines:
@@ -95,47 +86,17 @@ def _scores(score_table: ScoreTable) -> _Block:
         chance = "" if line.column.chance is None else f"{100 * line.column.chance:.1f}"
         blind = blind_cell(score_table.best_blind(line.column))
         rows.append([line.label, *(cells.get(name, "") for name in series), blind, chance])
-    return _table(
+    return table_block(
         [f"{score_table.metric_title or 'score'}, %", *series, "best blind", "chance"], rows
     )
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> _Block:
-    return _Block(rows, lambda count: plain_table(header, rows[:count], is_compact=True))
-
-
-def _warnings(warnings: Sequence[str]) -> _Block:
+def _warnings(warnings: Sequence[str]) -> Block:
     short = (
         textwrap.shorten(warning, _WARNING_LETTERS, placeholder=" ...") for warning in warnings
     )
     lines = [Text.assemble(("Warning:", "bold yellow"), " ", warning) for warning in short]
-    return _Block(warnings, lambda count: Group(*lines[:count]), weight=2)
-
-
-def _fitted(console: Console, blocks: Sequence[_Block], room: int) -> list[RenderableType]:
-    """Draws the blocks in `room` lines, by dropping rows of the tallest and saying how many."""
-    counts = [min(len(block.rows), _MOST_LINES) for block in blocks]
-
-    def drawn(place: int) -> RenderableType:
-        block, count = blocks[place], counts[place]
-        more = [Text(f"... and {len(block.rows) - count} more", "dim")]
-        if count == 0:
-            return Group()
-        return Group("", block.draw(count), *(more if count < len(block.rows) else []))
-
-    heights = [_height(console, drawn(place)) for place in range(len(blocks))]
-    while sum(heights) > room and any(counts):
-        ranks = [
-            (n > 1, h * block.weight) for n, h, block in zip(counts, heights, blocks, strict=True)
-        ]
-        tallest = ranks.index(max(ranks))
-        counts[tallest] -= 1
-        heights[tallest] = _height(console, drawn(tallest))
-    return [drawn(place) for place in range(len(blocks)) if counts[place]]
-
-
-def _height(console: Console, content: RenderableType) -> int:
-    return len(console.render_lines(content))
+    return lines_block(lines, weight=2)
 
 
 def _print_details(console: Console, summary: Summary) -> None:

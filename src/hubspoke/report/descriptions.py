@@ -1,6 +1,7 @@
 """What each model of a run is, in plain words."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from pathlib import PureWindowsPath
 
 from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.runs.cards import ModelCard
@@ -43,6 +44,27 @@ def model_description(card: ModelCard) -> str:
     return card.description or "a ready-made model"
 
 
+def checkpoint_of(run: RunResults, name: str) -> str:
+    """Names the checkpoint behind a model's nickname. Returns "" if the name already tells it.
+
+    A checkpoint from a folder is stored by that folder's own name, without those above it.
+    """
+    identity = run.manifest.get("models", {}).get(name, {})
+    model, weights = identity.get("model", name), identity.get("weights")
+    if not weights or model in (name, name.partition("@")[0], PureWindowsPath(name).name):
+        return ""
+    return f"{model}, weights {weights[:7]}"
+
+
+def described(run: RunResults, card: ModelCard) -> str:
+    """An audited model's checkpoint, if it has a nickname, and its kind."""
+    return ": ".join(filter(None, [checkpoint_of(run, card.name), model_description(card)]))
+
+
+def with_checkpoint(run: RunResults, name: str) -> str:
+    return f"{name} ({checkpoint})" if (checkpoint := checkpoint_of(run, name)) else name
+
+
 def training_label(card: ModelCard) -> str:
     if card.task:
         return f"after {card.task}"
@@ -63,8 +85,3 @@ def glossary(run: RunResults) -> Iterator[tuple[str, str]]:
         yield example.name, f"hub/training{unnamed}"
     for card in cards.blind:
         yield card.name, model_description(card)
-
-
-def listed(names: Iterable[str]) -> str:
-    names = list(names)
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from hubspoke.analyses.core.run_results import RunResults
-from hubspoke.report.descriptions import listed
-from hubspoke.runs.names import BLIND_WORDS, hub_title
+from hubspoke.measures.intervals import FEWEST_CLUSTERS
+from hubspoke.report.descriptions import with_checkpoint
+from hubspoke.runs.names import BLIND_WORDS, hub_title, listed
 
 _DERIVED = {
     "captions": "captions",
@@ -76,7 +77,7 @@ def study_methods(run: RunResults) -> str:
         _JUDGING if manifest["format"] > 1 else "",
         f"Verdicts rest on {_METRICS[run.main_metric]}, against a trained text-only model, "
         f"rules that see no photo, {_CONTROLS}.",
-        _intervals("photos and seeds" if seeds > 1 else "photos", manifest),
+        _intervals("photos and seeds" if seeds > 1 else "photos", run),
     ]
     return " ".join(filter(None, sentences))
 
@@ -94,8 +95,9 @@ def audit_methods(run: RunResults) -> str:
         notes += "In the benchmarks' own metrics, a tie counts as wrong. "
     has_prompts = any(card.seeds for card in run.cards.judged)
     has_words = any(card.name == BLIND_WORDS for card in run.cards.blind)
+    models = listed(with_checkpoint(run, name) for name in manifest["models"])
     return (
-        f"We audited {listed(manifest['models'])} with {_version(manifest)}, without training, "
+        f"We audited {models} with {_version(manifest)}, without training, "
         f"on {sets}. {notes}Verdicts rest on {', or '.join(metrics)}, against rules that see only "
         f"a caption's {'words, ' if has_words else ''}length or form, {_CONTROLS}. "
         "A model that needs a whole pass for each pairing "
@@ -103,7 +105,7 @@ def audit_methods(run: RunResults) -> str:
         f"set, with {budget['references']} photos for the projection. "
         f"{''.join(_generative(name, identity) for name, identity in manifest['models'].items())}"
         f"{_INSIDE if any(card.looking for card in run.cards.judged) else ''}"
-        f"{_intervals('photos and prompts' if has_prompts else 'photos', manifest)} Overlap with "
+        f"{_intervals('photos and prompts' if has_prompts else 'photos', run)} Overlap with "
         f"the models' training photos was {'counted' if checked else 'not checked'}."
     )
 
@@ -145,11 +147,15 @@ def _patience(training: Mapping[str, Any]) -> str:
     return f"{training['patience']} epochs" + (f" and at least {steps:,} steps" if steps else "")
 
 
-def _intervals(over: str, manifest: Mapping[str, Any]) -> str:
+def _intervals(over: str, run: RunResults) -> str:
+    if not run.has_tests:
+        return (
+            f"No set had the {FEWEST_CLUSTERS} unrelated photos that an interval or a test needs."
+        )
     return (
         f"Intervals on scores are 95%, over {over}. Differences are paired, and their intervals "
         "are widened by Holm's method within each family of like comparisons. We report no effect "
-        f"only within {100 * manifest['margin']:g} points of zero."
+        f"only within {100 * run.margin:g} points of zero."
     )
 
 

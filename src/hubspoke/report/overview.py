@@ -18,6 +18,7 @@ from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.names import hub_title
 
 _WIDTH, _LABEL_LETTERS, _MOST_LINES = 4.8, 24, 12
+_NO_INTERVALS = "The photos are too few for intervals"
 
 
 class PlotLine(NamedTuple):
@@ -90,7 +91,8 @@ def overview_figure(table: ScoreTable) -> Drawing:
 
 def _reading(table: ScoreTable, lines: Sequence[PlotLine]) -> str:
     run = table.run
-    reading = "Lines and bands are 95% intervals. A blind baseline lacks the photo or the text"
+    reading = "Lines and bands are 95% intervals" if run.has_tests else _NO_INTERVALS
+    reading += ". A blind baseline lacks the photo or the text"
     if run.is_study and (blind := table.best_blind(lines[0].column)):
         reading += f": the best here is {model_description(run.cards.model(blind.model))}"
     return reading + (". A hollow mark did not train." if stalls(run) else ".")

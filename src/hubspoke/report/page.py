@@ -62,7 +62,7 @@ def write_report(folder: Path) -> Path:
         manifest=run.manifest,
         outline=outline,
         summary=summary,
-        questions=QUESTIONS.values(),
+        questions=QUESTIONS,
         glossary=glossary(run),
         overview=overview,
         leads=leads,

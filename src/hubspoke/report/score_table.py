@@ -1,5 +1,6 @@
 """Each model's main score on each set, and which model leads."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,11 +9,14 @@ from typing import NamedTuple
 from hubspoke.analyses.core.differences import judged_differences
 from hubspoke.analyses.core.run_results import METRIC_TITLES, RunResults
 from hubspoke.display.table import Cell, Number, Table, number
+from hubspoke.measures.intervals import FEWEST_CLUSTERS
+from hubspoke.report.descriptions import checkpoint_of
 from hubspoke.runs.cards import ModelCard, SetCard
 from hubspoke.runs.names import CONVERGED, MEAN_OVER_SETS
 from hubspoke.runs.results import Row
 
 REAL, UNCLEAR, UNTESTED = "yes", "cannot tell", "not measured"
+_MOST_GROWTH = 100
 
 
 class Column(NamedTuple):
@@ -104,6 +108,20 @@ class ScoreTable:
         """The lead in each column. A study has none, since its verdicts compare its hubs."""
         return [] if self.run.is_study else list(filter(None, map(self.lead, self.columns)))
 
+    def remedy(self, lead: Lead) -> str:
+        """Says what would settle an unclear lead, if the lead and its spread stayed as they are."""
+        if lead.answer != UNCLEAR:
+            return ""
+        if any(gain.low is None for gain in lead.gains):
+            return f"at least {FEWEST_CLUSTERS} unrelated photos"
+        growth = max(
+            (1 - (gain.low or 0) / gain.value) ** 2 if gain.value else math.inf
+            for gain in lead.gains
+        )
+        if growth > _MOST_GROWTH:
+            return "a harder or a far larger set: they are level here"
+        return f"about {math.floor(growth) + 1} times the photos"
+
     def _column(self, benchmark: SetCard) -> Column:
         """Returns a set's column, in its official metric unless a model has no threshold for it."""
         for metric, chance in list(benchmark.official.items())[:1]:
@@ -142,12 +160,17 @@ def leads_table(table: ScoreTable) -> Table:
         ]
         for lead in table.leads
     ]
+    header = ["data set", "leader", "is it real?", "score, %", "lead", "best blind"]
+    if any(remedies := list(map(table.remedy, table.leads))):
+        header.append("to settle it")
+        rows = [[*row, remedy] for row, remedy in zip(rows, remedies, strict=True)]
+    widened = ", and is widened for the number of comparisons" if table.run.has_tests else ""
     return Table(
         "leaders",
         "Which model leads on each set",
         "A lead is real if its interval over every other model is above zero. The one shown is "
-        "over the next best, in points, and is widened for the number of comparisons.",
-        ["data set", "leader", "is it real?", "score, %", "lead", "best blind"],
+        f"over the next best, in points{widened}.",
+        header,
         rows,
     )
 
@@ -168,8 +191,14 @@ def paper_table(table: ScoreTable) -> Table:
         Number("" if column.chance is None else f"{100 * column.chance:.1f}") for column in columns
     ]
     reading = f"{_metrics_in_words(table)}The best model of each column is bold."
+    if run.has_tests:
+        reading += " Brackets hold 95% intervals."
     if table.leads:
-        reading += " A dagger marks those that cannot be told from it, after Holm's correction."
+        reading += " A dagger marks those that cannot be told from the best"
+        reading += ", after Holm's correction." if run.has_tests else "."
+    for card in run.cards.with_role("ready_made"):
+        if checkpoint := checkpoint_of(run, card.name):
+            reading += f" {card.name} is {checkpoint}."
     if run.results.all("foil", condition=CONVERGED):
         reading += " Frozen hubs are under the converged probe."
     blind = ", ".join(card.name for card in run.cards.blind)
@@ -205,7 +234,8 @@ def _paper_cells(table: ScoreTable, column: Column) -> Iterator[Cell]:
         if row := table.score(card, column):
             is_best = card.is_judged and row.value == best
             dagger = "†" if card.name in level and not is_best else ""
-            yield Number(number(row).value + dagger, is_best=is_best)
+            value, interval, *_ = number(row)
+            yield Number(value + dagger, interval, is_best=is_best)
         else:
             yield ""
 

@@ -1,5 +1,6 @@
 """A run's three main answers: a sentence for each, and a grid by hub or model."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,15 +15,20 @@ from hubspoke.analyses.core.decision_rule import (
     by_answer,
 )
 from hubspoke.analyses.core.run_results import RunResults
-from hubspoke.report.descriptions import hub_description, listed, model_description, training_label
+from hubspoke.report.descriptions import described, hub_description, training_label
 from hubspoke.report.score_table import REAL, ScoreTable
-from hubspoke.runs.names import hub_title
+from hubspoke.runs.names import hub_title, listed
 from hubspoke.runs.verdicts import Finding, Verdict
 
 QUESTIONS = {
     "merges": "Does it merge photo and text?",
     "transfers": "Does what it learned transfer?",
     "modality": "Which modality shapes it?",
+}
+_OPEN_QUESTIONS = {
+    "merges": "whether it merges",
+    "transfers": "whether it transfers",
+    "modality": "which modality leads",
 }
 OPEN = CANNOT_TELL, DID_NOT_TRAIN, NOT_MEASURED
 _VARIES, _TOWERS, _ALWAYS = "varies", "towers", "in every case"
@@ -69,6 +75,18 @@ class Line(NamedTuple):
     cells: list[list[tuple[str, str]]]
 
 
+class Remedy(NamedTuple):
+    """What would settle a question's "cannot tell"."""
+
+    question: str
+    where: str
+    words: str
+
+    def __str__(self) -> str:
+        subject = " ".join(filter(None, [_OPEN_QUESTIONS[self.question], self.where]))
+        return f"Cannot tell {subject}: {self.words}."
+
+
 @dataclass(frozen=True)
 class Summary:
     scores: ScoreTable
@@ -93,13 +111,41 @@ class Summary:
     def lines(self) -> list[Line]:
         run = self.run
         if run.is_study:
-            described = {hub: hub_description(run, hub) for hub in run.cards.hubs}
+            descriptions = {hub: hub_description(run, hub) for hub in run.cards.hubs}
         else:
-            described = {card.name: model_description(card) for card in run.cards.judged}
+            descriptions = {card.name: described(run, card) for card in run.cards.judged}
         return [
             Line(name, description, [self._cell(question, name) for question in QUESTIONS])
-            for name, description in described.items()
+            for name, description in descriptions.items()
         ]
+
+    @property
+    def remedies(self) -> list[Remedy]:
+        """What would settle each open answer of the grid. Each question's first one leads."""
+        remedies = []
+        for question in QUESTIONS:
+            alike = _grouped(
+                (self._whose(f), f.remedy) for f in self._findings(question) if f.remedy
+            )
+            remedies.append(
+                [Remedy(question, self._some(places), words) for words, places in alike]
+            )
+        return [remedy for turn in itertools.zip_longest(*remedies) for remedy in turn if remedy]
+
+    def _whose(self, finding: Finding) -> str:
+        if self.run.is_study:
+            return f"for {finding.model}"
+        has_sets = finding.dataset and len(self.run.cards.judged_sets) > 1
+        whom = f"for {finding.model} " if len(self._subjects) > 1 else ""
+        return f"{whom}{f'on {finding.dataset}' if has_sets else ''}".strip()
+
+    @staticmethod
+    def _some(places: Sequence[str]) -> str:
+        others = len(places) - 1
+        return listed(places) if others < 2 else f"{places[0]} and in {others} more cases"
+
+    def _findings(self, question: str) -> list[Finding]:
+        return self.verdicts[question].findings if question in self.verdicts else []
 
     def _cell(self, question: str, subject: str) -> list[tuple[str, str]]:
         answers = self._answers(question, subject)
@@ -181,10 +227,9 @@ class Summary:
 
     def _answers(self, question: str, subject: str) -> dict[str, str]:
         """Returns a hub's answers by its training, or an audited model's by set."""
-        findings = self.verdicts[question].findings if question in self.verdicts else []
         return {
             self._place(finding): finding.answer
-            for finding in findings
+            for finding in self._findings(question)
             if (self.run.cards.model(finding.model).hub or finding.model) == subject
         }
 

@@ -1,10 +1,10 @@
 """A table as Markdown and as LaTeX, in which every text shows as typed."""
 
 import re
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from hubspoke.display.lettering import lines_of
 from hubspoke.display.table import Cell, Table
 
 _MOST_LINES = 38
@@ -100,18 +100,28 @@ def _body(table: Table) -> Iterator[str]:
 
 def _stacked(text: str, width: int, alignment: str) -> str:
     """The text, on several lines if it is wider than that many letters."""
-    lines = list(map(_latex_text, lines_of(text, width)))
+    lines = list(map(_latex_text, _lines(text, width)))
     if len(lines) == 1:
         return lines[0]
     return rf"\begin{{tabular}}[{alignment}]{{@{{}}l@{{}}}}" + r"\\".join(lines) + r"\end{tabular}"
+
+
+def _lines(text: str, width: int) -> list[str]:
+    """Breaks a text at spaces only, so that a name can be read and searched for whole."""
+    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) or [""]
 
 
 def _letters(table: Table) -> list[int]:
     """The width of each column, once long titles and texts are broken."""
     return [
         max(
-            min(len(title), _TITLE_LETTERS),
-            *(min(len(_written(row[place], str, "{}")), _CELL_LETTERS) for row in table.rows),
+            *map(len, _lines(title, _TITLE_LETTERS)),
+            *(
+                len(line)
+                for row in table.rows
+                for line in _lines(_written(row[place], str, "{}"), _CELL_LETTERS)
+            ),
+            0,
         )
         for place, title in enumerate(table.header)
     ]
@@ -119,12 +129,12 @@ def _letters(table: Table) -> list[int]:
 
 def _height(table: Table) -> int:
     """Returns a table's height in lines of text, with the rules and the gap below."""
-    head = max(len(lines_of(title, _TITLE_LETTERS)) for title in table.header)
+    head = max(len(_lines(title, _TITLE_LETTERS)) for title in table.header)
     return head + sum(map(_row_height, table.rows)) + 2
 
 
 def _row_height(row: Sequence[Cell]) -> int:
-    return max(len(lines_of(cell, _CELL_LETTERS)) if isinstance(cell, str) else 1 for cell in row)
+    return max(len(_lines(cell, _CELL_LETTERS)) if isinstance(cell, str) else 1 for cell in row)
 
 
 def _latex_text(text: str) -> str:

@@ -17,6 +17,8 @@ from hubspoke.threads import in_threads
 _FILE = "examples.json"
 _SIDE, _QUALITY = 256, 60
 Outcome = Literal["right", "wrong", "tie"]
+Totals = dict[str, dict[str, dict[str, int]]]
+"""By model and set, how many of all the items have each outcome, and under "all" their number."""
 
 
 class Judged(BaseModel, frozen=True):
@@ -39,6 +41,8 @@ class FoilExample(BaseModel, frozen=True):
     captions: list[str]
     foiled: list[bool]
     models: dict[str, Judged]
+    mistake_of: str | None = None
+    """The model whose mistake it was picked as. None for an item that was drawn blindly."""
 
 
 class RetrievalExample(BaseModel, frozen=True):
@@ -65,6 +69,7 @@ class Examples(BaseModel, frozen=True):
     """Each photo as a JPEG in base64."""
     has_own_scores: bool = False
     """Whether the scores are the models' own. If not, each is a score minus its threshold."""
+    totals: Totals = {}
 
 
 def save_examples(
@@ -73,6 +78,7 @@ def save_examples(
     foils: Sequence[FoilExample],
     retrieval: Sequence[RetrievalExample] = (),
     neighbours: Neighbours | None = None,
+    totals: Totals | None = None,
 ) -> None:
     further = (photo for example in foils for photo in example.photos)
     names = sorted(
@@ -85,6 +91,7 @@ def save_examples(
         neighbours=neighbours or Neighbours(),
         thumbnails=dict(zip(names, thumbnails, strict=True)),
         has_own_scores=True,
+        totals=totals or {},
     )
     write_text(folder / _FILE, examples.model_dump_json())
 

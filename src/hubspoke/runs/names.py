@@ -1,5 +1,7 @@
 """The fixed names in a run's results. A model's role is read from its card, not its name."""
 
+from collections.abc import Iterable
+
 PAPER = "paper"
 """The hub whose models carry no prefix."""
 TASKS = ("vqa", "referit", "guesswhat", "matching")
@@ -25,6 +27,12 @@ def converged(control: str | None) -> str:
 
 def model_name(hub: str, setting: str) -> str:
     return setting if hub == PAPER else f"{hub}/{setting}"
+
+
+def listed(names: Iterable[str], *, last: str = "and") -> str:
+    """Joins names as a sentence does: "a, b and c"."""
+    names = list(names)
+    return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def hub_title(hub: str) -> str:

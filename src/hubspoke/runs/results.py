@@ -123,6 +123,10 @@ class Summaries:
             rows.setdefault(row[:_LABELS], []).append(Row(*row))
         return rows
 
+    @property
+    def has_p_values(self) -> bool:
+        return bool(self._table["p"].is_not_null().any())
+
     def distinct(self, column: str, analysis: str, **labels: object) -> list[str]:
         return list(dict.fromkeys(getattr(row, column) for row in self.all(analysis, **labels)))
 

@@ -1,8 +1,17 @@
 """A run's answers as they are stored, and how their numbers are written."""
 
+import re
+
 from pydantic import BaseModel
 
 from hubspoke.runs.results import Row
+
+# A sentence that ends with a stop, and not with a decimal point.
+_REST = r"(?:[^.]|\.(?=\S))*"
+_REMEDY = re.compile(
+    rf"(?:^|(?<=\. ))(?:But {_REST}\. {_REST}|Short of {_REST}|"
+    rf"{_REST}(?:settle it|give an interval){_REST}(?:\. Pass {_REST})?)"
+)
 
 
 class Finding(BaseModel, frozen=True):
@@ -12,6 +21,17 @@ class Finding(BaseModel, frozen=True):
     dataset: str | None = "foil"
     same_as: str | None = None
     """The name of another question that rests on the same test, and alone shows this finding."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.answer in ("cannot tell", "not measured")
+
+    @property
+    def remedy(self) -> str:
+        """The part of the evidence that says what would settle a "cannot tell", or else ""."""
+        found = _REMEDY.search(self.evidence) if self.answer == "cannot tell" else None
+        words = re.sub(r"^But |^Short of [a-z ]+: (?=about|a set)", "", found[0] if found else "")
+        return words[:1].lower() + words[1:].replace(": ", "; ")
 
 
 class Verdict(BaseModel, frozen=True):

@@ -61,17 +61,21 @@ def _judge(run: RunResults) -> Iterator[Verdict]:
 
 
 def _table(run: RunResults) -> Table:
+    """It leaves out each set whose verdict is "not measured"."""
     columns: Columns = {
         "object hidden": ({"condition": OBJECT}, three_places),
         "elsewhere hidden": ({"condition": ELSEWHERE}, three_places),
         "the object costs more, %": ({"metric": _COSTS_MORE}, number),
         "pairs": ({"metric": _COSTS_MORE}, count),
     }
+    shares = run.results.all(GROUNDING.name, metric=_COSTS_MORE)
+    measured = {(row.model, row.dataset) for row in shares if row.low is not None}
+    rows = [row for row in run.results.all(GROUNDING.name) if (row.model, row.dataset) in measured]
     return Table(
         "grounding",
         "The box test: the loss of margin when a box is hidden",
         "A margin is the true caption's score minus the foil's, in the model's own units.",
-        *run.pivot(run.results.all(GROUNDING.name), ("model", "dataset"), columns),
+        *run.pivot(rows, ("model", "dataset"), columns),
     )
 
 

@@ -53,6 +53,11 @@ class RunResults:
         return bool(self.manifest["job"] == "study")
 
     @property
+    def has_tests(self) -> bool:
+        """Whether any difference had enough photos for a p-value, and so for Holm's correction."""
+        return self.results.has_p_values
+
+    @property
     def main_metric(self) -> str:
         """The main metric of a study's one judged benchmark."""
         (benchmark,) = self.cards.judged_sets

@@ -1,7 +1,7 @@
 """Does a model benefit from the photo, or could a blind one do as well?"""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from hubspoke.analyses.core.analysis import Analysis
 from hubspoke.analyses.core.decision_rule import CANNOT_TELL, NO, WORSE, YES, Answer, Gains, judge
@@ -73,8 +73,7 @@ def _warn(run: RunResults) -> Iterator[str]:
     """Names each blind baseline that is clearly off chance. One line covers an audit's sets."""
     chance = {card.name: card.chance for card in run.cards.judged_sets}
     scores = [row for row in run.main_scores() if row.dataset in chance]
-    if run.is_study and any(row.low is None for row in scores):
-        yield f"Fewer than {FEWEST_CLUSTERS} test photos give no interval, and so no verdict."
+    yield from _too_few(run, scores)
     solved = set()
     for blind in run.cards.blind:
         hinted = []
@@ -100,7 +99,53 @@ def _warn(run: RunResults) -> Iterator[str]:
         if hinted:
             cue = _CUES.get(blind.name, f"The language prior, as {blind.name} has it,")
             yield f"{cue} partly gives foils away, in {', '.join(hinted)}."
+    if not run.is_study:
+        yield from _beaten_blind(run, scores)
     yield from _answered_blind(run)
+
+
+def _too_few(run: RunResults, scores: Sequence[Row]) -> Iterator[str]:
+    sets = list(dict.fromkeys(str(row.dataset) for row in scores if row.low is None))
+    if sets and run.is_study:
+        yield f"Fewer than {FEWEST_CLUSTERS} test photos give no interval, and so no verdict."
+    elif sets:
+        limit = ", or raise --limit" if run.manifest.get("limit") else ""
+        yield (
+            f"Fewer than {FEWEST_CLUSTERS} unrelated photos give no interval, and so no verdict, "
+            f"in {', '.join(sets)}. Any score there may be luck. Add photos{limit}."
+        )
+
+
+def _beaten_blind(run: RunResults, scores: Sequence[Row]) -> Iterator[str]:
+    """Names the sets on which a blind baseline scores higher than every model.
+
+    A baseline whose interval holds chance is passed over, since some model must come last.
+    """
+    for benchmark in run.cards.judged_sets:
+        rows = {str(row.model): row for row in scores if row.dataset == benchmark.name}
+        models = [rows[card.name].value or 0 for card in run.cards.judged if card.name in rows]
+        rivals = [
+            row
+            for card in run.cards.blind
+            if card.is_rival and (row := rows.get(card.name))
+            if row.low is None or _is_off(row, benchmark.chance, run.margin)
+        ]
+        if not (models and rivals):
+            continue
+        best = max(rivals, key=_either_way)
+        if _either_way(best) > max(*models, benchmark.chance) + run.margin:
+            turned = " reversed" if (best.value or 0) < benchmark.chance else ""
+            whom = "the best model" if len(models) > 1 else "the model"
+            yield (
+                f"A blind baseline beats {'every model' if len(models) > 1 else whom} on "
+                f"{benchmark.name}: {best.model}{turned} scores {_either_way(best):.0%} with no "
+                f"photo, and {whom} {max(models):.0%}."
+                + (" The photos are too few to test that." if best.low is None else "")
+            )
+
+
+def _either_way(score: Row) -> float:
+    return max(score.value or 0, 1 - (score.value or 0))
 
 
 def _answered_blind(run: RunResults) -> Iterator[str]:

@@ -1,10 +1,14 @@
-"""Picks the items that a report shows, at random and whatever their scores. It shows one seed."""
+"""Picks the items that a report shows, at random, and counts each outcome. It shows one seed."""
 
+import itertools
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.study_outputs import StudyOutputs
@@ -24,13 +28,14 @@ from hubspoke.runs.examples_file import (
     Neighbours,
     Outcome,
     RetrievalExample,
+    Totals,
     save_examples,
 )
 from hubspoke.runs.names import BLIND_TEXT
 from hubspoke.scoring.needs import PredictionKey
 
 # These keep a report under 10 MB.
-_FOILS, _RETRIEVALS, _MOST_CATEGORIES = 240, 4, 2000
+_FOILS, _MISTAKES, _RETRIEVALS, _MOST_CATEGORIES = 240, 60, 4, 2000
 
 
 def save_shown_items(folder: Path, outputs: ModelOutputs) -> None:
@@ -49,21 +54,34 @@ def save_shown_items(folder: Path, outputs: ModelOutputs) -> None:
         for name, photo in benchmark.photos.items()
     }
     neighbours = _neighbours(study, outputs.cards.judged) if study else None
-    save_examples(folder, photos, list(_foil_examples(outputs)), retrieval, neighbours)
+    foils, totals = list(_foil_examples(outputs)), _totals(outputs)
+    save_examples(folder, photos, foils, retrieval, neighbours, totals)
+
+
+def _shown_models(outputs: ModelOutputs) -> list[ModelCard]:
+    return [card for card in outputs.cards.models if card.is_judged or card.name == BLIND_TEXT]
 
 
 def _foil_examples(outputs: ModelOutputs) -> Iterator[FoilExample]:
-    """Yields random items of each judged benchmark, each of a different cluster."""
+    """Yields random items of each set, each of another cluster, and in an audit more mistakes."""
     rng, benchmarks = np.random.default_rng(stream("examples")), outputs.items.judged
-    shown = [card for card in outputs.cards.models if card.is_judged or card.name == BLIND_TEXT]
     for benchmark in benchmarks:
         shape, items = benchmark.shape, benchmark.shape.items
         drawn = one_of_each(shape.clusters[items.first], math.ceil(_FOILS / len(benchmarks)), rng)
         logits = {
-            card: outputs.predictions[PredictionKey(card.name, benchmark.name)][0] for card in shown
+            card: outputs.predictions[PredictionKey(card.name, benchmark.name)][0]
+            for card in _shown_models(outputs)
         }
-        for rows in map(items.rows_of, drawn):
-            item, foiled = benchmark.rows[rows], shape.foiled[rows].tolist()
+        outcomes = {card: _outcomes(logits[card], card, shape) for card in logits}
+        picked: list[tuple[int, str | None]] = [(item, None) for item in drawn]
+        for card in outputs.cards.with_role("ready_made"):
+            mistakes = np.setdiff1d(np.flatnonzero(outcomes[card] == "wrong"), drawn)
+            order = np.random.default_rng(stream("mistakes")).permutation(mistakes)
+            most = _MISTAKES // (len(benchmarks) * len(logits))
+            picked += [(item, card.name) for item in order[:most]]
+        for number, mistake_of in picked:
+            rows = items.rows_of(number)
+            item = benchmark.rows[rows]
             yield FoilExample(
                 dataset=benchmark.name,
                 photo=item["photo"][0],
@@ -71,23 +89,42 @@ def _foil_examples(outputs: ModelOutputs) -> Iterator[FoilExample]:
                 asks=shape.asks,
                 word=item["word"][-1],
                 captions=item["caption"].to_list(),
-                foiled=foiled,
+                foiled=shape.foiled[rows].tolist(),
                 models={
-                    card.name: _judged(logits[card][rows], foiled, card, shape) for card in shown
+                    card.name: _judged(logits[card][rows], outcomes[card][number], card)
+                    for card in logits
                 },
+                mistake_of=mistake_of,
             )
 
 
-def _judged(logits: Floats, foiled: list[bool], card: ModelCard, shape: Shape) -> Judged:
-    scores = [float(f"{card.threshold - logit:.10g}") for logit in logits]
-    threshold = card.threshold if card.has_threshold_on(shape) else None
-    if len(logits) == 1 and threshold is None:
-        return Judged(scores=scores, outcome=None)
-    # A caption that stands alone is set against the threshold.
-    trues, foils = logits[np.logical_not(foiled)], logits[foiled]
-    lead = min(foils, default=0) - max(trues, default=0)
-    outcome: Outcome = "right" if lead > 0 else "wrong" if lead < 0 else "tie"
-    return Judged(scores=scores, outcome=outcome, threshold=threshold if len(logits) == 1 else None)
+def _totals(outputs: ModelOutputs) -> Totals:
+    totals: Totals = {}
+    for card, benchmark in itertools.product(_shown_models(outputs), outputs.items.judged):
+        logits = outputs.predictions[PredictionKey(card.name, benchmark.name)][0]
+        outcomes = _outcomes(logits, card, benchmark.shape)
+        counts = Counter(filter(None, outcomes.tolist()))
+        totals.setdefault(card.name, {})[benchmark.name] = {"all": len(outcomes), **counts}
+    return totals
+
+
+def _outcomes(logits: Floats, card: ModelCard, shape: Shape) -> NDArray[np.str_]:
+    """Each item's outcome. A caption that stands alone meets the threshold, or has "" if none."""
+    items = shape.items
+    ordered, foiled = logits[items.rows], shape.foiled[items.rows]
+    foils = np.minimum.reduceat(np.where(foiled, ordered, np.inf), items.starts)
+    trues = np.maximum.reduceat(np.where(foiled, -np.inf, ordered), items.starts)
+    lead = np.where(np.isinf(foils), 0, foils) - np.where(np.isinf(trues), 0, trues)
+    has_none = (items.sizes == 1) & (not card.has_threshold_on(shape))
+    return np.select([has_none, lead > 0, lead < 0], ["", "right", "wrong"], "tie")
+
+
+def _judged(logits: Floats, outcome: str, card: ModelCard) -> Judged:
+    return Judged(
+        scores=[float(f"{card.threshold - logit:.10g}") for logit in logits],
+        outcome=cast(Outcome, str(outcome)) or None,
+        threshold=card.threshold if outcome and len(logits) == 1 else None,
+    )
 
 
 def _retrieval_examples(

@@ -16,7 +16,7 @@ from hubspoke.runs.results import Row
 from hubspoke.runs.verdicts import Verdict
 from hubspoke.scoring.needs import PredictionKey
 
-RELIES = Question("relies", "Does the hub rely on the photo?")
+RELIES = Question("relies", "Does it rely on the photo?")
 MERGES = Question("merges", "Does it merge photo and text?")
 CONTROLS: Columns = {
     "photos shuffled": ({"condition": SHUFFLED_IMAGE}, number),

@@ -39,20 +39,29 @@ function outcomeBadge(outcome) {
 
 // Each score with its label, in the fewest digits that keep unequal ones apart.
 function labelledScores(example, { scores, threshold }) {
-  const labels = example.asks === "question" ? ["yes", "no"] : ["true", "foil"];
+  const isQuestion = example.asks === "question";
+  const labels = isQuestion ? ["The answer is yes", "The answer is no"] : ["true", "foil"];
   const values = threshold === null ? scores : [...scores, threshold];
   const written = (digits) => values.map((value) => value.toPrecision(digits));
   let digits = 3;
   while (new Set(written(digits)).size < new Set(values).size) digits += 1;
   const numbers = written(digits);
-  const against = threshold === null ? "" : ` (threshold ${numbers.at(-1)})`;
-  return example.foiled.map((foiled, index) => `${labels[Number(foiled)]}, ${numbers[index]}${against}`);
+  if (threshold !== null) {
+    const [score, truth] = [scores[0], Number(example.foiled[0])];
+    const said = score === threshold ? "neither" : (isQuestion ? ["yes", "no"] : ["true", "foil"])[Number(score < threshold)];
+    const fact = isQuestion ? labels[truth] : ["The caption is true", "The caption is a foil"][truth];
+    return [`${fact}. The model says ${said}: ${numbers[0]}, against a threshold of ${numbers[1]}.`];
+  }
+  const between = isQuestion ? ". Score for yes: " : ", ";
+  return example.foiled.map((foiled, index) => `${labels[Number(foiled)]}${between}${numbers[index]}`);
 }
 
 function foilCard(example, model) {
   const scores = labelledScores(example, example.models[model]);
   const captions = example.captions.flatMap((caption, index) => {
-    const line = make("p", "", make("small", "", scores[index]), " ", make("q", "", caption));
+    const [score, text] = [make("small", "", scores[index]), make("q", "", caption)];
+    const standsAlone = example.asks === "question" || example.captions.length === 1;
+    const line = standsAlone ? make("p", "alone", text, score) : make("p", "", score, " ", text);
     const isOfNextPhoto = index > 0 && example.photos[index] !== example.photos[index - 1];
     return isOfNextPhoto ? [photo(example.photos[index]), line] : [line];
   });
@@ -82,14 +91,26 @@ function foilExamples() {
   const outcome = menu("foil-outcome", ["right", "wrong", "tie"], restart, { all: true });
   const fits = (value, wanted) => wanted === undefined || value === wanted;
 
+  const isOffered = (foil) => !foil.mistake_of || (foil.mistake_of === model() && outcome() === "wrong");
+
+  // How many the page holds, beside how many the run has. No total is stored for a single word.
+  function tally(kept) {
+    const sets = Object.entries(examples.totals[model()] ?? {}).filter(([name]) => fits(name, set()));
+    if (!sets.length || word() !== undefined) return `${kept} in this sample. predictions.parquet has every item.`;
+    const total = sets.reduce((sum, [, counts]) => sum + (counts[outcome() ?? "all"] ?? 0), 0);
+    const what = { right: "right answers", wrong: "mistakes", tie: "ties" }[outcome()] ?? "items";
+    const rest = kept < total ? " predictions.parquet has them all." : "";
+    return total ? `${kept} of its ${total.toLocaleString("en")} ${what}.${rest}` : `It has no ${what}.`;
+  }
+
   function add(count) {
-    const kept = examples.foils.filter(
+    const kept = examples.foils.filter(isOffered).filter(
       (foil) => fits(foil.dataset, set()) && fits(foil.word, word()) && fits(foil.models[model()].outcome, outcome()),
     );
     const shown = cards.childElementCount;
     const added = kept.slice(shown, shown + count).map((foil) => foilCard(foil, model()));
     cards.append(...added);
-    byId("foil-count").value = `${kept.length} of ${examples.foils.length}`;
+    byId("foil-count").value = tally(kept.length);
     byId("foil-more").hidden = kept.length <= shown + count;
     return added;
   }
