@@ -10,7 +10,6 @@ from collections import Counter
 import polars as pl
 import pypdf
 import pytest
-from playwright.sync_api import sync_playwright
 
 import hubspoke
 from hubspoke.cli.run_summary import print_run
@@ -75,32 +74,6 @@ def three(tmp_path_factory):
     models = dict(zip(LONG, (Faint(), planted.Constant(), Seeing()), strict=True))
     foils = {"one": rows, "two": rows[::2]}
     return hubspoke.audit(models, foils=foils, images=folder, out=folder / "run", no_inside=True)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        # Chromium must not call home: no name resolves.
-        flags = ["--host-resolver-rules=MAP * ~NOTFOUND"]
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
-
-
-@pytest.fixture
-def opened(browser):
-    """Opens a run's report offline. It may ask for no other file, and may raise no error."""
-    page, faults = browser.new_page(offline=True), []
-    page.on("pageerror", faults.append)
-    page.on("request", lambda r: r.url.endswith("/report.html") or faults.append(r.url))
-
-    def open_report(run):
-        page.goto((run.folder / "report.html").as_uri())
-        return page
-
-    yield open_report
-    page.close()
-    assert not faults
 
 
 def test_an_example_shows_each_photo_above_its_own_captions(tmp_path, opened):

@@ -19,6 +19,8 @@ class Block(NamedTuple):
     """How many times its height counts, when one block must give way."""
     is_spare: bool = False
     """Whether it is left out unless everything fits."""
+    has_gap: bool = True
+    """Whether an empty line comes before it."""
 
 
 def table_block(header: Sequence[str], rows: Sequence[Sequence[object]]) -> Block:
@@ -38,7 +40,8 @@ def fitted(console: Console, blocks: Sequence[Block], room: int) -> list[Rendera
         more = [Text(f"... and {len(block.rows) - count} more", "dim")]
         if count <= 0:
             return Group()
-        return Group("", block.draw(count), *(more if count < len(block.rows) else []))
+        gap = [""] if block.has_gap else []
+        return Group(*gap, block.draw(count), *(more if count < len(block.rows) else []))
 
     heights = [height_of(console, drawn(place)) for place in range(len(blocks))]
     if sum(heights) > room and any(block.is_spare for block in blocks):

@@ -12,6 +12,7 @@ from hubspoke.analyses.shared import scores
 from hubspoke.analyses.study import table2
 from hubspoke.cli.fitting import Block, fitted, height_of, lines_block, table_block
 from hubspoke.cli.printing import open_console, plain_table, print_warnings
+from hubspoke.cli.profile_blocks import profile_blocks
 from hubspoke.display.table import Cell, number
 from hubspoke.report.overview import plot_lines
 from hubspoke.report.page import read_summary
@@ -30,14 +31,19 @@ def print_run(run: Run, *, verbose: bool = False) -> None:
         _print_details(console, summary)
         print_warnings(console, warnings)
         console.print()
-    answers = Group(*(Text.assemble((q, "bold"), " ", a) for q, a in summary.sentences.items()))
-    blocks = [_grid(summary), _scores(summary.scores)]
-    blocks.append(lines_block([Text(str(remedy), "dim") for remedy in summary.remedies], weight=3))
+    answers = [Text.assemble((q, "bold"), " ", a) for q, a in summary.sentences.items()]
+    remedies = lines_block([Text(str(remedy), "dim") for remedy in summary.remedies], weight=3)
+    if summary.profile:
+        head = Group()
+        blocks = [*profile_blocks(summary, summary.profile), lines_block(answers, weight=0.25)]
+        blocks.append(remedies._replace(has_gap=False))
+    else:
+        head, blocks = Group(*answers), [_grid(summary), _scores(summary.scores), remedies]
     if warnings and not verbose:
         blocks.append(_warnings(warnings))
     end = f"Report: {run.folder / 'report.html'}"
-    room = _MOST_LINES - height_of(console, answers) - height_of(console, end) - 1
-    console.print(answers)
+    room = _MOST_LINES - height_of(console, head) - height_of(console, end) - 1
+    console.print(head)
     for drawn in fitted(console, blocks, room):
         console.print(drawn)
     console.print(

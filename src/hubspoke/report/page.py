@@ -14,17 +14,20 @@ from hubspoke.analyses.lists import SECTIONS, known_labels
 from hubspoke.display.drawing import Drawing, house_style
 from hubspoke.display.lettering import unbroken_parts
 from hubspoke.display.occlusion import explanation_drawing, texts_of
-from hubspoke.display.table import Cell, Table
+from hubspoke.display.table import Cell, Table, number
 from hubspoke.files import write_bytes, write_text
 from hubspoke.report import table_files
 from hubspoke.report.descriptions import glossary
 from hubspoke.report.outline import outline_of
 from hubspoke.report.overview import overview_figure
+from hubspoke.report.profile_figure import Scale, other_scores, profile_figure, profile_table
 from hubspoke.report.score_table import ScoreTable, leads_table, paper_table
 from hubspoke.report.short_paths import ShortPaths
 from hubspoke.report.summary import QUESTIONS, Summary
 from hubspoke.runs.examples_file import read_examples
 from hubspoke.runs.explanations import read_explanations
+from hubspoke.runs.profile import is_drawn, read_profile
+from hubspoke.runs.profile_sentences import profile_sentences
 from hubspoke.runs.replacing import replacing
 from hubspoke.runs.results import Summaries
 from hubspoke.runs.snapshot import Snapshot, read_run
@@ -37,7 +40,8 @@ def read_summary(stored: Snapshot, settings: Mapping[str, Any]) -> Summary:
     run = RunResults(
         Summaries(stored.results, known_labels()), stored.cards, stored.manifest, settings
     )
-    return Summary(ScoreTable(run), {verdict.name: verdict for verdict in stored.verdicts})
+    verdicts = {verdict.name: verdict for verdict in stored.verdicts}
+    return Summary(ScoreTable(run), verdicts, read_profile(stored))
 
 
 def write_report(folder: Path) -> Path:
@@ -50,6 +54,7 @@ def write_report(folder: Path) -> Path:
     names = [card.name for card in run.cards.models] + [card.name for card in run.cards.sets]
     with house_style([*names, *itertools.chain(*map(texts_of, maps))]):
         overview, sections = overview_figure(summary.scores), _sections(run)
+        profile = _profile_parts(summary)
         if maps:
             numbered = enumerate(maps, 1)
             sections["Maps"] = [
@@ -58,7 +63,10 @@ def write_report(folder: Path) -> Path:
     outline = outline_of(run)
     leads, main = leads_table(summary.scores), paper_table(summary.scores)
     first_screen: list[Table | Drawing] = [overview, main, *([leads] if leads.rows else [])]
+    if profile:
+        first_screen += [profile["profile_figure"], profile["profile_table"]]
     page = _template().render(
+        **profile,
         manifest=run.manifest,
         outline=outline,
         summary=summary,
@@ -78,6 +86,21 @@ def write_report(folder: Path) -> Path:
         write_text(new / "methods.md", table_files.markdown_text(outline.methods) + "\n")
         write_text(new / "report.html", page)
     return folder / "report.html"
+
+
+def _profile_parts(summary: Summary) -> dict[str, Any]:
+    """What the page needs to lead with the profile. A run with no grades has nothing."""
+    if not (profile := summary.profile):
+        return {}
+    return {
+        "profile": profile,
+        "profile_figure": profile_figure(profile, summary.run.styles),
+        "profile_table": profile_table(profile),
+        "scale": Scale.of(profile),
+        "stories": {card.name: profile_sentences(profile, card.name) for card in profile.models},
+        "descriptions": {line.name: line.description for line in summary.lines},
+        "other_scores": other_scores,
+    }
 
 
 def _sections(run: RunResults) -> dict[str, list[Table | Drawing]]:
@@ -122,5 +145,7 @@ def _template() -> jinja2.Template:
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     environment.filters["blocks"] = _blocks
     environment.filters["parts"] = partial(unbroken_parts, width=_WORD_LETTERS)
+    environment.filters["whole_percent"] = partial(number, digits=0)
+    environment.tests["drawn"] = is_drawn
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("page.html")

@@ -18,6 +18,7 @@ from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.report.descriptions import described, hub_description, training_label
 from hubspoke.report.score_table import REAL, ScoreTable
 from hubspoke.runs.names import hub_title, listed
+from hubspoke.runs.profile import Profile
 from hubspoke.runs.verdicts import Finding, Verdict
 
 QUESTIONS = {
@@ -29,10 +30,13 @@ _OPEN_QUESTIONS = {
     "merges": "whether it merges",
     "transfers": "whether it transfers",
     "modality": "which modality leads",
+    "conflict": "which input it believes",
 }
 OPEN = CANNOT_TELL, DID_NOT_TRAIN, NOT_MEASURED
 _VARIES, _TOWERS, _ALWAYS = "varies", "towers", "in every case"
 _MOST_NAMED = 3
+_IN_CONFLICT = "where photo and text disagree"
+_BELIEFS = {"photo": "believes the photo", "text": "believes the text", "mixed": "believes either"}
 # What each answer says of one hub or model, and of several.
 _PREDICATES = {
     "merges": {
@@ -57,6 +61,10 @@ _PREDICATES = {
         _TOWERS: ("has", "have", " two towers, of which neither shapes the other"),
         "depends on scale": ("leans", "lean", " as the scale of the vectors dictates"),
         "the measures disagree": ("leans", "lean", " one way in one measure, and back in another"),
+        "believes the photo": ("follows", "follow", f" the photo {_IN_CONFLICT}"),
+        "believes the text": ("follows", "follow", f" the text {_IN_CONFLICT}"),
+        "believes either": ("follows", "follow", f" now one and now the other {_IN_CONFLICT}"),
+        "distracted": ("is", "are", " upset by any writing on the photo, true or false"),
         _VARIES: ("gives", "give", " different answers after different training"),
     },
 }
@@ -91,6 +99,7 @@ class Remedy(NamedTuple):
 class Summary:
     scores: ScoreTable
     verdicts: Mapping[str, Verdict]
+    profile: Profile | None = None
 
     @property
     def run(self) -> RunResults:
@@ -123,10 +132,9 @@ class Summary:
     def remedies(self) -> list[Remedy]:
         """What would settle each open answer of the grid. Each question's first one leads."""
         remedies = []
-        for question in QUESTIONS:
-            alike = _grouped(
-                (self._whose(f), f.remedy) for f in self._findings(question) if f.remedy
-            )
+        for question in filter(self.verdicts.get, _OPEN_QUESTIONS):
+            findings = self.verdicts[question].findings
+            alike = _grouped((self._whose(f), f.remedy) for f in findings if f.remedy)
             remedies.append(
                 [Remedy(question, self._some(places), words) for words, places in alike]
             )
@@ -145,7 +153,18 @@ class Summary:
         return listed(places) if others < 2 else f"{places[0]} and in {others} more cases"
 
     def _findings(self, question: str) -> list[Finding]:
-        return self.verdicts[question].findings if question in self.verdicts else []
+        findings = self.verdicts[question].findings if question in self.verdicts else []
+        return list(map(self._or_belief, findings)) if question == "modality" else findings
+
+    def _or_belief(self, modality: Finding) -> Finding:
+        """Puts the input that a dual encoder believes in place of "neither", which holds of all."""
+        conflict = self.profile and self.profile.conflict(modality.model)
+        if not conflict or conflict.answer == NOT_MEASURED:
+            return modality
+        if modality.answer in ("vision", "language") or not self._is_dual_encoder(modality.model):
+            return modality
+        answer = _BELIEFS.get(conflict.answer, conflict.answer)
+        return conflict.model_copy(update={"answer": answer})
 
     def _cell(self, question: str, subject: str) -> list[tuple[str, str]]:
         answers = self._answers(question, subject)
@@ -166,7 +185,7 @@ class Summary:
         return cell or [(NOT_MEASURED, "")]
 
     def _answer_in_words(self, question: str) -> str:
-        findings, summary = self.verdicts[question].findings, self.verdicts[question].summary
+        findings, summary = self._findings(question), self.verdicts[question].summary
         if {finding.answer for finding in findings} <= {NOT_MEASURED}:
             reasons = dict.fromkeys(
                 [finding.evidence for finding in findings] or [w for _, w in summary]
@@ -192,7 +211,7 @@ class Summary:
                 who = who[0].upper() + who[1:]
             clauses = [f"{who} {of_several if len(names) > 1 else of_one}{rest}{where}"]
             for where, names in others:
-                verbs = ("has", "have") if of_one == "has" else ("does", "do")
+                verbs = (of_one, of_several) if of_one in ("has", "is") else ("does", "do")
                 clauses.append(f"so {verbs[len(names) > 1]} {self._who(names)}{where}")
             yield f"{', and '.join(clauses)}."
 

@@ -65,8 +65,7 @@ class Run:
             return load_hub(path, trust_code=trust_code)
 
     def _repr_html_(self) -> str:
-        stored = self._stored
-        return summary_html(stored.results, stored.cards, stored.verdicts, stored.warnings)
+        return summary_html(self._stored)
 
     def __repr__(self) -> str:
         return f"hubspoke.load({str(self.folder)!r})"

@@ -21,6 +21,8 @@ class Finding(BaseModel, frozen=True):
     dataset: str | None = "foil"
     same_as: str | None = None
     """The name of another question that rests on the same test, and alone shows this finding."""
+    advice: str | None = None
+    """A sentence on what to train or change."""
 
     @property
     def is_open(self) -> bool:
