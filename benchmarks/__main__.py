@@ -11,6 +11,7 @@ from benchmarks import (
     extraction,
     generative,
     gpu,
+    grade_worlds,
     growth,
     intervals,
     measures,
@@ -38,6 +39,8 @@ BENCHMARKS = {
     "intervals": intervals.coverage,
     "calibration": calibration.error_rates,
     "inside-calibration": calibration.inside_error_rates,
+    "grade-calibration": grade_worlds.error_rates,
+    "control-calibration": grade_worlds.control_error_rates,
 }
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from hubspoke.analyses.study.paper import beside_the_paper
 from hubspoke.cache.stages import array_digest, cached_frame
 from hubspoke.data.benchmark import Items
 from hubspoke.files import cache_dir, digest
+from hubspoke.models.model import Model
 from hubspoke.progress import Clock, progress
 from hubspoke.report.page import write_report
 from hubspoke.runs import folder as run_folder
@@ -28,7 +29,7 @@ from hubspoke.runs.replacing import replacing
 from hubspoke.runs.results import Row, Summaries, as_frame, check_results
 from hubspoke.runs.stored import Run
 from hubspoke.scoring.execute import execute
-from hubspoke.scoring.outputs import Outputs, read_outputs
+from hubspoke.scoring.outputs import Outputs, read_outputs, read_predictions
 from hubspoke.scoring.plan import ModelToScore, ScoringPlan, make_plan
 from hubspoke.scoring.predictions_table import as_table
 
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 
 # Raise it with a change that moves the rows of many analyses, such as one to the intervals.
 _VERSION = 9
-_FIRST_VERDICTS = "relies", "benefits", "merges", "layers", "transfers", "modality"
+_FIRST_VERDICTS = "skill", "relies", "benefits", "merges", "layers", "transfers", "modality"
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,19 @@ def plan(job: Job) -> ScoringPlan:
     return make_plan(job.items, job.models, [analysis.needs for analysis in analyses_of(job.name)])
 
 
-def score(scoring: ScoringPlan, ray: "RayPool | None" = None) -> Outputs:
-    execute(scoring, ray)
+def score(
+    scoring: ScoringPlan, ray: "RayPool | None" = None, *, loaded: Model | None = None
+) -> Outputs:
+    """A model that a round has left `loaded` is scored first."""
+    steps = sorted(scoring.steps, key=lambda step: step.model is not loaded)
+    execute(ScoringPlan(scoring.items, steps), ray)
     return read_outputs(scoring)
+
+
+def score_round(job: Job, scoring: ScoringPlan, ray: "RayPool | None") -> ModelOutputs:
+    """Scores a plan of predictions alone, and leaves its model loaded for the next round."""
+    execute(scoring, ray, closes=False)
+    return _model_outputs(job, Outputs(read_predictions(scoring), {}, []))
 
 
 def conclude(job: Job, scoring: ScoringPlan, scored: Outputs, folder: Path, clock: Clock) -> Run:

@@ -11,6 +11,7 @@ from hubspoke.analyses.audit import (
     grounding,
     merge_layers,
     published_metrics,
+    skill,
     variance_shares,
     yes_no_mass,
 )
@@ -48,12 +49,16 @@ STUDY: Sections = {
 }
 AUDIT: Sections = {
     "Data": (datasets.ANALYSIS,),
+<<<<<<< HEAD
     "Scores": (
         published_metrics.ANALYSIS,
         scores.ANALYSIS,
         answer_bias.ANALYSIS,
         yes_no_mass.ANALYSIS,
     ),
+=======
+    "Scores": (skill.ANALYSIS, published_metrics.ANALYSIS, scores.ANALYSIS, yes_no_mass.ANALYSIS),
+>>>>>>> 6810425 (wip)
     "Inside": (
         merge_layers.ANALYSIS,
         baseline.ANALYSIS,

@@ -6,14 +6,18 @@ from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from hubspoke import devices, pipeline
 from hubspoke.analyses.shared.datasets import left_out_rows
+from hubspoke.audits.advice import shortening_flags
 from hubspoke.audits.counts import count_rows, count_warnings
 from hubspoke.audits.dry_run import DryRun
 from hubspoke.audits.keywords import DryRunSettings, Models, RealRunSettings, with_keywords
 from hubspoke.audits.layers import LayerPlan, check_twin, with_box_tests, with_twin
 from hubspoke.audits.models import models_to_score, open_models
 from hubspoke.audits.naming import named_models
+from hubspoke.audits.rounds import Rounds
 from hubspoke.audits.settings import AuditSettings
 from hubspoke.audits.training_overlap import count_seen
 from hubspoke.data.benchmark import Items
@@ -28,12 +32,13 @@ from hubspoke.runs.cards import Budget
 from hubspoke.runs.folder import lock_default_folder, lock_run_folder
 from hubspoke.runs.names import MEAN_OVER_PAIRS, MEAN_OVER_SETS
 from hubspoke.runs.stored import Run
+from hubspoke.scoring.cost import Forecast
 from hubspoke.scoring.execute import dry_run
 from hubspoke.scoring.joining import join_ray
 from hubspoke.scoring.missing import MissingScoresError
 from hubspoke.scoring.plan import ScoringPlan
 
-_COSTLY_REFERENCES = 8
+_COSTLY_REFERENCES, _COSTLY_PARTNERS = 8, 2
 
 
 @with_keywords(RealRunSettings, DryRunSettings)
@@ -73,16 +78,19 @@ def audit(models: Models, settings: AuditSettings) -> Run | DryRun:
             opened = open_models(named, prompts, items, ray, trust_code=settings.trust_remote_code)
             inputs = _Inputs(settings, sets, trained_on, opened, twin)
             plan = pipeline.plan(job := inputs.job(items))
+            rounds = Rounds(sets.items, settings, opened, inputs.job)
         if settings.dry_run:
-            return DryRun(job.counts, dry_run(plan), job.warnings)
-        fingerprint = _fingerprint(job, plan)
+            return DryRun(job.counts, _forecasts(inputs, plan, rounds), job.warnings)
+        fingerprint = _fingerprint(job, plan, settings)
         folder = folder or locks.enter_context(
             lock_default_folder("audit", job="audit", fingerprint=fingerprint)
         )
         with clock("scoring"):
+            if rounds.can_stop_early:
+                plan = pipeline.plan(job := inputs.job(_beside_tests(rounds.score(ray), items)))
             while True:
                 try:
-                    scored = pipeline.score(plan, ray)
+                    scored = pipeline.score(plan, ray, loaded=rounds.loaded)
                     break
                 except MissingScoresError as missing:
                     job = inputs.job(_with_tests(missing.remaining(job.items), settings))
@@ -108,18 +116,24 @@ class _Inputs:
         seen, on_seen = count_seen(items, self.sets.photos, infos, self.trained_on)
         counts = [*left_out_rows(self.sets.left_out), *count_rows(items, infos), *seen]
         of_models = [warning for info in infos.values() for warning in info.warnings]
-        costly = Budget(references=_COSTLY_REFERENCES, items=settings.control_items)
+        costly = Budget(
+            references=_COSTLY_REFERENCES, items=settings.control_items, partners=_COSTLY_PARTNERS
+        )
         share_items = bool(self.twin) and any(info.is_costly for info in infos.values())
         layers = LayerPlan(items, settings.control_items, self.twin, share_items)
         files = [
             f for f in (settings.trained_on, settings.boxes) if isinstance(f, str | os.PathLike)
         ]
+        entries = models_to_score(self.models, costly, None if settings.no_inside else layers)
+        judged = np.concatenate([items.rows_of(benchmark.name) for benchmark in items.judged])
+        photos = digest([items.photos[n].digest for n in np.unique(items.photo_of[judged])])
         return pipeline.Job(
             name="audit",
             items=items,
-            models=list(
-                models_to_score(self.models, costly, None if settings.no_inside else layers)
-            ),
+            models=[
+                replace(entry, advice=list(shortening_flags(entry, self.sets.items, settings)))
+                for entry in entries
+            ],
             margin=float(settings.margin),
             counts=counts,
             facts={
@@ -127,7 +141,7 @@ class _Inputs:
                 "options": settings.for_manifest(),
                 "controls": costly.model_dump(),
                 "limit": settings.limit and int(settings.limit),
-                "checksums": self.sets.checksums,
+                "checksums": self.sets.checksums | {"photos": photos},
             },
             warnings=[*count_warnings(counts), *on_seen, *of_models, *self.sets.warnings],
             places=[*settings.image_folders, *(Path(file).expanduser() for file in files)],
@@ -151,8 +165,25 @@ def _with_tests(items: Items, settings: AuditSettings) -> Items:
     return with_box_tests(items, Path(settings.boxes).expanduser(), most=settings.control_items)
 
 
-def _fingerprint(job: pipeline.Job, plan: ScoringPlan) -> str | None:
+def _beside_tests(scored: Items, whole: Items) -> Items:
+    """The sets as far as rounds took them, with any box tests, which are of the whole sets."""
+    tests = [benchmark for benchmark in whole.benchmarks.values() if benchmark.role != "judged"]
+    return Items([*scored.judged, *tests])
+
+
+def _forecasts(inputs: _Inputs, whole: ScoringPlan, rounds: Rounds) -> dict[str, Forecast]:
+    if not rounds.can_stop_early:
+        return dry_run(whole)
+    each_round = list(rounds.plans())
+    shortest = pipeline.plan(inputs.job(_beside_tests(rounds.first_look(), whole.items)))
+    return dry_run(whole, most=[*each_round, whole], least=[each_round[0], shortest])
+
+
+def _fingerprint(job: pipeline.Job, plan: ScoringPlan, settings: AuditSettings) -> str | None:
     """Equal for the same audit again. A model with no key may have changed, and so gives None."""
     keys = [step.model.info.key for step in plan.steps if step.entry.card.is_judged]
     cards = [entry.card.model_dump() for entry in job.models]
-    return digest(keys, cards, plan.items_key, job.margin, job.counts) if all(keys) else None
+    rounds = settings.until_settled, settings.budget and float(settings.budget), settings.no_rounds
+    return (
+        digest(keys, cards, plan.items_key, job.margin, job.counts, rounds) if all(keys) else None
+    )

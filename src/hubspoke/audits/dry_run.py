@@ -18,7 +18,13 @@ class DryRun:
 
     @property
     def seconds(self) -> float:
+        """With rounds, the most that it may take."""
         return sum(forecast.seconds for forecast in self.models.values())
+
+    @property
+    def least_seconds(self) -> float:
+        """Its time if every grade is settled in the first round."""
+        return sum((forecast.least or forecast).seconds for forecast in self.models.values())
 
     def __repr__(self) -> str:
         sizes = {(r.dataset, r.metric): r.value for r in self.counts if r.analysis == "datasets"}
@@ -29,8 +35,15 @@ class DryRun:
         ]
         lines += [forecast.with_advice(name) for name, forecast in self.models.items()]
         lines += [f"Warning: {warning}" for warning in self.warnings]
+        time = format_duration(self.seconds)
+        if any(forecast.least for forecast in self.models.values()):
+            lines.append(
+                "Rounds stop on a set once its grades are settled. The least is if all are at "
+                "once, and the most is if none ever is."
+            )
+            time = f"{format_duration(self.least_seconds)} to {time}"
         lines.append(
-            f"In all, about {format_duration(self.seconds)} on this machine, with the controls, "
+            f"In all, about {time} on this machine, with the controls, "
             "judging by a few inputs. Nothing was written."
         )
         return "\n".join(lines)

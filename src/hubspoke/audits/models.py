@@ -70,11 +70,11 @@ def models_to_score(
             }
         )
         subjects = list(layers.subjects(info)) if layers else []
-        yield ModelToScore(measured, [model], subjects=subjects, advice=_advice(measured, info))
+        yield ModelToScore(measured, [model], subjects=subjects)
         if info.has_blind_self:
             changes = {"name": _blind_name(name), "role": "blind_model", "is_rival": True}
             blind = card.model_copy(update=changes)
-            yield ModelToScore(blind, [model], has_photo=False, advice=_advice(blind, info))
+            yield ModelToScore(blind, [model], has_photo=False)
     for name, fit in BLIND_RULES.items():
         card = ModelCard(
             name=name,
@@ -105,18 +105,6 @@ def require_new_inputs(name: str, info: ModelInfo) -> None:
             f"{name} reads stored vectors, so no part of a photo can be hidden from it. Train "
             "it on spokes that encode."
         )
-
-
-def _advice(card: ModelCard, info: ModelInfo) -> list[str]:
-    """The flags that would shorten a model's work."""
-    advice = [*(() if card.is_blind else info.advice), "--limit N, for at most N items of each set"]
-    if card.budget and card.budget.items:
-        advice.append(f"--controls N, for controls on fewer than {card.budget.items} of them")
-    if card.looking and info.is_costly:
-        advice.append("--no-inside, for scores and controls only")
-    if info.prompts > 1:
-        advice.append("one --prompt")
-    return advice
 
 
 def _blind_name(name: str) -> str:

@@ -3,6 +3,7 @@
 The command reads this module for `--help`, so it imports nothing heavy.
 """
 
+import math
 import numbers
 import os
 from collections.abc import Iterable, Mapping
@@ -35,8 +36,8 @@ class AuditSettings:
     """Raises InputError for a value that no audit could use."""
 
     foils: Place | Iterable[Any] | Mapping[str, Any] | None = _list_option(
-        "published benchmarks, your own tables, a COCO file of boxes, or folders of these "
-        "(default: drawn sets)",
+        "published benchmarks, your own tables, a COCO file of boxes, or folders of these. The "
+        "name drawn gives the drawn sets (the default), and drawn/SKILL one of them",
         "[NAME=]FILE_OR_DIR",
         in_python="A table may be a polars or pandas frame, a list of dicts or a Hugging Face "
         "data set. A mapping gives them names.",
@@ -80,6 +81,19 @@ class AuditSettings:
     limit: int | None = _option(
         None, "the most items of each set, the same in every run", metavar="N", type=int
     )
+    until_settled: bool = _option(
+        False,
+        "score your sets in rounds, as the drawn ones are, and stop on each once every model's "
+        "grade is settled",
+    )
+    budget: float | None = _option(
+        None,
+        "score in rounds, and start no further one that would end after this many minutes. The "
+        "controls come on top",
+        metavar="MINUTES",
+        type=float,
+    )
+    no_rounds: bool = _option(False, "score the drawn sets whole, as other sets are")
     scoring: str | None = _option(
         None,
         "for a generative model (default: yes_no, if it has a chat template)",
@@ -122,6 +136,14 @@ class AuditSettings:
                 f"--margin is {self.margin!r}. It must be between 0 and 1: "
                 "write two points as 0.02."
             )
+        if self.budget is not None and not (
+            isinstance(self.budget, numbers.Real) and 0 < self.budget < math.inf
+        ):
+            raise InputError(f"--budget is {self.budget!r}. It must be some minutes, above zero.")
+        if self.no_rounds and self.has_rounds_on_all:
+            raise InputError(
+                "--no-rounds leaves no use for --until-settled or --budget. Leave one out."
+            )
         if self.no_inside and (self.twin is not None or self.boxes is not None):
             raise InputError("--no-inside leaves no use for --twin or --boxes. Leave one out.")
         for name in ("images", "trained_on", "prompt"):  # A generator can be read only once.
@@ -133,6 +155,10 @@ class AuditSettings:
     @property
     def control_items(self) -> int:
         return DEFAULT_CONTROLS if self.controls is None else int(self.controls)
+
+    @property
+    def has_rounds_on_all(self) -> bool:
+        return self.until_settled or self.budget is not None
 
     @property
     def image_folders(self) -> list[Path]:

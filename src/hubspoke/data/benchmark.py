@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from hubspoke.data.account import Account, Marks, leave_out
 from hubspoke.data.images.photo import Photo
+from hubspoke.files import stream
 from hubspoke.measures.shapes.foils import shape_of
 from hubspoke.measures.shapes.ranked import Ranked
 from hubspoke.measures.shapes.shape import Shape
@@ -54,6 +55,16 @@ class Benchmark:
     @cached_property
     def shape(self) -> Shape:
         return shape_of_rows(self.rows, self.kind)
+
+    @cached_property
+    def turns(self) -> Integers:
+        """Each row's cluster, numbered in the order in which rounds take them.
+
+        The order is by a hash, so it is the same in any part of the set, and in any other set.
+        """
+        names = sorted(set(self.rows["cluster"]), key=lambda name: stream("rounds", name))
+        turns = self.rows["cluster"].replace_strict(names, range(len(names)), return_dtype=pl.Int64)
+        return turns.to_numpy()
 
 
 def shape_of_rows(rows: pl.DataFrame, kind: type[Shape] | None = None) -> Shape:

@@ -2,6 +2,7 @@
 
 import bisect
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,21 +19,23 @@ class SampleSize(NamedTuple):
 
 
 def size_that_settles(difference: Estimate, *, alpha: float, margins: Margins) -> SampleSize | None:
-    """The cheapest size that would do, if the difference and its spread stayed as they are.
+    """The cheapest size that would do, if the difference and its spread stayed as they are."""
+    now = Uncertainty.of(difference)
+    return cheapest_size(
+        SampleSize(now.clusters, now.seeds),
+        lambda size: margins.side(grown(now, *size).interval(alpha)) is not None,
+    )
+
+
+def cheapest_size(now: SampleSize, is_enough: Callable[[SampleSize], bool]) -> SampleSize | None:
+    """The cheapest size from `now` on that is enough, or None if no study could have it.
 
     Photos are harder to get than seeds, so twice the photos count as four times the seeds.
     """
-    now = Uncertainty.of(difference)
 
     def fewest_clusters(seeds: int) -> int | None:
         counts = [math.ceil(now.clusters * growth) for growth in _GROWTHS]
-        first = bisect.bisect(
-            counts,
-            False,
-            key=lambda clusters: (
-                margins.side(grown(now, clusters, seeds).interval(alpha)) is not None
-            ),
-        )
+        first = bisect.bisect(counts, False, key=lambda count: is_enough(SampleSize(count, seeds)))
         return counts[first] if first < len(counts) else None
 
     # One seed says nothing of how seeds differ.

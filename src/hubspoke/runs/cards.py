@@ -45,6 +45,9 @@ class Budget(BaseModel, frozen=True):
     """The number of photos that the additive projection averages over."""
     items: int | None = None
     """The most items of a benchmark that get the controls."""
+    partners: int | None = None
+    """If set, an item whose rows share a photo or a text meets only this many others, in place of
+    the references, and a group of two by two is projected from its own four scores."""
 
 
 class ModelCard(BaseModel, frozen=True):

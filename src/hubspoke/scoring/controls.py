@@ -1,7 +1,7 @@
 """The controls of a benchmark: shuffled photos, shuffled texts and the additive projection."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,18 +16,33 @@ from hubspoke.measures.interventions import (
     one_of_each,
     rows_of_other_photos,
 )
+from hubspoke.measures.shapes.foils import Labelled
+from hubspoke.measures.shapes.grid import Grid
 from hubspoke.measures.shapes.shape import Shape
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.runs.cards import Budget
 from hubspoke.runs.names import ADDITIVE, SHUFFLED_IMAGE, SHUFFLED_TEXT
-from hubspoke.scoring.needs import Prediction
+from hubspoke.scoring.few_passes import (
+    Partners,
+    first_items,
+    is_shared_within_items,
+    projected_within_groups,
+    spread,
+)
+from hubspoke.scoring.needs import Prediction, plain_prediction
 
 _FEWEST_CLUSTERS = 3
+_CHECKED = 20
+"""The items on which a costly model gets the shuffle that no verdict rests on."""
 
 
 def controls(items: Items, benchmark: Benchmark, budget: Budget, *, seed: int) -> list[Prediction]:
     """Each has NaN outside the budget's sample. A seed gives all models the same draws."""
     shape, name = benchmark.shape, benchmark.name
+    if len(np.unique(shape.clusters)) < _FEWEST_CLUSTERS:
+        return []
+    if budget.partners and (few := _with_few_passes(items, benchmark, budget, seed=seed)):
+        return few
     chosen = np.ones(len(shape.foiled), bool)
     if budget.items:
         chosen = shape.sample(budget.items, np.random.default_rng(stream("sample")))
@@ -39,6 +54,35 @@ def controls(items: Items, benchmark: Benchmark, budget: Budget, *, seed: int) -
         Prediction(name, SHUFFLED_TEXT, sample.with_other_texts, sample.spread),
         Prediction(name, ADDITIVE, sample.with_references, sample.projected),
     ]
+
+
+def _with_few_passes(
+    items: Items, benchmark: Benchmark, budget: Budget, *, seed: int
+) -> list[Prediction]:
+    """A costly model's controls. Empty if the set has no items whose rows share an input."""
+    shape, name, rows = benchmark.shape, benchmark.name, items.rows_of(benchmark.name)
+    if isinstance(shape, Grid):  # Either shuffle could only give one half, so neither is made.
+        plain = plain_prediction(items, name, ADDITIVE)
+        return [replace(plain, combine=projected_within_groups)]
+    if isinstance(shape, Labelled) or not (budget.items and budget.partners):
+        return []
+    has_one_photo, has_one_text = (
+        is_shared_within_items(inputs[rows], shape.item_of_rows())
+        for inputs in (items.photo_of, items.text_of)
+    )
+    chosen, few = (first_items(benchmark, n) for n in (budget.items, min(budget.items, _CHECKED)))
+    if not (has_one_photo or has_one_text) or len(set(shape.clusters[few])) <= budget.partners:
+        return []
+    partners = Partners(benchmark, rows, chosen, budget.partners, replaces_photos=has_one_photo)
+    check = _Sample(shape, rows, few, budget.references, seed)
+    if has_one_photo:
+        photos = Prediction(name, SHUFFLED_IMAGE, partners.with_first, partners.spread)
+        texts = Prediction(name, SHUFFLED_TEXT, check.with_other_texts, check.spread)
+    else:
+        photos = Prediction(name, SHUFFLED_IMAGE, check.with_other_photos, check.spread)
+        texts = Prediction(name, SHUFFLED_TEXT, partners.with_first, partners.spread)
+    projection = Prediction(name, ADDITIVE, partners.plain_and_with_each, partners.projected)
+    return [photos, texts, projection]
 
 
 @dataclass(frozen=True)
@@ -70,11 +114,7 @@ class _Sample:
         return self.spread(iter([additive_projection(logits, clusters, references)]))
 
     def spread(self, logits: Iterator[Floats]) -> Floats:
-        """The sample's logits, each at its row of the whole benchmark."""
-        sampled = next(logits)
-        whole = np.full((len(sampled), len(self.rows)), np.nan)
-        whole[:, self.chosen] = sampled
-        return whole
+        return spread(next(logits), self.chosen)
 
     @cached_property
     def _draws(self) -> tuple[Integers, Integers, Integers, Integers]:

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from hubspoke.models.pair_scorer import Pair, by_photo
 from hubspoke.progress import format_duration
@@ -11,6 +12,18 @@ from hubspoke.scoring.work import Pending, Round
 
 _WARM_UP, _TIMED, _MOST_TIMED_PAIRS = 4, 32, 48
 _FEWEST_PARTS_WORTH_TIMING = 12
+
+
+class Pace(NamedTuple):
+    """Seconds for loading a model, for each photo of its pairings, and for each input."""
+
+    loading: float
+    each_part: float
+    each_input: float
+
+
+Paces = dict[object, Pace]
+"""By the store and the kind of input."""
 
 
 @dataclass(frozen=True)
@@ -23,31 +36,47 @@ class Forecast:
     seconds: float
     advice: Sequence[str]
     """The flags that would shorten it."""
+    least: "Forecast | None" = None
+    """With rounds: the work if every grade is settled at once. The rest is then the most."""
 
     def __str__(self) -> str:
-        passes = " and ".join(f"{count:,} {unit}" for unit, count in self.passes.items() if count)
-        if not passes:
+        if not any(self.passes.values()):
             return "nothing to compute, since all is cached"
         cached = f" ({self.cached:,} more inputs are cached)" if self.cached else ""
-        return f"{passes}{cached}, in about {format_duration(self.seconds)}"
+        work = f"{self._counted}{cached}, in about {format_duration(self.seconds)}"
+        if self.least is None:
+            return work
+        if not any(self.least.passes.values()):
+            return f"at most {work}; nothing if the grades are settled at once"
+        time = format_duration(self.least.seconds)
+        return f"at least {self.least._counted}, in about {time}; at most {work}"
 
     def with_advice(self, name: str) -> str:
-        lines = [f"{name}: {self}."]
-        if self.is_long:
-            lines += ["To shorten it:", *(f"  {flag}" for flag in self.advice)]
-        return "\n".join(lines)
+        """Its line, and any flags that would shorten it on that same line."""
+        if not (self.is_long and self.advice):
+            return f"{name}: {self}."
+        return f"{name}: {self}. To shorten it: {'; '.join(self.advice)}."
+
+    @property
+    def _counted(self) -> str:
+        return " and ".join(f"{count:,} {unit}" for unit, count in self.passes.items() if count)
 
     @property
     def is_long(self) -> bool:
         return self.seconds >= 120
 
 
-def forecast(rounds: Sequence[Round], advice: Sequence[str], *, is_dry: bool) -> Forecast:
-    """Times a few inputs. Unless it `is_dry`, their outputs are kept, and so not wasted."""
+def forecast(
+    rounds: Sequence[Round], advice: Sequence[str], *, is_dry: bool, paces: Paces | None = None
+) -> Forecast:
+    """Times a few inputs. Unless it `is_dry`, their outputs are kept, and so not wasted.
+
+    A kind of input that is in `paces` is not timed again, and each other is added to them.
+    """
     passes: Counter[str] = Counter()
     for pending in (pending for each in rounds for pending in each.expected):
         passes.update(_passes(pending))
-    seconds = sum(_seconds(pending, is_dry=is_dry) for pending in rounds[0].expected)
+    seconds = _seconds(rounds[0].expected, {} if paces is None else paces, is_dry=is_dry)
     cached = sum(pending.cached for each in rounds for pending in each.expected)
     return Forecast(dict(passes), cached, seconds, advice)
 
@@ -63,15 +92,22 @@ def _passes(pending: Pending) -> dict[str, int]:
     return {"photos": len(_by_photo(pending)), "pairings": pairings}
 
 
-def _seconds(pending: Pending, *, is_dry: bool) -> float:
-    first = next(iter(pending.inputs.values()), None)
-    if isinstance(first, Pair) and first.photo:
-        parts, estimate = sorted(_by_photo(pending), key=len), _seconds_for_pairs
-    else:
-        parts, estimate = [[name] for name in pending.inputs], _seconds_for_inputs
-    if len(parts) < (1 if is_dry else _FEWEST_PARTS_WORTH_TIMING):
-        return 0
-    return estimate(_Timer(pending, is_kept=not is_dry), parts)
+def _seconds(work: Sequence[Pending], paces: Paces, *, is_dry: bool) -> float:
+    seconds, loading = 0.0, {}
+    for pending in work:
+        first, count = next(iter(pending.inputs.values()), None), len(pending.inputs)
+        if isinstance(first, Pair) and first.photo:
+            parts, timed = sorted(_by_photo(pending), key=len), _pace_of_pairs
+        else:
+            parts, timed = [[name] for name in pending.inputs], _pace_of_inputs
+        if len(parts) < (1 if is_dry else _FEWEST_PARTS_WORTH_TIMING):
+            continue
+        kind = pending.store, bool(getattr(first, "other", None))
+        if kind not in paces:
+            paces[kind] = timed(_Timer(pending, is_kept=not is_dry), parts)
+        loading[kind] = paces[kind].loading
+        seconds += paces[kind].each_part * len(parts) + paces[kind].each_input * count
+    return seconds + sum(loading.values())
 
 
 def _by_photo(pending: Pending) -> list[list[str]]:
@@ -93,26 +129,27 @@ class _Timer:
         return time.perf_counter() - start
 
 
-def _seconds_for_inputs(timer: _Timer, parts: list[list[str]]) -> float:
+def _pace_of_inputs(timer: _Timer, parts: list[list[str]]) -> Pace:
     """The first inputs load the model. Texts come shortest first, so the middle ones are timed."""
     names = [name for (name,) in parts]
-    loading, rest = timer(names[:_WARM_UP]), names[_WARM_UP:]
+    first, rest = timer(names[:_WARM_UP]), names[_WARM_UP:]
     timed = rest[max(len(rest) - _TIMED, 0) // 2 :][:_TIMED]
-    return loading + (timer(timed) * len(rest) / len(timed) if timed else 0)
+    each = timer(timed) / len(timed) if timed else first / len(names)
+    return Pace(max(first - each * len(names[:_WARM_UP]), 0), 0, each)
 
 
-def _seconds_for_pairs(timer: _Timer, parts: list[list[str]]) -> float:
+def _pace_of_pairs(timer: _Timer, parts: list[list[str]]) -> Pace:
     """Tells a photo's cost from a text's by timing a usual photo, and one with many texts."""
     first, rest = parts[0] if timer.is_kept else parts[0][:_MOST_TIMED_PAIRS], parts[1:]
-    loading = timer(first)
+    with_loading = timer(first)
     if not rest:
-        return loading * len(parts[0]) / len(first)
+        return Pace(0, 0, with_loading / len(first))
     few, many = rest[(len(rest) - 1) // 2], rest[-1]
     if not timer.is_kept:
         few, many = few[: _MOST_TIMED_PAIRS // 3], many[:_MOST_TIMED_PAIRS]
-    pairs, usual = sum(map(len, rest)), timer(few)
-    if len(many) < 2 * len(few):
-        return loading + usual * pairs / len(few)
-    each_pair = max(timer(many) - usual, 0) / (len(many) - len(few))
-    each_photo = max(usual - each_pair * len(few), 0)
-    return loading + each_photo * len(rest) + each_pair * pairs
+    usual = timer(few)
+    each_photo, each_pair = 0.0, usual / len(few)
+    if len(many) >= 2 * len(few):
+        each_pair = max(timer(many) - usual, 0) / (len(many) - len(few))
+        each_photo = max(usual - each_pair * len(few), 0)
+    return Pace(max(with_loading - each_photo - each_pair * len(first), 0), each_photo, each_pair)

@@ -1,22 +1,23 @@
 """Does a plan's work: here, on Ray, or as a dry run that only counts and times it."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from hubspoke.cache.store import FeatureStore
 from hubspoke.progress import note
-from hubspoke.scoring.cost import Forecast, forecast
+from hubspoke.scoring.cost import Forecast, Paces, forecast
 from hubspoke.scoring.plan import ScoringPlan, Step
-from hubspoke.scoring.work import Round, rounds_of
+from hubspoke.scoring.work import Round, in_turn, rounds_of
 
 if TYPE_CHECKING:
     from hubspoke.scoring.ray_pool import RayPool
 
 
-def execute(plan: ScoringPlan, ray: "RayPool | None" = None) -> None:
+def execute(plan: ScoringPlan, ray: "RayPool | None" = None, *, closes: bool = True) -> None:
     """Fills the models' stores. It says first how long a model will take, if that is long."""
-    for step, rounds in _steps(plan):
+    for step, rounds in _steps(plan, closes=closes):
         name, has_work = step.entry.card.name, any(each.inputs for each in rounds[0].expected)
         is_on_ray = ray is not None and step.model.info.key is not None
         if ray and has_work and not is_on_ray:
@@ -30,18 +31,38 @@ def execute(plan: ScoringPlan, ray: "RayPool | None" = None) -> None:
                 pending.store.fill_all(pending.shards(), description=pending.description)
 
 
-def dry_run(plan: ScoringPlan) -> dict[str, Forecast]:
-    """By the name of each model that has inputs to encode, cached or not."""
-    return {
-        step.entry.card.name: forecast(rounds, step.entry.advice, is_dry=True)
-        for step, rounds in _steps(plan)
-        if step.entry.card.role != "blind_rule"
-    }
+def dry_run(
+    plan: ScoringPlan, *, most: Sequence[ScoringPlan] = (), least: Sequence[ScoringPlan] = ()
+) -> dict[str, Forecast]:
+    """By the name of each model that has inputs to encode, cached or not.
+
+    With rounds, `most` has the plans of the longest run that there can be, in their order, and
+    `least` those of the shortest. The inputs that are timed are always those of `plan`.
+    """
+    forecasts = {}
+    for step, rounds in _steps(plan):
+        name, advice = step.entry.card.name, step.entry.advice
+        if step.entry.card.role == "blind_rule":
+            continue
+        paces: Paces = {}
+        forecasts[name] = forecast(rounds, advice, is_dry=True, paces=paces)
+        if most:
+            longest, shortest = (
+                forecast(_in_turn(plans, name), advice, is_dry=True, paces=paces)
+                for plans in (most, least)
+            )
+            forecasts[name] = replace(longest, cached=forecasts[name].cached, least=shortest)
+    return forecasts
 
 
-def _steps(plan: ScoringPlan) -> Iterator[tuple[Step, list[Round]]]:
+def _in_turn(plans: Sequence[ScoringPlan], model: str) -> list[Round]:
+    return in_turn([step for plan in plans for step in plan.steps if step.entry.card.name == model])
+
+
+def _steps(plan: ScoringPlan, *, closes: bool = True) -> Iterator[tuple[Step, list[Round]]]:
     """Each model is closed before the next one starts, so only one has weights in memory."""
     for model, steps in itertools.groupby(plan.steps, lambda step: step.model):
         for step in steps:
             yield step, rounds_of(step)
-        model.close()
+        if closes:
+            model.close()

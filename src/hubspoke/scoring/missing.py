@@ -19,6 +19,11 @@ class MissingScoresError(InputError):
         super().__init__(f"{model} gave no score for too many items: {', '.join(rows)}.")
         self._model, self._rows = model, rows
 
+    def at(self, places: Integers) -> "MissingScoresError":
+        """The same error about larger items, among whose rows these items' rows have `places`."""
+        moved = {reason: places[rows] for reason, rows in self._rows.items()}
+        return MissingScoresError(self._model, moved)
+
     def remaining(self, items: Items) -> Items:
         """The judged benchmarks without those items. Raises itself if that does not help."""
         benchmarks = []

@@ -49,6 +49,15 @@ def read_outputs(plan: ScoringPlan) -> Outputs:
     return Outputs(predictions, answers, explanations)
 
 
+def read_predictions(plan: ScoringPlan) -> Predictions:
+    """The predictions alone, of a plan with one step for each model. It closes no model."""
+    return {
+        key: np.vstack([logits], dtype=np.float64)
+        for step in plan.steps
+        for key, logits in _predictions(step, plan.items_key)
+    }
+
+
 def _answer(step: Step, query: Query) -> Answer:
     answer = step.model.compute(step.items, step.as_asked(query))
     step.model.close()

@@ -1,7 +1,7 @@
 """The inputs that a step of a plan has yet to encode. A dry run and a real one read the same."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -39,6 +39,21 @@ def rounds_of(step: Step) -> list[Round]:
     works += [work for subject in subjects for work in map_work(model, subject)]
     first = _pending(works)
     return [Round(first, lambda: first), *(_deletion_round(model, each) for each in subjects)]
+
+
+def in_turn(steps: Sequence[Step]) -> list[Round]:
+    """The work of one model's steps, for a dry run. Each lacks what those before it will encode."""
+    planned: dict[KeepingStore[Any], set[str]] = {}
+    first, later = [], []
+    for step in steps:
+        start, *rest = rounds_of(step)
+        later += rest
+        for pending in start.expected:
+            known = planned.setdefault(pending.store, set())
+            inputs = {name: given for name, given in pending.inputs.items() if name not in known}
+            first.append(replace(pending, inputs=inputs))
+            known.update(inputs)
+    return [Round(first, lambda: first), *later]
 
 
 def _deletion_round(model: Model, subject: Subject) -> Round:

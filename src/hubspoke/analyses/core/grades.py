@@ -1,19 +1,24 @@
 """Grades a skill from its score: has it, partly, or lacks it. Rounds and verdicts both use this."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from hubspoke.analyses.core.decision_rule import CANNOT_TELL
 from hubspoke.analyses.core.model_outputs import ModelOutputs
+from hubspoke.data.benchmark import Items
 from hubspoke.measures.discounting import balanced_against, beyond_guessing
 from hubspoke.measures.estimates import Estimate
 from hubspoke.measures.intervals import ALPHA, FEWEST_CLUSTERS, Interval, Uncertainty, interval
 from hubspoke.measures.sample_size import grown
+from hubspoke.measures.shapes.foils import Labelled
 from hubspoke.measures.shapes.grid import Grid
-from hubspoke.runs.names import ADDITIVE
+from hubspoke.measures.shapes.shape import Shape
+from hubspoke.runs.cards import ModelCard
+from hubspoke.runs.names import ADDITIVE, SHUFFLED_IMAGE
 from hubspoke.runs.results import Row
-from hubspoke.scoring.needs import PredictionKey
+from hubspoke.scoring.controls import controls
+from hubspoke.scoring.needs import Prediction, PredictionKey, plain_prediction
 
 SKILL, SKILL_METRIC = "skill", "pairwise_accuracy"
 """The `analysis` and the `metric` of the row that a grade rests on."""
@@ -54,8 +59,10 @@ class SkillScore:
 
     plain: Uncertainty
     discounted: Mapping[str, Uncertainty]
-    """By the blind rule, or by `ADDITIVE` for what the model scores without using the photo."""
+    """By the blind rule, or by the control that shows how well the model guesses."""
     alpha: float
+    n: int
+    """The number of comparisons, or of lone captions."""
     withheld: float = 0
     """The most that foils cut to their true captions can have taken from the score."""
 
@@ -87,7 +94,7 @@ class SkillScore:
             return grown(part, math.ceil(part.clusters * growth), seeds) if part.clusters else part
 
         discounted = {name: larger(part) for name, part in self.discounted.items()}
-        return SkillScore(larger(self.plain), discounted, self.alpha, self.withheld)
+        return replace(self, plain=larger(self.plain), discounted=discounted)
 
 
 def skill_score(outputs: ModelOutputs, model: str, dataset: str) -> SkillScore:
@@ -95,19 +102,37 @@ def skill_score(outputs: ModelOutputs, model: str, dataset: str) -> SkillScore:
     benchmark, key = outputs.items.benchmarks[dataset], PredictionKey(model, dataset)
     shape = benchmark.shape
     score, discounted = outputs.scores(key)[shape.main_metric], {}
-    # In groups of two photos by two captions, whatever is blind scores exactly one half.
-    if not isinstance(shape, Grid):
+    if control := _guessing_control(shape):
         for card in outputs.cards.with_role("blind_rule"):
             rule = PredictionKey(card.name, dataset)
             if _side_of_chance(outputs.scores(rule)[shape.main_metric]):
                 logits = outputs.predictions[key], outputs.predictions[rule][0]
                 discounted[card.name] = balanced_against(shape, *logits)
-        if (projection := key._replace(condition=ADDITIVE)) in outputs.predictions:
-            guess = outputs.scores(projection)[shape.main_metric]
+        if (guessing := key._replace(condition=control)) in outputs.predictions:
+            guess = outputs.scores(guessing)[shape.main_metric]
             if _side_of_chance(guess) > 0:
-                discounted[ADDITIVE] = beyond_guessing(score, guess)
+                discounted[control] = beyond_guessing(score, guess)
     alpha, withheld = ALPHA / benchmark.looks, _cut_share(outputs, model, dataset) / 2
-    return SkillScore(Uncertainty.of(score), discounted, alpha, withheld)
+    return SkillScore(Uncertainty.of(score), discounted, alpha, score.n, withheld)
+
+
+def grade_needs(items: Items, card: ModelCard, seed: int) -> Iterator[Prediction]:
+    """All that `skill_score` reads of a model, and so all that a round asks for."""
+    for benchmark in items.judged:
+        yield plain_prediction(items, benchmark.name)
+        if card.budget and (condition := _guessing_control(benchmark.shape)):
+            listed = controls(items, benchmark, card.budget, seed=seed)
+            yield from (control for control in listed if control.condition == condition)
+
+
+def _guessing_control(shape: Shape) -> str | None:
+    """The control under which a model cannot use the photo. It is the one that tests reliance.
+
+    Groups of two photos by two captions need none: there, whatever is blind scores exactly a half.
+    """
+    if isinstance(shape, Grid):
+        return None
+    return SHUFFLED_IMAGE if isinstance(shape, Labelled) else ADDITIVE
 
 
 def _side_of_chance(score: Estimate) -> int:

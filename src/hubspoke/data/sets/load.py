@@ -18,7 +18,7 @@ from hubspoke.data.sets.photos import FoundPhotos, check_crops, find_photos
 from hubspoke.data.sets.requested import ReadSet, read_foils
 from hubspoke.data.sets.stowed import Stowed, fetch
 from hubspoke.errors import InputError
-from hubspoke.files import digest, stream
+from hubspoke.files import stream
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class LoadedSets:
     """For each set, the unusable photo of each row that it lost."""
     warnings: list[str]
     checksums: dict[str, str]
-    """Of each file and table, and under "photos" of all the photos that are scored."""
+    """Of each file and table."""
 
 
 def load_sets(
@@ -70,9 +70,8 @@ def load_sets(
     digests = {name: photos.usable[name].digest for name in dict.fromkeys(names)}
     clustered, on_clusters = with_clusters(sets, digests)
     items = Items(_benchmark(*both, photos.usable) for both in zip(sets, clustered, strict=True))
-    checksums = read.checksums | {"photos": digest([photo.digest for photo in items.photos])}
     warnings = list(dict.fromkeys(warnings + on_clusters))
-    return LoadedSets(items, photos, left_out, warnings, checksums)
+    return LoadedSets(items, photos, left_out, warnings, read.checksums)
 
 
 def _limited(read_set: ReadSet, limit: int) -> ReadSet:

@@ -10,13 +10,17 @@ from hubspoke.cache.stages import frame_digest
 from hubspoke.data.account import Account, Marks, leave_out
 from hubspoke.data.sets.catalogue import Found, foil_files, read_files, read_sets, recognise
 from hubspoke.data.sets.cells import Given
-from hubspoke.data.sets.drawn import drawn_sets
+from hubspoke.data.sets.drawn import TESTS, drawn_sets
 from hubspoke.data.sets.format import Contents
 from hubspoke.data.sets.held_out import held_out, training_splits
 from hubspoke.data.sets.memory import TableSource, has_splits, is_table
 from hubspoke.data.sets.naming import check_names, families, unique_names
-from hubspoke.errors import InputError
+from hubspoke.data.sets.skills import tested_by
+from hubspoke.errors import InputError, suggest
 from hubspoke.files import file_digest
+
+DRAWN = "drawn"
+"""The family of the built-in sets, and what stands for them among `foils`."""
 
 
 @dataclass(frozen=True)
@@ -54,19 +58,17 @@ def read_foils(
     `has_images` says whether folders of photos are named. No set may have a `reserved` name.
     """
     read = ReadSets()
-    if foils is None:
-        sets, photos = drawn_sets()
-        read.sets = [
-            ReadSet(f"drawn/{name}", "drawn", contents, photos, Account.of(contents.rows))
-            for name, contents in sets.items()
-        ]
+    named = {} if foils is None else _by_name(foils, read.warnings)
+    drawn = _drawn(list(TESTS) if foils is None else _take_drawn(named))
+    if not named:
+        read.sets = drawn
         return read
     # A table's columns are known in lower case.
     columns = {str(a).strip().lower(): str(b).strip().lower() for a, b in columns.items()}
     all_found: list[Found] = []
     names: list[str] = []
     family_names: list[str] = []
-    for name, sources in _by_name(foils, read.warnings).items():
+    for name, sources in named.items():
         of_name = _read(name, sources, columns, read, has_images=has_images)
         for stem, found in zip(unique_names(of_name, reserved=reserved), of_name, strict=True):
             # A table in memory has the benchmark's name already.
@@ -75,19 +77,53 @@ def read_foils(
         family_names += families(of_name) if name is None else [name] * len(of_name)
         all_found += of_name
     check_names(names, all_found, reserved)
+    if DRAWN in family_names or {one.name for one in drawn} & set(names):
+        raise InputError(f'The built-in sets are named "{DRAWN}". Give yours another: NAME=PATH.')
     _check_columns(columns, all_found)
-    read.sets = list(map(_held_out_set, names, family_names, all_found))
+    read.sets = [*drawn, *map(_held_out_set, names, family_names, all_found)]
     return read
+
+
+def _take_drawn(named: dict[str | None, list[object]]) -> list[str]:
+    """Takes `drawn` and each `drawn/SKILL` out of the sources, and returns the skills they name.
+
+    A file or a folder of such a name is the user's, and stays.
+    """
+    skills: set[str] = set()
+    for name, sources in list(named.items()):
+        named[name] = []
+        for source in sources:
+            family, _, skill = source.partition("/") if isinstance(source, str) else ("", "", "")
+            if family != DRAWN or Path(str(source)).exists() or Path(skill).suffix:
+                named[name].append(source)
+            elif skill and skill not in TESTS:
+                raise InputError(f"{source} is no file, and no drawn set. {suggest(skill, TESTS)}")
+            else:
+                skills.update([skill] if skill else TESTS)
+        if not named[name]:
+            del named[name]
+    return [skill for skill in TESTS if skill in skills]
+
+
+def _drawn(skills: Sequence[str]) -> list[ReadSet]:
+    sets, photos = drawn_sets() if skills else ({}, {})
+    return [
+        ReadSet(f"{DRAWN}/{skill}", DRAWN, sets[skill], photos, Account.of(sets[skill].rows))
+        for skill in skills
+    ]
 
 
 def _held_out_set(name: str, family: str, found: Found) -> ReadSet:
     contents = found.contents
     account = Account.of(contents.rows, contents.left_out)
     rows, account, warnings = held_out(contents.rows, account, name)
+    folders = [] if isinstance(found.file, TableSource) else found.file.path.absolute().parent.parts
+    skill, tests = tested_by(found.format.title, [found.stem, name, *folders[:-3:-1]])
+    warnings = [*warnings, *contents.warnings]
     return ReadSet(
         name,
         family,
-        replace(contents, rows=rows, warnings=[*warnings, *contents.warnings]),
+        replace(contents, rows=rows, warnings=warnings, skill=skill, tests=tests),
         found.file.given,
         account,
         file=None if isinstance(found.file, TableSource) else found.file.path,
