@@ -6,6 +6,7 @@ import tempfile
 
 from benchmarks import (
     audit,
+    belief_worlds,
     busy,
     calibration,
     extraction,
@@ -39,8 +40,12 @@ BENCHMARKS = {
     "intervals": intervals.coverage,
     "calibration": calibration.error_rates,
     "inside-calibration": calibration.inside_error_rates,
+<<<<<<< ours
     "grade-calibration": grade_worlds.error_rates,
     "control-calibration": grade_worlds.control_error_rates,
+=======
+    "belief-calibration": belief_worlds.error_rates,
+>>>>>>> theirs
 }
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def inside_error_rates(repeats: int) -> Iterator[Line]:
     """Counts an audit's wrong verdicts on what is inside a model."""
     for name, world in inside_worlds.WORLDS.items():
         draws = map(partial(_inside_answers, name), range(_FIRST_DRAW, _FIRST_DRAW + DRAWS))
-        yield from _rates(name, world.checks, draws)
+        yield from _rates(name, world.checks, draws, least_right=0.8 * world.is_clear)
     for claim, holds in (
         ("an additive model has no interaction at any layer", inside_worlds.has_no_interaction),
         ("a scorer's one patch and one word top its maps", inside_worlds.tops_its_maps),
@@ -53,7 +53,10 @@ def inside_error_rates(repeats: int) -> Iterator[Line]:
         yield Line(claim, f"{wrong / DRAWS:.1%} wrong", "at most 5% wrong", wrong <= MOST_WRONG)
 
 
-def _rates(name: str, checks: Sequence[Check], draws: Iterable[list[str]]) -> Iterator[Line]:
+def _rates(
+    name: str, checks: Sequence[Check], draws: Iterable[list[str]], least_right: float = 0
+) -> Iterator[Line]:
+    and_right = f"; at least {least_right:.0%} right" if least_right else ""
     for check, answers in zip(checks, zip(*draws, strict=True), strict=True):
         right = sum(answer in check.right for answer in answers)
         wrong = [a for a in answers if a not in (*check.right, "cannot tell")]
@@ -61,8 +64,8 @@ def _rates(name: str, checks: Sequence[Check], draws: Iterable[list[str]]) -> It
         yield Line(
             f'{name}: {check.question}, `{check.model}`, should be "{check.right[0]}"',
             f"{len(wrong) / DRAWS:.1%} wrong{which}, {right / DRAWS:.1%} right",
-            f"at most 5% wrong: {MOST_WRONG} of {DRAWS} draws",
-            len(wrong) <= MOST_WRONG,
+            f"at most 5% wrong: {MOST_WRONG} of {DRAWS} draws{and_right}",
+            len(wrong) <= MOST_WRONG and right >= least_right * DRAWS,
         )
 
 

@@ -58,6 +58,8 @@ class Layered:
 
     merges_at: int = LAYERS + 1
     photo: float = 0
+    strength: float = 0.6
+    """The weight of the match."""
     salt: int = 0
     """Seeds the errors. Models that differ only here are equally good, and err on other items."""
 
@@ -72,7 +74,7 @@ class Layered:
         if self.photo:
             states += self.photo * (seen(image) + 0.5 * noise(image.tobytes(), self.salt))
         if self.merges_at <= LAYERS:
-            states[self.merges_at - 1 :] += 0.6 * seen(image) @ read(text)
+            states[self.merges_at - 1 :] += self.strength * seen(image) @ read(text)
         return states
 
 
@@ -82,6 +84,8 @@ class World:
     checks: tuple[Check, ...]
     baseline: Callable[[], object] = lambda: None
     box: list[int] | None = None
+    is_clear: bool = True
+    """Whether its photos should be enough for an answer."""
 
 
 def _check(question: str, *right: str) -> Check:
@@ -92,12 +96,15 @@ WORLDS = {
     "merging at layer 3": World(
         lambda: Layered(merges_at=3),
         (_check("layers", "from layer 3"), _check("transfers", "yes")),
+        Layered,
     ),
     "additive, led by vision": World(
         lambda: Layered(photo=3), (_check("layers", "no"), _check("modality", "vision"))
     ),
     "text only": World(
-        Layered, (_check("modality", "language"), _check("layers", "no"), _check("transfers", "no"))
+        Layered,
+        (_check("modality", "language"), _check("layers", "no"), _check("transfers", "no")),
+        Layered,
     ),
     "against its copy": World(
         lambda: Layered(merges_at=3), (_check("transfers", "no"),), lambda: Layered(merges_at=3)
@@ -106,6 +113,15 @@ WORLDS = {
         lambda: Layered(merges_at=3),
         (_check("transfers", "no"),),
         lambda: Layered(merges_at=3, salt=1),
+    ),
+    "merging weakly, against the text alone": World(
+        lambda: Layered(merges_at=LAYERS, strength=0.16),
+        (_check("layers", "from layer 5", "in no single layer"), _check("transfers", "yes")),
+        Layered,
+        is_clear=False,
+    ),
+    "against an unrelated model that is as blind": World(
+        Layered, (_check("transfers", "no"),), lambda: Layered(salt=1), is_clear=False
     ),
     "boxed on its patch": World(Patch, (_check("grounding", "yes"),), box=ON_THE_PATCH),
     "boxed off its patch": World(

@@ -30,12 +30,10 @@ def finding(run, question, model="m"):
     return run.verdicts.filter(question=question, model=model).select("answer", "evidence").row(0)
 
 
-@pytest.mark.parametrize("name", WORLDS)
+@pytest.mark.parametrize("name", [name for name, world in WORLDS.items() if world.is_clear])
 def test_each_world_gets_its_planted_verdicts(run_of, name):
     for check in WORLDS[name].checks:
-        # These photos are too few to show that there is no effect.
-        allowed = (*check.right, "cannot tell") if "no" in check.right else check.right
-        assert answer_to(check, run_of(name)) in allowed, check
+        assert answer_to(check, run_of(name)) in check.right, check
 
 
 def test_an_additive_model_has_no_interaction_at_any_layer_and_a_merging_one_from_its_own(run_of):
@@ -51,7 +49,8 @@ def test_an_additive_model_has_no_interaction_at_any_layer_and_a_merging_one_fro
 def test_a_copy_is_exactly_as_good_and_a_model_with_no_baseline_meets_swapped_photos(run_of):
     gains = run_of("against its copy").results.filter(analysis="inside_difference", versus="twin")
     assert gains.filter(model="m")["value"].to_list() == [0, 0]
-    assert "over swapped photos" in finding(run_of("merging at layer 3"), "transfers")[1]
+    answer, evidence = finding(run_of("additive, led by vision"), "transfers")
+    assert (answer, "--twin" in evidence) == ("not measured", True)
 
 
 def test_a_probe_that_beats_the_models_own_answer_is_pointed_out(run_of, tmp_path):
@@ -78,7 +77,7 @@ def test_a_cue_in_the_wording_is_not_taken_for_merging(tmp_path):
     run = run_world(World(Cued, ()), 2, tmp_path)
     probes = run.results.filter(pl.col("step").is_null(), analysis="layers", metric="probe")
     assert probes["value"].min() > 0.9
-    assert finding(run, "layers")[0] == "cannot tell"
+    assert finding(run, "layers")[0] == "no"
 
 
 @pytest.mark.parametrize(
@@ -112,16 +111,14 @@ class Aligned:
         return np.stack([read(text) @ self._codes for text in texts]) + 3 * np.stack(noise)
 
 
-def test_a_dual_encoder_transfers_against_a_rotated_tower_and_has_no_joint_layer(tmp_path):
-    run = run_world(World(Aligned, ()), 2, tmp_path)
+def test_a_dual_encoder_transfers_against_its_twin_and_has_no_joint_layer(tmp_path):
+    run = run_world(World(Aligned, (), lambda: Aligned(sight=0)), 2, tmp_path)
     answer, evidence = finding(run, "transfers")
-    assert (answer, "over a rotated tower" in evidence) == ("yes", True)
+    assert (answer, "over twin" in evidence) == ("yes", True)
+    assert "no untrained version of it can be built" in finding(run, "transfers", "twin")[1]
     assert finding(run, "layers") == ("not measured", "a dual encoder has no joint layer")
-    answer, evidence = finding(run, "modality")
-    assert (answer, evidence[:31]) == ("neither", "Neither tower shapes the other.")
-    blind = run_world(World(lambda: Aligned(sight=0), ()), 2, tmp_path)
-    assert finding(blind, "modality")[0] == "language"
-    assert finding(blind, "transfers")[0] != "yes"
+    assert finding(run, "modality") == finding(run, "conflict")
+    assert finding(run, "modality", "twin")[0] == "language"
 
 
 def test_the_report_draws_each_question_by_layer(run_of, real_figures):
@@ -157,6 +154,6 @@ def test_what_cannot_be_used_is_refused_and_what_is_switched_off_says_so(run_of,
     assert "leaves no use for --twin" in capsys.readouterr().err
     with planted.no_report():
         run = hubspoke.audit({"m": Layered()}, **options, no_inside=True)
-    for question in ("layers", "transfers", "modality"):
+    for question in ("layers", "transfers", "conflict", "modality"):
         assert finding(run, question) == ("not measured", "--no-inside was given")
     assert json.loads((tmp_path / "explanations.json").read_text()) == []

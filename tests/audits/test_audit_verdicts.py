@@ -46,6 +46,13 @@ def drawn(run, name):
     return (run.folder / name).read_text()
 
 
+class Additive(Longer):
+    """Its scores move with the photo, but alike for every caption."""
+
+    def score(self, images, texts):
+        return np.add(super().score(images, texts), [np.mean(image) for image in images])
+
+
 def audit(folder, rows, model, **options):
     pl.DataFrame(rows).write_csv(folder / "set.csv")
     places = {"foils": folder / "set.csv", "images": folder, "out": folder / "run"}
@@ -66,7 +73,7 @@ def score(run, model, metric="pairwise_accuracy", condition=None):
 def test_a_rule_that_is_always_wrong_is_a_rival_when_reversed(tmp_path):
     rows = [r | {"caption": r["caption"] + " today"} for r in planted.animal_rows(tmp_path, 120)]
     answer, evidence = finding(audit(tmp_path, rows, Longer()), "benefits")
-    assert (answer, evidence[:4]) == ("cannot tell", "+0.0")
+    assert (answer, evidence[:37]) == ("no", "Its scores do not move with the photo")
     run = audit(tmp_path, rows, Seeing(0.9))
     assert finding(run, "merges")[0] == "yes"
     assert finding(run, "benefits")[0] == "no, worse"
@@ -93,6 +100,43 @@ def test_a_blind_model_that_beats_every_rule_does_not_benefit_from_the_photo(tmp
 
 
 @pytest.mark.slow
+def test_a_scorer_that_ignores_the_photo_gets_a_plain_no_on_few_lone_captions(tmp_path):
+    class Tenths:
+        def score(self, images, texts):
+            return [len(text) / 10 for text in texts]
+
+    rows = [
+        {"image": row["image"], "caption": row[side], "label": side == "caption"}
+        for number, row in enumerate(planted.animal_rows(tmp_path, 14))
+        for side in [("caption", "foil")[number % 3 % 2]]
+    ]
+    run = audit(tmp_path, rows, Tenths())
+    assert [finding(run, question)[0] for question in ("relies", "benefits", "merges")] == [
+        "no"
+    ] * 3
+    assert score(run, "m", "auroc", "additive").value == score(run, "m", "auroc").value
+
+
+def test_a_model_that_beats_only_its_projection_is_not_said_to_merge(tmp_path):
+    class Spiky:
+        """Goes by a cue in the text, but for huge scores on a few pairings at random."""
+
+        def score(self, images, texts):
+            pairs = zip(images, texts, strict=True)
+            draws = [zlib.crc32(image.tobytes() + text.encode()) % 1000 for image, text in pairs]
+            spikes = [(draw < 130) * (-1) ** draw * (9 + draw) for draw in draws]
+            return np.add([text.endswith("!") for text in texts], spikes)
+
+    rows = planted.animal_rows(tmp_path, 100)
+    rows = [row | {"caption": f"{n} a!", "foil": f"{n} a"} for n, row in enumerate(rows)]
+    run = audit(tmp_path, rows, Spiky(), no_inside=True)
+    gain = run.results.filter(analysis="difference", condition="additive")
+    assert gain["low"].item() > 0
+    for question in ("relies", "merges"):
+        answer, evidence = finding(run, question)
+        assert (answer, "over shuffled photos" in evidence) == ("cannot tell", True)
+
+
 def test_a_fitted_rule_with_nothing_to_find_is_at_chance_on_average(tmp_path):
     rows, rng = planted.animal_rows(tmp_path, 50), np.random.default_rng(0)
     (tmp_path / "sets").mkdir()
@@ -146,7 +190,7 @@ def test_a_budget_that_is_too_small_is_named_with_one_that_does(tmp_path):
 
 
 def test_a_budget_past_the_sets_size_controls_every_pair(tmp_path):
-    run = audit(tmp_path, planted.animal_rows(tmp_path, 30), planted.Constant(), controls=1000)
+    run = audit(tmp_path, planted.animal_rows(tmp_path, 30), Additive(), controls=1000)
     assert score(run, "m", condition="additive").n == 60
     answer, evidence = finding(run, "merges")
     assert answer == "cannot tell"
@@ -162,8 +206,8 @@ def test_a_budget_that_could_give_no_interval_is_refused_at_once(capsys):
 @pytest.mark.slow
 def test_a_wider_margin_settles_what_the_default_leaves_open(tmp_path):
     rows = planted.animal_rows(tmp_path, 60)
-    assert finding(audit(tmp_path, rows, planted.Constant()), "merges")[0] == "cannot tell"
-    run = audit(tmp_path, rows, planted.Constant(), margin=0.1)
+    assert finding(audit(tmp_path, rows, Additive()), "merges")[0] == "cannot tell"
+    run = audit(tmp_path, rows, Additive(), margin=0.1)
     assert finding(run, "merges")[0] == "no"
     assert "within 10 points of zero" in drawn(run, "methods.md")
 

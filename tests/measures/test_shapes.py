@@ -7,13 +7,12 @@ from scipy.stats import mannwhitneyu
 from sklearn.metrics import roc_auc_score
 
 from hubspoke.measures.interventions import (
-    additive_pairings,
-    additive_projection,
     one_of_each,
     rows_of_other_photos,
     spread_over_clusters,
     variance_parts,
 )
+from hubspoke.measures.projection import additive_pairings, additive_projection
 from hubspoke.measures.ranking import hits_and_ranks
 from hubspoke.measures.shapes.foils import shape_of
 from hubspoke.measures.shapes.ranked import Choice, PhotoChoice

@@ -104,7 +104,7 @@ def test_a_closed_model_holds_no_weights_and_still_works(
 ):
     monkeypatch.setattr("hubspoke.pipeline.write_report", lambda folder: None)
     if kind == "exported dual encoder":
-        monkeypatch.setattr(towers, "_gains_by_export", lambda: True)
+        monkeypatch.setattr(towers, "_gains_by_export", lambda source: source.is_worth_exporting)
     else:
         request.getfixturevalue("no_export")
     path, found = KINDS[kind](tmp_path), []

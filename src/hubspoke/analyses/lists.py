@@ -8,6 +8,7 @@ from hubspoke.analyses.audit import (
     answer_bias,
     baseline,
     between_models,
+    conflict,
     grounding,
     merge_layers,
     published_metrics,
@@ -62,6 +63,7 @@ AUDIT: Sections = {
     "Inside": (
         merge_layers.ANALYSIS,
         baseline.ANALYSIS,
+        conflict.ANALYSIS,
         variance_shares.ANALYSIS,
         grounding.ANALYSIS,
     ),

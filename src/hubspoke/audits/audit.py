@@ -120,7 +120,8 @@ class _Inputs:
             references=_COSTLY_REFERENCES, items=settings.control_items, partners=_COSTLY_PARTNERS
         )
         share_items = bool(self.twin) and any(info.is_costly for info in infos.values())
-        layers = LayerPlan(items, settings.control_items, self.twin, share_items)
+        is_drawn = settings.foils is None
+        layers = LayerPlan(items, settings.control_items, self.twin, share_items, is_drawn)
         files = [
             f for f in (settings.trained_on, settings.boxes) if isinstance(f, str | os.PathLike)
         ]

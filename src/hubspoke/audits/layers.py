@@ -1,4 +1,4 @@
-"""What an audit looks at inside its models: layers, a baseline, maps and hidden boxes."""
+"""What an audit looks at inside its models: layers, a baseline, conflicts, maps and boxes."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import numpy as np
 from hubspoke.data.benchmark import Items
 from hubspoke.data.coco import read_coco
 from hubspoke.data.derived.box_test import box_test
+from hubspoke.data.derived.conflict_test import Placement
 from hubspoke.errors import InputError
 from hubspoke.files import stream
 from hubspoke.measures.interventions import one_of_each
@@ -30,6 +31,8 @@ class LayerPlan:
     """The name of the baseline model, from `--twin`."""
     is_costly_for_all: bool
     """Whether every model gets a costly one's sample: those with one baseline must share items."""
+    is_drawn: bool = False
+    """Whether the sets are the drawn ones, for which no object can have stored its scores."""
 
     def settings(self, name: str, model: ModelInfo) -> LayerSettings:
         return LayerSettings(
@@ -37,7 +40,20 @@ class LayerPlan:
             controls=self.controls,
             is_costly=model.is_costly or self.is_costly_for_all,
             twin=None if name == self.twin else self.twin,
+            untrained_photos=self._untrained_photos if model.has_untrained_self else 0,
+            conflict=self._placement(model),
         )
+
+    @property
+    def _untrained_photos(self) -> int:
+        """By default 250, or 100 for each of the user's sets if that is more."""
+        sets = 0 if self.is_drawn else len(self.items.judged)
+        return max(self.controls * 5 // 4, self.controls // 2 * sets)
+
+    def _placement(self, model: ModelInfo) -> Placement | None:
+        if not model.takes_new_inputs or (model.may_look_up and not self.is_drawn):
+            return None
+        return "described" if model.takes_descriptions else "written"
 
     def subjects(self, model: ModelInfo) -> Iterator[Subject]:
         """Yields a few true captions at random, to be explained by maps."""

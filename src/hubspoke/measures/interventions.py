@@ -1,6 +1,6 @@
 """Scores a model on photos and texts that do not belong together, to see what it needs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,41 +33,6 @@ def spread_over_clusters(clusters: Integers, limit: int, rng: np.random.Generato
     order = order[np.argsort(clusters[order], kind="stable")]
     turns = np.arange(len(order)) - np.searchsorted(clusters[order], clusters[order])
     return np.asarray(order[np.lexsort((rng.random(len(order)), turns))][:limit], np.int64)
-
-
-def additive_pairings(rows: int, references: Integers) -> Iterator[Pairings]:
-    """Each reference's photo with every text, and then its text with every photo."""
-    every = np.arange(rows)
-    for reference in references:
-        fixed = np.full_like(every, reference)
-        yield fixed, every
-        yield every, fixed
-
-
-def additive_projection(
-    logits: Iterator[Floats], clusters: Integers, references: Integers
-) -> Floats:
-    """EMAP (Hessel and Lee 2020): each row's text mean + photo mean - grand mean.
-
-    The means run over the reference rows, each of a different cluster, but for the one of
-    the row's own cluster: its own photo would leak the answer into so small a sample. The grand
-    mean leaves out the same, so that an additive model is reproduced exactly.
-
-    `logits` has those of each of the `additive_pairings`, with any read-outs on an axis before.
-    """
-    sums, counts, columns = np.zeros(len(clusters)), np.zeros(len(clusters)), []
-    for reference in references:
-        other = clusters != clusters[reference]
-        with_its_photo = next(logits)
-        sums = sums + other * (with_its_photo + next(logits))
-        counts += other
-        columns.append(with_its_photo[..., references])
-    among = np.stack(columns, axis=-1) * ~np.eye(len(references), dtype=bool)
-    grand_sums = np.zeros_like(sums) + among.sum(axis=(-1, -2))[..., None]
-    left_out = among.sum(axis=-1) + among.sum(axis=-2)
-    for index, reference in enumerate(references):
-        grand_sums[..., clusters == clusters[reference]] -= left_out[..., index, None]
-    return np.asarray(sums / counts - grand_sums / (counts * (counts - 1)))
 
 
 def variance_parts(

@@ -27,9 +27,12 @@ class Probed(NamedTuple):
     """The layer chosen for each fold, counted from 1."""
 
 
-def probe_layers(states: Reals, shape: Shape) -> Probed:
-    """The main score of a probe at each layer of (rows, layers, dims) states."""
-    folds = _dealt(shape.clusters, _FOLDS)
+def probe_layers(states: Reals, shape: Shape, together: Integers | None = None) -> Probed:
+    """The main score of a probe at each layer of (rows, layers, dims) states.
+
+    Rows with one number in `together` share a fold. By default those are the clusters.
+    """
+    folds = _dealt(shape.clusters if together is None else together, _FOLDS)
     logits, errors = np.zeros((states.shape[1], len(folds))), np.zeros((states.shape[1], _FOLDS))
     with one_blas_thread():
         for layer in range(states.shape[1]):
@@ -42,12 +45,13 @@ def probe_layers(states: Reals, shape: Shape) -> Probed:
     return Probed(by_layer, chosen, (best + 1).tolist())
 
 
-def description_length(vectors: Reals, shape: Shape) -> Estimate:
+def description_length(vectors: Reals, shape: Shape, together: Integers | None = None) -> Estimate:
     """Bits for each label, in the online code of Voita and Titov (2020). Guessing costs 1.
 
     Each block of clusters is sent with a probe that was fitted on the blocks before it.
     """
-    ridge = _Ridge(vectors, shape, _dealt(shape.clusters, _BLOCKS))
+    blocks = _dealt(shape.clusters if together is None else together, _BLOCKS)
+    ridge = _Ridge(vectors, shape, blocks)
     bits = np.ones(len(ridge.targets))
     with one_blas_thread():
         for block in range(_UNCODED_BLOCKS, _BLOCKS):

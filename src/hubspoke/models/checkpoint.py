@@ -26,6 +26,7 @@ def open_model(source: ModelSource) -> Model:
     from hubspoke.spokes.adapted import open_checkpoint
     from hubspoke.spokes.ready_made import MATCHING_CLASSES
     from hubspoke.spokes.towers import ImageTower, TextTower
+    from hubspoke.spokes.untrained import untrained_towers
 
     checkpoint = open_checkpoint(_name_or_folder(source), trust_remote_code=source.trust_code)
     if checkpoint.is_generative:
@@ -39,8 +40,9 @@ def open_model(source: ModelSource) -> Model:
         return open_matching_head(checkpoint)
     vision, language = FeatureStore(ImageTower(checkpoint)), FeatureStore(TextTower(checkpoint))
     threshold = next(iter(inspected["threshold"].tolist()), None)
-    key = digest(vision.key, language.key, threshold)
-    return Towers(Spokes(vision, language), ModelInfo(threshold=threshold, key=key))
+    untrained = untrained_towers(checkpoint, FeatureStore)
+    key = digest(vision.key, language.key, threshold, untrained.vision.key)
+    return Towers(Spokes(vision, language), ModelInfo(threshold=threshold, key=key), untrained)
 
 
 def _name_or_folder(source: ModelSource) -> str:

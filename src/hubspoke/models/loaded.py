@@ -7,6 +7,7 @@ from typing import Any
 
 from torch import nn
 
+from hubspoke.cache.store import MemoryStore
 from hubspoke.errors import InputError
 from hubspoke.models.loaded_towers import OpenClipTowers, SentenceTowers, TransformersTowers
 from hubspoke.models.model import Model
@@ -69,10 +70,12 @@ def _of_transformers(source: ModelSource, model: Any, processor: Any) -> Model |
     from hubspoke.models.generative.model import LocalGenerative
     from hubspoke.models.matching_heads import open_matching_head
     from hubspoke.spokes.ready_made import MATCHING_CLASSES, LoadedModel
+    from hubspoke.spokes.untrained import untrained_towers
 
     loaded = LoadedModel(source.name, model, processor)
     if loaded.is_generative:
         return LocalGenerative(loaded, source.prompt_settings)
     if loaded.kind in MATCHING_CLASSES:
         return open_matching_head(loaded)
-    return open_loaded_towers(source.name, TransformersTowers(loaded))
+    untrained = untrained_towers(loaded, MemoryStore) if loaded.is_of_transformers else None
+    return open_loaded_towers(source.name, TransformersTowers(loaded), untrained)

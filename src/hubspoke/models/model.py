@@ -32,6 +32,12 @@ class ModelInfo:
     """Whether its scores with no photo are a blind baseline."""
     takes_new_inputs: bool = True
     """Whether it can score a photo or a text that is in no set, as stored vectors cannot."""
+    may_look_up: bool = False
+    """Whether it is a user's object, which may know only the photos and texts of their sets."""
+    takes_descriptions: bool = False
+    """Whether it can be asked a yes/no question that follows a description of the photo."""
+    has_untrained_self: bool = False
+    """Whether it gives the output `untrained`."""
     gets_maps: bool = True
     """Whether an audit explains a few of its scores unasked."""
     text_reader: object = None

@@ -8,54 +8,60 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
 
 from hubspoke.cache.store import Work
 from hubspoke.data.benchmark import Items
+from hubspoke.data.images.photo import Photo
 from hubspoke.errors import InputError
-from hubspoke.files import stream
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.models.model import Model, ModelInfo
-from hubspoke.queries.hidden_states import HiddenStates
 from hubspoke.queries.query import Answer, Query
-from hubspoke.spokes.features import Lookup
+from hubspoke.spokes.features import Lookup, extract, photo_inputs, text_inputs
 from hubspoke.spokes.pair import Spokes
 
 _CHUNK = 64
+_UNTRAINED = "The untrained model"
 
 
 class Towers(Model):
-    def __init__(self, spokes: Spokes, info: ModelInfo) -> None:
+    def __init__(self, spokes: Spokes, info: ModelInfo, untrained: Spokes | None = None) -> None:
         """The threshold in `info` is a cosine. Its text reader is by default the text spoke."""
-        self._spokes = spokes
+        self._spokes, self._untrained = spokes, untrained
         self.info = replace(
             info,
             identity=spokes.vision.spoke.identity,
             description="a dual encoder, which merges only by a dot product",
             offers="towers",
+            has_untrained_self=untrained is not None,
             text_reader=spokes.language.spoke if info.text_reader is None else info.text_reader,
         )
         self._encoded: WeakKeyDictionary[Items, tuple[_Directions, _Directions]]
         self._encoded = WeakKeyDictionary()
 
     def inputs(self, items: Items, queries: Iterable[Query]) -> Sequence[Work[Any]]:
-        """Each photo and each text, however they are paired."""
-        return self._spokes.work(items)
+        """Each photo and each text, however they are paired. The untrained get only their own."""
+        work = self._spokes.work(items)
+        for query in queries:
+            if self._untrained and query.output == "untrained":
+                photos, texts = _inputs_of(items, query)
+                work.append(Work(self._untrained.language, dict(texts.values()), _UNTRAINED))
+                work.append(Work(self._untrained.vision, dict(photos.values()), _UNTRAINED))
+        return work
 
     def compute(self, items: Items, query: Query) -> Answer:
+        if query.output == "untrained":
+            return _vectors_of(self._untrained, items, query) if self._untrained else {}
         (vision, language), photos, texts = self._sides(items), query.with_photos, query.texts
         match query.output:
             case "score":
                 return {"score": _cosines(vision, language, photos, texts)[None]}
             case "vectors":
                 return {"vision": vision[photos], "language": language[texts]}
-            case "layers":  # Its joint vector is the product of its two, whose sum is its score.
-                seen, read = vision[photos], language[texts]
-                return HiddenStates((seen * read)[:, None], twin=_rotated(seen) * read).arrays()
         return {}
 
     def close(self) -> None:
-        self._spokes.release()
+        for spokes in filter(None, (self._spokes, self._untrained)):
+            spokes.release()
 
     def _sides(self, items: Items) -> "tuple[_Directions, _Directions]":
         if items not in self._encoded:
@@ -68,6 +74,27 @@ class Towers(Model):
                 )
             self._encoded[items] = _Directions(vision), _Directions(language)
         return self._encoded[items]
+
+
+def _inputs_of(
+    items: Items, query: Query
+) -> tuple[dict[int, tuple[str, Photo]], dict[str, tuple[str, str]]]:
+    """The photos of a query's rows, by their place in `items`, and its texts."""
+    places = np.unique(items.photo_of[query.with_photos]).tolist()
+    photos = photo_inputs({place: items.photos[place] for place in places})
+    return photos, text_inputs(items.texts[place] for place in items.text_of[query.texts])
+
+
+def _vectors_of(spokes: Spokes, items: Items, query: Query) -> Answer:
+    """Each pairing's two vectors, at unit length, with no other input encoded."""
+    photos, texts = _inputs_of(items, query)
+    vision = extract(spokes.vision, photos, description=_UNTRAINED)
+    language = extract(spokes.language, texts, description=_UNTRAINED)
+    sides = {
+        "vision": vision.lookup(items.photo_of[query.with_photos].tolist()),
+        "language": language.lookup(items.texts[place] for place in items.text_of[query.texts]),
+    }
+    return {name: _Directions(side)[np.arange(len(side))] for name, side in sides.items()}
 
 
 def sigmoid_threshold(model: Any) -> float | None:
@@ -112,14 +139,3 @@ def _chunks(count: int) -> Iterator[slice]:
 def _dots(a: NDArray[np.floating], b: NDArray[np.floating]) -> Floats:
     """The dot product of each row of `a` with that row of `b`, to the same bits in any place."""
     return np.asarray(np.vecdot(a.astype(np.float64), b.astype(np.float64)))
-
-
-def _rotated(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-    """A fixed random rotation. It keeps all that a tower knows, and undoes its alignment."""
-    rng, dims = np.random.default_rng(stream("twin")), vectors.shape[1]
-    for _ in range(2):
-        flipped = vectors[:, rng.permutation(dims)] * rng.choice(
-            np.array([-1, 1], np.float32), dims
-        )
-        vectors = np.asarray(fft.dct(flipped, norm="ortho"), np.float32)
-    return vectors

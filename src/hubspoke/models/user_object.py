@@ -50,7 +50,7 @@ def open_model(source: ModelSource) -> Model | None:
     identity = {"model": name} | _revision(model)
     key = output_key(identity, repr(threshold)) if "revision" in identity else None
     # It may look its scores up, and then knows only the sets' own photos and texts.
-    info = ModelInfo(threshold=threshold, key=key, gets_maps=False)
+    info = ModelInfo(threshold=threshold, key=key, may_look_up=True, gets_maps=False)
     if isinstance(model, DualEncoder):
         vision = _store(identity, model, "encode_images", photo_batches, in_order)
         language = _store(identity, model, "encode_texts", text_batches, in_order)
@@ -70,7 +70,7 @@ def open_model(source: ModelSource) -> Model | None:
     )
 
 
-def open_loaded_towers(name: str, towers: Any) -> Model:
+def open_loaded_towers(name: str, towers: Any, untrained: Spokes | None = None) -> Model:
     """A model over a class of `loaded_towers`. Those batch texts, and know which ones they cut."""
     identity, batches = {"model": name}, partial(text_batches, size=_TEXTS_FOR_LOADED_TOWERS)
     spokes = Spokes(
@@ -80,7 +80,7 @@ def open_loaded_towers(name: str, towers: Any) -> Model:
     info = ModelInfo(
         threshold=towers.threshold, text_reader=towers, gets_maps=False, warnings=towers.warnings
     )
-    return Towers(spokes, info)
+    return Towers(spokes, info, untrained)
 
 
 def _store(

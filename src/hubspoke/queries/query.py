@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hubspoke.measures.spaces import Integers
 
-Output = Literal["score", "yes_or_no", "vectors", "layers"]
+Output = Literal["score", "yes_or_no", "vectors", "untrained", "layers"]
 Answer = dict[str, NDArray[Any]]
 """A model's arrays for one query. It is empty if the model does not have that output.
 
@@ -16,6 +16,7 @@ Answer = dict[str, NDArray[Any]]
   score, `missing` has the reason for each of them, and "" for the others.
 - `yes_or_no` gives `yes_or_no`, (prompts, pairings): the probability of either answer.
 - `vectors` gives `joint`, or `vision` and `language` of unit length, each (pairings, dims).
+- `untrained` gives a dual encoder's `vectors` with freshly initialised weights.
 - `layers` gives the fields of `HiddenStates`.
 """
 

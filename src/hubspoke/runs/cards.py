@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from hubspoke.data.account import count_items
 from hubspoke.data.benchmark import Benchmark, SetRole, Stop
+from hubspoke.data.derived.conflict_test import Placement
 from hubspoke.measures.shapes.foils import Labelled, Pairs
 from hubspoke.measures.shapes.shape import Shape
 from hubspoke.runs.names import MEAN_OVER_PAIRS, MEAN_OVER_SETS, TASKS, model_name
@@ -36,6 +37,10 @@ class LayerSettings(BaseModel, frozen=True):
     """Whether a pass is costly. This and `controls` set the number of sampled items."""
     twin: str | None = None
     """The model that is the baseline for transfer, or None for the default baseline."""
+    untrained_photos: int = 0
+    """The most photos that a dual encoder's untrained self gets, or 0 if none can be built."""
+    conflict: Placement | None = None
+    """Where the conflict test puts its word, or None if the model is not given that test."""
 
 
 class Budget(BaseModel, frozen=True):

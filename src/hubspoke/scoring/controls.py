@@ -11,13 +11,15 @@ from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.files import stream
 from hubspoke.measures.interventions import (
     Pairings,
-    additive_pairings,
-    additive_projection,
     one_of_each,
     rows_of_other_photos,
 )
+<<<<<<< ours
 from hubspoke.measures.shapes.foils import Labelled
 from hubspoke.measures.shapes.grid import Grid
+=======
+from hubspoke.measures.projection import additive_pairings, additive_projection
+>>>>>>> theirs
 from hubspoke.measures.shapes.shape import Shape
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.runs.cards import Budget

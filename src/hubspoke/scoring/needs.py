@@ -25,7 +25,14 @@ class Prediction:
     """From the (read-outs, pairings) logits of each of those, to (read-outs, rows)."""
 
 
-Need = Prediction | Query
+class SideTest(NamedTuple):
+    """A query on a small benchmark of an analysis's own, which only this model is given."""
+
+    items: Items
+    query: Query
+
+
+Need = Prediction | Query | SideTest
 Needs = Callable[[Items, ModelCard, int], Iterable[Need]]
 """What is needed of a model on some items. The number is its seed, for random draws."""
 

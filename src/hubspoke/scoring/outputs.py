@@ -8,9 +8,11 @@ import numpy as np
 
 from hubspoke.cache.keys import output_key
 from hubspoke.cache.stages import Arrays, cached_arrays
+from hubspoke.data.benchmark import Items
 from hubspoke.measures.interventions import Pairings
 from hubspoke.measures.spaces import Floats
 from hubspoke.measures.thresholds import shifted
+from hubspoke.models.model import Model
 from hubspoke.progress import progress
 from hubspoke.queries.query import Answer, Query
 from hubspoke.runs.explanations import Explanation
@@ -20,7 +22,7 @@ from hubspoke.scoring.needs import Answers, PredictionKey, Predictions
 from hubspoke.scoring.occlusion import explain
 from hubspoke.scoring.plan import ScoringPlan, Step
 
-_VERSION = 6
+_VERSION = 7
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,10 @@ def read_outputs(plan: ScoringPlan) -> Outputs:
             name = step.entry.card.name
             for key, logits in _predictions(step, plan.items_key):
                 by_seed.setdefault(key, []).append(logits)
-            for query in step.queries:
-                answers.setdefault((name, query.name), []).append(partial(_answer, step, query))
+            asked = [(step.items, step.as_asked(query)) for query in step.queries]
+            for items, query in (*asked, *step.side_tests):
+                answer = partial(_answer, step.model, items, query)
+                answers.setdefault((name, query.name), []).append(answer)
             explanations += [explain(name, step.model, each) for each in step.entry.subjects]
             step.model.close()
             advance(1)
@@ -49,6 +53,7 @@ def read_outputs(plan: ScoringPlan) -> Outputs:
     return Outputs(predictions, answers, explanations)
 
 
+<<<<<<< ours
 def read_predictions(plan: ScoringPlan) -> Predictions:
     """The predictions alone, of a plan with one step for each model. It closes no model."""
     return {
@@ -61,6 +66,11 @@ def read_predictions(plan: ScoringPlan) -> Predictions:
 def _answer(step: Step, query: Query) -> Answer:
     answer = step.model.compute(step.items, step.as_asked(query))
     step.model.close()
+=======
+def _answer(model: Model, items: Items, query: Query) -> Answer:
+    answer = model.compute(items, query)
+    model.close()
+>>>>>>> theirs
     return answer
 
 

@@ -13,7 +13,7 @@ from hubspoke.models.cuts import first_alike
 from hubspoke.models.model import Model
 from hubspoke.queries.query import Query
 from hubspoke.runs.cards import ModelCard
-from hubspoke.scoring.needs import Need, Needs, Prediction
+from hubspoke.scoring.needs import Need, Needs, Prediction, SideTest
 from hubspoke.scoring.occlusion import Subject
 
 
@@ -42,6 +42,7 @@ class Step:
     items: Items
     predictions: Sequence[Prediction]
     queries: Sequence[Query]
+    side_tests: Sequence[SideTest] = ()
 
     def all_queries(self) -> Iterator[Query]:
         """Those behind its predictions and then the others, as the model gets them."""
@@ -87,7 +88,8 @@ def make_plan(items: Items, models: Iterable[ModelToScore], needs: Sequence[Need
             asked = list(declared if entry.only is None else entry.only)
             predictions = {(n.dataset, n.condition): n for n in asked if isinstance(n, Prediction)}
             queries = {need.name: need for need in asked if isinstance(need, Query)}
+            tests = [need for need in asked if isinstance(need, SideTest)]
             steps.append(
-                Step(entry, model, seed, items, [*predictions.values()], [*queries.values()])
+                Step(entry, model, seed, items, [*predictions.values()], [*queries.values()], tests)
             )
     return ScoringPlan(items, steps)

@@ -36,6 +36,7 @@ def rounds_of(step: Step) -> list[Round]:
     """All that the analyses and the maps need, and then each map's deletion test."""
     model, subjects = step.model, step.entry.subjects
     works = [*model.inputs(step.items, step.all_queries())]
+    works += [work for test in step.side_tests for work in model.inputs(test.items, [test.query])]
     works += [work for subject in subjects for work in map_work(model, subject)]
     first = _pending(works)
     return [Round(first, lambda: first), *(_deletion_round(model, each) for each in subjects)]

@@ -38,6 +38,9 @@ class ReadyMade:
     """A checkpoint with its processor. The weights are loaded only when they are used."""
 
     dtype = torch.float32
+    is_worth_exporting = True
+    """Whether it gets enough inputs to repay the time of an export to ONNX."""
+    _trust_remote_code = False
 
     def __init__(self, name: str, *, trust_remote_code: bool = False) -> None:
         self._checkpoint = find_checkpoint(name, hint=SUPPORTED)
@@ -192,6 +195,11 @@ class LoadedModel(ReadyMade):
             raise InputError(
                 f"{name} has no matching head. Load it as {MATCHING_CLASSES[self.kind]}."
             )
+
+    @property
+    def is_of_transformers(self) -> bool:
+        """Whether transformers would build this very class from its configuration."""
+        return type(self.model) is transformers.MODEL_MAPPING.get(type(self.config), None)
 
     def release(self) -> None:
         """Frees nothing, since the weights are the caller's."""

@@ -52,14 +52,14 @@ class ImageTower:
     @cached_property
     def _engine(self) -> KeywordEngine:
         model, pixels = self._source.model, self._source.pixels
-        return photo_engine(
-            model, image_features, self.identity, pixels, is_exported=_gains_by_export()
-        )
+        is_exported = _gains_by_export(self._source)
+        return photo_engine(model, image_features, self.identity, pixels, is_exported=is_exported)
 
 
-def _gains_by_export() -> bool:
+def _gains_by_export(source: ReadyMade) -> bool:
     """Whether ONNX is faster. On Intel's CPUs, torch is as fast at a tower's matrix products."""
-    return "Intel" not in torch.cpu.get_capabilities().get("cpu_name", "")
+    is_intel = "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
+    return source.is_worth_exporting and not is_intel
 
 
 def encode_photos(
@@ -151,13 +151,14 @@ class TextTower:
             last = self._source.model.text_model.encoder.layers[-1]
             for module in (last.self_attn.out_proj, last.layer_norm2):
                 module.register_forward_pre_hook(lambda _, states: states[0][:, -1:])
+        free_axes = 1 if self._source.pads_to_limit else 2
         return keyword_engine(
             self._source.model,
             text_features,
             self.identity,
             example=self._source.tokens(EXAMPLE_TEXTS),
             probe=self._source.tokens(PROBE_TEXTS),
-            free_axes=(1 if self._source.pads_to_limit else 2) if _gains_by_export() else None,
+            free_axes=free_axes if _gains_by_export(self._source) else None,
         )
 
 

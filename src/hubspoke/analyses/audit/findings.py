@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from hubspoke.analyses.audit.layer_plan import controls_for_sample
+from hubspoke.analyses.audit.probe_margins import FEWEST_ITEMS_FOR_NO, for_probes
 from hubspoke.analyses.core.decision_rule import (
     CANNOT_TELL,
     NOT_MEASURED,
@@ -18,11 +19,12 @@ from hubspoke.runs.cards import LayerSettings, ModelCard
 from hubspoke.runs.results import IDENTITY, Labels, Row
 from hubspoke.runs.verdicts import format_interval
 
-LAYERS, GAIN = "layers", "inside_difference"
+LAYERS, TOWERS, GAIN = "layers", "towers", "inside_difference"
+UNTRAINED = "the untrained model"
 INSIDE = DIFFERENCES | Labels((LAYERS, GAIN))
 TOO_FEW = Answer(NOT_MEASURED, f"it needs at least {FEWEST_CLUSTERS} unrelated photos")
 _LACKS = {
-    "towers": "a dual encoder has no joint layer",
+    TOWERS: "a dual encoder has no joint layer",
     "scores": "it shows only its scores. An object can offer layer_vectors",
 }
 
@@ -50,19 +52,34 @@ def answer_from(
 ) -> Answer:
     """Returns the answer that a difference gives, with what would settle it if it is open."""
     answer, sentences = judge(gain, gains.margins), list(evidence)
-    if answer != CANNOT_TELL:
-        return Answer(answer, ". ".join(sentences))
-    settings, growth = (
-        gains.run.cards.model(gain.model).looking,
-        growth_needed(gains.run, gain),
-    )
-    if not (growth and gain.n and settings):
-        return Answer(answer, ". ".join([*sentences, "Short of items, by more than any set has"]))
-    items = rounded_up(growth * gain.n / (1 if is_box_test else gains.benchmark.comparisons))
-    controls = items if is_box_test else controls_for_sample(settings, items)
-    what = "pairs with a usable box" if is_box_test else "items"
+    if not is_box_test and answer == CANNOT_TELL and _items(gains, gain) >= FEWEST_ITEMS_FOR_NO:
+        answer = judge(gain, for_probes(gains.margins))
+    if answer == CANNOT_TELL:
+        sentences.append(shortfall(gains, gain, is_box_test=is_box_test))
+    return Answer(answer, ". ".join(sentences))
+
+
+def shortfall(gains: Gains, gain: Row, *, is_box_test: bool = False) -> str:
+    """Returns a sentence on the items, and the flag, that would settle an open difference."""
+    settings, growth = gains.run.cards.model(gain.model).looking, growth_needed(gains.run, gain)
+    has = (gain.n or 0) if is_box_test else _items(gains, gain)
+    needed = (growth or 0) * has
+    lacks_only_items = not is_box_test and has < FEWEST_ITEMS_FOR_NO
+    if not ((needed or lacks_only_items) and has and settings):
+        return "Short of items, by more than any set has"
+    items = rounded_up(needed if is_box_test else max(needed, FEWEST_ITEMS_FOR_NO))
+    if is_box_test:
+        what, controls = "pairs with a usable box", items
+    elif gain.versus == UNTRAINED and not settings.twin:
+        what, controls = "items", rounded_up(max(settings.controls * items / has, items))
+    else:
+        what, controls = "items", controls_for_sample(settings, items)
     short = f"Short of items: a set of about {items:,} {what} would settle it"
-    return Answer(answer, ". ".join([*sentences, short + with_controls(settings, controls)]))
+    return short + with_controls(settings, controls)
+
+
+def _items(gains: Gains, gain: Row) -> float:
+    return (gain.n or 0) / gains.benchmark.comparisons
 
 
 def growth_needed(run: RunResults, difference: Row) -> float | None:

@@ -21,6 +21,7 @@ from hubspoke.analyses.audit.layer_plan import (
     samples,
     states_of,
 )
+from hubspoke.analyses.audit.probe_margins import NO_RULE, for_probes
 from hubspoke.analyses.core.analysis import Analysis, Part
 from hubspoke.analyses.core.decision_rule import YES, Answer, Gains, judge
 from hubspoke.analyses.core.model_outputs import ModelOutputs
@@ -50,7 +51,8 @@ _RULE = (
     "A generative model must score better when its text reads its own photo than another. The "
     f"layers named are those over which that gain in margin rises from {_ONSET:.0%} to "
     f"{1 - _ONSET:.0%}. For any other, a probe must do better than with swapped photos, and the "
-    "layer named is the first at which it does. What a probe can read, the model may not use."
+    "layer named is the first at which it does. What a probe can read, the model may not use. "
+    f"{NO_RULE}"
 )
 
 
@@ -63,7 +65,7 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
             for label, gain in gains:
                 families.setdefault((label.metric, label.condition), []).append((label, gain))
     for family in families.values():
-        yield from difference_rows(family, margins=Margins(outputs.margin))
+        yield from difference_rows(family, margins=for_probes(Margins(outputs.margin)))
 
 
 def _of_sample(
@@ -175,6 +177,7 @@ def _show(run: RunResults) -> Iterator[Part]:
 
 ANALYSIS = Analysis(
     "where",
+    version=2,
     labels=INSIDE | Labels(metrics=(_PROBE, _SWAP, _MARGIN, _CHOSEN), conditions=(_MODELS_ANSWER,)),
     needs=sample_queries(LAYERS),
     measure=_measure,

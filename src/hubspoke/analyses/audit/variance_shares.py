@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hubspoke.analyses.audit.conflict import CONFLICT, believed
 from hubspoke.analyses.audit.findings import INSIDE, LAYERS, TOO_FEW, growth_needed, with_controls
 from hubspoke.analyses.audit.layer_plan import (
     MOST_GRID_PHOTOS,
@@ -59,7 +60,8 @@ _RULE = (
     "variance, with each dimension standardised, and must not trail in the raw shares or in "
     f'neighbour overlap. "Neither" needs a lead within {100 * LEAD_MARGINS.within:g} points of '
     "zero. A model that shows no layer is judged on the variance of its scores. In a dual encoder "
-    "neither tower shapes the other, so it gets a modality only if its scores ignore the other."
+    "neither tower shapes the other, so unless its scores ignore one modality, its answer is the "
+    "input that it believes when the two disagree."
 )
 
 
@@ -157,7 +159,9 @@ def _leader(run: RunResults, card: ModelCard) -> Answer:
     )
     if card.looking.offers == "towers":
         alone = [str(row.metric) for row in shares[:2] if (row.value or 0) > _ALL]
-        return Answer(next(iter(alone), "neither"), f"Neither tower shapes the other. {why}")
+        if alone:
+            return Answer(alone[0], f"Neither tower shapes the other. {why}")
+        return believed(run, card)._replace(same_as=CONFLICT.name)
     side = judge(lead, LEAD_MARGINS)
     why += f". Vision's lead is {_points(lead)}"
     answer = _LEADERS[side]

@@ -9,7 +9,7 @@ from hubspoke.analyses.core.differences import DIFFERENCES, Comparison, family_r
 from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.core.verdicts import Question, verdict
-from hubspoke.analyses.shared.merging import reliance
+from hubspoke.analyses.shared.merging import ignores_the_photo, reliance
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
 from hubspoke.runs.cards import ModelCard, SetCard
 from hubspoke.runs.names import BLIND_WORDS, CHANCE, REVERSED
@@ -48,6 +48,8 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
 
 def _benefits(gains: Gains, model: ModelCard) -> Answer:
     """The worst answer of all, and among equal answers the one over the strongest rival."""
+    if blind := ignores_the_photo(gains, model):
+        return blind
     rows = [reliance(gains, model), gains.gain(model.name, CHANCE)]
     for rival in gains.run.cards.blind:
         if rival.is_rival:

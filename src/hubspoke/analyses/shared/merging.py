@@ -3,21 +3,26 @@
 import itertools
 from collections.abc import Iterator
 
+import numpy as np
+from scipy.stats import rankdata
+
 from hubspoke.analyses.core.analysis import Analysis
-from hubspoke.analyses.core.decision_rule import Answer, Gains
+from hubspoke.analyses.core.decision_rule import NO, YES, Answer, Gains, judge
 from hubspoke.analyses.core.differences import DIFFERENCES, Comparison, family_rows
 from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.core.verdicts import Question, verdict
 from hubspoke.display.table import Columns, Table, count, number
+from hubspoke.measures.intervals import FEWEST_CLUSTERS
 from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.names import ADDITIVE, SHUFFLED_IMAGE, SHUFFLED_TEXT
-from hubspoke.runs.results import Row
+from hubspoke.runs.results import Labels, Row
 from hubspoke.runs.verdicts import Verdict
 from hubspoke.scoring.needs import PredictionKey
 
 RELIES = Question("relies", "Does it rely on the photo?")
 MERGES = Question("merges", "Does it merge photo and text?")
+_UNMOVED = "unmoved_scores"
 CONTROLS: Columns = {
     "photos shuffled": ({"condition": SHUFFLED_IMAGE}, number),
     "additive projection": ({"condition": ADDITIVE}, number),
@@ -33,22 +38,60 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
             if PredictionKey(card.name, benchmark.name, control) in outputs.predictions
         ]
         yield from family_rows(outputs, comparisons)
+    if outputs.study is None:
+        yield from _unmoved_rows(outputs)
+
+
+def _unmoved_rows(outputs: ModelOutputs) -> Iterator[Row]:
+    """A row for each model and set whose scores all keep their order when photos are shuffled."""
+    for card, benchmark in itertools.product(outputs.cards.judged, outputs.items.judged):
+        key = PredictionKey(card.name, benchmark.name)
+        if (shuffled := outputs.predictions.get(key._replace(condition=SHUFFLED_IMAGE))) is None:
+            continue
+        rows = ~np.isnan(shuffled[0])
+        ranks = (
+            rankdata(logits[:, rows], axis=1) for logits in (outputs.predictions[key], shuffled)
+        )
+        if len(set(benchmark.shape.clusters[rows])) >= FEWEST_CLUSTERS and np.array_equal(*ranks):
+            yield Row(_UNMOVED, model=card.name, dataset=benchmark.name, value=int(rows.sum()))
+
+
+def ignores_the_photo(gains: Gains, model: ModelCard) -> Answer | None:
+    """A plain "no" for a model whose scores do not move with the photo, and else None."""
+    unmoved = gains.run.results.one(_UNMOVED, model=model.name, dataset=gains.benchmark.name)
+    additive = gains.gain(model.name, model.name, ADDITIVE)
+    if unmoved is None or (additive and additive.value):
+        return None
+    return Answer(
+        NO,
+        f"Its scores do not move with the photo: with other photos, all {unmoved.value:,.0f} keep "
+        "their order",
+    )
 
 
 def reliance(gains: Gains, model: ModelCard) -> Row | None:
     """The difference that shows whether a model uses the photo."""
-    return gains.gain(
-        model.name, model.name, ADDITIVE if gains.benchmark.is_paired else SHUFFLED_IMAGE
-    )
+    if gains.benchmark.is_paired:
+        return _merging(gains, model)
+    return gains.gain(model.name, model.name, SHUFFLED_IMAGE)
+
+
+def _merging(gains: Gains, model: ModelCard) -> Row | None:
+    """The gain over the additive projection. In an audit, a yes must hold over shuffled photos."""
+    additive, shuffled = (gains.gain(model.name, model.name, c) for c in (ADDITIVE, SHUFFLED_IMAGE))
+    if gains.run.is_study or not (additive and shuffled):
+        return additive
+    is_unconfirmed = judge(additive, gains.margins) == YES != judge(shuffled, gains.margins)
+    return shuffled if is_unconfirmed else additive
 
 
 def _relies(gains: Gains, model: ModelCard) -> Answer:
-    answer = gains.against(reliance(gains, model))
+    answer = ignores_the_photo(gains, model) or gains.against(reliance(gains, model))
     return answer._replace(same_as=MERGES.name) if gains.benchmark.is_paired else answer
 
 
 def _merges(gains: Gains, model: ModelCard) -> Answer:
-    return gains.against(gains.gain(model.name, model.name, ADDITIVE))
+    return ignores_the_photo(gains, model) or gains.against(_merging(gains, model))
 
 
 def _judge(run: RunResults) -> Iterator[Verdict]:
@@ -60,8 +103,8 @@ def _judge(run: RunResults) -> Iterator[Verdict]:
         rule += " This is about the hub together with its read-out."
     else:
         rule += (
-            " A dot product does so almost by construction, so for a dual encoder this shows no "
-            "deep fusion."
+            " It must also fall when the photos are shuffled. A dot product does both almost by "
+            "construction, so for a dual encoder this shows no deep fusion."
         )
     if any(card.is_paired for card in run.cards.judged_sets):
         rule += (
@@ -90,7 +133,8 @@ def _controls_table(run: RunResults) -> Table:
 
 ANALYSIS = Analysis(
     "merging",
-    labels=DIFFERENCES,
+    version=2,
+    labels=DIFFERENCES | Labels((_UNMOVED,)),
     measure=_measure,
     judge=_judge,
     show=lambda run: [_controls_table(run)],

@@ -58,6 +58,14 @@ class LocalWeights:
                 "since its outputs on a cached prefix are not those of a plain pass."
             )
 
+    @property
+    def can_say_yes_and_no(self) -> bool:
+        """Whether each of the two words is a single token."""
+        try:
+            return bool(self._yes_and_no_ids)
+        except InputError:
+            return False
+
     def probe(self, sample: Sample) -> None:
         """Sets `trial`, unless a sample with a photo has set it."""
         if self._is_tried:

@@ -40,6 +40,7 @@ class Generative(PairScorer):
             description=f"a generative model, {how}",
             threshold=0 if is_asked else None,
             answers_questions=True,
+            takes_descriptions=is_asked,
             prompts=len(scorer.builder.prompts),
             has_blind_self=not is_asked,
             processor_settings=(),
@@ -73,6 +74,7 @@ class LocalGenerative(Generative):
         self.info = replace(
             self.info,
             offers="scores" if self._layer_scorer.depth(pairs) == Depth.NONE else "layers",
+            takes_descriptions=weights.can_say_yes_and_no,
             has_blind_self=self.info.has_blind_self and weights.trial.reads_text_alone,
         )
         self.close()
