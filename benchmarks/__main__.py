@@ -15,6 +15,7 @@ from benchmarks import (
     grade_worlds,
     growth,
     intervals,
+    loss_worlds,
     measures,
     study,
     training,
@@ -40,12 +41,10 @@ BENCHMARKS = {
     "intervals": intervals.coverage,
     "calibration": calibration.error_rates,
     "inside-calibration": calibration.inside_error_rates,
-<<<<<<< ours
     "grade-calibration": grade_worlds.error_rates,
     "control-calibration": grade_worlds.control_error_rates,
-=======
     "belief-calibration": belief_worlds.error_rates,
->>>>>>> theirs
+    "loss-calibration": loss_worlds.error_rates,
 }
 
 if __name__ == "__main__":

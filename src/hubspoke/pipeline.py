@@ -38,11 +38,10 @@ if TYPE_CHECKING:
 
 # Raise it with a change that moves the rows of many analyses, such as one to the intervals.
 _VERSION = 9
-<<<<<<< ours
-_FIRST_VERDICTS = "skill", "relies", "benefits", "merges", "layers", "transfers", "modality"
-=======
-_FIRST_VERDICTS = "relies", "benefits", "merges", "layers", "transfers", "conflict", "modality"
->>>>>>> theirs
+_FIRST_VERDICTS = (
+    *("skill", "lost_in", "relies", "benefits", "merges", "layers"),
+    *("transfers", "conflict", "modality"),
+)
 
 
 @dataclass(frozen=True)

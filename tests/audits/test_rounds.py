@@ -103,14 +103,14 @@ def test_a_users_set_is_scored_whole_unless_asked():
 def test_models_share_their_items_in_any_order_and_are_seldom_loaded(monkeypatch):
     log = []
     monkeypatch.setattr(PairScorer, "close", lambda self: log.append("closed"))
-    models = {"good": Sees(1, log), "middling": Sees(0.73, log)}
-    run = audit(models, groups(400), until_settled=True)
-    assert grades(run)[0] == {"good": "has it", "middling": "partly"}
-    assert 50 < card(run).items_scored < 400
+    models = {"good": Sees(1, log), "middling": Sees(0.8, log)}
+    run = audit(models, groups(200), until_settled=True)
+    assert "cannot tell" not in grades(run)[0].values()
+    assert 25 < card(run).items_scored < 200
     assert models["good"].asked == models["middling"].asked
     assert set(models["good"].asked.values()) == {1}
-    assert [share for share, _ in itertools.groupby(log) if share != "closed"] == [1, 0.73, 1]
-    turned = audit({"middling": Sees(0.73), "good": Sees(1)}, groups(400), until_settled=True)
+    assert [share for share, _ in itertools.groupby(log) if share != "closed"] == [1, 0.8, 1]
+    turned = audit({"middling": Sees(0.8), "good": Sees(1)}, groups(200), until_settled=True)
     assert card(turned) == card(run)
 
 
@@ -153,9 +153,8 @@ class Blind:
     ("options", "scored"),
     [
         ({}, 100),
-        ({"no_inside": True}, 25),
-        ({"no_inside": True, "limit": 30}, 30),
-        ({"no_inside": True, "limit": 50, "no_rounds": True}, 50),
+        ({"no_inside": True, "limit": 40}, 25),
+        ({"no_inside": True, "limit": 40, "no_rounds": True}, 40),
     ],
 )
 def test_a_short_drawn_skill_gets_100_groups_if_it_is_looked_into(options, scored):

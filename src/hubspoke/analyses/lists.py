@@ -10,6 +10,7 @@ from hubspoke.analyses.audit import (
     between_models,
     conflict,
     grounding,
+    lost_in,
     merge_layers,
     published_metrics,
     skill,
@@ -50,16 +51,14 @@ STUDY: Sections = {
 }
 AUDIT: Sections = {
     "Data": (datasets.ANALYSIS,),
-<<<<<<< HEAD
     "Scores": (
+        skill.ANALYSIS,
+        lost_in.ANALYSIS,
         published_metrics.ANALYSIS,
         scores.ANALYSIS,
         answer_bias.ANALYSIS,
         yes_no_mass.ANALYSIS,
     ),
-=======
-    "Scores": (skill.ANALYSIS, published_metrics.ANALYSIS, scores.ANALYSIS, yes_no_mass.ANALYSIS),
->>>>>>> 6810425 (wip)
     "Inside": (
         merge_layers.ANALYSIS,
         baseline.ANALYSIS,

@@ -19,7 +19,7 @@ from hubspoke.queries.hidden_states import HiddenStates
 from hubspoke.queries.query import Answer, Output, Query
 
 _MOST_IN_A_SHARD, _FEWEST_IN_A_SHARD = 2048, 64
-_SCORING, _READING_LAYERS = "Scoring pairs", "Looking inside"
+SCORING, _READING_LAYERS = "Scoring pairs", "Looking inside"
 
 
 class Pair(NamedTuple):
@@ -97,7 +97,10 @@ class PairScorer(Model):
         )
 
     def inputs(self, items: Items, queries: Iterable[Query]) -> Sequence[Work[Pair]]:
-        """The pairs to encode. All queries for scores are joined, so a photo is encoded once."""
+        """The pairs to encode. All queries for scores are joined, so a photo is encoded once.
+
+        Those that are looked into come first, so that a model need keep only its first photos.
+        """
         work, scored = [], []
         for query in queries:
             if query.output != "layers":
@@ -107,16 +110,13 @@ class PairScorer(Model):
                 pairs, _ = distinct_pairs(items, query.photos, query.texts, query.others)
                 work.append(Work(self._layers, pairs, _READING_LAYERS))
         if scored:
-            work.insert(
-                0, Work(self._scores, distinct_pairs(items, *np.hstack(scored))[0], _SCORING)
-            )
+            work.append(Work(self._scores, distinct_pairs(items, *np.hstack(scored))[0], SCORING))
         return work
 
     def compute(self, items: Items, query: Query) -> Answer:
         pairs, places = distinct_pairs(items, query.photos, query.texts, query.others)
         if query.output != "layers":
-            rows = self._scores.vectors(pairs, description=_SCORING)
-            return self._answer(query.output, rows, places)
+            return self._answer(query.output, self._score_rows(pairs), places)
         if not self._layers:
             return {}
         packed = self._layers.vectors(pairs, description=_READING_LAYERS)
@@ -125,6 +125,9 @@ class PairScorer(Model):
     def close(self) -> None:
         for store in filter(None, (self._layers, self._scores)):
             store.release()
+
+    def _score_rows(self, pairs: Mapping[str, Pair]) -> NDArray[np.float32]:
+        return self._scores.vectors(pairs, description=SCORING)
 
     def _answer(self, output: Output, rows: NDArray[np.float32], places: Integers) -> Answer:
         """One output. `rows` has a row for each distinct pair, and `places` each pairing's row."""

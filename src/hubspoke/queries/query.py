@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hubspoke.measures.spaces import Integers
 
-Output = Literal["score", "yes_or_no", "vectors", "untrained", "layers"]
+Output = Literal["score", "yes_or_no", "vectors", "untrained", "layers", "stages"]
 Answer = dict[str, NDArray[Any]]
 """A model's arrays for one query. It is empty if the model does not have that output.
 
@@ -18,6 +18,9 @@ Answer = dict[str, NDArray[Any]]
 - `vectors` gives `joint`, or `vision` and `language` of unit length, each (pairings, dims).
 - `untrained` gives a dual encoder's `vectors` with freshly initialised weights.
 - `layers` gives the fields of `HiddenStates`.
+- `stages` gives what a generative model has at each step of a pairing in a two-by-two group:
+  `language_model`, (pairings, a few layers, dims), and for a drawn scene `photo_tower` and
+  `connector`, (pairings, the photo's left and right, dims).
 """
 
 

@@ -14,12 +14,9 @@ from hubspoke.measures.interventions import (
     one_of_each,
     rows_of_other_photos,
 )
-<<<<<<< ours
+from hubspoke.measures.projection import additive_pairings, additive_projection
 from hubspoke.measures.shapes.foils import Labelled
 from hubspoke.measures.shapes.grid import Grid
-=======
-from hubspoke.measures.projection import additive_pairings, additive_projection
->>>>>>> theirs
 from hubspoke.measures.shapes.shape import Shape
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.runs.cards import Budget

@@ -53,7 +53,6 @@ def read_outputs(plan: ScoringPlan) -> Outputs:
     return Outputs(predictions, answers, explanations)
 
 
-<<<<<<< ours
 def read_predictions(plan: ScoringPlan) -> Predictions:
     """The predictions alone, of a plan with one step for each model. It closes no model."""
     return {
@@ -63,14 +62,9 @@ def read_predictions(plan: ScoringPlan) -> Predictions:
     }
 
 
-def _answer(step: Step, query: Query) -> Answer:
-    answer = step.model.compute(step.items, step.as_asked(query))
-    step.model.close()
-=======
 def _answer(model: Model, items: Items, query: Query) -> Answer:
     answer = model.compute(items, query)
     model.close()
->>>>>>> theirs
     return answer
 
 

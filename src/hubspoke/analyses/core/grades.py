@@ -29,6 +29,8 @@ BANDS = {LACKS_IT: (-math.inf, 0.65), PARTLY: (0.55, 0.9), HAS_IT: (0.8, math.in
 _PARTLY_FROM, _HAS_IT_FROM = 0.6, 0.85
 # A hint of a shortcut is enough to discount it: doing so in vain costs little.
 _HINT_ALPHA = 0.2
+# A fitted rule falls below chance on a balanced set, which is no shortcut. This one is fixed.
+_WORKS_REVERSED = "shorter_caption"
 
 
 def grade(value: float, bounds: Interval | None) -> str:
@@ -105,7 +107,8 @@ def skill_score(outputs: ModelOutputs, model: str, dataset: str) -> SkillScore:
     if control := _guessing_control(shape):
         for card in outputs.cards.with_role("blind_rule"):
             rule = PredictionKey(card.name, dataset)
-            if _side_of_chance(outputs.scores(rule)[shape.main_metric]):
+            side = _side_of_chance(outputs.scores(rule)[shape.main_metric])
+            if side > 0 or (side < 0 and card.name == _WORKS_REVERSED):
                 logits = outputs.predictions[key], outputs.predictions[rule][0]
                 discounted[card.name] = balanced_against(shape, *logits)
         if (guessing := key._replace(condition=control)) in outputs.predictions:

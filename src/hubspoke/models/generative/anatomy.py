@@ -3,7 +3,10 @@
 import re
 from typing import Any
 
-from torch import nn
+import torch
+from torch import Tensor, nn
+
+from hubspoke.models.hooks import hidden_of
 
 _CONNECTOR = re.compile(
     r"(^|\.)(connector|merger|embed_vision|\w*projectors?|deepstack_merger_list|merger_list"
@@ -46,3 +49,17 @@ def tower_before(model: Any, connectors: list[nn.Module]) -> nn.Module | None:
     """The vision tower, unless a connector is inside it, as in Qwen-VL."""
     tower: nn.Module = model.get_encoder(modality="image")
     return None if set(connectors) & set(tower.modules()) or not connectors else tower
+
+
+def patches_of(features: Any) -> Tensor:
+    """(tokens, dims) of a photo's features, which may be a list with a tensor for each tile."""
+    tiles = features if isinstance(features, list | tuple) else [features]
+    return torch.cat([tile.reshape(-1, tile.shape[-1]) for tile in tiles]).float()
+
+
+def states_in(output: Any, model: Any) -> Tensor:
+    """(rows, tokens, dims) of a layer's output. Its streams, if it has several, are joined."""
+    hidden: Tensor = hidden_of(output)
+    if model.config.model_type == "gemma3n":  # Its streams come before its rows.
+        hidden = hidden.movedim(0, 2)
+    return hidden.flatten(2)

@@ -4,7 +4,7 @@ import copy
 import enum
 import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,16 +15,16 @@ from torch import Tensor
 from hubspoke import devices
 from hubspoke.data.images.photo import Photo, Pixels
 from hubspoke.errors import InputError
-from hubspoke.models.generative.anatomy import connectors_of, layers_of, tower_before
+from hubspoke.models.generative.anatomy import connectors_of, layers_of, patches_of, states_in
 from hubspoke.models.generative.backend import Turn
 from hubspoke.models.generative.dialogue import Tokens
 from hubspoke.models.generative.local_weights import LocalWeights
 from hubspoke.models.generative.passes import Sharing
 from hubspoke.models.generative.scorer import GenerativeScorer
 from hubspoke.models.generative.trial import agree
-from hubspoke.models.hooks import RandomWeights, hidden_of, recording
+from hubspoke.models.hooks import RandomWeights, recording
 from hubspoke.models.pair_scorer import Pair
-from hubspoke.models.widening import in_float32, replaced_forward
+from hubspoke.models.widening import in_float32
 from hubspoke.queries.hidden_states import HiddenStates, Vectors, swap_steps
 
 _PHOTO, _OTHER, _BASELINE = range(3)
@@ -79,7 +79,7 @@ class LayerScorer:
         if (depth := self.depth(groups[0])) == Depth.NONE:
             raise InputError(f"{self._weights.source.name} hides its layers. Pass --no-inside.")
         self._reader = self._reader or _Reader(self._scorer, depth)
-        with self._weights.passes.out_of_memory_explained():
+        with self._weights.passes.out_of_memory_explained(), self._weights.shortcuts():
             return np.vstack([row.packed() for pairs in groups for row in self._reader.read(pairs)])
 
     def release(self) -> None:
@@ -112,9 +112,8 @@ class _Reader:
         self._end = self._passes.dialogue.end_of_photo if depth == Depth.SWAPS else None
         self._layers, self._connectors = layers_of(model), connectors_of(model)
         self._random_connectors = RandomWeights(self._connectors)
-        tower = tower_before(model, self._connectors)
-        self._towers = [] if tower is None else [tower]
         self._last: dict[str, _Prefix] = {}
+        self._without_photo: dict[Turn, Tensor] = {}
 
     def read(self, pairs: list[Pair]) -> Iterator[HiddenStates]:
         """The states of pairs that share a photo, and also share the other photo or have none."""
@@ -152,14 +151,10 @@ class _Reader:
         def run() -> dict[str, Any]:
             return self._passes.start(inputs, range(-1, 0))[1]
 
-        # A copy, since a model may write its connector's output into that of its tower.
-        with (
-            recording(self._towers, lambda _, output: copy.deepcopy(output)) as seen,
-            self._seeing() as vision,
-        ):
+        with self._seeing() as vision:
             cache = baseline_cache = run()
         if has_baseline and self._connectors:
-            with self._random_connectors.in_place(), _replaying(self._towers, seen):
+            with self._random_connectors.in_place():
                 baseline_cache = run()
         return _Prefix(
             layout, cache, baseline_cache, self._passes.offsets, next(iter(vision), None)
@@ -218,27 +213,18 @@ class _Reader:
         return torch.stack(states).float()
 
     def _language(self, turn: Turn) -> Tensor | None:
-        return self._plain(None, turn)[-1] if self._weights.trial.reads_text_alone else None
+        if self._weights.trial.reads_text_alone and turn not in self._without_photo:
+            self._without_photo[turn] = self._plain(None, turn)[-1].clone()
+        return self._without_photo.get(turn)
 
     def _hidden(self, output: Any) -> Tensor:
-        """(rows, tokens, dims). A layer's parallel streams, if it has several, are joined."""
-        hidden: Tensor = hidden_of(output)
-        if self._weights.source.kind == "gemma3n":  # Its streams come before its rows.
-            hidden = hidden.movedim(0, 2)
-        return hidden.flatten(2)
+        return states_in(output, self._passes.model)
 
     @contextmanager
     def _seeing(self) -> Iterator[list[Tensor]]:
         """Records the mean of what the vision tower hands to the main connector."""
-        with recording(self._connectors[:1], lambda given, _: _mean_patch(given)) as seen:
+        with recording(self._connectors[:1], lambda given, _: patches_of(given[0]).mean(0)) as seen:
             yield seen
-
-
-def _mean_patch(given: Sequence[Any]) -> Tensor:
-    """(dims,) of a connector's first input, which may be a list with a tensor for each tile."""
-    first = given[0] if isinstance(given[0], list | tuple) else given[:1]
-    patches = torch.cat([tile.reshape(-1, tile.shape[-1]) for tile in first])
-    return patches.float().mean(dim=0)
 
 
 def _mixed(caches: list[dict[str, Any]], choices: list[list[int]]) -> dict[str, Any]:
@@ -249,16 +235,6 @@ def _mixed(caches: list[dict[str, Any]], choices: list[list[int]]) -> dict[str, 
         layer.keys = torch.cat([source.keys for source in sources])
         layer.values = torch.cat([source.values for source in sources])
     return {name: mixed}
-
-
-@contextmanager
-def _replaying(towers: Sequence[Any], outputs: Sequence[object]) -> Iterator[None]:
-    """The vision tower, if one is listed, gives these outputs again and does no work."""
-    given = iter(outputs)
-    with ExitStack() as stack:
-        for tower in towers:
-            stack.enter_context(replaced_forward(tower, lambda *_, **__: next(given)))
-        yield
 
 
 def _one(*fields: Tensor | None) -> HiddenStates:

@@ -1,6 +1,7 @@
 """The back end that runs a generative model's weights in this process."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -13,11 +14,14 @@ from hubspoke.cache.stages import cached_arrays
 from hubspoke.data.images.photo import Photo
 from hubspoke.errors import InputError
 from hubspoke.files import digest
+from hubspoke.models.generative.anatomy import connectors_of, tower_before
 from hubspoke.models.generative.backend import PromptFormat, Reading, Sample, Turn
 from hubspoke.models.generative.dialogue import PASS_AN_OBJECT, Tokens
+from hubspoke.models.generative.kept_photos import KeptPhotos
 from hubspoke.models.generative.passes import Passes, Sharing
 from hubspoke.models.generative.processing import known_settings, tiling_advice, tried_dialogue
 from hubspoke.models.generative.trial import Trial, try_model
+from hubspoke.models.products import faster_products
 from hubspoke.progress import note
 from hubspoke.spokes.ready_made import LoadedModel, ReadyMade
 
@@ -80,13 +84,21 @@ class LocalWeights:
         self._is_tried = photo is not None
 
     def read(self, photo: Photo | None, turns: Sequence[Turn]) -> list[Reading]:
-        read = self.passes.read(_opened(photo), turns, self.trial.sharing)
-        readings = {turn: self.reading(turn, tokens, log_p) for turn, tokens, log_p in read}
+        with self.shortcuts():
+            read = self.passes.read(_opened(photo), turns, self.trial.sharing)
+            readings = {turn: self.reading(turn, tokens, log_p) for turn, tokens, log_p in read}
         return [readings[turn] for turn in turns]
+
+    @contextmanager
+    def shortcuts(self) -> Iterator[None]:
+        """Until the block ends, passes reuse the vision tower's outputs, and multiply faster."""
+        with self._kept_photos.in_use(), faster_products(self.passes.model):
+            yield
 
     def release(self) -> None:
         """Frees the weights until they are next used."""
-        vars(self).pop("passes", None)
+        for name in ("passes", "_kept_photos"):
+            vars(self).pop(name, None)
         self.source.release()
 
     def reading(self, turn: Turn, tokens: Tokens, log_p: Tensor) -> Reading:
@@ -111,6 +123,10 @@ class LocalWeights:
         if not isinstance(self.source, LoadedModel):
             model.to(devices.current())
         return Passes(self.source.name, model, self._dialogue)
+
+    @cached_property
+    def _kept_photos(self) -> KeptPhotos:
+        return KeptPhotos(tower_before(self.passes.model, connectors_of(self.passes.model)))
 
     @cached_property
     def _yes_and_no_ids(self) -> list[list[int]]:

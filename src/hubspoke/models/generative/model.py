@@ -1,5 +1,6 @@
 """A generative model as a scorer of pairings."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -7,16 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hubspoke.cache.spoke import Spoke
-from hubspoke.cache.store import FeatureStore, MemoryStore
+from hubspoke.cache.store import FeatureStore, MemoryStore, Work
 from hubspoke.data.benchmark import Items
 from hubspoke.measures.spaces import Integers
 from hubspoke.models.generative.layers import Depth, LayerScorer
 from hubspoke.models.generative.local_weights import LocalWeights
 from hubspoke.models.generative.scorer import GenerativeScorer
+from hubspoke.models.generative.stages import StageScorer
 from hubspoke.models.model import ModelInfo
-from hubspoke.models.pair_scorer import Pair, PairScorer, by_photo, distinct_pairs
+from hubspoke.models.pair_scorer import SCORING, Pair, PairScorer, by_photo, distinct_pairs
 from hubspoke.models.prompt_settings import YES_NO, PromptSettings
-from hubspoke.queries.query import Answer, Output
+from hubspoke.queries.query import Answer, Output, Query
 from hubspoke.spokes.ready_made import LoadedModel, ReadyMade
 
 
@@ -62,9 +64,44 @@ class LocalGenerative(Generative):
         self._layer_scorer = LayerScorer(self._scorer)
         is_cached = not isinstance(source, LoadedModel)
         super().__init__(self._scorer, self._layer_scorer, is_cached=is_cached)
+        self._stage_scorer = StageScorer(self._scorer)
+        store = FeatureStore if is_cached else MemoryStore
+        self._stages = store(self._stage_scorer, split=by_photo)
         self.info = replace(
             self.info, processor_settings=weights.known_settings, advice=weights.advice
         )
+
+    def inputs(self, items: Items, queries: Iterable[Query]) -> Sequence[Work[Pair]]:
+        """A pair whose stages are read gets its score in the same pass, and in their store."""
+        listed, staged = list(queries), {}
+        for query in listed:
+            if query.output == "stages":
+                staged.update(distinct_pairs(items, query.photos, query.texts)[0])
+        works = []
+        for work in super().inputs(items, listed):
+            if work.store is self._scores:
+                by_photo_in_turn = {name: p for name, p in work.inputs.items() if name in staged}
+                works.append(replace(work, store=self._stages, inputs=by_photo_in_turn))
+                rest = {name: pair for name, pair in work.inputs.items() if name not in staged}
+                work = replace(work, inputs=self._stages.lacking(rest))
+            works.append(work)
+        return works
+
+    def compute(self, items: Items, query: Query) -> Answer:
+        if query.output != "stages":
+            return super().compute(items, query)
+        pairs, places = distinct_pairs(items, query.photos, query.texts)
+        return self._stage_scorer.unpacked(self._stages.vectors(pairs, description=SCORING)[places])
+
+    def _score_rows(self, pairs: Mapping[str, Pair]) -> NDArray[np.float32]:
+        rest, width = self._stages.lacking(pairs), self._stage_scorer.score_width
+        is_staged = np.array([name not in rest for name in pairs])
+        rows = np.empty((len(pairs), width), np.float32)
+        if staged := {name: pair for name, pair in pairs.items() if name not in rest}:
+            rows[is_staged] = self._stages.vectors(staged, description=SCORING)[:, :width]
+        if rest:
+            rows[~is_staged] = super()._score_rows(rest)
+        return rows
 
     def check(self, items: Items) -> None:
         pairs, weights = _first_and_longest(items), self._scorer.backend

@@ -5,16 +5,17 @@ import enum
 import inspect
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 
 from hubspoke.errors import InputError
 from hubspoke.hubs.hub import seeded
+from hubspoke.models.generative.anatomy import states_in
 from hubspoke.models.generative.backend import Turn
 from hubspoke.models.generative.dialogue import (
     PASS_AN_OBJECT,
@@ -23,6 +24,7 @@ from hubspoke.models.generative.dialogue import (
     reason_of,
     shared_length,
 )
+from hubspoke.models.hooks import recording
 from hubspoke.models.widening import is_half, unrounded
 from hubspoke.progress import note
 from hubspoke.spokes.engine import batch_size, like_weights
@@ -34,6 +36,8 @@ _CACHES = "cache", "past_key_values"
 
 Read = tuple[Turn, Tokens, Tensor]
 """A turn, its tokens, and (positions that are read, vocabulary) log-probabilities."""
+Split = Callable[[Tensor], tuple[Tensor, Tensor]]
+"""To (positions, vocabulary) log-probabilities and (positions, layers, dims) states."""
 
 
 class Sharing(enum.IntEnum):
@@ -62,6 +66,7 @@ class Passes:
         self.unshared = 0
         """How often turns that were to share a prefix had none, and took plain passes."""
         self._head = _output_layer(model)
+        self._tapped: Sequence[nn.Module] = ()
         self._for_text, self._longest_shared = _text_reader(model), _longest_unscaled(model)
 
     def read(
@@ -97,6 +102,27 @@ class Passes:
         places = range(tokens.read.start - end, tokens.read.stop - end)
         with self.out_of_memory_explained():
             return self.start(inputs, places)[0]
+
+    @contextmanager
+    def also_reading(self, layers: Sequence[nn.Module]) -> Iterator[Split]:
+        """Until the block ends, these layers' states follow each position's log-probabilities.
+
+        Yields what parts the two again.
+        """
+        widths: list[int] = []
+
+        def split(values: Tensor) -> tuple[Tensor, Tensor]:
+            states = values[:, -widths[-1] * len(layers) :].unflatten(1, (len(layers), -1))
+            return values[:, : -states[0].numel()], states
+
+        self._tapped = layers
+        try:
+            with recording(
+                layers[:1], lambda _, out: states_in(out, self.model).shape[2]
+            ) as widths:
+                yield split
+        finally:
+            self._tapped = ()
 
     @property
     def offsets(self) -> list[Any]:
@@ -233,6 +259,9 @@ class Passes:
 
         # The output layer sees only those places. What the model does to its logits still applies.
         with ExitStack() as stack, seeded("generative"), torch.no_grad():
+            states = stack.enter_context(
+                recording(self._tapped, lambda _, out: states_in(out, self.model)[rows, columns])
+            )
             if head is not None:
                 stack.enter_context(head.register_forward_pre_hook(pick))
                 stack.enter_context(unrounded(head))
@@ -247,7 +276,8 @@ class Passes:
         logits = output.logits[0] if picked else output.logits[rows, columns]
         kept = output.get("language_model_outputs", output)
         cache = {name: value for name, value in kept.items() if name in _CACHES}
-        return logits.float().log_softmax(dim=1), cache
+        log_p = logits.float().log_softmax(dim=1)
+        return torch.cat([log_p, *(each.to(log_p) for each in states)], dim=1), cache
 
 
 def ends_with(inputs: Mapping[str, Any], ids: list[int]) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hubspoke.cache.store import Store
-from hubspoke.models.generative.backend import Backend, Sample
+from hubspoke.models.generative.backend import Backend, Reading, Sample
 from hubspoke.models.generative.prompts import PromptBuilder
 from hubspoke.models.pair_scorer import Pair
 from hubspoke.models.prompt_settings import PromptSettings
@@ -40,9 +40,14 @@ class GenerativeScorer(Generic[AnyBackend]):
             self.backend.probe(self.sample(pairs))
             turns = [turn for pair in pairs for turn in self.builder.turns(pair)]
             readings += self.backend.read(photo, turns)
-        by_prompt = np.array(readings, np.float32).reshape(len(inputs), -1, 2)
-        return by_prompt.transpose(0, 2, 1).reshape(len(inputs), -1)
+        return score_rows(readings, len(inputs))
 
     def release(self) -> None:
         """Frees the weights until they are next used."""
         self.backend.release()
+
+
+def score_rows(readings: Sequence[Reading], pairs: int) -> NDArray[np.float32]:
+    """A row for each pair, from its readings under each prompt in turn."""
+    by_prompt = np.array(readings, np.float32).reshape(pairs, -1, 2)
+    return by_prompt.transpose(0, 2, 1).reshape(pairs, -1)
