@@ -151,17 +151,22 @@ def _with(plant: Callable[..., Planted], **settings: float) -> Callable[[Draw], 
     return functools.partial(plant, **settings)
 
 
+def _generative(place: str, **settings: float) -> World:
+    """It gets the 50 groups at which rounds stop for such a model."""
+    return World(_with(stages, **settings), place, groups=50)
+
+
 WORLDS = {
     "a photo tower without the facts": World(_with(towers, sees=0), "photo tower"),
     "a text tower without them": World(_with(towers, reads=0), "text tower"),
     "neither tower has them": World(_with(towers, sees=0, reads=0), "both towers"),
     "towers with unrelated codes": World(_with(towers, joins=0), "join"),
     "a liking for some captions": World(biased, "bias"),
-    "generative: no facts in the tower": World(_with(stages, reached=0), "photo tower"),
-    "generative: none after the connector": World(_with(stages, reached=1), "connector"),
-    "generative: no match in any layer": World(_with(stages, reached=2), "language model"),
-    "generative: a match that it does not say": World(_with(stages, reached=3), "answer"),
-    "generative: a liking": World(_with(stages, reached=4, liking=30), "answer"),
+    "generative: no facts in the tower": _generative("photo tower", reached=0),
+    "generative: none after the connector": _generative("connector", reached=1),
+    "generative: no match in any layer": _generative("language model", reached=2),
+    "generative: a match that it does not say": _generative("answer", reached=3),
+    "generative: a liking": _generative("answer", reached=4, liking=30),
     "unrelated codes, 50 groups": World(_with(towers, joins=0), "join", False, groups=50),
     "unrelated codes, noisy towers": World(_with(towers, joins=0, noise=2), "join", False),
     "partly related codes": World(_with(towers, joins=0.2), "join", False),

@@ -121,7 +121,10 @@ class _Inputs:
         )
         share_items = bool(self.twin) and any(info.is_costly for info in infos.values())
         is_drawn = settings.foils is None
-        layers = LayerPlan(items, settings.control_items, self.twin, share_items, is_drawn)
+        is_brief = is_drawn and not settings.no_rounds
+        layers = LayerPlan(
+            items, settings.control_items, self.twin, share_items, is_drawn, is_brief
+        )
         files = [
             f for f in (settings.trained_on, settings.boxes) if isinstance(f, str | os.PathLike)
         ]

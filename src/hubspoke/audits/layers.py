@@ -19,6 +19,8 @@ from hubspoke.scoring.occlusion import Subject
 
 # One map is made for this many photos, so that its 44 passes add little to the audit.
 _PHOTOS_FOR_A_MAP, _MOST_MAPS = 700, 3
+# A skill that most models have, and one that many lack. Each set takes as long as 30 photos do.
+_FEW_DRAWN_SETS = "drawn/object", "drawn/binding"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class LayerPlan:
     """Whether every model gets a costly one's sample: those with one baseline must share items."""
     is_drawn: bool = False
     """Whether the sets are the drawn ones, for which no object can have stored its scores."""
+    is_brief: bool = False
+    """Whether this is the default audit, in which a generative model is asked little."""
 
     def settings(self, name: str, model: ModelInfo) -> LayerSettings:
         return LayerSettings(
@@ -42,7 +46,11 @@ class LayerPlan:
             twin=None if name == self.twin else self.twin,
             untrained_photos=self._untrained_photos if model.has_untrained_self else 0,
             conflict=self._placement(model),
+            sets=_FEW_DRAWN_SETS if self._is_brief_for(model) else None,
         )
+
+    def _is_brief_for(self, model: ModelInfo) -> bool:
+        return self.is_brief and model.answers_questions and not self.twin
 
     @property
     def _untrained_photos(self) -> int:
@@ -57,7 +65,7 @@ class LayerPlan:
 
     def subjects(self, model: ModelInfo) -> Iterator[Subject]:
         """Yields a few true captions at random, to be explained by maps."""
-        if not (model.gets_maps and model.takes_new_inputs):
+        if self._is_brief_for(model) or not (model.gets_maps and model.takes_new_inputs):
             return
         count = 1 if model.is_costly else len(self.items.photos) // _PHOTOS_FOR_A_MAP
         sets, rng = self.items.judged, np.random.default_rng(stream("maps"))

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hubspoke import pipeline
+from hubspoke.analyses.audit import lost_in
+from hubspoke.analyses.audit.loss_rule import fewest_groups
 from hubspoke.analyses.core.decision_rule import CANNOT_TELL
 from hubspoke.analyses.core.grades import SHORT, grade_needs, skill_score
 from hubspoke.audits.settings import AuditSettings
@@ -26,7 +28,6 @@ if TYPE_CHECKING:
     from hubspoke.scoring.ray_pool import RayPool
 
 FIRST_LOOK = 25
-_GROUPS_TO_FIND_A_LOSS = 100
 # A look at nearly the whole set would save little, and would take a share of the 5%.
 _LARGEST_PART = 2 / 3
 
@@ -192,19 +193,22 @@ class Rounds:
         }
 
     def _plan(self, items: Items, models: Collection[str]) -> tuple[pipeline.Job, ScoringPlan]:
-        """What these models' grades need on some items, with the blind rules."""
-        job = self._job_of(items)
+        """What these models' grades need on some items, with the blind rules.
+
+        What tells where a skill is lost is recorded in the same passes, so it is asked for too.
+        """
+        job, needs = self._job_of(items), [grade_needs, lost_in.ANALYSIS.needs]
         entries = [
             replace(entry, subjects=())
             for entry in job.models
             if entry.card.name in models or entry.card.role == "blind_rule"
         ]
-        return replace(job, models=entries), make_plan(items, entries, [grade_needs])
+        return replace(job, models=entries), make_plan(items, entries, needs)
 
 
 def _may_stop(grade: str, card: ModelCard, progress: _Progress) -> bool:
     """Finding where a skill is lost takes more groups than grading it does."""
     is_looked_into = card.looking is not None and card.looking.offers != "scores"
     if grade in SHORT and is_looked_into and isinstance(progress.whole.shape, Grid):
-        return progress.sizes[progress.look] >= _GROUPS_TO_FIND_A_LOSS
+        return progress.sizes[progress.look] >= fewest_groups(is_generative=card.answers_questions)
     return grade != CANNOT_TELL

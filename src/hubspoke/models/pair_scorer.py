@@ -36,6 +36,15 @@ class Pair(NamedTuple):
         return self.photo
 
 
+class TowerUse(NamedTuple):
+    """What a model that keeps its vision tower's outputs has spent on that tower so far."""
+
+    runs: int = 0
+    seconds: float = 0
+    room: int = 0
+    """How many photos' outputs it keeps."""
+
+
 def by_photo(pairs: Mapping[str, Pair]) -> Iterator[list[str]]:
     """A shard for each photo, so that it is encoded once and a kill loses no other."""
     for _, names in itertools.groupby(pairs, key=lambda name: pairs[name].photo):

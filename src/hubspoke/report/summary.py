@@ -35,7 +35,6 @@ _OPEN_QUESTIONS = {
 OPEN = CANNOT_TELL, DID_NOT_TRAIN, NOT_MEASURED
 _VARIES, _TOWERS, _ALWAYS = "varies", "towers", "in every case"
 _MOST_NAMED = 3
-_IN_CONFLICT = "where photo and text disagree"
 _BELIEFS = {"photo": "believes the photo", "text": "believes the text", "mixed": "believes either"}
 # What each answer says of one hub or model, and of several.
 _PREDICATES = {
@@ -59,15 +58,11 @@ _PREDICATES = {
         "language": ("leans", "lean", " more on the text than on the photo"),
         "neither": ("favours", "favour", " neither photo nor text"),
         _TOWERS: ("has", "have", " two towers, of which neither shapes the other"),
-        "photo": ("believes", "believe", " the photo over a word written on it"),
-        "text": ("believes", "believe", " a word written on the photo over the photo"),
-        "mixed": ("believes", "believe", " now the photo, and now a word written on it"),
-        "distracted": ("gets", "get", " confused by any word written on the photo"),
         "depends on scale": ("leans", "lean", " as the scale of the vectors dictates"),
         "the measures disagree": ("leans", "lean", " one way in one measure, and back in another"),
-        "believes the photo": ("follows", "follow", f" the photo {_IN_CONFLICT}"),
-        "believes the text": ("follows", "follow", f" the text {_IN_CONFLICT}"),
-        "believes either": ("follows", "follow", f" now one and now the other {_IN_CONFLICT}"),
+        "believes the photo": ("believes", "believe", " the photo over a word written on it"),
+        "believes the text": ("believes", "believe", " a word written on the photo over the photo"),
+        "believes either": ("believes", "believe", " now the photo, and now a word written on it"),
         "distracted": ("is", "are", " upset by any writing on the photo, true or false"),
         _VARIES: ("gives", "give", " different answers after different training"),
     },
@@ -158,17 +153,10 @@ class Summary:
 
     def _findings(self, question: str) -> list[Finding]:
         findings = self.verdicts[question].findings if question in self.verdicts else []
-        return list(map(self._or_belief, findings)) if question == "modality" else findings
-
-    def _or_belief(self, modality: Finding) -> Finding:
-        """Puts the input that a dual encoder believes in place of "neither", which holds of all."""
-        conflict = self.profile and self.profile.conflict(modality.model)
-        if not conflict or conflict.answer == NOT_MEASURED:
-            return modality
-        if modality.answer in ("vision", "language") or not self._is_dual_encoder(modality.model):
-            return modality
-        answer = _BELIEFS.get(conflict.answer, conflict.answer)
-        return conflict.model_copy(update={"answer": answer})
+        if question != "modality":
+            return findings
+        # A dual encoder's answer is the input that it believes, which a bare "text" would not say.
+        return [f.model_copy(update={"answer": _BELIEFS.get(f.answer, f.answer)}) for f in findings]
 
     def _cell(self, question: str, subject: str) -> list[tuple[str, str]]:
         answers = self._answers(question, subject)

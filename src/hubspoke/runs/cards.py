@@ -41,6 +41,8 @@ class LayerSettings(BaseModel, frozen=True):
     """The most photos that a dual encoder's untrained self gets, or 0 if none can be built."""
     conflict: Placement | None = None
     """Where the conflict test puts its word, or None if the model is not given that test."""
+    sets: tuple[str, ...] | None = None
+    """The only sets on which its layers are read, or None for all."""
 
 
 class Budget(BaseModel, frozen=True):

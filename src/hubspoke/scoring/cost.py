@@ -1,12 +1,12 @@
 """How much work a model has left, and how long it will take on this machine."""
 
 import time
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hubspoke.models.pair_scorer import Pair, by_photo
+from hubspoke.models.pair_scorer import Pair, TowerUse, by_photo
 from hubspoke.progress import format_duration
 from hubspoke.scoring.work import Pending, Round
 
@@ -20,6 +20,8 @@ class Pace(NamedTuple):
     loading: float
     each_part: float
     each_input: float
+    tower: TowerUse = TowerUse()
+    """The time in a vision tower whose outputs are kept. The other three leave it out."""
 
 
 Paces = dict[object, Pace]
@@ -93,7 +95,8 @@ def _passes(pending: Pending) -> dict[str, int]:
 
 
 def _seconds(work: Sequence[Pending], paces: Paces, *, is_dry: bool) -> float:
-    seconds, loading = 0.0, {}
+    seconds, used = 0.0, {}
+    photos = [photo for pending in work for photo in _photos_in_turn(pending)]
     for pending in work:
         first, count = next(iter(pending.inputs.values()), None), len(pending.inputs)
         if isinstance(first, Pair) and first.photo:
@@ -104,29 +107,65 @@ def _seconds(work: Sequence[Pending], paces: Paces, *, is_dry: bool) -> float:
             continue
         kind = pending.store, bool(getattr(first, "other", None))
         if kind not in paces:
-            paces[kind] = timed(_Timer(pending, is_kept=not is_dry), parts)
-        loading[kind] = paces[kind].loading
+            timer = _Timer(pending, is_kept=not is_dry)
+            paces[kind] = timed(timer, parts)._replace(tower=timer.tower)
+        used[kind] = paces[kind]
         seconds += paces[kind].each_part * len(parts) + paces[kind].each_input * count
-    return seconds + sum(loading.values())
+    towers = [pace.tower for pace in used.values() if pace.tower.runs]
+    if towers:
+        each = sum(tower.seconds for tower in towers) / sum(tower.runs for tower in towers)
+        seconds += each * _tower_runs(photos, room=towers[0].room)
+    return seconds + sum(pace.loading for pace in used.values())
+
+
+def _photos_in_turn(pending: Pending) -> Iterator[str]:
+    for shard in pending.shards():
+        for pair in shard.values():
+            if isinstance(pair, Pair):
+                yield from (photo.digest for photo in (pair.photo, pair.other) if photo)
+
+
+def _tower_runs(photos: Iterable[str], *, room: int) -> int:
+    """How often a vision tower runs, if it keeps the first `room` photos and the last two."""
+    kept: set[str] = set()
+    latest: deque[str] = deque(maxlen=2)
+    runs = 0
+    for photo in photos:
+        if photo not in kept and photo not in latest:
+            runs += 1
+            if len(kept) < room:
+                kept.add(photo)
+            else:
+                latest.append(photo)
+    return runs
 
 
 def _by_photo(pending: Pending) -> list[list[str]]:
     return [names for shard in pending.shards() for names in by_photo(shard)]
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Timer:
+    """Times some inputs, apart from what they spend in a vision tower whose outputs are kept."""
+
     pending: Pending
     is_kept: bool
+    tower: TowerUse = field(default_factory=TowerUse)
 
     def __call__(self, names: list[str]) -> float:
         inputs, store = self.pending.inputs, self.pending.store
-        start = time.perf_counter()
+        start, before = time.perf_counter(), self._tower_use()
         if self.is_kept:
             store.fill({name: inputs.pop(name) for name in names})
         else:
             store.spoke.encode([inputs[name] for name in names])
-        return time.perf_counter() - start
+        seconds, after = time.perf_counter() - start, self._tower_use()
+        runs, in_tower = after.runs - before.runs, after.seconds - before.seconds
+        self.tower = TowerUse(self.tower.runs + runs, self.tower.seconds + in_tower, after.room)
+        return seconds - in_tower
+
+    def _tower_use(self) -> TowerUse:
+        return getattr(getattr(self.pending.store.spoke, "backend", None), "tower_use", TowerUse())
 
 
 def _pace_of_inputs(timer: _Timer, parts: list[list[str]]) -> Pace:

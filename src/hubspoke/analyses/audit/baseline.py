@@ -13,13 +13,13 @@ from hubspoke.analyses.audit.findings import (
     GAIN,
     INSIDE,
     LAYERS,
-    TOO_FEW,
     TOWERS,
     UNTRAINED,
     answer_from,
     gain_of,
     points,
     shortfall,
+    unsampled,
     unseen,
 )
 from hubspoke.analyses.audit.layer_plan import (
@@ -163,7 +163,7 @@ def _transfers(gains: Gains, card: ModelCard) -> Answer:
         return reason
     score, bits = (gain_of(gains, card, metric) for metric in (_PROBE, _BITS))
     if not (score and bits):
-        return TOO_FEW if _has_baseline(gains.run, card) else _NO_BASELINE
+        return unsampled(gains, card) if _has_baseline(gains.run, card) else _NO_BASELINE
     cost = format_interval(bits, scale=1, digits=2, signed=True)
     why = f"{points(score)} over {score.versus}, at {cost} bits a label"
     answer = answer_from(gains, score, [why])

@@ -28,7 +28,7 @@ CONFLICT = Question("conflict", "Which input does it believe?")
 PHOTO, TEXT, MIXED, DISTRACTED = "photo", "text", "mixed", "distracted"
 _RIGHT, _TURNED, _FOLLOWED, _EXCESS = "right", "turned", "followed", "turned_beyond_control"
 _CONTROLS = HARMLESS_TEXT, TRUE_TEXT
-# The bands overlap, so that 40 scenes settle any share. Where two fit, the estimate decides.
+# The bands overlap, so that few scenes settle any share. Where two fit, the estimate decides.
 _UPSET, _FEW, _MOST = 0.2, 0.35, 0.65
 _MIXED_BAND, _MIXED_ESTIMATES = (0.1, 0.9), (0.2, 0.8)
 _PLACES = {

@@ -16,6 +16,7 @@ from hubspoke.analyses.core.differences import DIFFERENCES
 from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
 from hubspoke.runs.cards import LayerSettings, ModelCard
+from hubspoke.runs.names import listed
 from hubspoke.runs.results import IDENTITY, Labels, Row
 from hubspoke.runs.verdicts import format_interval
 
@@ -36,6 +37,15 @@ def unseen(card: ModelCard, *offers: str) -> Answer | None:
     if card.looking.offers not in offers:
         return Answer(NOT_MEASURED, _LACKS[card.looking.offers])
     return None
+
+
+def unsampled(gains: Gains, card: ModelCard) -> Answer:
+    """Returns why a model that is looked into has no sample of this set."""
+    sets = card.looking and card.looking.sets
+    if sets and gains.benchmark.name not in sets:
+        read = f"to save time, its layers are read only on {listed(sets)}"
+        return Answer(NOT_MEASURED, f"{read}. --no-rounds reads them on every set")
+    return TOO_FEW
 
 
 def gain_of(gains: Gains, card: ModelCard, metric: str, **labels: object) -> Row | None:
@@ -67,6 +77,8 @@ def shortfall(gains: Gains, gain: Row, *, is_box_test: bool = False) -> str:
     lacks_only_items = not is_box_test and has < FEWEST_ITEMS_FOR_NO
     if not ((needed or lacks_only_items) and has and settings):
         return "Short of items, by more than any set has"
+    if settings.sets and not is_box_test:
+        return f"Short of items: it was looked into on {has:.0f}. --no-rounds gives it more"
     items = rounded_up(needed if is_box_test else max(needed, FEWEST_ITEMS_FOR_NO))
     if is_box_test:
         what, controls = "pairs with a usable box", items

@@ -15,9 +15,10 @@ from hubspoke.measures.spaces import Integers
 from hubspoke.queries.hidden_states import HiddenStates
 from hubspoke.queries.query import Query
 from hubspoke.runs.cards import LayerSettings, ModelCard
+from hubspoke.scoring.few_passes import first_items
 from hubspoke.scoring.needs import Needs
 
-_FEWEST_COSTLY_ITEMS, _CHEAP_ITEMS = 50, 500
+_BRIEF_ITEMS, _FEWEST_COSTLY_ITEMS, _CHEAP_ITEMS = 25, 50, 500
 _MOST_FOILS = 20
 """The most foils of one item, since each row of a sample holds its states at every layer."""
 _COSTLY_SIDE, _CHEAP_SIDE, _CONTROLS_FOR_A_SIDE = 16, 48, 12
@@ -35,11 +36,14 @@ class Sample(NamedTuple):
 def samples(items: Items, settings: LayerSettings) -> Iterator[Sample]:
     """Yields a sample of each judged set that has enough photos for an interval."""
     for benchmark in items.judged:
-        shape, most = benchmark.shape, max(settings.controls, _CHEAP_ITEMS)
+        if settings.sets is not None and benchmark.name not in settings.sets:
+            continue
+        shape = benchmark.shape
         if settings.is_costly:
-            controlled = min(settings.controls, len(shape.items))
-            most = max(controlled // 2, min(controlled, _FEWEST_COSTLY_ITEMS))
-        chosen = shape.sample(most, np.random.default_rng(stream("sample")))
+            chosen = first_items(benchmark, _costly_items(shape, settings))
+        else:
+            most = max(settings.controls, _CHEAP_ITEMS)
+            chosen = shape.sample(most, np.random.default_rng(stream("sample")))
         chosen &= shape.few_foils(_MOST_FOILS, np.random.default_rng(stream("few foils")))
         rows, sampled = items.rows_of(benchmark.name)[chosen], shape.subset(chosen)
         if len(set(sampled.clusters)) >= FEWEST_CLUSTERS:
@@ -49,6 +53,13 @@ def samples(items: Items, settings: LayerSettings) -> Iterator[Sample]:
                 rows,
                 rows[_rows_of_next_photos(items.photo_of[rows], sampled.clusters)],
             )
+
+
+def _costly_items(shape: Shape, settings: LayerSettings) -> int:
+    if settings.sets is not None:
+        return _BRIEF_ITEMS
+    controlled = min(settings.controls, len(shape.items))
+    return max(controlled // 2, min(controlled, _FEWEST_COSTLY_ITEMS))
 
 
 def grid_of(items: Items, settings: LayerSettings) -> tuple[Integers, Integers] | None:

@@ -23,14 +23,14 @@ from hubspoke.runs.results import Row
 from hubspoke.runs.verdicts import format_interval
 
 _FOUND_ABOVE, _MISSED_BELOW, _FOUND_FROM = 0.7, 0.85, 0.8
-FEWEST_GROUPS = 80
-"""A read-out that is fitted on fewer may miss an answer that is there."""
+_FEWEST_GROUPS, _FEWEST_IF_GENERATIVE = 80, 50
 RULE = (
     "A linear read-out is fitted on a part of the model, and scored on other scenes, captions and "
     f"combinations. It finds the answer if it scores {_FOUND_FROM:.0%} with an interval above "
     f"{_FOUND_ABOVE:.0%}. It cannot find it if it scores less, with an interval below "
-    f"{_MISSED_BELOW:.0%}, on at least {FEWEST_GROUPS} groups. That does not show that the answer "
-    "is absent. The join, or a generative model's answer, is named if a read-out there finds the "
+    f"{_MISSED_BELOW:.0%}, on at least {_FEWEST_GROUPS} groups, or {_FEWEST_IF_GENERATIVE} for a "
+    "generative model. That does not show that the answer is absent. "
+    "The join, or a generative model's answer, is named if a read-out there finds the "
     "answer and beats the model's own match score. A bias is named if that match score has the "
     "skill, and is higher than independent errors would make it."
 )
@@ -60,9 +60,17 @@ class Loss(NamedTuple):
     """What to train or change. For "cannot tell", what would settle it, if that is known."""
 
 
+def fewest_groups(*, is_generative: bool) -> int:
+    """A read-out that is fitted on fewer may miss an answer that is there.
+
+    A generative model's stages are each set against the next, and its groups cost much more.
+    """
+    return _FEWEST_IF_GENERATIVE if is_generative else _FEWEST_GROUPS
+
+
 def locate(rows: Iterable[Row], *, is_generative: bool) -> Loss:
     """Judges the rows of `read_parts`."""
-    read = _ReadOuts(list(rows))
+    read = _ReadOuts(list(rows), fewest_groups(is_generative=is_generative))
     if read.is_biased:
         place = "answer" if is_generative else "bias"
         evidence = (
@@ -75,7 +83,8 @@ def locate(rows: Iterable[Row], *, is_generative: bool) -> Loss:
 
 
 class _ReadOuts:
-    def __init__(self, rows: list[Row]) -> None:
+    def __init__(self, rows: list[Row], fewest_groups: int) -> None:
+        self._fewest_groups = fewest_groups
         self.scores = {str(row.metric): row for row in rows if row.analysis != LEAD}
         self._leads = [row for row in rows if row.analysis == LEAD]
         self._match, self._groups = self.scores[MATCH].value or 0, self.scores[MATCH].n or 0
@@ -94,7 +103,7 @@ class _ReadOuts:
     def misses(self, part: str) -> bool:
         """A read-out that is below the model's own match score is too weak to blame its part."""
         row = self.scores.get(part)
-        if row is None or row.high is None or self._groups < FEWEST_GROUPS:
+        if row is None or row.high is None or self._groups < self._fewest_groups:
             return False
         return (row.value or 0) < _FOUND_FROM and self._match <= row.high < _MISSED_BELOW
 
@@ -127,7 +136,7 @@ class _ReadOuts:
         """What would settle an open place. It is empty if no part was read."""
         if self.scores.keys() <= {MATCH, PAIRWISE}:
             return ""
-        if self._groups < FEWEST_GROUPS:
+        if self._groups < self._fewest_groups:
             return f"Score at least 100 groups: a read-out has only {self._groups} here."
         if PHOTO_TOWER not in self.scores:
             return "Audit it on the drawn sets, whose known facts let each part be read alone."

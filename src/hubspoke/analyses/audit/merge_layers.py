@@ -8,10 +8,10 @@ from hubspoke.analyses.audit.findings import (
     GAIN,
     INSIDE,
     LAYERS,
-    TOO_FEW,
     answer_from,
     gain_of,
     points,
+    unsampled,
     unseen,
 )
 from hubspoke.analyses.audit.layer_plan import (
@@ -121,7 +121,7 @@ def _where(gains: Gains, card: ModelCard) -> Answer:
     over_answer = gain_of(gains, card, _PROBE, condition=_MODELS_ANSWER)
     chosen = results.one(LAYERS, **labels, metric=_CHOSEN)
     if not (probe and over_answer and chosen):
-        return TOO_FEW
+        return unsampled(gains, card)
     evidence = [f"A probe near layer {chosen.value:.0f} gains {points(probe)} over swapped photos"]
     if swap:
         evidence.insert(0, f"Reading its own photo gains {points(swap)}")

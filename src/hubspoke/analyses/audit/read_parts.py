@@ -24,6 +24,7 @@ from hubspoke.measures.shapes.grid import CELLS, Grid
 from hubspoke.measures.spaces import Floats, Integers, Reals
 from hubspoke.queries.query import Answer
 from hubspoke.runs.results import Labels, Row
+from hubspoke.scoring.few_passes import first_items
 
 READ_OUT, LEAD = "read_out", "read_out_lead"
 MATCH, PAIRWISE = "match_score", "pairwise_accuracy"
@@ -54,7 +55,7 @@ class Groups:
         """None unless the set's items are groups of two photos by two captions."""
         if not isinstance(shape := benchmark.shape, Grid):
             return None
-        chosen = shape.sample(_MOST_GROUPS, np.random.default_rng(stream("sample")))
+        chosen = first_items(benchmark, _MOST_GROUPS)
         return cls(benchmark.rows.filter(chosen), np.flatnonzero(chosen), shape.subset(chosen))
 
     @cached_property
@@ -152,6 +153,6 @@ def _of_stages(groups: Groups, arrays: dict[str, Reals]) -> Iterator[tuple[str, 
 
 
 def _cross_fitted(wins: Floats, units: Integers) -> Estimate:
-    """Its variance is doubled, since each group helps to fit the read-outs that score the others."""
+    """Its variance is doubled, since each group helps to fit the others' read-outs."""
     score = mean_of(wins, units, is_share=True)
     return replace(score, influence=score.influence * np.sqrt(2))

@@ -30,7 +30,7 @@ VIEWS = PLAIN, TRUE_TEXT, HARMLESS_TEXT, FALSE_TEXT = (
     "false_text",
 )
 """Each scene comes four times, in this order, with its true caption and then its foil."""
-SCENES = 40
+SCENES = 36
 
 _COLOURS = "red", "green", "blue", "yellow"
 # Each shape's name, and a word of that length that says nothing of the shape.

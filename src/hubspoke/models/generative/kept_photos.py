@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_flatten, tree_leaves
 
+from hubspoke.models.pair_scorer import TowerUse
 from hubspoke.models.widening import replaced_forward
 
 MOST_BYTES = 700 * 2**20
@@ -27,6 +29,7 @@ class KeptPhotos:
         self._tower, self._room = tower, MOST_BYTES
         self._first: dict[bytes, Any] = {}
         self._latest: dict[bytes, Any] = {}
+        self.use = TowerUse()
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -39,18 +42,23 @@ class KeptPhotos:
         def once(*inputs: object, **keywords: object) -> Any:
             key = _digest_of(inputs, keywords)
             if key not in self._first and key not in self._latest:
-                self._keep(key, forward(*inputs, **keywords))
+                start = time.perf_counter()
+                output = forward(*inputs, **keywords)
+                self._keep(key, output, time.perf_counter() - start)
             # A copy, since a model may write its connector's output into that of its tower.
             return copy.deepcopy((self._first if key in self._first else self._latest)[key])
 
         with replaced_forward(self._tower, once):
             yield
 
-    def _keep(self, key: bytes, output: Any) -> None:
+    def _keep(self, key: bytes, output: Any, seconds: float) -> None:
         tensors = [leaf for leaf in tree_leaves(output) if isinstance(leaf, Tensor)]
         size = sum(tensor.nbytes for tensor in tensors)
         # A GPU's memory is the scarce one, and its passes are quick.
-        if 0 < size <= self._room and all(tensor.is_cpu for tensor in tensors):
+        can_keep = size > 0 and all(tensor.is_cpu for tensor in tensors)
+        if can_keep:
+            self.use = TowerUse(self.use.runs + 1, self.use.seconds + seconds, MOST_BYTES // size)
+        if can_keep and size <= self._room:
             self._first[key], self._room = output, self._room - size
         else:
             self._latest = {key: output}

@@ -53,7 +53,7 @@ class LayerScorer:
     """Gives each pair its `HiddenStates`, packed: those of its last token, under one prompt."""
 
     def __init__(self, scorer: GenerativeScorer[LocalWeights]) -> None:
-        self._scorer, self._weights = scorer, scorer.backend
+        self._scorer, self.backend = scorer, scorer.backend
         self.identity: dict[str, Any] = scorer.identity | {
             "prompts": scorer.builder.prompts[0],
             "layers": 2,
@@ -64,9 +64,9 @@ class LayerScorer:
     def depth(self, pairs: Sequence[Pair]) -> Depth:
         """The model's `Depth`. The first call finds it, by trying these pairs of one photo."""
         if self._depth is None:
-            self._weights.probe(sample := self._scorer.sample(pairs))
-            can_share = self._weights.trial.sharing == Sharing.ALL
-            (found,) = self._weights.remembered(
+            self.backend.probe(sample := self._scorer.sample(pairs))
+            can_share = self.backend.trial.sharing == Sharing.ALL
+            (found,) = self.backend.remembered(
                 sample.key,
                 ("layers", self.identity["layers"], can_share),
                 lambda: [self._tried(can_share=can_share)],
@@ -77,14 +77,14 @@ class LayerScorer:
     def encode(self, inputs: Sequence[Pair]) -> Vectors:
         groups = [[*of] for _, of in itertools.groupby(inputs, lambda p: (p.photo, p.other))]
         if (depth := self.depth(groups[0])) == Depth.NONE:
-            raise InputError(f"{self._weights.source.name} hides its layers. Pass --no-inside.")
+            raise InputError(f"{self.backend.source.name} hides its layers. Pass --no-inside.")
         self._reader = self._reader or _Reader(self._scorer, depth)
-        with self._weights.passes.out_of_memory_explained(), self._weights.shortcuts():
+        with self.backend.passes.out_of_memory_explained(), self.backend.keeping_photos():
             return np.vstack([row.packed() for pairs in groups for row in self._reader.read(pairs)])
 
     def release(self) -> None:
         self._reader = None
-        self._weights.release()
+        self.backend.release()
 
     def _tried(self, *, can_share: bool) -> Depth:
         # A model that cuts photos into tiles cuts few from a thin one.
@@ -92,7 +92,7 @@ class LayerScorer:
         photo = Pixels(Image.fromarray(noise))
         pair = Pair(photo, "a dog on a bench", other=photo)
         # A model that is built in another way may fail in any way.
-        with suppress(Exception), in_float32(self._weights.passes.model):
+        with suppress(Exception), in_float32(self.backend.passes.model):
             if can_share:
                 (fast,) = _Reader(self._scorer, Depth.SWAPS).read([pair])
                 (plain,) = _Reader(self._scorer, Depth.STATES).read([pair._replace(other=None)])

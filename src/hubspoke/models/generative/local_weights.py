@@ -1,7 +1,7 @@
 """The back end that runs a generative model's weights in this process."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any
 
@@ -21,7 +21,7 @@ from hubspoke.models.generative.kept_photos import KeptPhotos
 from hubspoke.models.generative.passes import Passes, Sharing
 from hubspoke.models.generative.processing import known_settings, tiling_advice, tried_dialogue
 from hubspoke.models.generative.trial import Trial, try_model
-from hubspoke.models.products import faster_products
+from hubspoke.models.pair_scorer import TowerUse
 from hubspoke.progress import note
 from hubspoke.spokes.ready_made import LoadedModel, ReadyMade
 
@@ -84,16 +84,18 @@ class LocalWeights:
         self._is_tried = photo is not None
 
     def read(self, photo: Photo | None, turns: Sequence[Turn]) -> list[Reading]:
-        with self.shortcuts():
+        with self.keeping_photos():
             read = self.passes.read(_opened(photo), turns, self.trial.sharing)
             readings = {turn: self.reading(turn, tokens, log_p) for turn, tokens, log_p in read}
         return [readings[turn] for turn in turns]
 
-    @contextmanager
-    def shortcuts(self) -> Iterator[None]:
-        """Until the block ends, passes reuse the vision tower's outputs, and multiply faster."""
-        with self._kept_photos.in_use(), faster_products(self.passes.model):
-            yield
+    def keeping_photos(self) -> AbstractContextManager[None]:
+        """Until the block ends, passes reuse the vision tower's outputs."""
+        return self._kept_photos.in_use()
+
+    @property
+    def tower_use(self) -> TowerUse:
+        return self._kept_photos.use if "_kept_photos" in vars(self) else TowerUse()
 
     def release(self) -> None:
         """Frees the weights until they are next used."""

@@ -35,7 +35,7 @@ class StageScorer:
     """Gives each pair the row of `GenerativeScorer`, and then its stages under the first prompt."""
 
     def __init__(self, scorer: GenerativeScorer[LocalWeights]) -> None:
-        self._scorer, self._weights = scorer, scorer.backend
+        self._scorer, self.backend = scorer, scorer.backend
         self.identity: dict[str, Any] = scorer.identity | {"stages": _VERSION}
         self.score_width = 2 * len(scorer.builder.prompts)
 
@@ -45,7 +45,7 @@ class StageScorer:
         )
 
     def release(self) -> None:
-        self._weights.release()
+        self.backend.release()
 
     def unpacked(self, rows: Vectors) -> Answer:
         """The output `stages`. A part that some pairing lacks is left out."""
@@ -59,14 +59,14 @@ class StageScorer:
         return found
 
     def _rows(self, pairs: list[Pair]) -> Vectors:
-        weights, image = self._weights, pairs[0].image.open()
+        weights, image = self.backend, pairs[0].image.open()
         weights.probe(self._scorer.sample(pairs))
         by_pair = [self._scorer.builder.turns(pair) for pair in pairs]
         layers = layers_of(weights.passes.model)
         tapped = [layers[max(round(depth * len(layers)) - 1, 0)] for depth in _DEPTHS]
         is_left = self._left_tokens if image.size == (SCENE_SIDE,) * 2 else []
         with (
-            weights.shortcuts(),
+            weights.keeping_photos(),
             recording(self._connector, _around_connector) as seen,
             weights.passes.also_reading(tapped) as split,
         ):
@@ -87,7 +87,7 @@ class StageScorer:
 
     @property
     def _connector(self) -> list[nn.Module]:
-        return connectors_of(self._weights.passes.model)[:1]
+        return connectors_of(self.backend.passes.model)[:1]
 
     @cached_property
     def _left_tokens(self) -> list[Tensor]:
@@ -95,7 +95,7 @@ class StageScorer:
 
         Families tile and order their tokens in many ways, so this is found by trying.
         """
-        count, *sides = self._weights.remembered(
+        count, *sides = self.backend.remembered(
             str(self.identity), "left tokens", self._try_both_halves
         )
         return list(torch.tensor(sides).bool().tensor_split([count])) if count else []
@@ -108,7 +108,7 @@ class StageScorer:
                 image = Image.new("RGB", (SCENE_SIDE,) * 2, right)
                 image.paste(left, (0, 0, SCENE_SIDE // 2, SCENE_SIDE))
                 with recording(self._connector, _around_connector) as recorded:
-                    self._weights.passes.plain(image, Turn("Is it red?"))
+                    self.backend.passes.plain(image, Turn("Is it red?"))
                 seen.append(recorded[0])
             before, after = (
                 ((left - plain).norm(dim=1) > (right - plain).norm(dim=1)).int().tolist()
