@@ -3,6 +3,8 @@
 Each runs one analysis of an audit, from its needs to its verdict. No photo is opened.
 """
 
+import contextlib
+import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
@@ -157,7 +159,8 @@ def error_rates(repeats: int) -> Iterator[Line]:
     ):
         for name, (*_, allowed, is_clear) in worlds.items():
             findings = map(partial(ask, name), range(FIRST_DRAW, FIRST_DRAW + draws))
-            answers = np.array([finding.answer for finding in findings])
+            with contextlib.redirect_stderr(io.StringIO()):
+                answers = np.array([finding.answer for finding in findings])
             right = np.isin(answers, _NO_GAIN if allowed == _NO_GAIN else allowed[:1]).mean()
             wrong = 1 - np.isin(answers, (*allowed, "cannot tell")).mean()
             yield Line(

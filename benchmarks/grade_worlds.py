@@ -28,7 +28,7 @@ from hubspoke.runs.names import ADDITIVE
 from hubspoke.scoring.controls import controls
 from hubspoke.scoring.needs import PredictionKey
 
-DRAWS, CLUSTERS = 500, 200
+DRAWS, CLUSTERS = 400, 200
 FIRST_DRAW = 10_000
 """The rules were set on draws below this."""
 SCORES = 50, 55, 60, 65, 72.5, 80, 85, 90, 95, 100

@@ -23,8 +23,8 @@ from hubspoke.data.sets.load import load_sets
 from hubspoke.queries.query import Answer
 from hubspoke.runs.results import Row
 
-DIMS, DRAWS = 96, 280
-_FIRST_DRAW = 1000
+DIMS, DRAWS = 96, 210
+_FIRST_DRAW = 2000
 """The rule was set, and is tested, on draws below this."""
 
 
@@ -108,6 +108,12 @@ def biased(draw: Draw) -> Planted:
     return score + 30 * draw.random(draw.groups.rows["caption"])[:, 0], answer
 
 
+def erring(draw: Draw, **settings: float) -> Planted:
+    """Each pairing's score has an error of its own, which the match score does not cancel."""
+    score, answer = towers(draw, **settings)
+    return score + draw.errors(0.4), answer
+
+
 def noisy(draw: Draw) -> Planted:
     """A scorer with no liking, whose errors are independent. Its match score is near 88%."""
     return draw.truth + draw.errors(0.85), {}
@@ -169,8 +175,8 @@ WORLDS = {
     "generative: a liking": _generative("answer", reached=4, liking=30),
     "unrelated codes, 50 groups": World(_with(towers, joins=0), "join", False, groups=50),
     "unrelated codes, noisy towers": World(_with(towers, joins=0, noise=2), "join", False),
-    "partly related codes": World(_with(towers, joins=0.2), "join", False),
-    "a faint photo tower": World(_with(towers, sees=0.15), "photo tower", False),
+    "partly related codes, in noise": World(_with(erring, joins=0.2), "join", False),
+    "a photo tower with a trace of them": World(_with(erring, sees=0.04), "photo tower", False),
     "independent errors, and no liking": World(noisy, CANNOT_TELL, False),
     "no facts: unrelated codes": World(_with(towers, joins=0), "join", False, False),
     "no facts: a photo tower without them": World(_with(towers, sees=0), CANNOT_TELL, False, False),

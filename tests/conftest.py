@@ -1,15 +1,36 @@
+import gc
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 from matplotlib.figure import Figure
 
+from hubspoke.data.derived import conflict_test
 from hubspoke.spokes import engine, timm_spoke
 
 import planted
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
+_ALL_SCENES = conflict_test.SCENES
+
+
+def pytest_collection_finish():
+    """Each full collection would otherwise walk the million objects that imports have made."""
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _few_conflict_scenes():
+    """The whole conflict test has more photos than most of the tests' audits."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(conflict_test, "SCENES", 2)
+        yield
+
+
+@pytest.fixture
+def all_conflict_scenes(monkeypatch):
+    monkeypatch.setattr(conflict_test, "SCENES", _ALL_SCENES)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -21,6 +21,7 @@ from PIL import Image
 
 import hubspoke
 from benchmarks import inside_worlds
+from hubspoke.data.derived import conflict_test
 from hubspoke.data.derived.scenes import draw_scenes
 from hubspoke.runs.explanations import read_explanations
 from hubspoke.spokes import engine
@@ -88,7 +89,7 @@ def run_audit(folder):
         pl.DataFrame(table).write_csv(folder / "sets" / f"{name}.csv")
     models = {"towers": NoisyTowers(0.4), "blurred": NoisyTowers(1.0), "scorer": NoisyScorer()}
     places = {"foils": folder / "sets", "images": folder, "out": folder / "run"}
-    return hubspoke.audit(models, **places, controls=30, device="cpu")
+    return _audit(models, **places, controls=30)
 
 
 def run_checkpoints(folder):
@@ -141,7 +142,12 @@ def _audit_animals(folder, models, **options):
         )
     ]
     places = {"foils": {"pairs": rows, "asked": questions}, "images": folder, "out": folder / "run"}
-    return hubspoke.audit(models, **places, controls=12, device="cpu", **options)
+    return _audit(models, **places, controls=12, **options)
+
+
+def _audit(models, **options):
+    with mock.patch.object(conflict_test, "SCENES", 12):
+        return hubspoke.audit(models, device="cpu", **options)
 
 
 def _with_fixed_weights(model):

@@ -15,6 +15,7 @@ from hubspoke.models.source import ModelSource
 
 import planted
 
+pytestmark = pytest.mark.usefixtures("all_conflict_scenes")
 SHAPES = "circle", "square", "triangle", "star"
 
 
@@ -101,7 +102,7 @@ def test_a_reader_of_written_words_gets_text_which_is_also_its_modality(tmp_path
     run = hubspoke.audit({"reads": Reader(reads=True)}, limit=10, out=tmp_path)
     assert answers(run, "conflict") == answers(run, "modality") == {"reads": "text"}
     evidence = run.verdicts.filter(question="conflict", model="reads")["evidence"].item()
-    assert evidence.startswith("A false word written on the photo turns 100% [91, 100] of its 40")
+    assert evidence.startswith("A false word written on the photo turns 100% [90, 100] of its 36")
     assert "| reads | 100.0" in (run.folder / "tables/conflict.md").read_text()
 
 

@@ -37,8 +37,9 @@ def test_each_world_gets_its_planted_verdicts(run_of, name):
 
 
 def test_an_additive_model_has_no_interaction_at_any_layer_and_a_merging_one_from_its_own(run_of):
+    labels = {"analysis": "layers", "model": "m", "metric": "interaction", "condition": "raw"}
     additive, merging = (
-        run_of(name).results.filter(analysis="layers", metric="interaction", condition="raw")
+        run_of(name).results.filter(**labels)
         for name in ("additive, led by vision", "merging at layer 3")
     )
     assert additive["step"].to_list() == list(range(1, LAYERS + 1))
@@ -46,7 +47,7 @@ def test_an_additive_model_has_no_interaction_at_any_layer_and_a_merging_one_fro
     assert (merging["value"] > 0.02).to_list() == [False, False, True, True, True]
 
 
-def test_a_copy_is_exactly_as_good_and_a_model_with_no_baseline_meets_swapped_photos(run_of):
+def test_a_copy_is_exactly_as_good_and_a_model_with_no_baseline_is_told_to_name_one(run_of):
     gains = run_of("against its copy").results.filter(analysis="inside_difference", versus="twin")
     assert gains.filter(model="m")["value"].to_list() == [0, 0]
     answer, evidence = finding(run_of("additive, led by vision"), "transfers")

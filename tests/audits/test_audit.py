@@ -77,9 +77,9 @@ def test_planted_models_get_the_right_verdicts(world):
     assert answers(run, "oracle", "longer")["benefits"] == "no"
     assert value(run, "[red]<b>", "longer") == 1
     assert set(answers(run, "[red]<b>", "longer").values()) == {"no"}
-    # The second gives every true caption the same score, so it has no variance to split.
-    modalities = run.verdicts.filter(question="modality")["answer"]
-    assert modalities.to_list() == ["neither", "not measured"]
+    # The first may know no photo but the sets'. The second has no variance to split.
+    oracle, blind = run.verdicts.filter(question="modality", answer="not measured")["evidence"]
+    assert ("needs new photos" in oracle, "outputs that vary" in blind) == (True, True)
     assert [w.split(":")[0] for w in run.warnings if "solved" in w] == [
         "longer is solved without the photo"
     ]

@@ -124,12 +124,12 @@ def test_a_model_that_beats_only_its_projection_is_not_said_to_merge(tmp_path):
         def score(self, images, texts):
             pairs = zip(images, texts, strict=True)
             draws = [zlib.crc32(image.tobytes() + text.encode()) % 1000 for image, text in pairs]
-            spikes = [(draw < 130) * (-1) ** draw * (9 + draw) for draw in draws]
+            spikes = [(draw < 200) * (-1) ** draw * (9 + draw) for draw in draws]
             return np.add([text.endswith("!") for text in texts], spikes)
 
-    rows = planted.animal_rows(tmp_path, 100)
+    rows = planted.animal_rows(tmp_path, 300)
     rows = [row | {"caption": f"{n} a!", "foil": f"{n} a"} for n, row in enumerate(rows)]
-    run = audit(tmp_path, rows, Spiky(), no_inside=True)
+    run = audit(tmp_path, rows, Spiky(), controls=600)
     gain = run.results.filter(analysis="difference", condition="additive")
     assert gain["low"].item() > 0
     for question in ("relies", "merges"):
@@ -179,10 +179,10 @@ def test_augmented_copies_of_a_photo_count_as_one_cluster(tmp_path):
 
 @pytest.mark.slow
 def test_a_budget_that_is_too_small_is_named_with_one_that_does(tmp_path):
-    rows, model = planted.animal_rows(tmp_path, 400), Seeing(0.66)
-    run = audit(tmp_path, rows, model, controls=20)
-    assert score(run, "m", condition="additive").n == 20
-    assert "at most 20 items of each set" in drawn(run, "methods.md")
+    rows, model = planted.animal_rows(tmp_path, 400), Seeing(0.72)
+    run = audit(tmp_path, rows, model, controls=30)
+    assert score(run, "m", condition="additive").n == 30
+    assert "at most 30 items of each set" in drawn(run, "methods.md")
     answer, evidence = finding(run, "merges")
     assert answer == "cannot tell"
     assert re.search(r"Short of control items: about --controls \d+ would settle it$", evidence)

@@ -37,10 +37,13 @@ def test_a_dry_run_counts_them_for_each_kind_of_model_and_writes_nothing(tmp_pat
 
 
 class Blind:
-    def encode_images(self, images):
-        return np.ones((len(images), 2))
+    """Its scores move with the photo, but not with the text."""
 
-    encode_texts = encode_images
+    def encode_images(self, images):
+        return np.array([[100, np.mean(image)] for image in images])
+
+    def encode_texts(self, texts):
+        return np.tile([1.0, 0.0], (len(texts), 1))
 
 
 @pytest.mark.parametrize(("cut", "answer"), [(1, "no"), (40, "cannot tell"), (400, "cannot tell")])
@@ -52,7 +55,9 @@ def test_a_no_stands_only_if_they_are_too_few_to_explain_it(tmp_path, monkeypatc
         monkeypatch.setattr(Method, name, method, raising=False)
     monkeypatch.setattr("hubspoke.pipeline.write_report", lambda folder: None)
     run = lottery.audit(tmp_path, {"set": rows_with(400, cut=cut)}, {"m": Blind()}, no_inside=True)
-    verdicts = run.verdicts.filter(run.verdicts["answer"] != "not measured")
+    grade = run.verdicts.filter(question="skill")["answer"].item()
+    assert grade == ("cannot tell" if cut == 400 else "lacks it")
+    verdicts = run.verdicts.filter(run.verdicts["question"].is_in(["relies", "benefits", "merges"]))
     assert set(verdicts["answer"]) == {answer}
     said = verdicts["evidence"].str.contains(f"makes {cut} of 400 foils one input")
     assert set(said) == {answer != "no"}

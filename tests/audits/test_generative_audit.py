@@ -113,11 +113,12 @@ def test_a_long_audit_first_says_how_long_and_how_to_shorten_it(
     world, tmp_path, cold_cache, monkeypatch, capsys
 ):
     monkeypatch.setattr(cost.Forecast, "is_long", True)
-    assert main(arguments(world, tmp_path / "run", "--dry-run")) == 0
+    given = arguments(world, tmp_path / "run", "--controls", "12")
+    assert main([*given, "--dry-run"]) == 0
     dry = capsys.readouterr().out
     assert not (tmp_path / "run").exists()
     assert not (cold_cache / "features").exists()
-    assert main(arguments(world, tmp_path / "run")) == 0
+    assert main(given) == 0
     before_work = capsys.readouterr().err.partition("Scoring pairs")[0]
     for said in (
         "pairings, in about",
@@ -128,7 +129,7 @@ def test_a_long_audit_first_says_how_long_and_how_to_shorten_it(
     ):
         assert said in dry
         assert said in before_work
-    assert main(arguments(world, tmp_path / "run", "--dry-run")) == 0
+    assert main([*given, "--dry-run"]) == 0
     assert "all is cached" in capsys.readouterr().out
 
 

@@ -13,6 +13,8 @@ from PIL import Image
 import hubspoke
 from hubspoke.audits import rounds
 from hubspoke.models.pair_scorer import PairScorer
+from hubspoke.report.methods import audit_methods
+from hubspoke.report.page import read_summary
 from hubspoke.runs.snapshot import read_run
 from hubspoke.scoring.cost import Forecast
 
@@ -81,6 +83,15 @@ def grades(run):
 
 def card(run):
     return read_run(run.folder).cards.sets[0]
+
+
+def test_the_methods_say_which_sets_had_rounds_and_how_the_controls_were_made():
+    methods = [
+        audit_methods(read_summary(read_run(run.folder), {}).run)
+        for run in (audit({"m": Sees(1)}, groups(40), until_settled=u) for u in (True, False))
+    ]
+    assert ["We scored set in rounds" in text for text in methods] == [True, False]
+    assert all("with 2 other items for each one's projection" in text for text in methods)
 
 
 def test_a_clear_skill_stops_at_the_first_look_and_the_account_says_why():

@@ -37,7 +37,7 @@ def planted_rows(rng, root):
 def outcome(loaded):
     """All that a result can depend on: everything but the photos' names."""
     sets = [(b.name, b.family, b.rows.drop("photo", "file").rows()) for b in loaded.items.judged]
-    return sets, loaded.items.photo_of.tolist(), loaded.checksums["photos"]
+    return sets, loaded.items.photo_of.tolist(), [photo.digest for photo in loaded.items.photos]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -16,6 +16,7 @@ from pairings import OnItems, items_of
 from safetensors.torch import save_file
 
 import hubspoke
+from hubspoke.queries.query import Query
 from hubspoke.spokes import towers
 from hubspoke.spokes.tokens import too_long_for
 
@@ -119,7 +120,9 @@ def test_a_closed_model_holds_no_weights_and_still_works(
         model.check(items)
         bound = OnItems(model, items)
         found.append(bound.scores(ROWS, ROWS))
-        bound.states(ROWS, ROWS, ROWS[::-1])
+        model.compute(items, Query("", "layers", ROWS, ROWS, ROWS[::-1]))
+        if model.info.has_untrained_self:
+            model.compute(items, Query("", "untrained", ROWS, ROWS))
         assert any(map(holds_weights, set(made) - hub))
         if kind == "exported dual encoder":
             assert any(isinstance(part, onnxruntime.InferenceSession) for part in made)

@@ -69,7 +69,7 @@ def test_the_states_are_the_models_own_and_the_baseline_is_it_with_a_shuffled_co
     chain = np.argsort(items.photo_of[::2])
     others = 2 * np.roll(chain, -1)[np.argsort(chain)].repeat(2)
     inside = bound.states(ROWS, ROWS, others)
-    assert len(seen) == 3 + 1
+    assert len(seen) == 2, "each of the two other photos goes through the tower once"
 
     text = 'user\n<image>\nDoes this photo show "a cat"? Answer yes or no.</s>\nASSISTANT:'
     inputs = processor(

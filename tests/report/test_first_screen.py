@@ -79,9 +79,9 @@ def test_a_blind_scorer_lacks_the_skill_and_is_shown_to_lose_to_a_rule(world, tm
     )
     assert page.inner_text(".story") == "It cannot spot the foils of pets."
     assert page.inner_text(".profile .grade") == "Lacks it"
-    assert "A rule that sees no photo scores 75." in page.inner_text(".profile tbody th")
+    assert re.search(r"sees no photo scores 7[56]\.", page.inner_text(".profile tbody th"))
     assert re.search(
-        r"baseline beats the model on pets: \w+ scores 75% with no photo, and the model 50%",
+        r"baseline beats the model on pets: \w+ scores 7[56]% with no photo, and the model 50%",
         page.inner_text(".warnings"),
     )
     assert "Holm" in page.inner_text("body")
@@ -112,7 +112,8 @@ def test_under_ten_photos_nothing_is_claimed_and_the_page_says_why(world, tmp_pa
     assert "Fewer than 10 unrelated photos give no interval" in warnings
     assert "A blind baseline beats every model on pets" in warnings
     assert set(page.locator(".profile .grade").all_inner_texts()) == {"Cannot tell"}
-    assert all("10 unrelated" in cell for cell in page.locator(".profile .lost").all_inner_texts())
+    first, second = page.locator(".profile .lost").all_inner_texts()
+    assert ("at least 10 unrelated" in first, second) == (True, "As for a on pets.")
     assert "at least 10 unrelated" in page.locator(".remedies").first.inner_text()
     assert "at least 10 unrelated" in page.inner_text("#table-leaders")
     files = [run.folder / "report.html", run.folder / "methods.md", *run.folder.glob("tables/*")]

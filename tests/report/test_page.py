@@ -130,13 +130,17 @@ def test_retrieval_boxes_and_neighbours_are_shown(study, opened):
     assert shared / 6 == pytest.approx(study.results.filter(**labels)["value"].item())
 
 
-@pytest.mark.parametrize("job", ["study", "audit"])
+@pytest.mark.parametrize(
+    ("job", "parts"), [("study", [".grid", ".overview img"]), ("audit", [".profile", ".answers"])]
+)
 def test_the_verdicts_are_on_the_first_screen_and_a_phone_does_not_scroll_sideways(
-    request, opened, job
+    request, opened, job, parts
 ):
     page = opened(request.getfixturevalue(job))
-    assert page.locator(".answers > p > b").all_inner_texts() == list(QUESTIONS.values())
-    for part in (".grid", ".overview img"):
+    assert page.locator(".answers p:not(.note, .remedies) > b").all_inner_texts() == list(
+        QUESTIONS.values()
+    )
+    for part in parts:
         box = page.locator(part).bounding_box()
         assert box["y"] + box["height"] < page.viewport_size["height"]
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
@@ -249,7 +253,7 @@ def test_text_shows_as_typed_in_the_page(audit, opened):
     page = opened(audit)
     assert page.locator("#table-summary th").nth(1).inner_text() == ODD
     assert page.locator("#foil-cards q").first.inner_text() == ODD
-    assert ODD in page.inner_text(".grid")
+    assert ODD in page.inner_text(".who")
 
 
 def test_text_shows_as_typed_in_the_figure_the_terminal_and_the_results(audit, capsys):

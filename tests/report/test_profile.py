@@ -30,7 +30,7 @@ SIGLIP = {
 }
 
 
-def stored(models, conflict="text", identity=(), warnings=()):
+def stored(models, conflict="text", modality="text", identity=(), warnings=()):
     """A run in which each model has, for each set, "GRADE" or "GRADE, PLACE"."""
     towers = LayerSettings(offers="towers", controls=200, is_costly=False)
     cards = [ModelCard(name=name, role="ready_made", looking=towers) for name in models]
@@ -52,7 +52,7 @@ def stored(models, conflict="text", identity=(), warnings=()):
                 findings["lost_in"].append(lost)
             findings["merges"].append(Finding(**labels, answer="yes", evidence=""))
             findings["transfers"].append(Finding(**labels, answer="cannot tell", evidence=OPEN))
-    for name, answer in (("modality", "neither"), ("conflict", conflict)):
+    for name, answer in (("modality", modality), ("conflict", conflict)):
         findings[name] = [
             Finding(model=m, dataset=None, answer=answer, evidence="") for m in models
         ]
@@ -116,14 +116,16 @@ def test_a_long_piece_of_advice_is_given_once_and_an_open_grade_says_what_would_
 
 
 @pytest.mark.parametrize(
-    ("conflict", "cell", "said"),
+    ("modality", "cell", "said"),
     [
-        ("text", "believes the text", "It follows the text where photo and text disagree."),
-        ("not measured", "neither", "It has two towers, of which neither shapes the other."),
+        ("text", "believes the text", "It believes a word written on the photo over the photo."),
+        ("neither", "neither", "It has two towers, of which neither shapes the other."),
     ],
 )
-def test_a_dual_encoders_belief_takes_the_place_of_neither(conflict, cell, said):
-    summary = read_summary(stored({"m": SIGLIP}, conflict=conflict), {})
+def test_a_dual_encoders_modality_is_put_as_a_belief_unless_an_old_run_has_none(
+    modality, cell, said
+):
+    summary = read_summary(stored({"m": SIGLIP}, modality=modality), {})
     assert summary.lines[0].cells[2] == [(cell, "")]
     assert summary.sentences["Which modality shapes it?"] == said
 

@@ -19,8 +19,9 @@ from hubspoke.scoring.occlusion import Subject
 
 # One map is made for this many photos, so that its 44 passes add little to the audit.
 _PHOTOS_FOR_A_MAP, _MOST_MAPS = 700, 3
-# A skill that most models have, and one that many lack. Each set takes as long as 30 photos do.
-_FEW_DRAWN_SETS = "drawn/object", "drawn/binding"
+# A skill that most models have, and one that many lack. Negation has the first one's photos.
+_SETS_FOR_LAYERS = "drawn/object", "drawn/binding"
+_SETS_FOR_UNTRAINED = (*_SETS_FOR_LAYERS, "drawn/negation")
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class LayerPlan:
     is_drawn: bool = False
     """Whether the sets are the drawn ones, for which no object can have stored its scores."""
     is_brief: bool = False
-    """Whether this is the default audit, in which a generative model is asked little."""
+    """Whether this is the default audit, which looks inside on few sets, to be quick."""
 
     def settings(self, name: str, model: ModelInfo) -> LayerSettings:
         return LayerSettings(
@@ -46,17 +47,22 @@ class LayerPlan:
             twin=None if name == self.twin else self.twin,
             untrained_photos=self._untrained_photos if model.has_untrained_self else 0,
             conflict=self._placement(model),
-            sets=_FEW_DRAWN_SETS if self._is_brief_for(model) else None,
+            sets=self._sets(model),
         )
 
-    def _is_brief_for(self, model: ModelInfo) -> bool:
-        return self.is_brief and model.answers_questions and not self.twin
+    def _sets(self, model: ModelInfo) -> tuple[str, ...] | None:
+        if self.twin or not self.is_brief:
+            return None
+        if model.answers_questions:
+            return _SETS_FOR_LAYERS
+        return _SETS_FOR_UNTRAINED if model.has_untrained_self else None
 
     @property
     def _untrained_photos(self) -> int:
-        """By default 250, or 100 for each of the user's sets if that is more."""
-        sets = 0 if self.is_drawn else len(self.items.judged)
-        return max(self.controls * 5 // 4, self.controls // 2 * sets)
+        """By default 150 in a brief audit. Else 100 for each set, and at least 250."""
+        if self.is_brief:
+            return self.controls * 3 // 4
+        return max(self.controls * 5 // 4, self.controls // 2 * len(self.items.judged))
 
     def _placement(self, model: ModelInfo) -> Placement | None:
         if not model.takes_new_inputs or (model.may_look_up and not self.is_drawn):
@@ -65,7 +71,8 @@ class LayerPlan:
 
     def subjects(self, model: ModelInfo) -> Iterator[Subject]:
         """Yields a few true captions at random, to be explained by maps."""
-        if self._is_brief_for(model) or not (model.gets_maps and model.takes_new_inputs):
+        is_too_slow = self.is_brief and model.answers_questions
+        if is_too_slow or not (model.gets_maps and model.takes_new_inputs):
             return
         count = 1 if model.is_costly else len(self.items.photos) // _PHOTOS_FOR_A_MAP
         sets, rng = self.items.judged, np.random.default_rng(stream("maps"))

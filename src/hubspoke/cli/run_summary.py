@@ -120,7 +120,7 @@ def _print_details(console: Console, summary: Summary) -> None:
         if findings := [finding for finding in verdict.shown_findings if finding.dataset]:
             console.print(verdict.rule, style="dim")
             rows = [
-                (f.model if results.is_study else f"{f.model} on {f.dataset}", f.answer, f.evidence)
+                (f.model if results.is_study else f"{f.model} on {f.dataset}", f.answer, f.in_full)
                 for f in findings
             ]
             console.print(plain_table(("model", "answer", "points [corrected interval]"), rows))

@@ -1,9 +1,10 @@
 """A methods paragraph for a paper, filled in from the run."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from hubspoke.analyses.audit.probe_margins import SMALL_GAIN
 from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
 from hubspoke.report.descriptions import with_checkpoint
@@ -88,7 +89,7 @@ def audit_methods(run: RunResults) -> str:
     sets = listed(f"{row.dataset} ({row.value:,.0f} captions)" for row in sizes)
     metrics = dict.fromkeys(_METRICS[benchmark.metric] for benchmark in run.cards.judged_sets)
     checked = results.all("datasets", metric="seen_photos")
-    budget, notes = manifest["controls"], ""
+    notes = ""
     if limit := manifest.get("limit"):
         notes += f"We took at most {limit:,} items of each set, at random by photo. "
     if any(benchmark.official for benchmark in run.cards.sets):
@@ -100,14 +101,53 @@ def audit_methods(run: RunResults) -> str:
         f"We audited {models} with {_version(manifest)}, without training, "
         f"on {sets}. {notes}Verdicts rest on {', or '.join(metrics)}, against rules that see only "
         f"a caption's {'words, ' if has_words else ''}length or form, {_CONTROLS}. "
-        "A model that needs a whole pass for each pairing "
-        f"of a photo and a text got these controls on at most {budget['items']:,} items of each "
-        f"set, with {budget['references']} photos for the projection. "
+        f"{_costly_controls(run)}{''.join(_profile(run))}"
         f"{''.join(_generative(name, identity) for name, identity in manifest['models'].items())}"
         f"{_INSIDE if any(card.looking for card in run.cards.judged) else ''}"
         f"{_intervals('photos and prompts' if has_prompts else 'photos', run)} Overlap with "
         f"the models' training photos was {'counted' if checked else 'not checked'}."
     )
+
+
+def _costly_controls(run: RunResults) -> str:
+    budget = run.manifest["controls"]
+    projection = f"with {budget['references']} photos for the projection"
+    if partners := budget.get("partners"):
+        projection = (
+            f"with {partners} other items for each one's projection, or {budget['references']} for "
+            "a lone caption. A group of two by two was projected from its own four scores"
+        )
+    return (
+        "A model that needs a whole pass for each pairing of a photo and a text got these "
+        f"controls on at most {budget['items']:,} items of each set, {projection}. "
+    )
+
+
+def _profile(run: RunResults) -> Iterator[str]:
+    """Yields a sentence or two on each part of the profile that the run has."""
+    if run.results.all("skill") and run.has_tests:
+        yield (
+            "A model has a skill if its interval lies above 80%, has it partly if within 55% to "
+            "90%, and lacks it if below 65%, with what can be scored without the photo discounted. "
+        )
+    if in_rounds := [card.name for card in run.cards.judged_sets if card.stopped]:
+        yield (
+            f"We scored {listed(in_rounds)} in rounds of doubling size until the grades were "
+            "settled, and gave each look an equal share of a grade's 5%. Other intervals on those "
+            "sets do not allow for that stopping. "
+        )
+    if run.results.all("read_out"):
+        yield (
+            "Where a skill was short, ridge read-outs of the model's parts were scored in ten "
+            "folds, on unseen scenes and captions. "
+        )
+    if run.results.all("conflict"):
+        yield (
+            "To see which input it believes, we set a false word against a drawn shape, with the "
+            "true word and a harmless one as controls. "
+        )
+    if run.results.all("skill") and any(card.looking for card in run.cards.judged):
+        yield f"A probe's gain counts as none if it is under {100 * SMALL_GAIN:g} points. "
 
 
 def _generative(name: str, identity: Mapping[str, Any]) -> str:

@@ -62,7 +62,7 @@ _PREDICATES = {
         "the measures disagree": ("leans", "lean", " one way in one measure, and back in another"),
         "believes the photo": ("believes", "believe", " the photo over a word written on it"),
         "believes the text": ("believes", "believe", " a word written on the photo over the photo"),
-        "believes either": ("believes", "believe", " now the photo, and now a word written on it"),
+        "believes either": ("follows", "follow", " a word written on the photo only sometimes"),
         "distracted": ("is", "are", " upset by any writing on the photo, true or false"),
         _VARIES: ("gives", "give", " different answers after different training"),
     },

@@ -42,7 +42,7 @@ class LayerSettings(BaseModel, frozen=True):
     conflict: Placement | None = None
     """Where the conflict test puts its word, or None if the model is not given that test."""
     sets: tuple[str, ...] | None = None
-    """The only sets on which its layers are read, or None for all."""
+    """The only sets on which it is looked into, or None for all."""
 
 
 class Budget(BaseModel, frozen=True):

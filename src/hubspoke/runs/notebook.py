@@ -71,7 +71,7 @@ def _scores(stored: Snapshot) -> str:
 
 def _answer(verdict: Verdict) -> str:
     """A question's answers. It points to what would settle any open one."""
-    is_open = any(finding.remedy for finding in verdict.own_findings)
+    is_open = any(finding.remedy for finding in verdict.shown_findings)
     note = " The evidence in <code>.verdicts</code> says what would settle it." if is_open else ""
     return f"<p><b>{escape(verdict.question)}</b> {escape(verdict.sentences)}{note}</p>"
 

@@ -34,7 +34,7 @@ class Run:
         self.warnings: list[str] = list(self._stored.manifest["warnings"])
         self.verdicts = pl.DataFrame(
             [
-                (verdict.name, finding.model, finding.dataset, finding.answer, finding.evidence)
+                (verdict.name, finding.model, finding.dataset, finding.answer, finding.in_full)
                 for verdict in self._stored.verdicts
                 for finding in verdict.findings
             ],

@@ -10,7 +10,7 @@ from hubspoke.runs.results import Row
 _REST = r"(?:[^.]|\.(?=\S))*"
 _REMEDY = re.compile(
     rf"(?:^|(?<=\. ))(?:But {_REST}\. {_REST}|Short of {_REST}|"
-    rf"{_REST}(?:settle it|give an interval){_REST}(?:\. Pass {_REST})?)"
+    rf"{_REST}settle it{_REST}(?:\. Pass {_REST})?)"
 )
 
 
@@ -27,6 +27,11 @@ class Finding(BaseModel, frozen=True):
     @property
     def is_open(self) -> bool:
         return self.answer in ("cannot tell", "not measured")
+
+    @property
+    def in_full(self) -> str:
+        """The evidence, and then any advice."""
+        return ". ".join(filter(None, [self.evidence, self.advice]))
 
     @property
     def remedy(self) -> str:

@@ -43,7 +43,7 @@ def first_items(benchmark: Benchmark, count: int) -> NDArray[np.bool_]:
 def is_shared_within_items(inputs: Integers, item: Integers) -> bool:
     """Whether all the rows of each item have one photo, or one text. `inputs` numbers those."""
     pairs = np.stack([item, inputs])[:, item >= 0]
-    return np.unique(pairs, axis=1).shape[1] == len(np.unique(pairs[0]))
+    return len(np.unique(pairs, axis=1).T) == len(np.unique(pairs[0]))
 
 
 @dataclass(frozen=True)

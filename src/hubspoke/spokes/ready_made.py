@@ -187,7 +187,7 @@ class LoadedModel(ReadyMade):
         require_vocabulary(name, getattr(processor, "tokenizer", None))
         if self.is_generative:
             self.identity["precision"] = str(model.dtype).removeprefix("torch.")
-            if model.get_output_embeddings() is None:
+            if model.get_output_embeddings() is None and not model.can_generate():
                 raise InputError(f"{name} has no output layer. Load it as {_GENERATIVE_CLASS}.")
         elif self._has_towers:
             self._require_towers(model)

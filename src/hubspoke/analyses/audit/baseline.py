@@ -153,7 +153,9 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
             scores.append((gain._replace(metric=_PROBE), probes[0] - probes[1]))
             savings.append((gain._replace(metric=_BITS), bits[0] - bits[1]))
     yield from difference_rows(scores, margins=for_probes(Margins(outputs.margin)))
-    yield from difference_rows(savings, margins=Margins(0))
+    # A yes needs both tests, so correcting the first for the number of sets is enough.
+    for saving in savings:
+        yield from difference_rows([saving], margins=Margins(0))
 
 
 def _transfers(gains: Gains, card: ModelCard) -> Answer:
@@ -212,7 +214,7 @@ def _table(run: RunResults) -> Table:
 
 ANALYSIS = Analysis(
     "twins",
-    version=2,
+    version=3,
     labels=INSIDE | Labels(("transfer",), metrics=(_PROBE, _BITS), conditions=(_ON_BASELINE,)),
     needs=_needs,
     measure=_measure,

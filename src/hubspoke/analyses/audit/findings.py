@@ -43,8 +43,8 @@ def unsampled(gains: Gains, card: ModelCard) -> Answer:
     """Returns why a model that is looked into has no sample of this set."""
     sets = card.looking and card.looking.sets
     if sets and gains.benchmark.name not in sets:
-        read = f"to save time, its layers are read only on {listed(sets)}"
-        return Answer(NOT_MEASURED, f"{read}. --no-rounds reads them on every set")
+        why = f"to save time, it is looked into only on {listed(sets)}"
+        return Answer(NOT_MEASURED, f"{why}. With --no-rounds it is on every set")
     return TOO_FEW
 
 
@@ -78,7 +78,7 @@ def shortfall(gains: Gains, gain: Row, *, is_box_test: bool = False) -> str:
     if not ((needed or lacks_only_items) and has and settings):
         return "Short of items, by more than any set has"
     if settings.sets and not is_box_test:
-        return f"Short of items: it was looked into on {has:.0f}. --no-rounds gives it more"
+        return f"Short of items: a set of over {has:.0f} items may settle it, with --no-rounds"
     items = rounded_up(needed if is_box_test else max(needed, FEWEST_ITEMS_FOR_NO))
     if is_box_test:
         what, controls = "pairs with a usable box", items

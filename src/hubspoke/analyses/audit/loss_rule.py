@@ -87,12 +87,13 @@ class _ReadOuts:
         self._fewest_groups = fewest_groups
         self.scores = {str(row.metric): row for row in rows if row.analysis != LEAD}
         self._leads = [row for row in rows if row.analysis == LEAD]
-        self._match, self._groups = self.scores[MATCH].value or 0, self.scores[MATCH].n or 0
+        self._least_match, self._groups = self.scores[MATCH].low or 0, self.scores[MATCH].n or 0
 
     @property
     def is_biased(self) -> bool:
         """Whether the match score has the skill, by more than adding two noisy margins explains."""
-        by_noise = special.ndtr(math.sqrt(2) * special.ndtri(self.scores[PAIRWISE].value))
+        pairwise = float(special.ndtri(self.scores[PAIRWISE].value or 0))
+        by_noise = special.ndtr(math.sqrt(2) * pairwise)
         match = self.scores[MATCH]
         return grade_in(match) == HAS_IT and bool((match.low or 0) > by_noise)
 
@@ -101,11 +102,11 @@ class _ReadOuts:
         return bool(row and (row.low or 0) > _FOUND_ABOVE and (row.value or 0) >= _FOUND_FROM)
 
     def misses(self, part: str) -> bool:
-        """A read-out that is below the model's own match score is too weak to blame its part."""
+        """A read-out that is clearly below the match score is too weak to blame its part."""
         row = self.scores.get(part)
         if row is None or row.high is None or self._groups < self._fewest_groups:
             return False
-        return (row.value or 0) < _FOUND_FROM and self._match <= row.high < _MISSED_BELOW
+        return (row.value or 0) < _FOUND_FROM and self._least_match <= row.high < _MISSED_BELOW
 
     def beats_the_model(self, part: str) -> bool:
         """Whether it finds the answer, and leads the match score and any control."""

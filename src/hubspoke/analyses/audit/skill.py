@@ -124,7 +124,8 @@ def _what_would_settle(
     run: RunResults, model: str, benchmark: SetCard, score: Row
 ) -> Iterator[str]:
     if score.low is None or score.high is None:
-        yield f"{FEWEST_CLUSTERS} unrelated photos give an interval{_how_to_get_more(benchmark)}"
+        fewest = f"{FEWEST_CLUSTERS} unrelated photos"
+        yield f"Short of photos: an interval needs at least {fewest}{_how_to_get_more(benchmark)}"
         return
     possible = [f'"{name}"' for name, (a, b) in BANDS.items() if a < score.high and score.low < b]
     if len(possible) < len(BANDS):

@@ -103,16 +103,16 @@ def skill_score(outputs: ModelOutputs, model: str, dataset: str) -> SkillScore:
     """What the verdict `skill` rests on. Its `grade` is that verdict's answer."""
     benchmark, key = outputs.items.benchmarks[dataset], PredictionKey(model, dataset)
     shape = benchmark.shape
-    score, discounted = outputs.scores(key)[shape.main_metric], {}
+    score, discounted = outputs.main_score(key), {}
     if control := _guessing_control(shape):
         for card in outputs.cards.with_role("blind_rule"):
             rule = PredictionKey(card.name, dataset)
-            side = _side_of_chance(outputs.scores(rule)[shape.main_metric])
+            side = _side_of_chance(outputs.main_score(rule))
             if side > 0 or (side < 0 and card.name == _WORKS_REVERSED):
                 logits = outputs.predictions[key], outputs.predictions[rule][0]
                 discounted[card.name] = balanced_against(shape, *logits)
         if (guessing := key._replace(condition=control)) in outputs.predictions:
-            guess = outputs.scores(guessing)[shape.main_metric]
+            guess = outputs.main_score(guessing)
             if _side_of_chance(guess) > 0:
                 discounted[control] = beyond_guessing(score, guess)
     alpha, withheld = ALPHA / benchmark.looks, _cut_share(outputs, model, dataset) / 2

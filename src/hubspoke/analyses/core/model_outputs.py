@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hubspoke.analyses.core.study_outputs import StudyOutputs
 from hubspoke.data.benchmark import Items
@@ -50,12 +51,20 @@ class ModelOutputs:
         rows = ~np.isnan(logits[0] + self._logits(beside or key)[0])
         entry = key, None if rows.all() else beside
         if entry not in self._scores:
-            shape = self.shape(key.dataset)
-            if self.cards.model(key.model).is_cross_fitted:
-                shape = replace(shape, folds=folds_of(shape.clusters))
-            scored = shape if rows.all() else shape.subset(rows)
-            self._scores[entry] = scored.scores(logits[:, rows])
+            self._scores[entry] = self._shape_of(key, rows).scores(logits[:, rows])
         return self._scores[entry]
+
+    def main_score(self, key: PredictionKey) -> Estimate:
+        """Returns only the one of `scores` that verdicts rest on."""
+        logits = self._logits(key)
+        rows = ~np.isnan(logits[0])
+        return self._shape_of(key, rows).main_score(logits[:, rows])
+
+    def _shape_of(self, key: PredictionKey, rows: NDArray[np.bool_]) -> Shape:
+        shape = self.shape(key.dataset)
+        if self.cards.model(key.model).is_cross_fitted:
+            shape = replace(shape, folds=folds_of(shape.clusters))
+        return shape if rows.all() else shape.subset(rows)
 
     def _logits(self, key: PredictionKey) -> Floats:
         if key.condition == REVERSED:

@@ -49,10 +49,10 @@ def _unmoved_rows(outputs: ModelOutputs) -> Iterator[Row]:
         if (shuffled := outputs.predictions.get(key._replace(condition=SHUFFLED_IMAGE))) is None:
             continue
         rows = ~np.isnan(shuffled[0])
-        ranks = (
+        before, after = (
             rankdata(logits[:, rows], axis=1) for logits in (outputs.predictions[key], shuffled)
         )
-        if len(set(benchmark.shape.clusters[rows])) >= FEWEST_CLUSTERS and np.array_equal(*ranks):
+        if len(set(benchmark.shape.clusters[rows])) >= FEWEST_CLUSTERS and (before == after).all():
             yield Row(_UNMOVED, model=card.name, dataset=benchmark.name, value=int(rows.sum()))
 
 

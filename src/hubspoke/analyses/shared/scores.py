@@ -129,8 +129,9 @@ def _figure(run: RunResults) -> Drawing:
         axes.plot([], [], run.styles[m].marker, color=run.styles[m].colour)[0] for m in models
     ]
     add_legend(figure, handles, models)
+    lines = "Lines are 95% intervals, and the" if run.has_tests else "The"
     reading = (
-        "Lines are 95% intervals, and the dotted line is chance. The grey rules see no photo: "
+        f"{lines} dotted line is chance. The grey rules see no photo: "
         "where one is far from chance, on either side, the set can be told without looking."
     )
     return drawn(figure, "scores", "Scores on each set", reading)

@@ -127,5 +127,5 @@ def _halves(tokens: Tensor, is_left: Tensor) -> Tensor:
     """(2, dims): the mean token of each half. One mean would lose what is where."""
     tokens = tokens.cpu()
     return torch.stack(
-        [tokens[side].sum(dim=0) / max(side.sum(), 1) for side in (is_left, ~is_left)]
+        [tokens[side].sum(dim=0) / side.sum().clamp(min=1) for side in (is_left, ~is_left)]
     )
