@@ -29,6 +29,26 @@ def test_a_word_that_turns_no_more_than_its_controls_is_not_believed():
     assert answers == {"distracted", "cannot tell"}
 
 
+class KnowsNoWord(Model):
+    """It reads every text as the same tokens. Its rounding favours each true caption's row."""
+
+    @property
+    def info(self):
+        return ModelInfo(text_reader=self)
+
+    def kept_tokens(self, texts):
+        return [b"unknown"] * len(texts)
+
+    def compute(self, items, query):
+        return {"score": 1 - 1e-7 * query.texts[None]}
+
+
+def test_captions_that_are_one_input_tie_whatever_the_rounding():
+    finding = finding_of(conflict.ANALYSIS, KnowsNoWord(), groups_of(2, 0), conflict="written")
+    assert finding.answer == "cannot tell"
+    assert "it names 50%" in finding.evidence
+
+
 def test_the_views_of_a_scene_differ_in_one_word_and_a_blind_model_gets_half():
     written, described = (conflict_test(way, SCENES) for way in ("written", "described"))
     assert (len(written.photos), len(described.photos)) == (4 * SCENES, SCENES)

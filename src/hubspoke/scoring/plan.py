@@ -88,8 +88,14 @@ def make_plan(items: Items, models: Iterable[ModelToScore], needs: Sequence[Need
             asked = list(declared if entry.only is None else entry.only)
             predictions = {(n.dataset, n.condition): n for n in asked if isinstance(n, Prediction)}
             queries = {need.name: need for need in asked if isinstance(need, Query)}
-            tests = [need for need in asked if isinstance(need, SideTest)]
+            tests = [_with_ties(need, model) for need in asked if isinstance(need, SideTest)]
             steps.append(
                 Step(entry, model, seed, items, [*predictions.values()], [*queries.values()], tests)
             )
     return ScoringPlan(items, steps)
+
+
+def _with_ties(test: SideTest, model: Model) -> SideTest:
+    """As in `Step.as_asked`, texts that the model reads as the same tokens become one."""
+    texts = first_alike(model.info, test.items)[test.query.texts]
+    return SideTest(test.items, replace(test.query, texts=texts))
