@@ -9,7 +9,7 @@ MOST_BYTES = 1_200_000_000
 """Of a file that is read whole. Parquet is not."""
 MOST_ROWS = 1_000_000
 """Of a table, or of all its shards."""
-MOST_CAPTIONS = 1_200_000
+MOST_CAPTIONS = 1_000_000
 """Of all the sets that one audit scores. A pair has two."""
 
 
