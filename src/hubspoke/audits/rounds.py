@@ -14,9 +14,8 @@ from hubspoke.analyses.core.decision_rule import CANNOT_TELL
 from hubspoke.analyses.core.grades import SHORT, grade_needs, skill_score
 from hubspoke.audits.settings import AuditSettings
 from hubspoke.data.account import BEYOND_BUDGET, NOT_NEEDED
-from hubspoke.data.benchmark import Benchmark, Items, Stop, shape_of_rows
+from hubspoke.data.benchmark import DRAWN, Benchmark, Items, Stop, shape_of_rows
 from hubspoke.data.records import has_both_labels
-from hubspoke.data.sets.requested import DRAWN
 from hubspoke.measures.shapes.grid import Grid
 from hubspoke.models.model import Model
 from hubspoke.progress import note

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from hubspoke.data.benchmark import Items
+from hubspoke.data.benchmark import DRAWN, Items
 from hubspoke.data.seen_photos import seen_by_digest, seen_photos
 from hubspoke.data.sets.photos import FoundPhotos
 from hubspoke.data.trained_on import TrainingList
@@ -41,7 +41,7 @@ def count_seen(
                     f"name of one that was trained on{by}, but other bytes. They are not "
                     "counted as seen."
                 )
-    is_drawn = all(benchmark.family == "drawn" for benchmark in items.judged)
+    is_drawn = all(benchmark.family == DRAWN for benchmark in items.judged)
     if listed is None and len(found) < len(models) and not is_drawn:
         warnings.append(
             "Overlap with the models' training photos is unchecked. Name them with --trained-on."

@@ -6,7 +6,8 @@ from hubspoke.cli.fitting import Block, lines_block, table_block
 from hubspoke.report.descriptions import checkpoint_of
 from hubspoke.report.profile_figure import other_scores
 from hubspoke.report.summary import Summary
-from hubspoke.runs.profile import GRADES, Graded, Profile, SetLine
+from hubspoke.runs.names import GRADES
+from hubspoke.runs.profile import Graded, Profile, SetLine
 from hubspoke.runs.profile_sentences import profile_sentences
 from hubspoke.runs.verdicts import format_interval
 

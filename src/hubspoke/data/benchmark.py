@@ -22,6 +22,8 @@ SetRole = Literal["judged", "unfiltered", "diagnostic", "boxes"]
 and an audit's box tests."""
 Stop = Literal["settled", "budget", "end"]
 """Why a set's rounds stopped: every grade was settled, the time ran out, or no item was left."""
+DRAWN = "drawn"
+"""The family of the built-in sets, and what stands for them among `foils`."""
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from hubspoke.report.short_paths import ShortPaths
 from hubspoke.report.summary import QUESTIONS, Summary
 from hubspoke.runs.examples_file import read_examples
 from hubspoke.runs.explanations import read_explanations
-from hubspoke.runs.profile import is_drawn, read_profile
+from hubspoke.runs.profile import read_profile
 from hubspoke.runs.profile_sentences import profile_sentences
 from hubspoke.runs.replacing import replacing
 from hubspoke.runs.results import Summaries
@@ -146,6 +146,5 @@ def _template() -> jinja2.Template:
     environment.filters["blocks"] = _blocks
     environment.filters["parts"] = partial(unbroken_parts, width=_WORD_LETTERS)
     environment.filters["whole_percent"] = partial(number, digits=0)
-    environment.tests["drawn"] = is_drawn
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("page.html")

@@ -13,7 +13,8 @@ from hubspoke.display.lettering import add_legend, wrapped
 from hubspoke.display.plots import CHANCE_LINE, plot_dot
 from hubspoke.display.styles import GREY, Styles
 from hubspoke.display.table import Cell, Table, number
-from hubspoke.runs.profile import HAS_IT, LACKS_IT, PARTLY, Graded, Profile, is_drawn
+from hubspoke.runs.names import HAS_IT, LACKS_IT, PARTLY
+from hubspoke.runs.profile import Graded, Profile
 from hubspoke.runs.results import Row
 
 _WIDTH, _LABEL_LETTERS, _CHANCE = 5.6, 34, 0.5
@@ -64,7 +65,7 @@ def profile_figure(profile: Profile, styles: Styles) -> Drawing:
     lines, names, scale = profile.lines, [card.name for card in profile.models], Scale.of(profile)
     labels = [
         wrapped(": ".join(dict.fromkeys([line.title, line.benchmark.name])), _LABEL_LETTERS)
-        if profile.has_both_kinds or not is_drawn(line.benchmark)
+        if profile.has_both_kinds or not line.benchmark.is_drawn
         else line.title
         for line in lines
     ]
@@ -77,7 +78,7 @@ def profile_figure(profile: Profile, styles: Styles) -> Drawing:
         axes.text(50 * (low + high), -0.6, grade, ha="center", va="bottom", fontsize=9, color=GREY)
     axes.axvline(100 * _CHANCE, **CHANCE_LINE)
     for place, line in enumerate(lines):
-        is_hollow = profile.has_both_kinds and is_drawn(line.benchmark)
+        is_hollow = profile.has_both_kinds and line.benchmark.is_drawn
         for graded in line.grades:
             if graded.score:
                 offset = 0.8 * ((names.index(graded.model) + 0.5) / len(names) - 0.5)

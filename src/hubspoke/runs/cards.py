@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import BaseModel
 
 from hubspoke.data.account import count_items
-from hubspoke.data.benchmark import Benchmark, SetRole, Stop
+from hubspoke.data.benchmark import DRAWN, Benchmark, SetRole, Stop
 from hubspoke.data.derived.conflict_test import Placement
 from hubspoke.measures.shapes.foils import Labelled, Pairs
 from hubspoke.measures.shapes.shape import Shape
@@ -167,6 +167,10 @@ class SetCard(BaseModel, frozen=True):
     def averaged(self) -> dict[str, float | None]:
         """The metrics in which it is averaged with other sets, and their chance levels."""
         return {self.metric: self.chance, **self.official} if self.is_paired else self.official
+
+    @property
+    def is_drawn(self) -> bool:
+        return self.family == DRAWN
 
     @property
     def is_paired(self) -> bool:

@@ -18,6 +18,7 @@ RETRAINED = "retrained"
 """The condition of a model that was trained on the unfiltered foils."""
 REVERSED = "reversed"
 """The condition of a blind baseline whose answers are turned round."""
+GRADES = HAS_IT, PARTLY, LACKS_IT = "has it", "partly", "lacks it"
 
 
 def converged(control: str | None) -> str:

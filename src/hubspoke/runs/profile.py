@@ -16,7 +16,6 @@ from hubspoke.runs.results import Row
 from hubspoke.runs.snapshot import Snapshot
 from hubspoke.runs.verdicts import Finding
 
-GRADES = HAS_IT, PARTLY, LACKS_IT = "has it", "partly", "lacks it"
 _SKILLS = "object", "colour", "binding", "position", "count", "size", "negation"
 # A blind rule is shown beside a grade once it is this far from chance.
 _BLIND_LEAD = 0.1
@@ -64,10 +63,6 @@ class SetLine(NamedTuple):
         return self.benchmark.skill or self.benchmark.name
 
 
-def is_drawn(benchmark: SetCard) -> bool:
-    return benchmark.family == "drawn"
-
-
 @dataclass(frozen=True)
 class Profile:
     stored: Snapshot
@@ -83,14 +78,14 @@ class Profile:
         order = list(dict.fromkeys([*_SKILLS, *(s.skill for s in sets if s.skill), None]))
         lines = (
             SetLine(benchmark, list(self._grades_on(benchmark)), self._best_blind(benchmark))
-            for benchmark in sorted(sets, key=lambda s: (order.index(s.skill), not is_drawn(s)))
+            for benchmark in sorted(sets, key=lambda s: (order.index(s.skill), not s.is_drawn))
         )
         return [line for line in lines if line.grades]
 
     @property
     def has_both_kinds(self) -> bool:
         """Whether drawn scenes stand beside other sets."""
-        return len({is_drawn(line.benchmark) for line in self.lines}) > 1
+        return len({line.benchmark.is_drawn for line in self.lines}) > 1
 
     def grades_of(self, model: str) -> list[Graded]:
         return [graded for line in self.lines for graded in line.grades if graded.model == model]
@@ -113,7 +108,7 @@ class Profile:
 
     def _grades_on(self, benchmark: SetCard) -> Iterator[Graded]:
         official = next(iter(benchmark.official), None)
-        is_published = official != benchmark.metric and not is_drawn(benchmark)
+        is_published = official != benchmark.metric and not benchmark.is_drawn
         for card in self.models:
             labels = card.name, benchmark.name
             if not (grade := self._findings.get(("skill", *labels))):

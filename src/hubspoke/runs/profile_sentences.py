@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from hubspoke.runs.names import listed
-from hubspoke.runs.profile import GRADES, HAS_IT, LACKS_IT, PARTLY, Graded, Profile, is_drawn
+from hubspoke.runs.names import GRADES, HAS_IT, LACKS_IT, PARTLY, listed
+from hubspoke.runs.profile import Graded, Profile
 
 _MOST_NAMED = 2
 _ABILITIES = {
@@ -43,8 +43,9 @@ _TOLD = {"false": "a false description", "harmless": "a harmless sentence in its
 def profile_sentences(profile: Profile, model: str) -> list[str]:
     """What a model can do, where it loses the rest, which input it believes, and any bias."""
     sentences = [*_skills(profile.grades_of(model)), belief(profile, model)]
+    leans = profile.leans(model)
     for answer in ("yes", "no"):
-        if sets := [lean.dataset for lean in profile.leans(model) if lean.answer == answer]:
+        if sets := [lean.dataset for lean in leans if lean.answer == answer]:
             sentences.append(f"It leans to the answer \u201c{answer}\u201d on {_named(sets)}.")
     return list(filter(None, sentences))
 
@@ -95,7 +96,7 @@ def _ability(grades: Sequence[Graded]) -> str:
     if not (skill := grades[0].benchmark.skill):
         is_asked = all(graded.benchmark.asks == "question" for graded in grades)
         return f"{'answer the questions' if is_asked else 'spot the foils'} of {_sets(grades)}"
-    all_drawn = all(is_drawn(graded.benchmark) for graded in grades)
+    all_drawn = all(graded.benchmark.is_drawn for graded in grades)
     return (_DRAWN_ABILITIES if all_drawn else _ABILITIES).get(skill, f"judge {skill}")
 
 
@@ -110,7 +111,8 @@ def _disagreement(grades: Sequence[Graded]) -> str:
 
 def _sets(grades: Sequence[Graded]) -> str:
     sets = [graded.benchmark for graded in grades]
-    drawn, others = any(map(is_drawn, sets)), [card.name for card in sets if not is_drawn(card)]
+    drawn = any(card.is_drawn for card in sets)
+    others = [card.name for card in sets if not card.is_drawn]
     return listed([*["drawn scenes"] * drawn, *filter(None, [_named(others)])])
 
 

@@ -9,7 +9,7 @@ from hubspoke.analyses.core.decision_rule import CANNOT_TELL, NOT_MEASURED, Answ
 from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.rows import score_rows
 from hubspoke.analyses.core.run_results import RunResults
-from hubspoke.analyses.core.verdicts import Question
+from hubspoke.analyses.core.verdicts import Question, verdict_by_model
 from hubspoke.data.benchmark import Items
 from hubspoke.data.derived import conflict_test
 from hubspoke.data.derived.conflict_test import FALSE_TEXT, HARMLESS_TEXT, PLAIN, TRUE_TEXT, VIEWS
@@ -21,7 +21,7 @@ from hubspoke.measures.spaces import Floats
 from hubspoke.queries.query import Query
 from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.results import Labels, Row
-from hubspoke.runs.verdicts import Finding, Verdict, format_interval
+from hubspoke.runs.verdicts import Verdict, format_interval
 from hubspoke.scoring.needs import SideTest
 
 CONFLICT = Question("conflict", "Which input does it believe?")
@@ -147,17 +147,7 @@ def _percent(share: Row) -> str:
 
 
 def _judge(run: RunResults) -> Iterator[Verdict]:
-    answers = {card.name: believed(run, card) for card in run.cards.judged}
-    yield Verdict(
-        name=CONFLICT.name,
-        question=CONFLICT.text,
-        summary=[(answer.answer, name) for name, answer in answers.items()],
-        rule=_RULE,
-        findings=[
-            Finding(model=name, dataset=None, **answer._asdict())
-            for name, answer in answers.items()
-        ],
-    )
+    yield verdict_by_model(run, CONFLICT, rule=_RULE, ask=believed)
 
 
 def _table(run: RunResults) -> Table:

@@ -18,7 +18,8 @@ from hubspoke.analyses.audit.read_parts import (
     TEXT_TOWER,
 )
 from hubspoke.analyses.core.decision_rule import CANNOT_TELL
-from hubspoke.analyses.core.grades import HAS_IT, grade_in
+from hubspoke.analyses.core.grades import grade_in
+from hubspoke.runs.names import HAS_IT
 from hubspoke.runs.results import Row
 from hubspoke.runs.verdicts import format_interval
 

@@ -7,9 +7,6 @@ from hubspoke.analyses.core.analysis import Analysis
 from hubspoke.analyses.core.decision_rule import CANNOT_TELL, rounded_up
 from hubspoke.analyses.core.grades import (
     BANDS,
-    HAS_IT,
-    LACKS_IT,
-    PARTLY,
     SKILL,
     SKILL_METRIC,
     SkillScore,
@@ -23,7 +20,7 @@ from hubspoke.display.table import Cell, Table, number
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
 from hubspoke.measures.sample_size import SampleSize, cheapest_size
 from hubspoke.runs.cards import SetCard
-from hubspoke.runs.names import ADDITIVE, SHUFFLED_IMAGE
+from hubspoke.runs.names import ADDITIVE, GRADES, SHUFFLED_IMAGE
 from hubspoke.runs.results import Labels, Row
 from hubspoke.runs.verdicts import Finding, Verdict, format_interval
 
@@ -153,7 +150,7 @@ def _how_to_get_more(benchmark: SetCard) -> str:
         return ": raise --budget"
     if BEYOND_LIMIT in benchmark.items_left_out:
         return ": raise --limit"
-    if benchmark.family == "drawn":
+    if benchmark.is_drawn:
         return ", which is more than are drawn: try a larger set of this skill"
     return ": add items to the set"
 
@@ -174,7 +171,7 @@ def _comparable(run: RunResults) -> list[tuple[SetCard, SetCard]]:
     return [
         (drawn, real)
         for drawn, real in itertools.product(sets, sets)
-        if drawn.family == "drawn" != real.family and drawn.skill and drawn.skill == real.skill
+        if drawn.is_drawn and not real.is_drawn and drawn.skill and drawn.skill == real.skill
     ]
 
 
@@ -190,9 +187,7 @@ def _judge(run: RunResults) -> Iterator[Verdict]:
         if (score := _score(run, card.name, benchmark))
     ]
     summary = []
-    for card, answer in itertools.product(
-        run.cards.judged, (HAS_IT, PARTLY, LACKS_IT, CANNOT_TELL)
-    ):
+    for card, answer in itertools.product(run.cards.judged, (*GRADES, CANNOT_TELL)):
         if sets := [str(f.dataset) for f in findings if (f.model, f.answer) == (card.name, answer)]:
             summary.append((answer, f"{card.name} on {', '.join(sets)}"))
     question = "Does it have the skill that the set tests?"

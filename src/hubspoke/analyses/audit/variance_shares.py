@@ -30,6 +30,7 @@ from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.questions import LEAD_MARGINS, MODALITY
 from hubspoke.analyses.core.rows import difference_rows, score_rows
 from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.core.verdicts import verdict_by_model
 from hubspoke.data.benchmark import Items
 from hubspoke.display.by_layer import Curve, Panel, layer_figure
 from hubspoke.display.table import Table, metrics
@@ -44,7 +45,7 @@ from hubspoke.measures.spaces import Reals, standardised
 from hubspoke.queries.query import Query
 from hubspoke.runs.cards import LayerSettings, ModelCard
 from hubspoke.runs.results import Labels, Row
-from hubspoke.runs.verdicts import Finding, Verdict, format_interval
+from hubspoke.runs.verdicts import Verdict, format_interval
 from hubspoke.scoring.needs import Need
 
 _RAW, _STANDARDISED, _SCORES = "raw", "standardised", "scores"
@@ -196,16 +197,7 @@ def _points(lead: Row) -> str:
 
 
 def _judge(run: RunResults) -> Iterator[Verdict]:
-    answers = {card.name: _leader(run, card) for card in run.cards.judged}
-    yield Verdict(
-        name=MODALITY.name,
-        question=MODALITY.text,
-        summary=[(answer.answer, name) for name, answer in answers.items()],
-        rule=_RULE,
-        findings=[
-            Finding(model=m, dataset=None, **answer._asdict()) for m, answer in answers.items()
-        ],
-    )
+    yield verdict_by_model(run, MODALITY, rule=_RULE, ask=_leader)
 
 
 def _show(run: RunResults) -> Iterator[Part]:

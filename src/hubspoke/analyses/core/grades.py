@@ -15,14 +15,13 @@ from hubspoke.measures.shapes.foils import Labelled
 from hubspoke.measures.shapes.grid import Grid
 from hubspoke.measures.shapes.shape import Shape
 from hubspoke.runs.cards import ModelCard
-from hubspoke.runs.names import ADDITIVE, SHUFFLED_IMAGE
+from hubspoke.runs.names import ADDITIVE, HAS_IT, LACKS_IT, PARTLY, SHUFFLED_IMAGE
 from hubspoke.runs.results import Row
 from hubspoke.scoring.controls import controls
 from hubspoke.scoring.needs import Prediction, PredictionKey, plain_prediction
 
 SKILL, SKILL_METRIC = "skill", "pairwise_accuracy"
 """The `analysis` and the `metric` of the row that a grade rests on."""
-HAS_IT, PARTLY, LACKS_IT = "has it", "partly", "lacks it"
 SHORT = PARTLY, LACKS_IT
 BANDS = {LACKS_IT: (-math.inf, 0.65), PARTLY: (0.55, 0.9), HAS_IT: (0.8, math.inf)}
 """A grade is given if the interval lies in its band. They overlap, so any narrow interval fits."""

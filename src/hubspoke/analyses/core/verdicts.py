@@ -57,6 +57,27 @@ def verdict(
     )
 
 
+def verdict_by_model(
+    run: RunResults,
+    question: Question,
+    *,
+    rule: str,
+    ask: Callable[[RunResults, ModelCard], Answer],
+) -> Verdict:
+    """Asks each judged model a question that is about no one set, and returns the verdict."""
+    findings = [
+        Finding(model=card.name, dataset=None, **ask(run, card)._asdict())
+        for card in run.cards.judged
+    ]
+    return Verdict(
+        name=question.name,
+        question=question.text,
+        summary=[(finding.answer, finding.model) for finding in findings],
+        rule=rule,
+        findings=findings,
+    )
+
+
 def not_measured(
     question: Question, reason: str, *, rule: str, models: Sequence[ModelCard] = ()
 ) -> Verdict:

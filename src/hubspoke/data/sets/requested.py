@@ -8,6 +8,7 @@ from typing import Any
 
 from hubspoke.cache.stages import frame_digest
 from hubspoke.data.account import Account, Marks, leave_out
+from hubspoke.data.benchmark import DRAWN
 from hubspoke.data.sets.catalogue import Found, foil_files, read_files, read_sets, recognise
 from hubspoke.data.sets.cells import Given
 from hubspoke.data.sets.drawn import TESTS, drawn_sets
@@ -18,9 +19,6 @@ from hubspoke.data.sets.naming import check_names, families, unique_names
 from hubspoke.data.sets.skills import tested_by
 from hubspoke.errors import InputError, suggest
 from hubspoke.files import file_digest
-
-DRAWN = "drawn"
-"""The family of the built-in sets, and what stands for them among `foils`."""
 
 
 @dataclass(frozen=True)
