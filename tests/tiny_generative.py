@@ -55,10 +55,21 @@ def template(start, photo, opening, space, *, photo_first=True):
     )
 
 
-def _tokenizer(family):
+def _tokenizer(family, more_words=""):
     """A space belongs to the word after it, as in the real ones."""
     text = "user assistant Assistant ASSISTANT model Does this photo show Answer or Is there it red"
-    words = [*WORDS, *text.split(), "Describe", "caption", "en", "yes", "Yes", "no", "No"]
+    words = [
+        *WORDS,
+        *text.split(),
+        "Describe",
+        "caption",
+        "en",
+        "yes",
+        "Yes",
+        "no",
+        "No",
+        *more_words,
+    ]
     plain = ["\n", " ", *'"?.:<>', *words, *(f" {word}" for word in words)]
     vocabulary = dict.fromkeys(["<pad>", "<unk>", "<s>", "</s>", *MARKS[family].values(), *plain])
     words = tokenizers.Tokenizer(
@@ -80,8 +91,8 @@ def _tokenizer(family):
     )
 
 
-def _parts(family, layers):
-    words = _tokenizer(family)
+def _parts(family, layers, more_words=""):
+    words = _tokenizer(family, more_words)
     text = {"vocab_size": len(words), "hidden_size": 32, "intermediate_size": 32, "head_dim": 16}
     text |= {"num_hidden_layers": layers, "num_attention_heads": 2, "num_key_value_heads": 1}
     text |= {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3, "initializer_range": 0.3}
@@ -137,10 +148,10 @@ def _parts(family, layers):
     return config, t.Gemma3Processor(images, words, image_seq_length=4, **chat)
 
 
-def save_generative(family, folder, layers=2, **changes):
+def save_generative(family, folder, layers=2, more_words="", **changes):
     """Gives the model and its processor too."""
     torch.manual_seed(0)
-    config, processor = _parts(family, layers)
+    config, processor = _parts(family, layers, more_words)
     vars(processor).update(changes)
     model = t.AutoModelForImageTextToText.from_config(config)
     for name, weight in model.named_parameters():
@@ -167,10 +178,11 @@ class MortalScorer(GenerativeScorer):
         return super().encode(inputs)
 
 
-def _log_probabilities(model, processor, image, asked, answer, settings):
+def log_probabilities(model, processor, image, asked, answer="", settings=None):
     """One plain pass, as each family's own manual has it. Gives the tokens too."""
     if processor.chat_template:
-        photo = [{"type": "image", "image": image}] if image else []
+        images = image if isinstance(image, list) else [image] if image else []
+        photo = [{"type": "image", "image": each} for each in images]
         messages = [{"role": "user", "content": [*photo, {"type": "text", "text": asked}]}]
         if answer:
             messages.append({"role": "assistant", "content": [{"type": "text", "text": answer}]})
@@ -180,7 +192,7 @@ def _log_probabilities(model, processor, image, asked, answer, settings):
             tokenize=True,
             return_dict=True,
             return_tensors="pt",
-            processor_kwargs=settings,
+            processor_kwargs=settings or {},
         )
     elif image:
         suffix = {"suffix": answer} if answer else {}
@@ -195,13 +207,13 @@ def _log_probabilities(model, processor, image, asked, answer, settings):
 
 
 def plain_log_odds(model, processor, image, asked, **settings):
-    last = _log_probabilities(model, processor, image, asked, "", settings)[1][-1]
+    last = log_probabilities(model, processor, image, asked, "", settings)[1][-1]
     yes, no = (last[processor.tokenizer.convert_tokens_to_ids(list(words))] for words in (YES, NO))
     return float(yes.logsumexp(0) - no.logsumexp(0))
 
 
 def plain_likelihood(model, processor, image, asked, caption):
-    ids, log_p = _log_probabilities(model, processor, image, asked, caption, {})
+    ids, log_p = log_probabilities(model, processor, image, asked, caption, {})
     end = int(torch.nonzero(ids == processor.tokenizer.eos_token_id)[-1])
     places = torch.arange(end - len(caption.split()), end)
     return float(log_p[places - 1, ids[places]].mean())

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import polars as pl
 
 from hubspoke import devices
+from hubspoke.analyses.audit.given_answers import given_answers, save_answers
 from hubspoke.analyses.core.analysis import Analysis
 from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.run_results import RunResults
@@ -108,7 +109,8 @@ def conclude(job: Job, scoring: ScoringPlan, scored: Outputs, folder: Path, cloc
         if job.name == "audit":
             save_explanations(new, scored.explanations)
         run_folder.save_predictions(new, as_table(scored.predictions, job.items, outputs.cards))
-        save_shown_items(new, outputs)
+        save_answers(new, answers := given_answers(outputs))
+        save_shown_items(new, outputs, answers)
         run_folder.finish(
             new,
             results,

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from pairings import IMAGES, items_of
 
+from hubspoke.cache.store import FeatureStore
 from hubspoke.models.generative.backend import PromptFormat, Reading, Turn
 from hubspoke.models.generative.model import Generative
 from hubspoke.models.generative.prompts import PromptBuilder
@@ -42,14 +43,16 @@ class CountsLetters:
 def test_a_caption_is_put_into_the_prompt_and_a_question_is_not(has_template, scoring, expected):
     builder = PromptBuilder(PromptSettings(scoring), CHAT._replace(has_template=has_template))
     assert builder.turns(Pair(None, " a cat")) == [expected]
-    assert builder.turns(Pair(None, "A cat?", is_question=True)) == [Turn("A cat?")]
+    assert builder.turns(Pair(None, "A cat?", is_question=True)) == [
+        Turn("A cat? Answer yes or no.")
+    ]
 
 
 @pytest.mark.usefixtures("cold_cache")
 def test_a_back_end_with_no_layers_is_asked_once_for_each_photo():
     backend, rows = CountsLetters(), np.arange(3)
     settings = PromptSettings(prompts=("{caption}?", "Is it {caption}?"))
-    model = Generative(GenerativeScorer(backend, settings))
+    model = Generative(GenerativeScorer(backend, settings), FeatureStore)
     items = items_of([(IMAGES[0], "cat"), (IMAGES[1], "a dog"), (IMAGES[0], "a horse")])
 
     def answer(output):

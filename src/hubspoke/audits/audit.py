@@ -19,7 +19,9 @@ from hubspoke.audits.models import models_to_score, open_models
 from hubspoke.audits.naming import named_models
 from hubspoke.audits.rounds import Rounds
 from hubspoke.audits.settings import AuditSettings
+from hubspoke.audits.skipping import fitted_to
 from hubspoke.audits.training_overlap import count_seen
+from hubspoke.data.asking import INSTRUCTIONS
 from hubspoke.data.benchmark import Items
 from hubspoke.data.sets.load import LoadedSets, load_sets
 from hubspoke.data.trained_on import TrainingList, read_trained_on
@@ -30,7 +32,7 @@ from hubspoke.models.prompt_settings import read_prompt_settings
 from hubspoke.progress import Clock
 from hubspoke.runs.cards import Budget
 from hubspoke.runs.folder import lock_default_folder, lock_run_folder
-from hubspoke.runs.names import MEAN_OVER_PAIRS, MEAN_OVER_SETS
+from hubspoke.runs.names import MEANS
 from hubspoke.runs.stored import Run
 from hubspoke.scoring.cost import Forecast
 from hubspoke.scoring.execute import dry_run
@@ -48,8 +50,9 @@ def audit(models: Models, settings: AuditSettings) -> Run | DryRun:
 
     Args:
         models: each is a name on the Hugging Face hub, a folder, `"NAME=FOLDER"`, a hub's folder
-            in a run, a `Scorer` or `DualEncoder` of your own, `(model, processor)` of transformers,
-            or `(model, preprocess, tokenizer)` of open_clip. A mapping gives them names.
+            in a run, a server's address such as `"http://HOST/v1#MODEL"`, a `Scorer` or
+            `DualEncoder` of your own, `(model, processor)` of transformers, or
+            `(model, preprocess, tokenizer)` of open_clip. A mapping gives them names.
         settings: ...
 
     Raises:
@@ -75,7 +78,10 @@ def audit(models: Models, settings: AuditSettings) -> Run | DryRun:
                 _with_tests(sets.items, settings),
             )
         with clock("models"):
-            opened = open_models(named, prompts, items, ray, trust_code=settings.trust_remote_code)
+            opened = open_models(named, settings, prompts, items, ray)
+            items, on_unasked = fitted_to({n: model.info for n, model in opened.items()}, items)
+            judged = items.without(items.benchmarks.keys() - {each.name for each in items.judged})
+            sets = replace(sets, items=judged, warnings=[*on_unasked, *sets.warnings])
             inputs = _Inputs(settings, sets, trained_on, opened, twin)
             plan = pipeline.plan(job := inputs.job(items))
             rounds = Rounds(sets.items, settings, opened, inputs.job)
@@ -128,7 +134,9 @@ class _Inputs:
         files = [
             f for f in (settings.trained_on, settings.boxes) if isinstance(f, str | os.PathLike)
         ]
-        entries = models_to_score(self.models, costly, None if settings.no_inside else layers)
+        entries = models_to_score(
+            self.models, items, costly, None if settings.no_inside else layers
+        )
         judged = np.concatenate([items.rows_of(benchmark.name) for benchmark in items.judged])
         photos = digest([items.photos[n].digest for n in np.unique(items.photo_of[judged])])
         return pipeline.Job(
@@ -143,6 +151,7 @@ class _Inputs:
             facts={
                 "models": {name: info.identity for name, info in infos.items()},
                 "options": settings.for_manifest(),
+                "instructions": INSTRUCTIONS,
                 "controls": costly.model_dump(),
                 "limit": settings.limit and int(settings.limit),
                 "checksums": self.sets.checksums | {"photos": photos},
@@ -159,7 +168,7 @@ def _load_sets(settings: AuditSettings) -> LoadedSets:
         columns=settings.columns,
         limit=settings.limit,
         skip_missing=settings.skip_missing,
-        reserved=(MEAN_OVER_SETS, MEAN_OVER_PAIRS),
+        reserved=MEANS,
     )
 
 

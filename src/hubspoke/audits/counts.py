@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from hubspoke.audits.skipping import why_skipped
 from hubspoke.data.benchmark import Items
+from hubspoke.measures.shapes.shape import NEED_ANSWERS
 from hubspoke.models.cuts import first_alike, foils_cut_to_ties
 from hubspoke.models.model import ModelInfo
 from hubspoke.runs.results import Row
@@ -23,18 +25,21 @@ def count_rows(items: Items, models: Mapping[str, ModelInfo]) -> Iterator[Row]:
     for benchmark in items.judged:
         dataset = benchmark.name
         label, photos = Row("datasets", dataset=dataset), set(benchmark.rows["file"])
-        texts = items.text_of[items.rows_of(dataset)]
+        shape = benchmark.shape
+        texts = items.text_of[items.rows_of(dataset)][shape.main_rows]
+        count = len(shape.items) if shape.asks in NEED_ANSWERS else len(texts)
         yield label._replace(metric="photos", value=len(photos))
-        yield label._replace(metric="items", value=len(texts))
+        yield label._replace(metric="items", value=count)
         yield label._replace(metric="pairs", value=len(benchmark.shape.pairs[0]))
         if benchmark.shape.official:
             yield label._replace(metric="scored_items", value=len(benchmark.shape.items))
         for name, too_long in cut.items():
-            if too_long is not None:
+            if too_long is not None and not why_skipped(models[name], benchmark):
                 count = int(too_long[texts].sum())
                 yield label._replace(model=name, metric="cut_captions", value=count, n=len(texts))
                 if count:
                     tied = foils_cut_to_ties(items, dataset, alike[name], too_long)
+                    tied = tied[shape.main_rows[shape.foiled]]
                     of_foils = label._replace(model=name, metric="cut_foils", n=len(tied))
                     if tied.any():
                         yield of_foils._replace(value=int(tied.sum()))

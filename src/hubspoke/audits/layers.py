@@ -62,7 +62,7 @@ class LayerPlan:
         """By default 150 in a brief audit. Else 100 for each set, and at least 250."""
         if self.is_brief:
             return self.controls * 3 // 4
-        return max(self.controls * 5 // 4, self.controls // 2 * len(self.items.judged))
+        return max(self.controls * 5 // 4, self.controls // 2 * len(self.items.inspected))
 
     def _placement(self, model: ModelInfo) -> Placement | None:
         if not model.takes_new_inputs or (model.may_look_up and not self.is_drawn):
@@ -71,11 +71,10 @@ class LayerPlan:
 
     def subjects(self, model: ModelInfo) -> Iterator[Subject]:
         """Yields a few true captions at random, to be explained by maps."""
-        is_too_slow = self.is_brief and model.answers_questions
-        if is_too_slow or not (model.gets_maps and model.takes_new_inputs):
+        if not (model.gets_maps and model.takes_new_inputs and self.items.inspected):
             return
         count = 1 if model.is_costly else len(self.items.photos) // _PHOTOS_FOR_A_MAP
-        sets, rng = self.items.judged, np.random.default_rng(stream("maps"))
+        sets, rng = self.items.inspected, np.random.default_rng(stream("maps"))
         for place in rng.permutation(len(sets) * _MOST_MAPS)[: min(max(count, 1), _MOST_MAPS)]:
             benchmark = sets[place % len(sets)]
             foils = dict(np.stack(benchmark.shape.pairs, axis=1).tolist())

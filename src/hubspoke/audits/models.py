@@ -1,20 +1,25 @@
 """Opens an audit's models, and lists them for scoring with their blind baselines."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
 from hubspoke import devices
+from hubspoke.addresses import DEFAULT_CONCURRENCY, is_address
 from hubspoke.audits.layers import LayerPlan
 from hubspoke.audits.naming import BLIND_RULES
+from hubspoke.audits.settings import AuditSettings
+from hubspoke.audits.skipping import why_skipped
 from hubspoke.data.benchmark import Items
 from hubspoke.errors import InputError, suggest
+from hubspoke.models.answer_rule import CommonAnswer
 from hubspoke.models.blind_rules import BlindRule
 from hubspoke.models.kinds import open_model
 from hubspoke.models.model import Model, ModelInfo
 from hubspoke.models.prompt_settings import PromptSettings
 from hubspoke.models.source import ModelSource
 from hubspoke.runs.cards import Budget, ModelCard
-from hubspoke.runs.names import BLIND_WORDS
+from hubspoke.runs.names import BLIND_WORDS, COMMON_ANSWER
 from hubspoke.scoring.plan import ModelToScore
 
 if TYPE_CHECKING:
@@ -25,31 +30,38 @@ _CHEAP_BUDGET = Budget(references=64)
 
 def open_models(
     named: Mapping[str, object],
+    settings: AuditSettings,
     prompts: PromptSettings,
     items: Items,
     ray: "RayPool | None",
-    *,
-    trust_code: bool,
 ) -> dict[str, Model]:
     """The quick checks of all models come before the slow ones of any."""
-    device = ray.worker.device if ray else devices.current()
-    opened = {
-        name: open_model(ModelSource(name, model, trust_code, prompts, device, is_local=not ray))
-        for name, model in named.items()
-    }
+    if (settings.concurrency or settings.max_requests) and not any(map(is_address, named.values())):
+        flag = "--concurrency" if settings.concurrency else "--max-requests"
+        raise InputError(f"{flag} is for served models, and this audit has none. Leave it out.")
+    source = partial(
+        ModelSource,
+        trust_code=settings.trust_remote_code,
+        prompt_settings=prompts,
+        device=ray.worker.device if ray else devices.current(),
+        is_local=not ray,
+        concurrency=settings.concurrency or DEFAULT_CONCURRENCY,
+        most_requests=settings.max_requests,
+    )
+    opened = {name: open_model(source(name, model)) for name, model in named.items()}
     require_use_of(prompts, [model.info for model in opened.values()])
     for name, model in opened.items():
         if model.info.has_blind_self and _blind_name(name) in opened:
             raise InputError(f'The name "{_blind_name(name)}" is taken. Give each model its own.')
         if any(benchmark.role == "boxes" for benchmark in items.benchmarks.values()):
             require_new_inputs(name, model.info)
-        if not ray:
+        if not ray or model.info.is_served:
             model.check(items)
     return opened
 
 
 def models_to_score(
-    opened: Mapping[str, Model], costly: Budget, layers: LayerPlan | None
+    opened: Mapping[str, Model], items: Items, costly: Budget, layers: LayerPlan | None
 ) -> Iterator[ModelToScore]:
     """`costly` is the budget of a model that needs a whole pass for each pairing."""
     for name, model in opened.items():
@@ -62,10 +74,14 @@ def models_to_score(
             has_threshold=info.threshold is not None,
             threshold=info.threshold or 0,
             answers_questions=info.answers_questions,
+            is_served=info.is_served,
+            skipped=tuple((s.name, why) for s in items.judged if (why := why_skipped(info, s))),
         )
+        budget = costly.model_copy(update={"is_sparing": info.is_served})
         measured = card.model_copy(
             update={
-                "budget": costly if info.is_costly else _CHEAP_BUDGET,
+                "budget": budget if info.is_costly else _CHEAP_BUDGET,
+                "answers_without_photo": info.answers_without_photo,
                 "looking": layers and layers.settings(name, info),
             }
         )
@@ -75,26 +91,42 @@ def models_to_score(
             changes = {"name": _blind_name(name), "role": "blind_model", "is_rival": True}
             blind = card.model_copy(update=changes)
             yield ModelToScore(blind, [model], has_photo=False)
-    for name, fit in BLIND_RULES.items():
+    yield from _blind_rules(items)
+
+
+def _blind_rules(items: Items) -> Iterator[ModelToScore]:
+    """One rule answers open questions, and the others score the texts of all other sets."""
+    rules: dict[str, Model] = {name: BlindRule(fit) for name, fit in BLIND_RULES.items()}
+    for name, rule in (rules | {COMMON_ANSWER: CommonAnswer()}).items():
+        skipped = [
+            (benchmark.name, "the rule is for another kind of set")
+            for benchmark in items.benchmarks.values()
+            if (benchmark.shape.asks == "open") != (name == COMMON_ANSWER)
+        ]
+        if len(skipped) == len(items.benchmarks):
+            continue
         card = ModelCard(
             name=name,
             role="blind_rule",
             has_threshold=name == BLIND_WORDS,
             is_cross_fitted=True,
             is_rival=True,
+            skipped=tuple(skipped),
         )
-        yield ModelToScore(card, [BlindRule(fit)])
+        yield ModelToScore(card, [rule])
 
 
 def require_use_of(prompts: PromptSettings, models: Iterable[ModelInfo]) -> None:
     """Raises InputError if no model uses a given prompt, scoring or processor setting."""
-    known = [info.processor_settings for info in models if info.processor_settings]
+    known = [info.processor_settings for info in models if info.processor_settings is not None]
     if prompts.flags and not known:
         raise InputError(
             f"{prompts.flags[0]} is for generative models, and this audit has none. Leave it out."
         )
     names = sorted({name for settings in known for name in settings})
     for name in prompts.processor:
+        if not names:
+            raise InputError("--processor: a server prepares its photos itself. Leave it out.")
         if name not in names:
             raise InputError(f"--processor {name}: no such setting. {suggest(name, names)}")
 

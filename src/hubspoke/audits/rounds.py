@@ -11,11 +11,12 @@ from hubspoke import pipeline
 from hubspoke.analyses.audit import lost_in
 from hubspoke.analyses.audit.loss_rule import fewest_groups
 from hubspoke.analyses.core.decision_rule import CANNOT_TELL
-from hubspoke.analyses.core.grades import SHORT, grade_needs, skill_score
+from hubspoke.analyses.core.grades import SHORT, grade_needs, is_graded, skill_score
 from hubspoke.audits.settings import AuditSettings
-from hubspoke.data.account import BEYOND_BUDGET, NOT_NEEDED
+from hubspoke.audits.skipping import why_skipped
+from hubspoke.data.account import BEYOND_BUDGET, NOT_NEEDED, count_items
 from hubspoke.data.benchmark import DRAWN, Benchmark, Items, Stop, shape_of_rows
-from hubspoke.data.records import has_both_labels
+from hubspoke.data.records import can_be_scored
 from hubspoke.measures.shapes.grid import Grid
 from hubspoke.models.model import Model
 from hubspoke.progress import note
@@ -33,7 +34,10 @@ _LARGEST_PART = 2 / 3
 
 def has_rounds(benchmark: Benchmark, settings: AuditSettings) -> bool:
     """Whether a set may stop early. The user's sets may only if the user asks."""
-    return settings.has_rounds_on_all or (benchmark.family == DRAWN and not settings.no_rounds)
+    is_asked_for = settings.has_rounds_on_all or (
+        benchmark.family == DRAWN and not settings.no_rounds
+    )
+    return is_asked_for and is_graded(benchmark)
 
 
 def is_large_enough(benchmark: Benchmark) -> bool:
@@ -47,7 +51,7 @@ def look_sizes(benchmark: Benchmark) -> list[int]:
     while size <= _LARGEST_PART * whole:
         rows = benchmark.rows.filter(benchmark.turns < size)
         shape = shape_of_rows(rows, benchmark.kind)
-        if has_both_labels(rows) and type(shape) is type(benchmark.shape) and len(shape.items):
+        if can_be_scored(rows) and type(shape) is type(benchmark.shape) and len(shape.items):
             sizes.append(size)
         size *= 2
     return [*sizes, whole]
@@ -143,7 +147,10 @@ class Rounds:
             open_sets = {name: p for name, p in self._sets.items() if p.is_open}
             waiting = {
                 model: [
-                    name for name, p in open_sets.items() if (model, name, p.look) not in is_done
+                    name
+                    for name, p in open_sets.items()
+                    if (model, name, p.look) not in is_done
+                    if not why_skipped(self._models[model].info, p.whole)
                 ]
                 for model in sorted(self._models, key=lambda m: self._models[m] is not self.loaded)
             }
@@ -176,7 +183,8 @@ class Rounds:
             self.loaded.close()
         self.loaded = self._models[model]
         job, plan = self._plan(Items(self._sets[name].part() for name in names), [model])
-        note(f"Grading {model} on {len(job.items.text_of):,} captions of {', '.join(names)}.")
+        size = sum(count_items(benchmark.rows) for benchmark in job.items.judged)
+        note(f"Grading {model} on {size:,} items of {', '.join(names)}.")
         try:
             outputs = pipeline.score_round(job, plan, ray)
         except MissingScoresError as missing:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from hubspoke.addresses import DEFAULT_CONCURRENCY, without_secrets
 from hubspoke.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 Place: TypeAlias = str | os.PathLike[str]
 AuditedModel: TypeAlias = "Place | Scorer | DualEncoder | tuple[Any, ...]"
 DEFAULT_CONTROLS = 200
-_MOST_LISTED = 100
+_MOST_LISTED, _MOST_CONCURRENCY = 100, 512
 
 
 def _option(default: object, meaning: str, *, in_python: str = "", **flag: object) -> Any:
@@ -107,6 +108,18 @@ class AuditSettings:
         "KEY=VALUE",
         in_python="It is a mapping.",
     )
+    concurrency: int | None = _option(
+        None,
+        f"the most requests that a server gets at once (default: {DEFAULT_CONCURRENCY})",
+        metavar="N",
+        type=int,
+    )
+    max_requests: int | None = _option(
+        None,
+        "stop once a server has had this many requests. The same command goes on from there",
+        metavar="N",
+        type=int,
+    )
     dry_run: bool = _option(
         False, "only count the work, and estimate its time", in_python="Print what it returns."
     )
@@ -131,6 +144,12 @@ class AuditSettings:
             "--controls", self.controls, FEWEST_CLUSTERS, ", since fewer items give no interval"
         )
         _require_whole("--limit", self.limit, 1)
+        _require_whole("--concurrency", self.concurrency, 1)
+        _require_whole("--max-requests", self.max_requests, 1)
+        if (self.concurrency or 0) > _MOST_CONCURRENCY:
+            raise InputError(
+                f"--concurrency is {self.concurrency}. The limit is {_MOST_CONCURRENCY}."
+            )
         if not isinstance(self.margin, numbers.Real) or not 0 < self.margin < 1:
             raise InputError(
                 f"--margin is {self.margin!r}. It must be between 0 and 1: "
@@ -166,7 +185,10 @@ class AuditSettings:
         return [Path(place).expanduser() for place in listed or ()]
 
     def for_manifest(self) -> dict[str, object]:
-        return {option.name: _plain(getattr(self, option.name)) for option in fields(self)}
+        options = {option.name: _plain(getattr(self, option.name)) for option in fields(self)}
+        return options | (
+            {"twin": without_secrets(self.twin)} if isinstance(self.twin, str) else {}
+        )
 
 
 def keywords_doc() -> str:

@@ -44,6 +44,11 @@ def output_key(identity: Mapping[str, object], *more: object) -> str:
     return digest(identity, more, _DECODING, devices.arithmetic(), versions)
 
 
+def served_key(identity: Mapping[str, object]) -> str:
+    """Identifies a server's answers, which owe nothing to this device or to its libraries."""
+    return digest(identity, _DECODING)
+
+
 def _version(module: str, name: str) -> str | None:
     """A library's version: the imported one, since an upgrade on disk does not change what runs."""
     version = getattr(sys.modules.get(module), "__version__", None) or _installed(name)

@@ -16,6 +16,15 @@ Input_contra = TypeVar("Input_contra", contravariant=True)
 _MOST_SHOWN = 200
 
 
+class RefusedError(Exception):
+    """A spoke can give nothing for one input, though it can for others."""
+
+    def __init__(self, reason: str, details: str) -> None:
+        """Items are counted by `reason`, so all that differs between them is in `details`."""
+        super().__init__(f"{reason}: {details}")
+        self.reason, self.details = reason, details
+
+
 class Spoke(Protocol[Input_contra]):
     """A frozen encoder of one modality."""
 

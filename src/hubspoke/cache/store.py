@@ -5,7 +5,9 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,8 +76,17 @@ class Store(Generic[Input]):
         )
 
 
+class Cost(NamedTuple):
+    counts: Mapping[str, int]
+    """By what is counted, such as "requests"."""
+    seconds: float
+
+
 class KeepingStore(Store[Input], abc.ABC):
     """A store that encodes the inputs that it lacks, shard by shard, and keeps their vectors."""
+
+    refused: Mapping[str, str] = MappingProxyType({})
+    """The reason for each input that the spoke has refused. Its vector is zeros."""
 
     def __init__(
         self, spoke: Spoke[Input], *, split: Split[Input] = in_order, has_one_width: bool = False
@@ -92,6 +103,10 @@ class KeepingStore(Store[Input], abc.ABC):
                 return matrix
             self.fill_all(self.shards_of(self.lacking(inputs)), description=description)
         raise InputError(f"{cache_dir()} was emptied during the run. Run it again.")
+
+    def cost(self, inputs: Mapping[str, Input]) -> Cost | None:
+        """What these inputs will take, or None if only timing a few of them can tell."""
+        return None
 
     def lacking(self, inputs: Mapping[str, Input]) -> dict[str, Input]:
         return {name: inputs[name] for name in self.missing(inputs)}
@@ -151,12 +166,17 @@ class FeatureStore(KeepingStore[Input]):
     """Keeps vectors in the cache, in shards that hold each input's digest beside its vector."""
 
     def __init__(
-        self, spoke: Spoke[Input], *, split: Split[Input] = in_order, has_one_width: bool = False
+        self,
+        spoke: Spoke[Input],
+        *,
+        split: Split[Input] = in_order,
+        has_one_width: bool = False,
+        folder: Path | None = None,
     ) -> None:
         super().__init__(spoke, split=split, has_one_width=has_one_width)
-        self._shards = Shards(cache_dir() / "features" / self.key)
+        self._shards = Shards(folder or cache_dir() / "features" / self.key)
 
-    def missing(self, digests: Mapping[str, Input]) -> list[str]:
+    def missing(self, digests: Mapping[str, object]) -> list[str]:
         names, is_missing = list(digests), np.ones(len(digests), bool)
         for _, _, places in self._shards.find(names):
             is_missing[places] = False

@@ -131,7 +131,8 @@ def _add_audit_arguments(audit: argparse.ArgumentParser) -> None:
         "models",
         nargs="+",
         metavar="MODEL",
-        help="a name on the Hugging Face hub, a folder, NAME=FOLDER, or a hub's folder in a run",
+        help="a name on the Hugging Face hub, a folder, a hub's folder in a run, or a server's "
+        "http://HOST/v1#MODEL. NAME= may stand before it",
     )
     _add_options(audit, [option.name for option in fields(AuditSettings)])
 

@@ -7,6 +7,7 @@ from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from hubspoke.analyses.audit import published_metrics
+from hubspoke.analyses.audit.photo_gain import gain_table
 from hubspoke.analyses.core.stalls import stalls
 from hubspoke.analyses.shared import scores
 from hubspoke.analyses.study import table2
@@ -39,6 +40,8 @@ def print_run(run: Run, *, verbose: bool = False) -> None:
         blocks.append(remedies._replace(has_gap=False))
     else:
         head, blocks = Group(*answers), [_grid(summary), _scores(summary.scores), remedies]
+    if (gains := gain_table(summary.run)).rows:
+        blocks.append(table_block(gains.header, gains.rows))
     if warnings and not verbose:
         blocks.append(_warnings(warnings))
     end = f"Report: {run.folder / 'report.html'}"

@@ -1,9 +1,9 @@
 """A benchmark, and the rows of several benchmarks as a model gets them."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -13,8 +13,8 @@ from hubspoke.data.account import Account, Marks, leave_out
 from hubspoke.data.images.photo import Photo
 from hubspoke.files import stream
 from hubspoke.measures.shapes.foils import shape_of
-from hubspoke.measures.shapes.ranked import Ranked
-from hubspoke.measures.shapes.shape import Shape
+from hubspoke.measures.shapes.options import MultipleChoice
+from hubspoke.measures.shapes.shape import NEED_ANSWERS, Shape
 from hubspoke.measures.spaces import Integers
 
 SetRole = Literal["judged", "unfiltered", "diagnostic", "boxes"]
@@ -30,7 +30,8 @@ DRAWN = "drawn"
 class Benchmark:
     name: str
     rows: pl.DataFrame
-    """The columns of `records.Caption`, and the `cluster` of each row's photo."""
+    """The columns of `records.Caption`, and the `cluster` of each row's photo. Questions that
+    need an answer also have those of `question_rows.as_asked`."""
     photos: Mapping[str, Photo]
     """By the names in `rows`."""
     role: SetRole = "judged"
@@ -75,9 +76,13 @@ def shape_of_rows(rows: pl.DataFrame, kind: type[Shape] | None = None) -> Shape:
 
     clusters = np.unique(rows["cluster"].to_list(), return_inverse=True)[1]
     labels = rows["foiled"].to_numpy(), clusters, numbers("pair")
-    if kind is not None and issubclass(kind, Ranked):
-        return kind(*labels, item=numbers("item"), part=numbers("part"))
-    return (kind or shape_of)(*labels)
+    if kind is None:
+        return shape_of(*labels)
+    columns = {field.name: field.name for field in fields(kind) if field.kw_only}
+    if issubclass(kind, MultipleChoice):
+        columns["item"] = "question"
+    further: dict[str, Any] = {name: numbers(column) for name, column in columns.items()}
+    return kind(*labels, **further)
 
 
 class Items:
@@ -108,8 +113,23 @@ class Items:
 
     @cached_property
     def is_question(self) -> NDArray[np.bool_]:
+        return self.asking("question")
+
+    def asking(self, *kinds: str) -> NDArray[np.bool_]:
+        """Marks the rows of the sets whose `Shape.asks` is one of these."""
         sets = self.benchmarks.values()
-        return np.concatenate([np.full(len(s.rows), s.shape.asks == "question") for s in sets])
+        return np.concatenate([np.full(len(s.rows), s.shape.asks in kinds) for s in sets])
+
+    @cached_property
+    def requests(self) -> tuple[list[str], Integers]:
+        """As `texts` and `text_of`, for what is asked in the rows that need an answer."""
+        return _numbered(self.column("request").fill_null("").to_list())
+
+    def column(self, name: str) -> pl.Series:
+        """A column of all the rows. It is null in the sets that lack it."""
+        frames = [benchmark.rows for benchmark in self.benchmarks.values()]
+        parts = [rows.select(name if name in rows.columns else "foiled") for rows in frames]
+        return pl.concat(parts, how="diagonal").get_column(name)
 
     def rows_of(self, benchmark: str) -> Integers:
         return self._rows[benchmark]
@@ -117,6 +137,16 @@ class Items:
     @property
     def judged(self) -> list[Benchmark]:
         return [benchmark for benchmark in self.benchmarks.values() if benchmark.role == "judged"]
+
+    @property
+    def inspected(self) -> list[Benchmark]:
+        """The judged sets on which a model is looked into: those of texts that it only judges."""
+        return [benchmark for benchmark in self.judged if benchmark.shape.asks not in NEED_ANSWERS]
+
+    def without(self, names: Collection[str]) -> "Items":
+        """These items without some sets."""
+        kept = [benchmark for name, benchmark in self.benchmarks.items() if name not in names]
+        return self if len(kept) == len(self.benchmarks) else Items(kept)
 
 
 def _numbered(names: list[str]) -> tuple[list[str], Integers]:

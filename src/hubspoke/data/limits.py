@@ -10,7 +10,7 @@ MOST_BYTES = 1_200_000_000
 MOST_ROWS = 1_000_000
 """Of a table, or of all its shards."""
 MOST_CAPTIONS = 1_000_000
-"""Of all the sets that one audit scores. A pair has two."""
+"""Of all the sets that one audit scores. A pair has two, and four options in four orders 16."""
 
 
 def check_bytes(shards: Sequence[Path]) -> None:

@@ -152,9 +152,9 @@ def foil_set(captions: Iterable[Caption]) -> pl.DataFrame:
     return pl.DataFrame([tuple(row) for row in captions], schema=_FOIL_SCHEMA, orient="row")
 
 
-def has_both_labels(rows: pl.DataFrame) -> bool:
-    """Whether a foil set has true captions and foils, without which it gives no score."""
-    return rows["foiled"].n_unique() == 2
+def can_be_scored(rows: pl.DataFrame) -> bool:
+    """Whether a set has both true captions and foils, or has open questions, which need no foil."""
+    return rows["foiled"].n_unique() == (1 if "answers" in rows.columns else 2)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from hubspoke.data.images.in_base64 import has_base64
 from hubspoke.data.images.names import SUFFIXES
 from hubspoke.data.limits import check_rows
 from hubspoke.errors import InputError
@@ -14,6 +15,7 @@ from hubspoke.errors import InputError
 FORMULA = r"('*[=+\-@\t\r])"
 """What a spreadsheet would take for a formula, also behind the quotes that we put before one."""
 _FORMULA = re.compile(FORMULA)
+_MOST_OF_A_TEXT, _MOST_OF_A_PHOTO = 2**17, 10**8
 
 
 def load_table(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
@@ -52,8 +54,11 @@ def _rows(
     reader = csv.reader(body, delimiter=separator, skipinitialspace=spaced, strict=True)
     rows = []
     line = header_line + 1
+    usual_limit = csv.field_size_limit(_MOST_OF_A_PHOTO)
     try:
         for cells in reader:
+            if any(len(cell) > _MOST_OF_A_TEXT and not has_base64(cell) for cell in cells):
+                raise csv.Error("field limit")
             # Files that were joined end to end repeat their header.
             if any(cell.strip() for cell in cells) and not _is_header_again(cells, header):
                 rows.append((line, cells))
@@ -62,13 +67,16 @@ def _rows(
     except csv.Error as error:
         if "field limit" in str(error) and header_line + reader.line_num == line:
             raise InputError(
-                f"{path}, line {line}: a cell has more than {csv.field_size_limit():,} characters, "
-                "which is the limit in CSV. Shorten it, or save the table as JSON Lines or Parquet."
+                f"{path}, line {line}: a cell has more than {_MOST_OF_A_TEXT:,} characters, which "
+                f"is the limit in CSV, or {_MOST_OF_A_PHOTO:,} for a photo in base64. Shorten it, "
+                "or save the table as JSON Lines or Parquet."
             ) from None
         raise InputError(
             f"{path}, line {line}: {error}. A quoted cell must end with a quote, "
             "and a quote inside it must be doubled."
         ) from None
+    finally:
+        csv.field_size_limit(usual_limit)
     _require_aligned(path, rows, len(header), separator)
     return [
         (line, dict(zip(header, [*map(_unescaped, cells), *[""] * len(header)], strict=False)))

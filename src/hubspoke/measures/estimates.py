@@ -84,6 +84,28 @@ def ratio_of(parts: ArrayLike, wholes: ArrayLike, clusters: Integers) -> Estimat
     return Estimate(values[:, 0], influence, n, SHARE, np.unique(clusters[counted]))
 
 
+def mean_over_parts(
+    scores: Floats, parts: Integers, clusters: Integers, weights: Floats | None = None
+) -> Estimate:
+    """The mean of each part's mean, from (seeds, items) scores. Any `weights` add up to 1."""
+    _, index, sizes = np.unique(parts, return_inverse=True, return_counts=True)
+    weights = np.full(len(sizes), 1 / len(sizes)) if weights is None else weights
+    means = by_cluster(scores, index) / sizes
+    influence = by_cluster((scores - means[:, index]) * (weights / sizes)[index], clusters)
+    return Estimate((means @ weights).clip(0, 1), influence, len(parts), SHARE, np.unique(clusters))
+
+
+def all_right(
+    right: NDArray[np.bool_], bundles: Integers, size: int, clusters: Integers
+) -> Estimate | None:
+    """The share of the bundles whose `size` items are all right, or None if none has so many."""
+    _, start, index, sizes = np.unique_all(bundles)
+    if not (whole := sizes == size).any():
+        return None
+    is_right = by_cluster(right.astype(float), index)[:, whole] == size
+    return mean_of(is_right, clusters[start[whole]], is_share=True)
+
+
 def weighted_mean(shares: Sequence[Estimate], weights: Floats) -> Estimate:
     """The mean of shares whose `clusters` may overlap. The weights add up to 1."""
     clusters = np.concatenate([share.clusters for share in shares if share.clusters is not None])

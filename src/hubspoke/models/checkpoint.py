@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def open_model(source: ModelSource) -> Model:
     # Importing transformers takes seconds, which an audit of other models does not need.
-    from hubspoke.models.generative.model import LocalGenerative
+    from hubspoke.models.generative.local import LocalGenerative
     from hubspoke.models.matching_heads import open_matching_head
     from hubspoke.spokes.adapted import open_checkpoint
     from hubspoke.spokes.ready_made import MATCHING_CLASSES

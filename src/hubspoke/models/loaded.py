@@ -67,7 +67,7 @@ def _is_model(value: object) -> bool:
 
 
 def _of_transformers(source: ModelSource, model: Any, processor: Any) -> Model | None:
-    from hubspoke.models.generative.model import LocalGenerative
+    from hubspoke.models.generative.local import LocalGenerative
     from hubspoke.models.matching_heads import open_matching_head
     from hubspoke.spokes.ready_made import MATCHING_CLASSES, LoadedModel
     from hubspoke.spokes.untrained import untrained_towers

@@ -23,7 +23,12 @@ class ModelInfo:
     threshold: float | None = None
     """The score above which it takes a caption for true."""
     answers_questions: bool = False
-    """Whether it has a threshold of 0 on yes/no questions, even if it has none on captions."""
+    """Whether it is generative: it has a threshold of 0 on yes/no questions, picks an option by
+    its letter, and writes answers."""
+    answers_without_photo: bool = False
+    takes_several_photos: bool = False
+    is_served: bool = False
+    """Whether a server runs it, so that each pass is a request."""
     prompts: int = 1
     """Several are its read-outs, and are treated as a study treats seeds."""
 

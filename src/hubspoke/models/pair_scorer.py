@@ -24,7 +24,7 @@ SCORING, _READING_LAYERS = "Scoring pairs", "Looking inside"
 
 class Pair(NamedTuple):
     photo: Photo | None
-    """None only for the blind baseline of a generative model."""
+    """None only for a generative model."""
     text: str
     is_question: bool = False
     other: Photo | None = None
@@ -64,24 +64,39 @@ def by_few_photos(pairs: Mapping[str, Pair]) -> Iterator[list[str]]:
 
 
 def distinct_pairs(
-    items: Items, photos: Integers | None, texts: Integers, others: Integers | None = None
+    items: Items,
+    photos: Integers | None,
+    texts: Integers,
+    others: Integers | None = None,
+    *,
+    as_requests: bool = False,
 ) -> tuple[dict[str, Pair], Integers]:
     """The distinct pairings by digest, photo by photo, and each pairing's place among them.
 
-    The row -1 stands for no photo.
+    The row -1 stands for no photo. `as_requests` takes each row's request in place of its text.
     """
+    words, words_of = items.requests if as_requests else (items.texts, items.text_of)
     photo_of = np.append(items.photo_of, -1)
     seen, swapped = (
         np.full_like(texts, -1) if rows is None else photo_of[rows] for rows in (photos, others)
     )
-    numbers = np.stack([seen, swapped, items.text_of[texts], items.is_question[texts]], axis=1)
+    numbers = np.stack([seen, swapped, words_of[texts], items.is_question[texts]], axis=1)
     distinct, places = np.unique(numbers, axis=0, return_inverse=True)
     known, pairs = [*items.photos, None], {}
     for photo, other, text, asks in distinct.tolist():
-        pair = Pair(known[photo], items.texts[text], bool(asks), known[other])
+        pair = Pair(known[photo], words[text], bool(asks), known[other])
         swap = [pair.other.digest] if pair.other else []
         pairs[digest(pair.photo and pair.photo.digest, pair.text, pair.is_question, *swap)] = pair
     return pairs, places.ravel()
+
+
+def joined_pairs(
+    items: Items, queries: Sequence[Query], *, as_requests: bool = False
+) -> dict[str, Pair]:
+    """The distinct pairings of all these queries, so that a photo is encoded once."""
+    photos = [np.full_like(q.texts, -1) if q.photos is None else q.photos for q in queries]
+    texts = np.concatenate([query.texts for query in queries])
+    return distinct_pairs(items, np.concatenate(photos), texts, as_requests=as_requests)[0]
 
 
 class PairScorer(Model):
@@ -106,20 +121,16 @@ class PairScorer(Model):
         )
 
     def inputs(self, items: Items, queries: Iterable[Query]) -> Sequence[Work[Pair]]:
-        """The pairs to encode. All queries for scores are joined, so a photo is encoded once.
-
-        Those that are looked into come first, so that a model need keep only its first photos.
-        """
+        """The pairs that are looked into come first, so a model need keep only its first photos."""
         work, scored = [], []
         for query in queries:
             if query.output != "layers":
-                photos = np.full_like(query.texts, -1) if query.photos is None else query.photos
-                scored.append(np.stack([photos, query.texts]))
+                scored.append(query)
             elif self._layers:
                 pairs, _ = distinct_pairs(items, query.photos, query.texts, query.others)
                 work.append(Work(self._layers, pairs, _READING_LAYERS))
         if scored:
-            work.append(Work(self._scores, distinct_pairs(items, *np.hstack(scored))[0], SCORING))
+            work.append(Work(self._scores, joined_pairs(items, scored), SCORING))
         return work
 
     def compute(self, items: Items, query: Query) -> Answer:

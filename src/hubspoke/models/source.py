@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hubspoke.addresses import DEFAULT_CONCURRENCY
 from hubspoke.models.prompt_settings import PromptSettings
 
 
@@ -19,6 +20,9 @@ class ModelSource:
     """Where it will run, which under Ray is a worker's device."""
     is_local: bool = True
     """Whether it will run in this process."""
+    concurrency: int = DEFAULT_CONCURRENCY
+    most_requests: int | None = None
+    """These two are for a served model."""
 
     @property
     def place(self) -> str | None:

@@ -7,14 +7,17 @@ from numpy.typing import NDArray
 
 from hubspoke.measures.spaces import Integers
 
-Output = Literal["score", "yes_or_no", "vectors", "untrained", "layers", "stages"]
+Output = Literal["score", "yes_or_no", "written", "vectors", "untrained", "layers", "stages"]
 Answer = dict[str, NDArray[Any]]
 """A model's arrays for one query. It is empty if the model does not have that output.
 
 - `score` gives `score`, (read-outs, pairings), higher for a better match. A frozen hub has a
   read-out for each probe, and a generative model one for each prompt. If some pairings have no
-  score, `missing` has the reason for each of them, and "" for the others.
-- `yes_or_no` gives `yes_or_no`, (prompts, pairings): the probability of either answer.
+  score, `missing` has the reason for each of them, and "" for the others. On an open question,
+  the score is how many of the set's answers the model's one matches.
+- `yes_or_no` gives `yes_or_no`, (prompts, pairings): the probability of either answer, or of
+  any option's letter.
+- `written` gives `written`, (pairings,): the answers to open questions, as text.
 - `vectors` gives `joint`, or `vision` and `language` of unit length, each (pairings, dims).
 - `untrained` gives a dual encoder's `vectors` with freshly initialised weights.
 - `layers` gives the fields of `HiddenStates`.
@@ -32,7 +35,7 @@ class Query:
     """What an analysis reads it by. Two queries of one name must be the same."""
     output: Output
     photos: Integers | None
-    """None asks for the texts with no photo."""
+    """None asks for all the texts with no photo, and the row -1 for one of them."""
     texts: Integers
     others: Integers | None = None
     """For `layers`: rows whose photos are swapped in."""

@@ -24,6 +24,7 @@ _BLIND = {
     "blind_text": "a model trained on the text alone",
     "blind_image": "a model trained on the photo alone",
     "blind_words": "a rule on a caption's words",
+    "common_answer": "the commonest answer to questions that start alike",
     "shorter_caption": "a rule on a caption's length",
     "surface_form": "a rule on case, spacing and punctuation",
 }

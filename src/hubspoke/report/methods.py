@@ -37,6 +37,7 @@ _METRICS = {
     "pairwise_accuracy": "pairwise accuracy, with a tie as half",
     "all_pairs_accuracy": "accuracy over all pairs of a true and a false caption",
     "auroc": "AUROC",
+    "exact_match": "exact match",
 }
 
 
@@ -86,7 +87,8 @@ def study_methods(run: RunResults) -> str:
 def audit_methods(run: RunResults) -> str:
     results, manifest = run.results, run.manifest
     sizes = results.all("datasets", metric="items")
-    sets = listed(f"{row.dataset} ({row.value:,.0f} captions)" for row in sizes)
+    units = {s.name: "captions" if s.asks == "caption" else "questions" for s in run.cards.sets}
+    sets = listed(f"{row.dataset} ({row.value:,.0f} {units[str(row.dataset)]})" for row in sizes)
     metrics = dict.fromkeys(_METRICS[benchmark.metric] for benchmark in run.cards.judged_sets)
     checked = results.all("datasets", metric="seen_photos")
     notes = ""
@@ -95,6 +97,7 @@ def audit_methods(run: RunResults) -> str:
     if any(benchmark.official for benchmark in run.cards.sets):
         notes += "In the benchmarks' own metrics, a tie counts as wrong. "
     has_prompts = any(card.seeds for card in run.cards.judged)
+    has_probes = results.all("transfer") or results.all("layers", metric="probe")
     has_words = any(card.name == BLIND_WORDS for card in run.cards.blind)
     models = listed(with_checkpoint(run, name) for name in manifest["models"])
     return (
@@ -103,7 +106,7 @@ def audit_methods(run: RunResults) -> str:
         f"a caption's {'words, ' if has_words else ''}length or form, {_CONTROLS}. "
         f"{_costly_controls(run)}{''.join(_profile(run))}"
         f"{''.join(_generative(name, identity) for name, identity in manifest['models'].items())}"
-        f"{_INSIDE if any(card.looking for card in run.cards.judged) else ''}"
+        f"{''.join(_questions(run))}{_INSIDE if has_probes else ''}"
         f"{_intervals('photos and prompts' if has_prompts else 'photos', run)} Overlap with "
         f"the models' training photos was {'counted' if checked else 'not checked'}."
     )
@@ -155,14 +158,49 @@ def _generative(name: str, identity: Mapping[str, Any]) -> str:
     if "scoring" not in identity:
         return ""
     prompts = [f"\u201c{prompt}\u201d" for prompt in identity["prompts"]]
-    settings = listed(f"{k}={json.dumps(v)}" for k, v in identity["processor"].items())
     return (
-        f"{name} ran in {identity['precision']}, with {settings or 'the defaults'} for its "
-        f"processor. Its score was {_SCORINGS[identity['scoring']]}, under the "
+        f"{name} {_how_it_ran(identity)}. Its score on a caption was "
+        f"{_SCORINGS[identity['scoring']]}, under the "
         f"prompt{'s' if len(prompts) > 1 else ''} {listed(prompts)}"
-        f"{', whose results were averaged' if len(prompts) > 1 else ''}. Any yes/no question "
-        "was asked as written. "
+        f"{', whose results were averaged' if len(prompts) > 1 else ''}. "
     )
+
+
+def _how_it_ran(identity: Mapping[str, Any]) -> str:
+    if "server" not in identity:
+        settings = listed(f"{k}={json.dumps(v)}" for k, v in identity["processor"].items())
+        return (
+            f"ran in {identity['precision']}, with {settings or 'the defaults'} for its processor"
+        )
+    read = "The text of its answers stood for probabilities of 1 and 0"
+    if top := identity["logprobs"]:
+        read = f"A word outside its {top} likeliest tokens got the most that it could have"
+    return f"was {identity['answered_as'] or identity['model']} on a server. {read}"
+
+
+def _questions(run: RunResults) -> Iterator[str]:
+    """Yields a sentence or two on how each kind of question was put."""
+    kinds, cards = {card.asks for card in run.cards.judged_sets}, run.cards.judged
+    is_generative = any(card.answers_questions for card in cards)
+    if "question" in kinds and is_generative:
+        # Older runs added nothing, and have no such fact.
+        added = run.manifest.get("instructions", {}).get("question")
+        how = f"ended in \u201c{added}\u201d unless it said so" if added else "was asked as written"
+        yield f"A yes/no question {how}. "
+    if "choice" in kinds and is_generative:
+        yield (
+            "Options were listed by letter, before "
+            f"\u201c{run.manifest['instructions']['choice']}\u201d, and the likeliest letter was "
+            "the answer. Circular accuracy (Liu et al. 2023) needs it right in each rotation. "
+        )
+    if "choice" in kinds and not all(card.answers_questions for card in cards):
+        yield "A model that scores texts got each option after its question. "
+    if "open" in kinds:
+        yield (
+            f"An open question ended in \u201c{run.manifest['instructions']['open']}\u201d unless "
+            "it said so. The answer was generated greedily, and its first line was matched after "
+            "VQA's normalisation (Antol et al. 2015). "
+        )
 
 
 def _hub(name: str, hub: Mapping[str, Any], training: Mapping[str, Any]) -> str:

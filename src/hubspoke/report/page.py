@@ -9,6 +9,7 @@ from typing import Any
 
 import jinja2
 
+from hubspoke.analyses.audit.photo_gain import gain_table
 from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.lists import SECTIONS, known_labels
 from hubspoke.display.drawing import Drawing, house_style
@@ -62,7 +63,8 @@ def write_report(folder: Path) -> Path:
             ]
     outline = outline_of(run)
     leads, main = leads_table(summary.scores), paper_table(summary.scores)
-    first_screen: list[Table | Drawing] = [overview, main, *([leads] if leads.rows else [])]
+    leading = [table for table in (gain_table(run), leads) if table.rows]
+    first_screen: list[Table | Drawing] = [overview, main, *leading]
     if profile:
         first_screen += [profile["profile_figure"], profile["profile_table"]]
     page = _template().render(
@@ -73,7 +75,7 @@ def write_report(folder: Path) -> Path:
         questions=QUESTIONS,
         glossary=glossary(run),
         overview=overview,
-        leads=leads,
+        leading=leading,
         main=main,
         sections=sections,
         styles=run.styles,

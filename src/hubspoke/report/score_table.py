@@ -126,7 +126,8 @@ class ScoreTable:
         """Returns a set's column, in its official metric unless a model has no threshold for it."""
         for metric, chance in list(benchmark.official.items())[:1]:
             column = Column(benchmark.name, metric, chance)
-            if all(self.score(card, column) for card in self.run.cards.judged):
+            asked = (card for card in self.run.cards.judged if card.takes(benchmark.name))
+            if all(self.score(card, column) for card in asked):
                 return column
         return Column(benchmark.name, benchmark.metric, benchmark.chance, is_reversible=True)
 

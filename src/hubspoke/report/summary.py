@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from hubspoke.analyses.audit.photo_gain import gain_sentences
 from hubspoke.analyses.core.decision_rule import (
     CANNOT_TELL,
     DID_NOT_TRAIN,
@@ -111,6 +112,8 @@ class Summary:
         found[QUESTIONS["merges"]] += "".join(
             f" {sentence}" for sentence in self._decided("benefits")
         )
+        if gains := gain_sentences(self.run):
+            found["What does the photo add?"] = gains
         if self.scores.leads:
             found["Which model leads?"] = _leaders(self.scores)
         return found

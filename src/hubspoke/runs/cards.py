@@ -9,8 +9,8 @@ from hubspoke.data.account import count_items
 from hubspoke.data.benchmark import DRAWN, Benchmark, SetRole, Stop
 from hubspoke.data.derived.conflict_test import Placement
 from hubspoke.measures.shapes.foils import Labelled, Pairs
-from hubspoke.measures.shapes.shape import Shape
-from hubspoke.runs.names import MEAN_OVER_PAIRS, MEAN_OVER_SETS, TASKS, model_name
+from hubspoke.measures.shapes.shape import Asks, Shape
+from hubspoke.runs.names import MEAN_OVER_GROUPS, MEAN_OVER_PAIRS, MEAN_OVER_SETS, TASKS, model_name
 
 Role = Literal[
     "untrained", "random", "pretrained", "fully_trained", "ready_made", "blind_model", "blind_rule"
@@ -55,6 +55,8 @@ class Budget(BaseModel, frozen=True):
     partners: int | None = None
     """If set, an item whose rows share a photo or a text meets only this many others, in place of
     the references, and a group of two by two is projected from its own four scores."""
+    is_sparing: bool = False
+    """If so, it gets no control that would make a row cost more than three passes in all."""
 
 
 class ModelCard(BaseModel, frozen=True):
@@ -79,6 +81,13 @@ class ModelCard(BaseModel, frozen=True):
     looking: LayerSettings | None = None
     budget: Budget | None = None
     """None for a model that gets no controls."""
+    is_served: bool = False
+    answers_without_photo: bool = False
+    skipped: tuple[tuple[str, str], ...] = ()
+    """Each set that it cannot be asked, and why."""
+
+    def takes(self, dataset: str) -> bool:
+        return dataset not in dict(self.skipped)
 
     def has_threshold_on(self, shape: Shape) -> bool:
         return self.has_threshold or (self.answers_questions and shape.asks == "question")
@@ -126,7 +135,7 @@ class SetCard(BaseModel, frozen=True):
     """Its authors' metrics, the main one first, each with any chance level."""
     comparisons: float = 1
     """How many of the comparisons or rows that `metric` counts make one item."""
-    asks: Literal["caption", "question"] = "caption"
+    asks: Asks = "caption"
     items_read: int | None = None
     """None in a folder of an older release, and for a set that was made from another."""
     items_scored: int | None = None
@@ -175,7 +184,13 @@ class SetCard(BaseModel, frozen=True):
     @property
     def is_paired(self) -> bool:
         """Whether its verdicts rest on true rows set against false ones of the same item."""
-        return self.metric != Labelled.main_metric
+        return self.metric != Labelled.main_metric and self.asks != "open"
+
+
+# NaturalBench's authors score its two halves as one set.
+_MEANS_BY_SIZE = {Pairs.main_metric: MEAN_OVER_PAIRS} | dict.fromkeys(
+    ("group_accuracy", "question_accuracy", "image_accuracy"), MEAN_OVER_GROUPS
+)
 
 
 class Average(NamedTuple):
@@ -225,10 +240,10 @@ class Cards(BaseModel, frozen=True):
             for metric in card.averaged:
                 shared.setdefault((card.family, metric), []).append(card)
         return [
-            Average(f"{family}/{name}" if family else name, metric, sets, name == MEAN_OVER_PAIRS)
+            Average(f"{family}/{name}" if family else name, metric, sets, name != MEAN_OVER_SETS)
             for (family, metric), sets in shared.items()
-            for name in (MEAN_OVER_SETS, MEAN_OVER_PAIRS)
-            if len(sets) > 1 and (name == MEAN_OVER_SETS or metric == Pairs.main_metric)
+            for name in (MEAN_OVER_SETS, _MEANS_BY_SIZE.get(metric))
+            if name and len(sets) > 1
         ]
 
     @property

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from hubspoke.data.images.photo import Edges, Photo
 from hubspoke.data.reading import reading
 from hubspoke.files import write_text
+from hubspoke.measures.shapes.shape import Asks
 from hubspoke.threads import in_threads
 
 _FILE = "examples.json"
@@ -27,6 +28,12 @@ class Judged(BaseModel, frozen=True):
     outcome: Outcome | None
     threshold: float | None = None
     """The threshold that a caption with no partner is compared with."""
+    answer: str | None = None
+    """The option that it picked, or what it wrote."""
+    blind_answer: str | None = None
+    """The same with no photo."""
+    is_always_right: bool | None = None
+    """Whether it picks the right letter in every order of the options."""
 
 
 class FoilExample(BaseModel, frozen=True):
@@ -36,7 +43,11 @@ class FoilExample(BaseModel, frozen=True):
     photo: str
     photos: list[str] = []
     """The photo of each caption, if the item has several photos."""
-    asks: Literal["caption", "question"] = "caption"
+    asks: Asks = "caption"
+    question: str | None = None
+    """One that needs an answer. `captions` are then its options, or else its right answers."""
+    prompt: str | None = None
+    """Exactly what a generative model was asked, if the item is one question."""
     word: str | None
     captions: list[str]
     foiled: list[bool]

@@ -5,13 +5,17 @@ from collections.abc import Iterable
 PAPER = "paper"
 """The hub whose models carry no prefix."""
 TASKS = ("vqa", "referit", "guesswhat", "matching")
-BLIND_TEXT, BLIND_WORDS = "blind_text", "blind_words"
+BLIND_TEXT, BLIND_WORDS, COMMON_ANSWER = "blind_text", "blind_words", "common_answer"
 FOIL, UNFILTERED = "foil", "foil_unfiltered"
 """A study's own foil set, and its derived foils before they were filtered."""
 CHANCE = "chance"
 MEAN_OVER_SETS, MEAN_OVER_PAIRS = "mean_over_sets", "mean_over_pairs"
+MEAN_OVER_GROUPS = "mean_over_groups"
+MEANS = MEAN_OVER_SETS, MEAN_OVER_PAIRS, MEAN_OVER_GROUPS
 SHUFFLED_IMAGE, SHUFFLED_TEXT, ADDITIVE = "shuffled_image", "shuffled_text", "additive"
 """The conditions of the controls."""
+NO_PHOTO = "no_photo"
+"""The condition of a generative model that is asked a question with no photo."""
 CONVERGED = "converged"
 """The condition of a frozen hub under its converged probe, and not the paper's."""
 RETRAINED = "retrained"

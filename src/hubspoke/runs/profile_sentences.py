@@ -94,7 +94,7 @@ def _by_skill(grades: Sequence[Graded]) -> list[list[Graded]]:
 def _ability(grades: Sequence[Graded]) -> str:
     """What a model that has the skill of these sets can do, such as "name objects"."""
     if not (skill := grades[0].benchmark.skill):
-        is_asked = all(graded.benchmark.asks == "question" for graded in grades)
+        is_asked = all(graded.benchmark.asks != "caption" for graded in grades)
         return f"{'answer the questions' if is_asked else 'spot the foils'} of {_sets(grades)}"
     all_drawn = all(graded.benchmark.is_drawn for graded in grades)
     return (_DRAWN_ABILITIES if all_drawn else _ABILITIES).get(skill, f"judge {skill}")

@@ -42,14 +42,17 @@ def controls(items: Items, benchmark: Benchmark, budget: Budget, *, seed: int) -
         return []
     if budget.partners and (few := _with_few_passes(items, benchmark, budget, seed=seed)):
         return few
-    chosen = np.ones(len(shape.foiled), bool)
+    chosen = shape.main_rows
     if budget.items:
         chosen = shape.sample(budget.items, np.random.default_rng(stream("sample")))
     if len(np.unique(shape.clusters[chosen])) < _FEWEST_CLUSTERS:
         return []
     sample = _Sample(shape, items.rows_of(name), chosen, budget.references, seed)
+    photos = Prediction(name, SHUFFLED_IMAGE, sample.with_other_photos, sample.spread)
+    if budget.is_sparing or shape.asks == "open":
+        return [photos]
     return [
-        Prediction(name, SHUFFLED_IMAGE, sample.with_other_photos, sample.spread),
+        photos,
         Prediction(name, SHUFFLED_TEXT, sample.with_other_texts, sample.spread),
         Prediction(name, ADDITIVE, sample.with_references, sample.projected),
     ]
@@ -75,13 +78,17 @@ def _with_few_passes(
     partners = Partners(benchmark, rows, chosen, budget.partners, replaces_photos=has_one_photo)
     check = _Sample(shape, rows, few, budget.references, seed)
     if has_one_photo:
-        photos = Prediction(name, SHUFFLED_IMAGE, partners.with_first, partners.spread)
-        texts = Prediction(name, SHUFFLED_TEXT, check.with_other_texts, check.spread)
+        shuffle = Prediction(name, SHUFFLED_IMAGE, partners.with_first, partners.spread)
+        other = Prediction(name, SHUFFLED_TEXT, check.with_other_texts, check.spread)
     else:
-        photos = Prediction(name, SHUFFLED_IMAGE, check.with_other_photos, check.spread)
-        texts = Prediction(name, SHUFFLED_TEXT, partners.with_first, partners.spread)
+        shuffle = Prediction(name, SHUFFLED_TEXT, partners.with_first, partners.spread)
+        other = Prediction(name, SHUFFLED_IMAGE, check.with_other_photos, check.spread)
+    if shape.asks == "open":  # A written answer has no score to project.
+        return [shuffle]
     projection = Prediction(name, ADDITIVE, partners.plain_and_with_each, partners.projected)
-    return [photos, texts, projection]
+    # One pass gives all of a question's options, so they cannot be shuffled one by one.
+    is_checked = not budget.is_sparing and shape.asks != "choice"
+    return [shuffle, other, projection] if is_checked else [shuffle, projection]
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class Forecast:
     """Of one model."""
 
     passes: dict[str, int]
-    """How many photos, texts or pairings it has yet to take."""
+    """How many photos, texts, pairings, requests or tokens it has yet to take."""
     cached: int
     seconds: float
     advice: Sequence[str]
@@ -76,9 +76,13 @@ def forecast(
     A kind of input that is in `paces` is not timed again, and each other is added to them.
     """
     passes: Counter[str] = Counter()
-    for pending in (pending for each in rounds for pending in each.expected):
-        passes.update(_passes(pending))
-    seconds = _seconds(rounds[0].expected, {} if paces is None else paces, is_dry=is_dry)
+    seconds, to_time = 0.0, []
+    for number, pending in ((n, p) for n, each in enumerate(rounds) for p in each.expected):
+        known = pending.store.cost(pending.inputs)
+        passes.update(known.counts if known else _passes(pending))
+        seconds += known.seconds if known else 0
+        to_time += [] if known or number else [pending]
+    seconds += _seconds(to_time, {} if paces is None else paces, is_dry=is_dry)
     cached = sum(pending.cached for each in rounds for pending in each.expected)
     return Forecast(dict(passes), cached, seconds, advice)
 

@@ -20,7 +20,7 @@ def execute(plan: ScoringPlan, ray: "RayPool | None" = None, *, closes: bool = T
     for step, rounds in _steps(plan, closes=closes):
         name, has_work = step.entry.card.name, any(each.inputs for each in rounds[0].expected)
         is_on_ray = ray is not None and step.model.info.key is not None
-        if ray and has_work and not is_on_ray:
+        if ray and has_work and not (is_on_ray or step.model.info.is_served):
             note(f"{name} has no revision, so it runs here and not on Ray.")
         if not is_on_ray and (coming := forecast(rounds, step.entry.advice, is_dry=False)).is_long:
             note(coming.with_advice(name))

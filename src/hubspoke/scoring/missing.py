@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hubspoke.data.benchmark import Items
+from hubspoke.data.records import can_be_scored
 from hubspoke.errors import InputError
 from hubspoke.measures.spaces import Integers
 from hubspoke.queries.query import Answer
@@ -34,7 +35,7 @@ class MissingScoresError(InputError):
             for reason, rows in self._rows.items():
                 marks = benchmark.rows["place"].is_in(rows.tolist())
                 benchmark = benchmark.without(marks, f"with no score from {self._model} ({reason})")
-            if benchmark.rows["foiled"].n_unique() < 2:
+            if not can_be_scored(benchmark.rows):
                 raise self
             benchmarks.append(replace(benchmark, rows=benchmark.rows.drop("place")))
         if all(len(a.rows) == len(b.rows) for a, b in zip(benchmarks, items.judged, strict=True)):

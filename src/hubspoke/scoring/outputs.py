@@ -17,7 +17,7 @@ from hubspoke.progress import progress
 from hubspoke.queries.query import Answer, Query
 from hubspoke.runs.explanations import Explanation
 from hubspoke.runs.names import converged
-from hubspoke.scoring.missing import require_scores
+from hubspoke.scoring.missing import MissingScoresError, require_scores
 from hubspoke.scoring.needs import Answers, PredictionKey, Predictions
 from hubspoke.scoring.occlusion import explain
 from hubspoke.scoring.plan import ScoringPlan, Step
@@ -102,7 +102,10 @@ def _logits(step: Step) -> Arrays:
 def _one_by_one(step: Step, pairings: Iterator[Pairings]) -> Iterator[Floats]:
     for photos, texts in pairings:
         answer = step.model.compute(step.items, step.as_asked(Query("", "score", photos, texts)))
-        require_scores(step.entry.card.name, answer, photos, texts)
+        try:
+            require_scores(step.entry.card.name, answer, photos, texts)
+        except MissingScoresError as missing:
+            raise (missing if step.places is None else missing.at(step.places)) from None
         yield 0 - answer["score"]
 
 

@@ -3,7 +3,9 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
+
+import numpy as np
 
 from hubspoke.cache.stages import frame_digest
 from hubspoke.data.benchmark import Items
@@ -43,6 +45,8 @@ class Step:
     predictions: Sequence[Prediction]
     queries: Sequence[Query]
     side_tests: Sequence[SideTest] = ()
+    places: Integers | None = None
+    """If its model skips some sets, `items` lacks them, and this has its rows among the plan's."""
 
     def all_queries(self) -> Iterator[Query]:
         """Those behind its predictions and then the others, as the model gets them."""
@@ -81,18 +85,26 @@ class ScoringPlan:
 
 def make_plan(items: Items, models: Iterable[ModelToScore], needs: Sequence[Needs]) -> ScoringPlan:
     """What several analyses need is asked once."""
-    steps = []
+    steps, without = [], cache(items.without)
     for entry in models:
+        if not (taken := without(frozenset(dict(entry.card.skipped)))).benchmarks:
+            continue
+        places = np.concatenate(list(map(items.rows_of, taken.benchmarks)))
         for model, seed in zip(entry.models, entry.card.seeds or [0], strict=False):
-            declared = itertools.chain.from_iterable(of(items, entry.card, seed) for of in needs)
-            asked = list(declared if entry.only is None else entry.only)
-            predictions = {(n.dataset, n.condition): n for n in asked if isinstance(n, Prediction)}
-            queries = {need.name: need for need in asked if isinstance(need, Query)}
-            tests = [_with_ties(need, model) for need in asked if isinstance(need, SideTest)]
-            steps.append(
-                Step(entry, model, seed, items, [*predictions.values()], [*queries.values()], tests)
-            )
+            step = _step(entry, model, seed, taken, needs)
+            steps.append(step if taken is items else replace(step, places=places))
     return ScoringPlan(items, steps)
+
+
+def _step(
+    entry: ModelToScore, model: Model, seed: int, items: Items, needs: Sequence[Needs]
+) -> Step:
+    declared = itertools.chain.from_iterable(of(items, entry.card, seed) for of in needs)
+    asked = list(declared if entry.only is None else entry.only)
+    predictions = {(n.dataset, n.condition): n for n in asked if isinstance(n, Prediction)}
+    queries = {need.name: need for need in asked if isinstance(need, Query)}
+    tests = [_with_ties(need, model) for need in asked if isinstance(need, SideTest)]
+    return Step(entry, model, seed, items, [*predictions.values()], [*queries.values()], tests)
 
 
 def _with_ties(test: SideTest, model: Model) -> SideTest:

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from hubspoke.data.asking import LETTERS
 from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.runs.cards import Cards
 from hubspoke.scoring.needs import Predictions
@@ -23,9 +24,10 @@ def as_table(predictions: Predictions, items: Items, cards: Cards) -> pl.LazyFra
                 *("photo", "pair", "caption", "foiled"),
                 pl.Series("logit", of_seed),
                 *("item", "group", "id"),
+                pl.col("^(rotation|letter)$"),
             )
             parts.append(part.drop_nans("logit"))
-    return pl.concat(parts)
+    return pl.concat(parts, how="diagonal")
 
 
 def _described(benchmark: Benchmark) -> pl.LazyFrame:
@@ -33,4 +35,7 @@ def _described(benchmark: Benchmark) -> pl.LazyFrame:
     rows = benchmark.rows
     item = pl.Series(benchmark.shape.item_of_rows(), dtype=pl.Int64).replace(-1, None)
     ids = rows["id"] if "id" in rows.columns else pl.lit(None, pl.String)
+    if "letter" in rows.columns:
+        item = rows["question"]
+        rows = rows.with_columns(pl.col("letter").replace_strict(dict(enumerate(LETTERS))))
     return rows.with_columns(item=item, id=ids).lazy()

@@ -15,7 +15,7 @@ from hubspoke.data.derived.other_photos import foils_from_other_photos
 from hubspoke.data.derived.questions import derive_questions
 from hubspoke.data.derived.references import candidate_boxes, derive_dialogues, derive_expressions
 from hubspoke.data.images.names import aligned, portable_name
-from hubspoke.data.records import RetrievalItem, has_both_labels, renamed
+from hubspoke.data.records import RetrievalItem, can_be_scored, renamed
 from hubspoke.data.sets.as_pairs import read_foil_sets, read_foil_table, too_few_photos
 from hubspoke.data.sets.foil_coco import read_foil_coco
 from hubspoke.data.splits import cluster, fixed_splits, read_split
@@ -77,7 +77,7 @@ class Sources:
         if self.swaps is not None:
             self.swaps = self.swaps.filter(~is_lost)
         left = {name: usable(name, rows) for name, rows in self.diagnostics.items()}
-        self.diagnostics = {name: rows for name, rows in left.items() if has_both_labels(rows)}
+        self.diagnostics = {name: rows for name, rows in left.items() if can_be_scored(rows)}
         self.warnings += [too_few_photos(name) for name in left if name not in self.diagnostics]
         self.coco.scenes = {p: scene for p, scene in self.coco.scenes.items() if p not in photos}
         for task, items in self.tasks.items():

@@ -159,7 +159,7 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
 
 
 def _transfers(gains: Gains, card: ModelCard) -> Answer:
-    if card.looking and card.looking.offers == "scores":
+    if card.looking and card.looking.offers == "scores" and not card.is_served:
         return _ONLY_SCORES
     if reason := unseen(card, LAYERS, TOWERS):
         return reason

@@ -28,12 +28,14 @@ _ORIGINALS = "originals"
 
 
 def _needs(items: Items, card: ModelCard, seed: int) -> Iterator[Query]:
-    if card.role == "ready_made":
+    if card.role == "ready_made" and items.inspected:
         rows = _originals(items)
         yield Query(_ORIGINALS, "vectors", rows, rows)
 
 
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
+    if not outputs.items.inspected:
+        return
     rows = _originals(outputs.items)
     spaces: dict[tuple[str, str], Reals] = {}
     for card in outputs.cards.with_role("ready_made"):
@@ -60,7 +62,7 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
 def _originals(items: Items) -> Integers:
     """Returns the rows of a sample of true captions, each of a different photo."""
     true = np.concatenate(
-        [items.rows_of(benchmark.name)[~benchmark.shape.foiled] for benchmark in items.judged]
+        [items.rows_of(benchmark.name)[~benchmark.shape.foiled] for benchmark in items.inspected]
     )
     rng = np.random.default_rng(stream("originals"))
     return np.asarray(true[one_of_each(items.photo_of[true], _MOST_ITEMS, rng)], np.int64)

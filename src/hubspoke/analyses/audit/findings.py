@@ -15,6 +15,7 @@ from hubspoke.analyses.core.decision_rule import (
 from hubspoke.analyses.core.differences import DIFFERENCES
 from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
+from hubspoke.measures.shapes.shape import NEED_ANSWERS
 from hubspoke.runs.cards import LayerSettings, ModelCard
 from hubspoke.runs.names import listed
 from hubspoke.runs.results import IDENTITY, Labels, Row
@@ -24,6 +25,10 @@ LAYERS, TOWERS, GAIN = "layers", "towers", "inside_difference"
 UNTRAINED = "the untrained model"
 INSIDE = DIFFERENCES | Labels((LAYERS, GAIN))
 TOO_FEW = Answer(NOT_MEASURED, f"it needs at least {FEWEST_CLUSTERS} unrelated photos")
+SERVED = "that needs its layers, which a server does not show"
+ONLY_ANSWERS = Answer(
+    NOT_MEASURED, "it is looked into on captions and yes/no questions, and not on other questions"
+)
 _LACKS = {
     TOWERS: "a dual encoder has no joint layer",
     "scores": "it shows only its scores. An object can offer layer_vectors",
@@ -35,12 +40,14 @@ def unseen(card: ModelCard, *offers: str) -> Answer | None:
     if card.looking is None:
         return Answer(NOT_MEASURED, "--no-inside was given")
     if card.looking.offers not in offers:
-        return Answer(NOT_MEASURED, _LACKS[card.looking.offers])
+        return Answer(NOT_MEASURED, SERVED if card.is_served else _LACKS[card.looking.offers])
     return None
 
 
 def unsampled(gains: Gains, card: ModelCard) -> Answer:
     """Returns why a model that is looked into has no sample of this set."""
+    if gains.benchmark.asks in NEED_ANSWERS:
+        return ONLY_ANSWERS
     sets = card.looking and card.looking.sets
     if sets and gains.benchmark.name not in sets:
         why = f"to save time, it is looked into only on {listed(sets)}"

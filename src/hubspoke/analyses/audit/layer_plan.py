@@ -35,7 +35,7 @@ class Sample(NamedTuple):
 
 def samples(items: Items, settings: LayerSettings) -> Iterator[Sample]:
     """Yields a sample of each judged set that has enough photos for an interval."""
-    for benchmark in items.judged:
+    for benchmark in items.inspected:
         if settings.sets is not None and benchmark.name not in settings.sets:
             continue
         shape = benchmark.shape
@@ -68,9 +68,9 @@ def grid_of(items: Items, settings: LayerSettings) -> tuple[Integers, Integers] 
     The grid crosses true captions of different photos. Questions are taken only if there are no
     captions, since a mix of the two would pass for language's share.
     """
-    sets = [
-        benchmark for benchmark in items.judged if benchmark.shape.asks == "caption"
-    ] or items.judged
+    captioned = [benchmark for benchmark in items.inspected if benchmark.shape.asks == "caption"]
+    if not (sets := captioned or items.inspected):
+        return None
     true = np.concatenate(
         [items.rows_of(benchmark.name)[~benchmark.shape.foiled] for benchmark in sets]
     )

@@ -4,9 +4,10 @@ import itertools
 from collections.abc import Iterator
 
 from hubspoke.analyses.audit import read_parts as parts
+from hubspoke.analyses.audit.findings import SERVED
 from hubspoke.analyses.audit.loss_rule import RULE, Loss, locate
 from hubspoke.analyses.core.analysis import Analysis
-from hubspoke.analyses.core.decision_rule import CANNOT_TELL, by_answer
+from hubspoke.analyses.core.decision_rule import CANNOT_TELL, NOT_MEASURED, by_answer
 from hubspoke.analyses.core.grades import SHORT, SKILL, grade_in, skill_score
 from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.run_results import RunResults
@@ -19,6 +20,7 @@ from hubspoke.runs.verdicts import Finding, Verdict
 from hubspoke.scoring.needs import PredictionKey
 
 _NAME = "lost_in"
+_SERVED_ADVICE = "A server shows no layers. To find the place, audit its weights."
 _NO_GROUPS = Loss(
     CANNOT_TELL,
     "The set has no groups of two photos by two captions",
@@ -60,6 +62,8 @@ def _loss(run: RunResults, card: ModelCard, benchmark: SetCard) -> Loss:
     loss = locate(rows, is_generative=card.answers_questions)
     if loss.advice:
         return loss
+    if card.is_served:
+        return Loss(NOT_MEASURED, f"{loss.evidence}. {SERVED.capitalize()}", _SERVED_ADVICE)
     if card.looking is None:
         why, advice = "--no-inside was given", "Audit it without --no-inside."
     else:

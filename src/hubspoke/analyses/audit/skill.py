@@ -11,6 +11,7 @@ from hubspoke.analyses.core.grades import (
     SKILL_METRIC,
     SkillScore,
     grade_in,
+    is_graded,
     skill_score,
 )
 from hubspoke.analyses.core.model_outputs import ModelOutputs
@@ -41,7 +42,9 @@ _RULE = (
 
 
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
-    for card, benchmark in itertools.product(outputs.cards.judged, outputs.items.judged):
+    for card, benchmark in outputs.cases(outputs.cards.judged):
+        if not is_graded(benchmark):
+            continue
         score = skill_score(outputs, card.name, benchmark.name)
         label = Row(SKILL, card.name, dataset=benchmark.name, metric=SKILL_METRIC)
         low, high = score.bounds or (None, None)
@@ -191,7 +194,8 @@ def _judge(run: RunResults) -> Iterator[Verdict]:
         if sets := [str(f.dataset) for f in findings if (f.model, f.answer) == (card.name, answer)]:
             summary.append((answer, f"{card.name} on {', '.join(sets)}"))
     question = "Does it have the skill that the set tests?"
-    yield Verdict(name=SKILL, question=question, summary=summary, rule=_RULE, findings=findings)
+    if findings:
+        yield Verdict(name=SKILL, question=question, summary=summary, rule=_RULE, findings=findings)
 
 
 def _warn(run: RunResults) -> Iterator[str]:

@@ -6,7 +6,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from hubspoke.analyses.audit.conflict import CONFLICT, believed
-from hubspoke.analyses.audit.findings import INSIDE, LAYERS, TOO_FEW, growth_needed, with_controls
+from hubspoke.analyses.audit.findings import (
+    INSIDE,
+    LAYERS,
+    ONLY_ANSWERS,
+    SERVED,
+    TOO_FEW,
+    growth_needed,
+    with_controls,
+)
 from hubspoke.analyses.audit.layer_plan import (
     MOST_GRID_PHOTOS,
     controls_for_grid,
@@ -41,6 +49,7 @@ from hubspoke.measures.grid_shares import grid_shares
 from hubspoke.measures.interventions import one_of_each
 from hubspoke.measures.neighbours import overlap_estimate, useful_ks
 from hubspoke.measures.rsa import rsa_jackknife
+from hubspoke.measures.shapes.shape import NEED_ANSWERS
 from hubspoke.measures.spaces import Reals, standardised
 from hubspoke.queries.query import Query
 from hubspoke.runs.cards import LayerSettings, ModelCard
@@ -68,14 +77,14 @@ _RULE = (
 
 def _needs(items: Items, card: ModelCard, seed: int) -> Iterator[Need]:
     yield from sample_queries(LAYERS)(items, card, seed)
-    if card.looking and (cells := grid_of(items, card.looking)):
+    if card.looking and not card.is_served and (cells := grid_of(items, card.looking)):
         yield Query(_GRID, "layers" if card.looking.offers == LAYERS else "score", *cells)
 
 
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
     leads = []
     for card, settings in looked_into(outputs, LAYERS, "towers", _SCORES):
-        if not (cells := grid_of(outputs.items, settings)):
+        if card.is_served or not (cells := grid_of(outputs.items, settings)):
             continue
         answer, side = outputs.answer(card.name, _GRID), math.isqrt(len(cells[0]))
         spaces: dict[tuple[str, int | None], Reals] = {}
@@ -149,6 +158,11 @@ def _beside_towers(
 def _leader(run: RunResults, card: ModelCard) -> Answer:
     if card.looking is None:
         return Answer(NOT_MEASURED, "--no-inside was given")
+    if card.is_served:
+        return Answer(NOT_MEASURED, SERVED)
+    if all(benchmark.asks in NEED_ANSWERS for benchmark in run.cards.judged_sets):
+        is_dual = card.looking.offers == "towers"
+        return believed(run, card)._replace(same_as=CONFLICT.name) if is_dual else ONLY_ANSWERS
     leads = {(r.metric, r.condition): r for r in run.results.all("vision_lead", model=card.name)}
     if not (lead := leads.get(("variance", _STANDARDISED)) or leads.get(("variance", _SCORES))):
         return TOO_FEW._replace(evidence=f"{TOO_FEW.evidence}, and outputs that vary")

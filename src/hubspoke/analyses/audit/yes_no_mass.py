@@ -1,15 +1,19 @@
-"""Does a generative model answer with yes or no, and how much does the prompt matter?"""
+"""Does a generative model give an answer that is offered, and how much does the prompt matter?"""
 
 import itertools
 from collections.abc import Iterator
+
+import numpy as np
 
 from hubspoke.analyses.core.analysis import Analysis
 from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.rows import score_rows
 from hubspoke.analyses.core.run_results import RunResults
-from hubspoke.data.benchmark import Items
+from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.display.table import Cell, Table, number
 from hubspoke.measures.estimates import mean_of
+from hubspoke.measures.shapes.options import MultipleChoice
+from hubspoke.measures.spaces import Integers
 from hubspoke.queries.query import Query
 from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.results import Labels, Row
@@ -17,31 +21,41 @@ from hubspoke.runs.results import Labels, Row
 _ANSWERING, _SHARE = "answering", "yes_or_no"
 _LITTLE = 0.5
 _MENDS = {
-    "caption": "Try another --prompt, or --scoring likelihood.",
-    "question": 'A question is asked as it is written, so end each with "Answer yes or no."',
+    "caption": ('"Yes" and "no"', " Try another --prompt, or --scoring likelihood."),
+    "question": ('"Yes" and "no"', " Check that the questions take a yes or a no."),
+    "choice": ("The options' letters", ""),
 }
+
+
+def _asked_rows(card: ModelCard, benchmark: Benchmark) -> Integers | None:
+    """The rows in each of which the model is asked for one of a few answers, if there are any."""
+    if not (card.is_judged and card.answers_questions):
+        return None
+    if isinstance(shape := benchmark.shape, MultipleChoice):
+        return shape.items.first
+    is_asked = shape.asks != "open" and card.has_threshold_on(shape)
+    return np.arange(len(shape.foiled)) if is_asked else None
 
 
 def _needs(items: Items, card: ModelCard, seed: int) -> Iterator[Query]:
     for benchmark in items.judged:
-        if card.is_judged and card.has_threshold_on(benchmark.shape):
-            rows = items.rows_of(benchmark.name)
+        if (asked := _asked_rows(card, benchmark)) is not None:
+            rows = items.rows_of(benchmark.name)[asked]
             yield Query(f"{_SHARE}/{benchmark.name}", "yes_or_no", rows, rows)
 
 
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
-    for card, benchmark in itertools.product(outputs.cards.judged, outputs.items.judged):
-        if card.has_threshold_on(benchmark.shape):
-            shares = outputs.answer(card.name, f"{_SHARE}/{benchmark.name}").get("yes_or_no")
-            if shares is not None:
-                label = Row(_ANSWERING, model=card.name, dataset=benchmark.name, metric=_SHARE)
-                share = mean_of(shares.clip(0, 1), benchmark.shape.clusters, is_share=True)
-                yield from score_rows(label, share, card.seeds)
+    for card, benchmark in outputs.cases(outputs.cards.judged):
+        if (asked := _asked_rows(card, benchmark)) is not None:
+            shares = outputs.answer(card.name, f"{_SHARE}/{benchmark.name}")["yes_or_no"]
+            label = Row(_ANSWERING, model=card.name, dataset=benchmark.name, metric=_SHARE)
+            share = mean_of(shares.clip(0, 1), benchmark.shape.clusters[asked], is_share=True)
+            yield from score_rows(label, share, card.seeds)
 
 
 def _warn(run: RunResults) -> Iterator[str]:
     asks = {card.name: card.asks for card in run.cards.sets}
-    for card, (kind, mend) in itertools.product(run.cards.judged, _MENDS.items()):
+    for card, (kind, (answers, mend)) in itertools.product(run.cards.judged, _MENDS.items()):
         low = []
         for row in run.results.all(_ANSWERING, model=card.name):
             least = min(each.value or 0 for each in (row, *run.results.by_seed(row)))
@@ -50,16 +64,16 @@ def _warn(run: RunResults) -> Iterator[str]:
         if low:
             which = ", under its worst prompt" if card.seeds and kind == "caption" else ""
             yield (
-                f'"Yes" and "no" hold little of the probability of {card.name}{which}: '
+                f"{answers} hold little of the probability of {card.name}{which}: "
                 f"{', '.join(low)}. It would mostly answer something else, so its scores there "
-                f"may mean little. {mend}"
+                f"may mean little.{mend}"
             )
 
 
 def _answers_table(run: RunResults) -> Table:
     return Table(
         "answering",
-        'The probability that "yes" and "no" hold together, %',
+        'The probability that "yes" and "no", or the letters, hold together, %',
         "It is that of the answer's first token. Where it is low, the model is not answering.",
         *run.pivot(run.results.all(_ANSWERING), ("model", "dataset"), {"%": ({}, number)}),
         folded=True,
@@ -79,7 +93,7 @@ def _prompts_table(run: RunResults) -> Table:
         "prompts",
         f"Each prompt's {run.score_title}, %",
         "All other figures are the mean over these prompts, and their intervals count the spread "
-        "between them. A question is asked as it is written, so prompts do not change it.",
+        "between them. Prompts are for captions, and do not change a question.",
         ["model", "data set", "prompt", "score"],
         rows,
     )

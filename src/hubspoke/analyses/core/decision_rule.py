@@ -9,13 +9,17 @@ from hubspoke.analyses.core.differences import judged_differences
 from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.measures.intervals import FEWEST_CLUSTERS, Interval, Margins
 from hubspoke.runs.cards import SetCard
-from hubspoke.runs.names import ADDITIVE, CHANCE, REVERSED, SHUFFLED_IMAGE
+from hubspoke.runs.names import ADDITIVE, CHANCE, NO_PHOTO, REVERSED, SHUFFLED_IMAGE
 from hubspoke.runs.results import IDENTITY, Row
 from hubspoke.runs.verdicts import format_interval
 
 YES, NO, WORSE = "yes", "no", "no, worse"
 CANNOT_TELL, NOT_MEASURED, DID_NOT_TRAIN = "cannot tell", "not measured", "did not train"
-_CONTROLS = {SHUFFLED_IMAGE: "shuffled photos", ADDITIVE: "its additive projection"}
+_CONTROLS = {
+    SHUFFLED_IMAGE: "shuffled photos",
+    ADDITIVE: "its additive projection",
+    NO_PHOTO: "itself with no photo",
+}
 
 
 class Answer(NamedTuple):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from hubspoke.analyses.core.decision_rule import CANNOT_TELL
 from hubspoke.analyses.core.model_outputs import ModelOutputs
-from hubspoke.data.benchmark import Items
+from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.measures.discounting import balanced_against, beyond_guessing
 from hubspoke.measures.estimates import Estimate
 from hubspoke.measures.intervals import ALPHA, FEWEST_CLUSTERS, Interval, Uncertainty, interval
@@ -105,6 +105,8 @@ def skill_score(outputs: ModelOutputs, model: str, dataset: str) -> SkillScore:
     score, discounted = outputs.main_score(key), {}
     if control := _guessing_control(shape):
         for card in outputs.cards.with_role("blind_rule"):
+            if not card.takes(dataset):
+                continue
             rule = PredictionKey(card.name, dataset)
             side = _side_of_chance(outputs.main_score(rule))
             if side > 0 or (side < 0 and card.name == _WORKS_REVERSED):
@@ -118,9 +120,14 @@ def skill_score(outputs: ModelOutputs, model: str, dataset: str) -> SkillScore:
     return SkillScore(Uncertainty.of(score), discounted, alpha, score.n, withheld)
 
 
+def is_graded(benchmark: Benchmark) -> bool:
+    """The bands are for scores in which guessing gets one half, which open questions lack."""
+    return benchmark.shape.asks != "open"
+
+
 def grade_needs(items: Items, card: ModelCard, seed: int) -> Iterator[Prediction]:
     """All that `skill_score` reads of a model, and so all that a round asks for."""
-    for benchmark in items.judged:
+    for benchmark in filter(is_graded, items.judged):
         yield plain_prediction(items, benchmark.name)
         if card.budget and (condition := _guessing_control(benchmark.shape)):
             listed = controls(items, benchmark, card.budget, seed=seed)

@@ -1,19 +1,19 @@
 """What an analysis measures: a run's benchmarks, and its models' outputs on them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hubspoke.analyses.core.study_outputs import StudyOutputs
-from hubspoke.data.benchmark import Items
+from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.measures.estimates import Estimate
 from hubspoke.measures.folds import folds_of
 from hubspoke.measures.shapes.shape import Shape
 from hubspoke.measures.spaces import Floats
 from hubspoke.queries.query import Answer
-from hubspoke.runs.cards import Cards
+from hubspoke.runs.cards import Cards, ModelCard
 from hubspoke.runs.names import REVERSED
 from hubspoke.runs.results import Row
 from hubspoke.scoring.needs import Answers, PredictionKey, Predictions
@@ -42,6 +42,10 @@ class ModelOutputs:
 
     def shape(self, dataset: str) -> Shape:
         return self.items.benchmarks[dataset].shape
+
+    def cases(self, models: Iterable[ModelCard]) -> Iterator[tuple[ModelCard, Benchmark]]:
+        """Each of these models with each judged set that it can be asked."""
+        return ((card, s) for card in models for s in self.items.judged if card.takes(s.name))
 
     def scores(
         self, key: PredictionKey, *, beside: PredictionKey | None = None

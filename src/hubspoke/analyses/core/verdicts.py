@@ -14,7 +14,7 @@ from hubspoke.analyses.core.decision_rule import (
 )
 from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.core.stalls import stalls
-from hubspoke.runs.cards import ModelCard
+from hubspoke.runs.cards import ModelCard, SetCard
 from hubspoke.runs.names import hub_title
 from hubspoke.runs.verdicts import Finding, Verdict
 
@@ -37,11 +37,17 @@ def verdict(
 
     `remark` gives the words that follow the models that share an answer, in a study's summary.
     """
+
+    def answer(card: ModelCard, benchmark: SetCard) -> Answer:
+        if reason := dict(card.skipped).get(benchmark.name):
+            return Answer(NOT_MEASURED, reason)
+        return if_trained(run, unless_cut(ask, Gains(run, benchmark), card), card)
+
     findings = [
         Finding(
             model=card.name,
             dataset=benchmark.name,
-            **if_trained(run, unless_cut(ask, Gains(run, benchmark), card), card)._asdict(),
+            **answer(card, benchmark)._asdict(),
         )
         for card in models
         for benchmark in run.cards.judged_sets

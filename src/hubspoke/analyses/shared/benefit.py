@@ -12,7 +12,7 @@ from hubspoke.analyses.core.verdicts import Question, verdict
 from hubspoke.analyses.shared.merging import ignores_the_photo, reliance
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
 from hubspoke.runs.cards import ModelCard, SetCard
-from hubspoke.runs.names import BLIND_WORDS, CHANCE, REVERSED
+from hubspoke.runs.names import BLIND_WORDS, CHANCE, COMMON_ANSWER, NO_PHOTO, REVERSED
 from hubspoke.runs.results import Row
 from hubspoke.runs.verdicts import Verdict, format_interval
 from hubspoke.scoring.needs import PredictionKey
@@ -33,14 +33,15 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
     sets = outputs.cards.judged_sets
     rivals: list[tuple[str, str | None, list[SetCard]]] = [(CHANCE, None, sets)]
     for blind in outputs.cards.blind:
+        taken = [s for s in sets if blind.takes(s.name)]
         wrong = [
             s
-            for s in sets
+            for s in taken
             if outputs.scores(PredictionKey(blind.name, s.name))[s.metric].value < s.chance
         ]
-        rivals += [(blind.name, None, sets), (blind.name, REVERSED, wrong)]
+        rivals += [(blind.name, None, taken), (blind.name, REVERSED, wrong)]
     for family, (rival, condition, rival_sets) in itertools.product(outputs.cards.families, rivals):
-        cases = itertools.product(family, rival_sets)
+        cases = ((card, s) for card in family for s in rival_sets if card.takes(s.name))
         yield from family_rows(
             outputs, (Comparison(card.name, rival, s.name, condition) for card, s in cases)
         )
@@ -51,6 +52,7 @@ def _benefits(gains: Gains, model: ModelCard) -> Answer:
     if blind := ignores_the_photo(gains, model):
         return blind
     rows = [reliance(gains, model), gains.gain(model.name, CHANCE)]
+    rows.append(gains.gain(model.name, model.name, NO_PHOTO))
     for rival in gains.run.cards.blind:
         if rival.is_rival:
             rows += [gains.gain(model.name, rival.name, way) for way in (None, REVERSED)]
@@ -76,7 +78,10 @@ def _warn(run: RunResults) -> Iterator[str]:
     chance = {card.name: card.chance for card in run.cards.judged_sets}
     scores = [row for row in run.main_scores() if row.dataset in chance]
     yield from _too_few(run, scores)
-    solved = set()
+    # An open question has no foil to give away, and the opposite of a wrong answer is not right.
+    open_sets = [card.name for card in run.cards.judged_sets if card.asks == "open"]
+    yield from _beaten_by_common_answers(run, [row for row in scores if row.dataset in open_sets])
+    scores, solved = [row for row in scores if row.dataset not in open_sets], set()
     for blind in run.cards.blind:
         hinted = []
         for row in scores:
@@ -143,6 +148,18 @@ def _beaten_blind(run: RunResults, scores: Sequence[Row]) -> Iterator[str]:
                 f"{benchmark.name}: {best.model}{turned} scores {_either_way(best):.0%} with no "
                 f"photo, and {whom} {max(models):.0%}."
                 + (" The photos are too few to test that." if best.low is None else "")
+            )
+
+
+def _beaten_by_common_answers(run: RunResults, scores: Sequence[Row]) -> Iterator[str]:
+    for rule in (row for row in scores if row.model == COMMON_ANSWER):
+        judged = (row for row in scores if run.cards.model(row.model).is_judged)
+        best = max(row.value or 0 for row in judged if row.dataset == rule.dataset)
+        if (rule.value or 0) > best + run.margin:
+            yield (
+                f"On {rule.dataset}, the commonest answer to each kind of question matches "
+                f"{rule.value:.0%} of the time, and no model does more than {best:.0%}. See in "
+                "answers.csv whether the answers are too long to match."
             )
 
 

@@ -13,28 +13,32 @@ from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.display.table import Columns, Table, count, number
 from hubspoke.measures.estimates import Estimate
 from hubspoke.measures.shapes.foils import Pairs, shape_of
-from hubspoke.measures.shapes.shape import Shape
+from hubspoke.measures.shapes.shape import NEED_ANSWERS, Shape
 from hubspoke.measures.spaces import Floats
 from hubspoke.runs.results import Labels, Row
 from hubspoke.scoring.needs import PredictionKey
 
-_PARTS = {"word": "foiled word", "group": "group"}
+_PARTS = {"word": "foiled word", "group": "group", "subgroup": "subgroup"}
 _MOST_PARTS = 100
 
 
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
     for benchmark, column in itertools.product(outputs.items.judged, _PARTS):
-        cells = benchmark.rows[column]
+        if (cells := benchmark.rows.get_column(column, default=None)) is None:
+            continue
         counts = cells.drop_nulls().value_counts(name="rows")
         for part in counts.sort("rows", column, descending=[True, False])[column][:_MOST_PARTS]:
             rows = (cells == part).fill_null(False).to_numpy()
             label = Row(f"foil_by_{column}", dataset=benchmark.name, condition=part)
             shape, items = benchmark.shape.subset(rows), benchmark.shape.item_of_rows()
             has_whole_items = not np.isin(items[rows & (items >= 0)], items[~rows]).any()
-            for card in outputs.cards.models:
+            has_whole_items &= (
+                column != "word" and (items[rows & benchmark.shape.main_rows] >= 0).all()
+            )
+            for card in (card for card in outputs.cards.models if card.takes(benchmark.name)):
                 logits = outputs.predictions[PredictionKey(card.name, benchmark.name)][:, rows]
-                scores = _plain_scores(shape, logits)
-                if column == "group" and has_whole_items and (items[rows] >= 0).all():
+                scores = {} if shape.asks in NEED_ANSWERS else _plain_scores(shape, logits)
+                if has_whole_items:
                     scores |= shape.official_scores(logits)
                 for metric, score in scores.items():
                     if card.has_threshold_on(shape) or metric not in shape.thresholded:
@@ -62,7 +66,7 @@ def _table(run: RunResults, part: str) -> Table:
 
 ANALYSIS = Analysis(
     "breakdown",
-    labels=Labels(("foil_by_word", "foil_by_group")),
+    labels=Labels(tuple(f"foil_by_{part}" for part in _PARTS)),
     measure=_measure,
     show=lambda run: [_table(run, part) for part in _PARTS],
 )

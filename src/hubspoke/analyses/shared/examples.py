@@ -1,17 +1,19 @@
 """Picks the items that a report shows, at random, and counts each outcome. It shows one seed."""
 
-import itertools
+import json
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.study_outputs import StudyOutputs
+from hubspoke.data.asking import yes_no_request
 from hubspoke.data.images.names import portable_name
 from hubspoke.data.images.photo import Edges
 from hubspoke.data.records import Box, RetrievalSet, by_photo
@@ -19,7 +21,7 @@ from hubspoke.errors import InputError
 from hubspoke.files import stream
 from hubspoke.measures.interventions import one_of_each
 from hubspoke.measures.neighbours import nearest, useful_ks
-from hubspoke.measures.shapes.shape import Shape
+from hubspoke.measures.shapes.shape import NEED_ANSWERS, Shape
 from hubspoke.measures.spaces import Floats
 from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.examples_file import (
@@ -34,11 +36,13 @@ from hubspoke.runs.examples_file import (
 from hubspoke.runs.names import BLIND_TEXT
 from hubspoke.scoring.needs import PredictionKey
 
+GivenAnswers = Mapping[tuple[str, str], pl.DataFrame]
+"""By model and set, the rows of `answers.csv`."""
 # These keep a report under 10 MB.
 _FOILS, _MISTAKES, _RETRIEVALS, _MOST_CATEGORIES = 240, 60, 4, 2000
 
 
-def save_shown_items(folder: Path, outputs: ModelOutputs) -> None:
+def save_shown_items(folder: Path, outputs: ModelOutputs, answers: GivenAnswers) -> None:
     retrieval: list[RetrievalExample] = []
     if study := outputs.study:
         for name, task in study.tasks.items():
@@ -54,7 +58,7 @@ def save_shown_items(folder: Path, outputs: ModelOutputs) -> None:
         for name, photo in benchmark.photos.items()
     }
     neighbours = _neighbours(study, outputs.cards.judged) if study else None
-    foils, totals = list(_foil_examples(outputs)), _totals(outputs)
+    foils, totals = list(_foil_examples(outputs, answers)), _totals(outputs)
     save_examples(folder, photos, foils, retrieval, neighbours, totals)
 
 
@@ -62,7 +66,7 @@ def _shown_models(outputs: ModelOutputs) -> list[ModelCard]:
     return [card for card in outputs.cards.models if card.is_judged or card.name == BLIND_TEXT]
 
 
-def _foil_examples(outputs: ModelOutputs) -> Iterator[FoilExample]:
+def _foil_examples(outputs: ModelOutputs, answers: GivenAnswers) -> Iterator[FoilExample]:
     """Yields random items of each set, each of another cluster, and in an audit more mistakes."""
     rng, benchmarks = np.random.default_rng(stream("examples")), outputs.items.judged
     for benchmark in benchmarks:
@@ -71,10 +75,11 @@ def _foil_examples(outputs: ModelOutputs) -> Iterator[FoilExample]:
         logits = {
             card: outputs.predictions[PredictionKey(card.name, benchmark.name)][0]
             for card in _shown_models(outputs)
+            if card.takes(benchmark.name)
         }
         outcomes = {card: _outcomes(logits[card], card, shape) for card in logits}
         picked: list[tuple[int, str | None]] = [(item, None) for item in drawn]
-        for card in outputs.cards.with_role("ready_made"):
+        for card in (card for card in logits if card.role == "ready_made"):
             mistakes = np.setdiff1d(np.flatnonzero(outcomes[card] == "wrong"), drawn)
             order = np.random.default_rng(stream("mistakes")).permutation(mistakes)
             most = _MISTAKES // (len(benchmarks) * len(logits))
@@ -82,7 +87,7 @@ def _foil_examples(outputs: ModelOutputs) -> Iterator[FoilExample]:
         for number, mistake_of in picked:
             rows = items.rows_of(number)
             item = benchmark.rows[rows]
-            yield FoilExample(
+            example = FoilExample(
                 dataset=benchmark.name,
                 photo=item["photo"][0],
                 photos=item["photo"].to_list() if item["photo"].n_unique() > 1 else [],
@@ -96,11 +101,40 @@ def _foil_examples(outputs: ModelOutputs) -> Iterator[FoilExample]:
                 },
                 mistake_of=mistake_of,
             )
+            if shape.asks in NEED_ANSWERS:
+                given = {
+                    c: answers[c.name, benchmark.name].row(int(number), named=True) for c in logits
+                }
+                example = _with_answers(example, item, given)
+            elif shape.asks == "question" and len(rows) == 1 and _are_prompted(logits):
+                example = example.model_copy(update={"prompt": yes_no_request(item["caption"][0])})
+            yield example
+
+
+def _are_prompted(cards: Iterable[ModelCard]) -> bool:
+    return any(card.answers_questions for card in cards)
+
+
+def _with_answers(
+    example: FoilExample, item: pl.DataFrame, given: Mapping[ModelCard, Mapping[str, Any]]
+) -> FoilExample:
+    """`given` has each model's row of `answers.csv` for the item."""
+    models = {}
+    for card, row in given.items():
+        said = {"answer": row["answer"], "blind_answer": row["answer_with_no_photo"]}
+        said["is_always_right"] = row["is_always_right"] if card.answers_questions else None
+        models[card.name] = example.models[card.name].model_copy(update=said | {"threshold": None})
+    is_open = example.asks == "open"
+    texts = list(dict.fromkeys(json.loads(item["answers"][0])) if is_open else item["option"])
+    prompt = item["request"][0] if _are_prompted(given) else None
+    return example.model_copy(
+        update={"question": item["stem"][0], "prompt": prompt, "captions": texts, "models": models}
+    )
 
 
 def _totals(outputs: ModelOutputs) -> Totals:
     totals: Totals = {}
-    for card, benchmark in itertools.product(_shown_models(outputs), outputs.items.judged):
+    for card, benchmark in outputs.cases(_shown_models(outputs)):
         logits = outputs.predictions[PredictionKey(card.name, benchmark.name)][0]
         outcomes = _outcomes(logits, card, benchmark.shape)
         counts = Counter(filter(None, outcomes.tolist()))
@@ -110,6 +144,8 @@ def _totals(outputs: ModelOutputs) -> Totals:
 
 def _outcomes(logits: Floats, card: ModelCard, shape: Shape) -> NDArray[np.str_]:
     """Each item's outcome. A caption that stands alone meets the threshold, or has "" if none."""
+    if shape.asks == "open":
+        return np.where(logits < 0, "right", "wrong")
     items = shape.items
     ordered, foiled = logits[items.rows], shape.foiled[items.rows]
     foils = np.minimum.reduceat(np.where(foiled, ordered, np.inf), items.starts)

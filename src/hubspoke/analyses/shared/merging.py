@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from hubspoke.analyses.core.analysis import Analysis
-from hubspoke.analyses.core.decision_rule import NO, YES, Answer, Gains, judge
+from hubspoke.analyses.core.decision_rule import NO, NOT_MEASURED, YES, Answer, Gains, judge
 from hubspoke.analyses.core.differences import DIFFERENCES, Comparison, family_rows
 from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.run_results import RunResults
@@ -23,6 +23,10 @@ from hubspoke.scoring.needs import PredictionKey
 RELIES = Question("relies", "Does it rely on the photo?")
 MERGES = Question("merges", "Does it merge photo and text?")
 _UNMOVED = "unmoved_scores"
+_TOO_MANY_REQUESTS = (
+    "on texts that stand alone, that would take 16 more requests for each. Pairs, groups and "
+    "multiple choice measure it"
+)
 CONTROLS: Columns = {
     "photos shuffled": ({"condition": SHUFFLED_IMAGE}, number),
     "additive projection": ({"condition": ADDITIVE}, number),
@@ -91,7 +95,13 @@ def _relies(gains: Gains, model: ModelCard) -> Answer:
 
 
 def _merges(gains: Gains, model: ModelCard) -> Answer:
-    return ignores_the_photo(gains, model) or gains.against(_merging(gains, model))
+    if blind := ignores_the_photo(gains, model):
+        return blind
+    if gains.benchmark.asks == "open":
+        return Answer(NOT_MEASURED, "a written answer has no score to split into two parts")
+    if model.is_served and not gains.benchmark.is_paired:
+        return Answer(NOT_MEASURED, _TOO_MANY_REQUESTS)
+    return gains.against(_merging(gains, model))
 
 
 def _judge(run: RunResults) -> Iterator[Verdict]:

@@ -60,7 +60,7 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
 def plain_score(
     outputs: ModelOutputs, card: ModelCard, dataset: str, metric: str
 ) -> Estimate | None:
-    if not _is_defined(outputs, card, dataset, metric):
+    if not (card.takes(dataset) and _is_defined(outputs, card, dataset, metric)):
         return None
     return outputs.scores(PredictionKey(card.name, dataset)).get(metric)
 
@@ -87,7 +87,9 @@ def _is_defined(outputs: ModelOutputs, card: ModelCard, dataset: str, metric: st
 
 def summary_table(run: RunResults) -> Table:
     rows = [
-        row._replace(dataset=f"{row.dataset} (AUROC)") if row.metric == "auroc" else row
+        row._replace(dataset=f"{row.dataset} ({METRIC_TITLES[row.metric]})")
+        if row.metric in ("auroc", "exact_match")
+        else row
         for row in run.main_scores()
     ]
     columns: Columns = {str(row.model): ({"model": row.model}, number) for row in rows}

@@ -22,7 +22,7 @@ Edges = tuple[float, float, float, float]
 """Left, top, right and bottom, as fractions of a photo's size."""
 MIRRORED = "mirrored"
 _GREY = 127, 127, 127
-_MOST_BLURRED_SIDE = 1024
+_MOST_BLURRED_SIDE, _TILE_SIDE = 1024, 256
 
 
 class Photo(Protocol):
@@ -109,6 +109,30 @@ class View:
     def open(self) -> Image.Image:
         image = self.whole.open()
         return ImageOps.mirror(image) if self.view == MIRRORED else _crop(image, box_of(self.view))
+
+
+@dataclass(frozen=True, slots=True)
+class Several:
+    """The photos of one question. A model that takes them gets each, and a report a strip."""
+
+    photos: tuple[Photo, ...]
+
+    @property
+    def digest(self) -> str:
+        return digest([photo.digest for photo in self.photos])
+
+    def open(self) -> Image.Image:
+        side, gap = _TILE_SIDE, _TILE_SIDE // 32
+        strip = Image.new("RGB", (len(self.photos) * (side + gap) - gap, side), "white")
+        for place, photo in enumerate(self.photos):
+            tile = ImageOps.pad(photo.open(), (side, side), color="white")
+            strip.paste(tile, (place * (side + gap), 0))
+        return strip
+
+
+def each_of(photo: Photo | None) -> tuple[Photo, ...]:
+    """What a model is shown: no photo, one, or several."""
+    return photo.photos if isinstance(photo, Several) else (photo,) if photo else ()
 
 
 def view_of(left: float, top: float, width: float, height: float) -> str:

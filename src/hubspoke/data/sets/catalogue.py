@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hubspoke.data.reading import WORKBOOKS, reading
-from hubspoke.data.records import has_both_labels
+from hubspoke.data.records import can_be_scored
 from hubspoke.data.sets import (
     aro,
+    choice_benchmarks,
     crepe,
     foil_coco,
     from_boxes,
     grids,
     naturalbench,
+    open_table,
     pope,
     sugarcrepe,
     svo_probes,
@@ -47,6 +49,8 @@ FORMATS = (
     aro.ORDER,
     whatsup.STAGED,
     whatsup.FOUND,
+    *choice_benchmarks.FORMATS,
+    open_table.MME,
     pope.FORMAT,
     pope.ON_THE_HUB,
     svo_probes.FORMAT,
@@ -166,7 +170,8 @@ def recognise(file: SetFile, columns: Mapping[str, str]) -> Format | None:
     if published:
         return published
     file.rename(columns)
-    return form or _published(file)
+    last = (*table.OPEN_FORMS, choice_benchmarks.UNANSWERED)
+    return form or _published(file) or next((each for each in last if each.recognises(file)), None)
 
 
 def _published(file: SetFile) -> Format | None:
@@ -177,12 +182,13 @@ def read_sets(file: SetFile, layout: Format | None, stem: str) -> list[Found]:
     if layout is None:
         raise InputError(_unknown(file))
     read, stem = layout.read(file), layout.stem or stem
-    sets = {stem: read} if isinstance(read, Contents) else {f"{stem}/{n}": read[n] for n in read}
+    named = {"": read} if isinstance(read, Contents) else read
+    sets = {f"{stem}/{name}" if name else stem: contents for name, contents in named.items()}
     for contents in sets.values():
         if contents.rows.is_empty() and contents.left_out:
             reasons = "; ".join(f"{n:,} {why}" for why, n in contents.left_out.items() if n)
             raise InputError(f"{file} has no item that can be scored: {reasons}. Leave it out.")
-    if not sets or not all(has_both_labels(contents.rows) for contents in sets.values()):
+    if not sets or not all(can_be_scored(contents.rows) for contents in sets.values()):
         raise InputError(f"{file} needs both true captions and foils. Add them or leave it out.")
     file.release()
     return [Found(name, _with_doubts(name, sets[name]), file, layout) for name in sets]
@@ -213,7 +219,8 @@ def _unknown(file: SetFile) -> str:
         nearest = [*map(max, ratios), *map(max, zip(*ratios, strict=True))]
         return sum(nearest) / len(nearest)
 
-    nearest = max((layout for layout in (*table.FORMS, *FORMATS) if layout.columns), key=likeness)
+    layouts = (*table.FORMS, *table.OPEN_FORMS, *FORMATS)
+    nearest = max((layout for layout in layouts if layout.columns), key=likeness)
     lacking = [name for name in nearest.columns if name not in names]
     return (
         f"{file} is in no known layout. It has {', '.join(names)}. The nearest is "
@@ -233,5 +240,5 @@ def _keys(content: object) -> list[str]:
 
 def _layouts() -> str:
     titles = ", ".join(dict.fromkeys(str(layout.title) for layout in FORMATS))
-    forms = "; ".join(", ".join(form.columns) for form in table.FORMS)
+    forms = "; ".join(", ".join(form.columns) for form in (*table.FORMS, table.OPEN_FORMS[-1]))
     return f"Known are {titles}, and tables with the columns {forms}."

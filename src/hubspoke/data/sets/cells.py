@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from PIL import Image
 
 from hubspoke.data.images.decoding import Embedded, to_rgb
+from hubspoke.data.images.in_base64 import from_base64, is_base64
 from hubspoke.data.images.names import photo_key
 from hubspoke.data.images.photo import Photo, PhotoBytes, Pixels, view_of
 from hubspoke.data.sets.parquet import ClassName
@@ -79,7 +80,10 @@ class Cells:
 
     def name(self, column: str) -> str:
         """The cell as the name of a file. In a column of whole numbers, 7.0 is 7."""
-        text = self.text(column)
+        return self._as_name(column, self.cells.get(column))
+
+    def _as_name(self, column: str, cell: object) -> str:
+        text = self._as_text(column, cell)
         whole = WHOLE_NUMBER.fullmatch(text)
         return whole[1] if whole and self.source.has_whole_numbers(column) else text
 
@@ -140,7 +144,27 @@ class Cells:
 
     def photo(self, column: str, *, suffix: str = "") -> str:
         """The name of the photo that the cell holds or names. A bare name gets `suffix`."""
-        cell, name = self.cells.get(column), ""
+        return self._photo(column, self.cells.get(column), suffix)
+
+    def photos(self, column: str) -> list[str]:
+        """As `photo`, for a cell that may hold a list of them."""
+        cell = self.source.embedded_for(column, self.cells.get(column))
+        try:
+            elements = listed(cell) or [cell]
+        except ValueError as error:
+            raise self.error(f"{column} {error}") from None
+        return [self._photo(column, element) for element in elements]
+
+    def _photo(self, column: str, cell: Any, suffix: str = "") -> str:
+        cell, name = self.source.embedded_for(column, cell), ""
+        if is_base64(cell):
+            try:
+                cell = from_base64(cell)
+            except ValueError:
+                raise self.error(
+                    f"{column} is not whole base64. A spreadsheet cuts long cells: use the file "
+                    "as it was published."
+                ) from None
         if isinstance(cell, dict) and "bytes" in cell:  # As Hugging Face stores an image.
             name = cell.get("path") or ""
             cell = cell["bytes"] or name
@@ -149,7 +173,7 @@ class Cells:
         if isinstance(cell, os.PathLike) or cell is name:
             text = self._as_text(column, os.fspath(cell))
         else:
-            text = self.name(column)
+            text = self._as_name(column, cell)
         if path := self.source.file_named(text):
             self.source.given[path.as_posix()] = path
             return path.as_posix()

@@ -20,7 +20,11 @@ def with_clusters(
     """Each set's rows with their `cluster`, which is the same in every set, and any warnings."""
     frames = [read_set.contents.rows for read_set in sets]
     links = [_links(rows) for rows in frames]
-    of_one_photo = (rows for rows, linked in zip(frames, links, strict=True) if not linked)
+    of_one_photo = (
+        rows
+        for rows, linked in zip(frames, links, strict=True)
+        if not linked and "question" not in rows.columns
+    )
     all_links, warnings = mirrored_links(of_one_photo, digests)
     for read_set, linked in zip(sets, links, strict=True):
         if linked and _is_chain(read_set.contents.rows, linked, digests):
@@ -38,7 +42,7 @@ def with_clusters(
             (photo, f"{read_set.name}/{scene}") for photo, scene in scenes if photo in digests
         ]
         named = read_set.contents.rows.select("photo", "group").drop_nulls().unique().rows()
-        if not (read_set.is_users_table and named):
+        if not (read_set.has_own_groups and named):
             continue
         groups = [(photo, f"{read_set.name}/{group}") for photo, group in named]
         if are_units(groups, cluster(digests, [*joined, *groups], mirrored=all_links)):

@@ -24,13 +24,15 @@ class Contents:
     """Tried for a photo that is not found under its own name."""
     left_out: Mapping[str, int] = field(default_factory=dict)
     """How many of the file's items got no rows, by reason."""
+    has_categories: bool = False
+    """Whether its groups are kinds of question, which unlike a user's groups are no clusters."""
     skill: str | None = None
     tests: str = ""
     """The one skill that it tests, if that is known, and a sentence on what it tests."""
 
 
 Read = Callable[[SetFile], Contents | Mapping[str, Contents]]
-"""Gives a file's set, or each of its sets by name."""
+"""Gives a file's set, or each of its sets by name. The name "" stands for the file's own."""
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,15 @@ class Format:
 
 
 def with_columns(
-    title: str | None, columns: str, read: Read, *, only_if: Callable[[SetFile], bool] = bool
+    title: str | None,
+    columns: str | tuple[str, ...],
+    read: Read,
+    *,
+    only_if: Callable[[SetFile], bool] = bool,
 ) -> Format:
-    """The format of a table that has these columns, which are written with spaces between.
+    """The format of a table that has these columns, which may be written with spaces between.
 
     `only_if` is a further test, for columns that users' own tables may well have too.
     """
-    names = tuple(columns.split())
+    names = tuple(columns.split()) if isinstance(columns, str) else columns
     return Format(title, lambda file: file.has_columns(*names) and only_if(file), read, names)

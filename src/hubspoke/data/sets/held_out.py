@@ -6,7 +6,7 @@ from collections.abc import Collection
 import polars as pl
 
 from hubspoke.data.account import Account, leave_out
-from hubspoke.data.records import has_both_labels
+from hubspoke.data.records import can_be_scored
 from hubspoke.errors import InputError
 
 IN_SPLIT = {"train": "in the training split", "validation": "in the validation split"}
@@ -31,7 +31,7 @@ def held_out(
     before = account.scored
     for split in ("train", "validation") if "test" in splits else ("train",):
         rows, account = leave_out(rows, account, pl.col("split") == split, IN_SPLIT[split])
-    if not has_both_labels(rows):
+    if not can_be_scored(rows):
         raise InputError(
             f"Outside its training and validation splits, {name} does not have both true captions "
             "and foils. Add them, or remove the column split to score all its rows."

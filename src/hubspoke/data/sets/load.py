@@ -11,10 +11,11 @@ from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.data.images.names import portable_names
 from hubspoke.data.images.photo import Photo, View
 from hubspoke.data.limits import check_captions
-from hubspoke.data.records import has_both_labels
+from hubspoke.data.records import can_be_scored
 from hubspoke.data.sets.as_pairs import too_few_photos
 from hubspoke.data.sets.clusters import with_clusters
 from hubspoke.data.sets.photos import FoundPhotos, check_crops, find_photos
+from hubspoke.data.sets.question_rows import as_asked, count_as_asked
 from hubspoke.data.sets.requested import ReadSet, read_foils
 from hubspoke.data.sets.stowed import Stowed, fetch
 from hubspoke.errors import InputError
@@ -56,7 +57,7 @@ def load_sets(
     """
     read = read_foils(foils, columns or {}, has_images=bool(images), reserved=reserved)
     sets = [_limited(one, limit) for one in read.sets] if limit else read.sets
-    check_captions(sum(len(one.contents.rows) for one in sets))
+    check_captions(sum(count_as_asked(one.contents.rows) for one in sets))
     sets, photos = find_photos(_with_photos_fetched(sets), images, skip_missing=skip_missing)
     left_out = photos.checked.left_out({one.name: one.contents.rows["photo"] for one in sets})
     sets, on_emptied = _without_photos(sets, list(photos.checked.unusable))
@@ -84,7 +85,7 @@ def _limited(read_set: ReadSet, limit: int) -> ReadSet:
     order = {item: stream("limit", keys[photo]) for item, photo in zip(firsts, photos, strict=True)}
     kept = sorted(order, key=order.__getitem__)[:limit]
     limited = read_set.without(~items.is_in(kept), BEYOND_LIMIT)
-    if not has_both_labels(limited.contents.rows):
+    if not can_be_scored(limited.contents.rows):
         raise InputError(f"--limit {limit} leaves {read_set.name} with one label alone. Raise it.")
     return limited
 
@@ -94,8 +95,8 @@ def _without_photos(
 ) -> tuple[list[ReadSet], list[str]]:
     """The sets without the items of these photos, and a warning for each set that this empties."""
     sets = [one.without(pl.col("photo").is_in(unusable), UNUSABLE_PHOTO) for one in sets]
-    emptied = [too_few_photos(one.name) for one in sets if not has_both_labels(one.contents.rows)]
-    if not (kept := [one for one in sets if has_both_labels(one.contents.rows)]):
+    emptied = [too_few_photos(one.name) for one in sets if not can_be_scored(one.contents.rows)]
+    if not (kept := [one for one in sets if can_be_scored(one.contents.rows)]):
         raise InputError(f"{emptied[0]} Add the photos, or add their folder to --images.")
     return kept, emptied
 
@@ -123,6 +124,8 @@ def _benchmark(read_set: ReadSet, rows: pl.DataFrame, files: Mapping[str, Photo]
         photo: View(files[file], view) if view else files[file]
         for photo, file, view in rows.select("photo", "file", "view").unique().rows()
     }
+    if "question" in rows.columns:
+        rows, photos = as_asked(rows, photos)
     return Benchmark(
         read_set.name,
         rows,

@@ -21,5 +21,8 @@ def _read(question: str, answer: str, file: SetFile) -> Contents | dict[str, Con
 
 FORMAT = with_columns("POPE", "question_id image text label", partial(_read, "text", "label"))
 ON_THE_HUB = with_columns(
-    "POPE", "question_id image question answer", partial(_read, "question", "answer")
+    "POPE",
+    "question_id image question answer",
+    partial(_read, "question", "answer"),
+    only_if=lambda file: all(row.is_label("answer") for row in file.rows if row.has("answer")),
 )

@@ -32,7 +32,8 @@ class ReadSet:
     """The photos that its table holds or points at, which need no search."""
     account: Account
     file: Path | None = None
-    is_users_table: bool = False
+    has_own_groups: bool = False
+    """Whether a user gave its groups, which may then be the units of its intervals."""
 
     def without(self, marks: Marks, reason: str) -> "ReadSet":
         """Leaves out each item that has a marked row, and counts it under the reason."""
@@ -125,7 +126,7 @@ def _held_out_set(name: str, family: str, found: Found) -> ReadSet:
         found.file.given,
         account,
         file=None if isinstance(found.file, TableSource) else found.file.path,
-        is_users_table=found.format.title is None,
+        has_own_groups=found.format.title is None and not contents.has_categories,
     )
 
 

@@ -67,6 +67,16 @@ _BY_FORMAT: dict[str, dict[str, tuple[str | None, str]]] = {
     "EqBen": {"": (None, "Matches two nearly equal photos to two nearly equal captions")},
     "MMVP-VLM": {"": (None, "Matches two photos that CLIP confuses to their captions")},
     "NaturalBench": {"": (None, "Answers two questions whose answers differ between two photos")},
+    "MMBench": {"": (None, "Picks an option on perception or reasoning, in each of their orders")},
+    "MMStar": {"": (None, "Picks an option, on questions that were chosen to need the photo")},
+    "MMVP": {"": (None, "Answers one question on each of two photos that CLIP confuses")},
+    "MME": {"": (None, "Answers two yes/no questions on each photo")},
+    "BLINK": {
+        "": (None, "Picks an option on what people see at a glance, often in several photos")
+    },
+    "CV-Bench": {"": (None, "Picks an option on counts, positions, depths and distances")},
+    "ScienceQA": {"": (None, "Picks an option on a school question in science")},
+    "A-OKVQA": {"": (None, "Picks an option that needs both the photo and common knowledge")},
     "a COCO file of boxes": {
         "object$": ("object", "Tells which of two related objects a photo shows"),
         "position$": ("position", "Tells which of two objects is on the left"),

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from hubspoke.data.images.in_base64 import has_base64
 from hubspoke.data.limits import check_bytes, check_rows
 from hubspoke.data.reading import json_lines, load_json
 from hubspoke.data.sets.cells import WHOLE_NUMBER, Cells, Given
@@ -31,6 +32,7 @@ class SetFile:
         self.given: dict[str, Given] = {}
         self.renamed: set[str] = set()
         self._has_whole_numbers: dict[str, bool] = {}
+        self._embedded: dict[str, dict[str, str]] = {}
 
     def __str__(self) -> str:
         return str(self.path)
@@ -90,6 +92,18 @@ class SetFile:
             self._has_whole_numbers[column] = all(map(WHOLE_NUMBER.fullmatch, cells))
         return self._has_whole_numbers[column]
 
+    def embedded_for(self, column: str, cell: Any) -> Any:
+        """The cell, or the photo in base64 of the row whose `index` it gives, as in VLMEvalKit."""
+        if column not in self._embedded:
+            rows = self.rows if self.has_columns("index") else []
+            self._embedded[column] = {
+                _index(row.cells.get("index")): row.cells[column]
+                for row in rows
+                if has_base64(row.cells.get(column))
+            }
+        is_short = isinstance(cell, int | float) or (isinstance(cell, str) and len(cell) <= 64)
+        return self._embedded[column].get(_index(cell), cell) if is_short else cell
+
     def columns_if_renamed(self, theirs_by_ours: Mapping[str, str]) -> set[str]:
         ours = {name for name, theirs in theirs_by_ours.items() if theirs in self.columns}
         return set(self.columns) - set(theirs_by_ours.values()) | ours
@@ -106,6 +120,7 @@ class SetFile:
         """Frees what was parsed, once its sets are made."""
         for name in ("json", "rows"):
             vars(self).pop(name, None)
+        self._embedded.clear()
 
     def file_named(self, name: str) -> Path | None:
         """The file that a cell names by itself, with no search of the folders of photos."""
@@ -130,6 +145,10 @@ class SetFile:
         if lines is None:
             lines = find_table(path, lambda names: len(names - {""}) > 1)
         return ((f"{path}, line {n}", record) for n, record in lines or ())
+
+
+def _index(cell: object) -> str:
+    return str(cell).strip().removesuffix(".0")
 
 
 def _by_plain_name(place: str, record: object) -> dict[str, Any]:

@@ -7,8 +7,11 @@ from typing import Any
 from hubspoke.data.records import Caption, foil_set
 from hubspoke.data.sets import items
 from hubspoke.data.sets.cells import Cells
+from hubspoke.data.sets.choice_table import OPTIONAL, read_choices
 from hubspoke.data.sets.format import Contents, Format, with_columns
 from hubspoke.data.sets.items import Item
+from hubspoke.data.sets.open_table import read_questions
+from hubspoke.data.sets.question_cells import option_columns
 from hubspoke.data.sets.source import SetFile
 from hubspoke.data.splits import split_named
 from hubspoke.errors import InputError
@@ -130,7 +133,9 @@ def _shared(row: Cells) -> dict[str, Any]:
 def _form(columns: str, read: Callable[[SetFile], Contents], *optional: str) -> Format:
     def read_and_warn(file: SetFile) -> Contents:
         known = [*columns.split(), *optional, *_ALWAYS_KNOWN]
-        if file.has_columns(*CROP):
+        if "a" in known:
+            known += option_columns(file)
+        elif file.has_columns(*CROP) and "hint" not in known:
             known += CROP
         contents = read(file)
         if unused := [name for name in file.columns if name not in known]:
@@ -146,4 +151,12 @@ FORMS = (
     _form("image caption label", _with_labels, "pair"),
     _form("image question label", _questions),
     _form("image_0 image_1 caption_0 caption_1", _grids),
+    _form("image question a b answer", read_choices, *OPTIONAL),
+    _form("image question choices answer", read_choices, *OPTIONAL),
+    _form("image question options answer", read_choices, *OPTIONAL),
 )
+OPEN_FORMS = (
+    _form("image question answers", read_questions, *OPTIONAL),
+    _form("image question answer", read_questions, *OPTIONAL),
+)
+"""Many published benchmarks have these columns among theirs, and so come before them."""

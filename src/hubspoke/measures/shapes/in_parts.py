@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hubspoke.measures.estimates import SHARE, Estimate, by_cluster, mean_of
+from hubspoke.measures.estimates import Estimate, all_right, mean_over_parts
 from hubspoke.measures.shapes.ranked import Choice, PhotoChoice
-from hubspoke.measures.spaces import Floats, Integers
+from hubspoke.measures.spaces import Floats
 
 
 class MacroChoice(Choice):
@@ -21,7 +21,7 @@ class MacroChoice(Choice):
         scores, first = super().official_scores(logits), self.items.first
         if (counted := self.part[first] >= 0).any():
             rows, right = first[counted], self.is_right(logits)[:, counted].astype(float)
-            scores["macro_accuracy"] = _mean_over_parts(right, self.part[rows], self.clusters[rows])
+            scores["macro_accuracy"] = mean_over_parts(right, self.part[rows], self.clusters[rows])
         return scores
 
 
@@ -44,12 +44,8 @@ class Quartets(Choice):
             ("opposites_accuracy", parts, 2),
             ("set_accuracy", parts // 2, 4),
         ):
-            _, start, index, sizes = np.unique_all(bundles)
-            if (whole := sizes == size).any():
-                all_right = by_cluster(right.astype(float), index)[:, whole] == size
-                scores[metric] = mean_of(
-                    all_right, self.clusters[first[start[whole]]], is_share=True
-                )
+            if score := all_right(right, bundles, size, self.clusters[first]):
+                scores[metric] = score
         return scores
 
 
@@ -65,13 +61,5 @@ class Probes(PhotoChoice):
         rows = np.unique(self.part, return_index=True)[1]
         foiled = self.foiled[rows]
         right = np.where(foiled, logits[:, rows] > 0, logits[:, rows] < 0)
-        balanced = _mean_over_parts(1.0 * right, foiled.astype(np.int64), self.clusters[rows])
+        balanced = mean_over_parts(1.0 * right, foiled.astype(np.int64), self.clusters[rows])
         return super().official_scores(logits) | {"balanced_accuracy": balanced}
-
-
-def _mean_over_parts(scores: Floats, parts: Integers, clusters: Integers) -> Estimate:
-    """The mean of each part's mean, from (seeds, items) scores."""
-    _, index, sizes = np.unique(parts, return_inverse=True, return_counts=True)
-    means = by_cluster(scores, index) / sizes
-    influence = by_cluster((scores - means[:, index]) / (len(sizes) * sizes[index]), clusters)
-    return Estimate(means.mean(axis=1), influence, len(parts), SHARE, np.unique(clusters))

@@ -14,6 +14,11 @@ from hubspoke.measures.estimates import SHARE, Estimate, by_cluster, mean_of
 from hubspoke.measures.shapes.item_rows import ItemRows
 from hubspoke.measures.spaces import Floats, Integers
 
+Asks = Literal["caption", "question", "choice", "open"]
+"""What a row's text is: a caption, a yes/no question, an option, or a question with no options."""
+NEED_ANSWERS: tuple[Asks, ...] = "choice", "open"
+"""To these a generative model gives an answer of its own. The others it only judges."""
+
 
 @dataclass(frozen=True)
 class Shape(abc.ABC):
@@ -25,7 +30,7 @@ class Shape(abc.ABC):
         ("accuracy", "auroc", "pairwise_accuracy", "all_pairs_accuracy", "match_score"), 0.5
     )
     """The chance level of each metric that gives a tie half. `official` has the other levels."""
-    asks: ClassVar[Literal["caption", "question"]] = "caption"
+    asks: ClassVar[Asks] = "caption"
     thresholded: ClassVar[tuple[str, ...]] = (
         "accuracy",
         "original_accuracy",
@@ -77,6 +82,11 @@ class Shape(abc.ABC):
     def counted_in_an_item(self) -> float:
         """How many of `main_score`'s comparisons or rows make one item of `sample`."""
         return 1
+
+    @property
+    def main_rows(self) -> NDArray[np.bool_]:
+        """Marks the rows that the main score and the controls can need."""
+        return np.ones(len(self.foiled), bool)
 
     def item_of_rows(self) -> Integers:
         """Each row's item, or -1."""

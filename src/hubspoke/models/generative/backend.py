@@ -8,6 +8,10 @@ if TYPE_CHECKING:
     from hubspoke.data.images.photo import Photo
 
 
+MOST_WRITTEN = 16
+"""The most tokens of an answer that a model writes."""
+
+
 class Turn(NamedTuple):
     """A request, and the answer whose likelihood is wanted."""
 
@@ -51,10 +55,16 @@ class Backend(Protocol):
     format: PromptFormat
 
     def probe(self, sample: Sample) -> None:
-        """Tries the model, unless it has been tried. It is called before each `read`."""
+        """Tries the model, unless it has been tried. It is called before it is asked anything."""
 
     def read(self, photo: "Photo | None", turns: Sequence[Turn]) -> list[Reading]:
         """A reading for each turn, in order. Turns may repeat."""
+
+    def letters(self, photo: "Photo | None", requests: Sequence[str]) -> list[Sequence[float]]:
+        """For each request, the log-probability of each option's letter as the first token."""
+
+    def write(self, photo: "Photo | None", requests: Sequence[str]) -> list[str]:
+        """The model's own answer to each request, generated greedily."""
 
     def release(self) -> None:
         """Frees what can be made again, such as weights."""

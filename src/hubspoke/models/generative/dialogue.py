@@ -18,6 +18,12 @@ from hubspoke.models.prompt_settings import CAPTION, LIKELIHOOD
 PASS_AN_OBJECT = "pass hubspoke.audit an object with score(images, texts): see docs/audit.md."
 _SAMPLE = "Is it red?"
 _ZERO_WIDTH_SPACE = "\u200b"
+Images = Image.Image | list[Image.Image]
+"""A photo, or the several of one question."""
+
+
+def count_of(image: Images | None) -> int:
+    return len(image) if isinstance(image, list) else int(image is not None)
 
 
 class Tokens(NamedTuple):
@@ -45,45 +51,48 @@ class Dialogue(abc.ABC):
         self._settings = settings
 
     @abc.abstractmethod
-    def _tokens(self, asked: str, answer: str, *, has_photo: bool) -> Tokens: ...
+    def _tokens(self, asked: str, answer: str, *, photos: int) -> Tokens: ...
 
     @abc.abstractmethod
-    def _processed(self, asked: str, answer: str, image: Image.Image) -> Mapping[str, Any]: ...
+    def _processed(self, asked: str, answer: str, image: Images) -> Mapping[str, Any]: ...
 
-    def tokens(self, turn: Turn, *, has_photo: bool) -> Tokens:
-        return self._tokens(*self._as_text(turn), has_photo=has_photo)
+    def tokens(self, turn: Turn, *, photos: int) -> Tokens:
+        return self._tokens(*self._as_text(turn), photos=photos)
 
-    def inputs(self, turn: Turn, image: Image.Image | None) -> dict[str, Any]:
+    def inputs(self, turn: Turn, image: Images | None) -> dict[str, Any]:
         """The keywords of one plain pass."""
         if image is None:
-            return self._without_photo(self.tokens(turn, has_photo=False))
+            return self._without_photo(self.tokens(turn, photos=0))
         processed = self._processed(*self._as_text(turn), image)
         return {name: value for name, value in processed.items() if name != "labels"}
 
-    def before_request(self, *, has_photo: bool) -> list[int]:
+    def before_request(self, *, photos: int) -> list[int]:
         """The tokens that turns start with, whatever they ask."""
-        turns = [self.tokens(Turn(asked), has_photo=has_photo).ids for asked in (_SAMPLE, "a dog")]
+        turns = [self.tokens(Turn(asked), photos=photos).ids for asked in (_SAMPLE, "a dog")]
         return turns[0][: shared_length(turns)]
 
     @cached_property
     def end_of_photo(self) -> int | None:
         """How many tokens there are up to the photo's end, if no request comes before that."""
         mark = self._tokenizer.convert_tokens_to_ids(self._image_token)
-        before = self.before_request(has_photo=True)
+        before = self.before_request(photos=1)
         return before.index(mark) + 1 if self._image_token and before.count(mark) == 1 else None
 
     @property
     def wording(self) -> list[int]:
         """The tokens of a sample turn, which show all that a template adds to a request."""
-        return self.tokens(Turn(_SAMPLE, "yes"), has_photo=True).ids
+        return self.tokens(Turn(_SAMPLE, "yes"), photos=1).ids
 
     def answer_ids(self, word: str, *, model: str) -> list[int]:
-        """Each token that says the word at the start of an answer, in any case and spacing."""
+        """Each token that says the word at the start of an answer, in any spacing.
+
+        A word in lower case counts in any case.
+        """
         asked, found = _SAMPLE, set()
-        place = self._tokens(asked, "", has_photo=True).start
+        place = self._tokens(asked, "", photos=1).start
         for spelling in (word, word.title(), word.upper()):
             for answer in (spelling, f" {spelling}"):
-                ids, start, stop = self._tokens(asked, answer, has_photo=True)
+                ids, start, stop = self._tokens(asked, answer, photos=1)
                 if (start, stop) == (place, place + 1):
                     found.add(ids[start])
         found.discard(self._tokenizer.unk_token_id)
@@ -123,9 +132,10 @@ class Dialogue(abc.ABC):
     def _without_photo(self, tokens: Tokens) -> dict[str, Any]:
         return {"input_ids": torch.tensor([tokens.ids])}
 
-    def _process(self, image: Image.Image, text: str, **options: object) -> Any:
+    def _process(self, image: Images, text: str, **options: object) -> Any:
         # `apply_chat_template` nests its photos. Idefics would put a nested one after the text.
-        images = [[image]] if self.has_template else [image]
+        listed = image if isinstance(image, list) else [image]
+        images = [listed] if self.has_template else listed
         return self._processor(
             images=images, text=[text], return_tensors="pt", **options, **self._settings
         )
@@ -136,10 +146,10 @@ class _Continuation(Dialogue):
 
     space = " "
 
-    def _prompt(self, asked: str, *, has_photo: bool) -> str:
+    def _prompt(self, asked: str, *, photos: int) -> str:
         """The text before the answer. It ends in no space, which belongs to the next token."""
-        if has_photo:
-            return self._placeholder + asked
+        if photos:
+            return self._placeholder * photos + asked
         return asked or self._tokenizer.bos_token or "\n"
 
     def _space_after(self, asked: str) -> str:
@@ -160,16 +170,16 @@ class _Continuation(Dialogue):
             return f"<|vision_start|>{mark}<|vision_end|>"
         return mark
 
-    def _tokens(self, asked: str, answer: str, *, has_photo: bool) -> Tokens:
-        prompt = self._prompt(asked, has_photo=has_photo)
+    def _tokens(self, asked: str, answer: str, *, photos: int) -> Tokens:
+        prompt = self._prompt(asked, photos=photos)
         options = self._special_tokens(prompt)
         alone, ids = self._tokenizer([prompt, prompt + answer], **options)["input_ids"]
         closing = self._closing_tokens if options["add_special_tokens"] else 0
         start, stop = min(shared_length([alone, ids]), len(alone) - closing), len(ids) - closing
         return Tokens(ids if closing and self._keeps_closing else ids[:stop], start, stop)
 
-    def _processed(self, asked: str, answer: str, image: Image.Image) -> Any:
-        prompt = self._prompt(asked, has_photo=True)
+    def _processed(self, asked: str, answer: str, image: Images) -> Any:
+        prompt = self._prompt(asked, photos=count_of(image))
         inputs = self._process(image, prompt + answer, **self._special_tokens(prompt))
         if answer and "qformer_input_ids" in inputs:
             # InstructBLIP's connector reads the request, and must not be shown the answer.
@@ -206,7 +216,7 @@ class _Chat(_Continuation):
         self._template = _template_of(processor)
         self._takes_parts = self._reads_parts()
         # What the template puts before an answer may be more than its generation prompt has.
-        user = self._user(_SAMPLE, has_photo=True)
+        user = self._user(_SAMPLE, photos=1)
         prompt = self._rendered([user], add_generation_prompt=True)
         before, found, _ = self._rendered([user, self._said("assistant", CAPTION)]).partition(
             CAPTION
@@ -218,8 +228,8 @@ class _Chat(_Continuation):
             self._opening = "" if prompt[-1:].isspace() or prompt.endswith(marks) else " "
         self.space = " " if (prompt + self._opening).endswith(" ") else ""
 
-    def _prompt(self, asked: str, *, has_photo: bool) -> str:
-        user = self._user(asked, has_photo=has_photo)
+    def _prompt(self, asked: str, *, photos: int) -> str:
+        user = self._user(asked, photos=photos)
         prompt = self._rendered([user], add_generation_prompt=True) + self._opening
         if type(self._processor).__name__ == "Idefics2Processor":
             # It would add this space itself, and the tokenizer alone would then differ from it.
@@ -235,11 +245,12 @@ class _Chat(_Continuation):
             return False
         return _SAMPLE in both and str(parts[1]) not in both and both != text
 
-    def _user(self, asked: str, *, has_photo: bool) -> dict[str, Any]:
-        if has_photo and self._takes_parts:
-            return {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": asked}]}
-        if has_photo and self._placeholder:
-            asked = f"{self._placeholder}\n{asked}"
+    def _user(self, asked: str, *, photos: int) -> dict[str, Any]:
+        if photos and self._takes_parts:
+            parts = [*({"type": "image"} for _ in range(photos)), {"type": "text", "text": asked}]
+            return {"role": "user", "content": parts}
+        if photos and self._placeholder:
+            asked = f"{self._placeholder}\n" * photos + asked
         return self._said("user", asked)
 
     def _said(self, role: str, text: str) -> dict[str, Any]:
@@ -259,13 +270,13 @@ class _PaliGemma(Dialogue):
 
     likelihood_prompt = f"caption en {CAPTION}"
 
-    def _tokens(self, asked: str, answer: str, *, has_photo: bool) -> Tokens:
+    def _tokens(self, asked: str, answer: str, *, photos: int) -> Tokens:
         texts = [f"{self._tokenizer.bos_token}{asked}\n", answer]
         prompt, said = self._tokenizer(texts, add_special_tokens=False)["input_ids"]
         end = [self._tokenizer.eos_token_id] if answer else []
         return Tokens(prompt + said + end, len(prompt), len(prompt) + len(said))
 
-    def _processed(self, asked: str, answer: str, image: Image.Image) -> Any:
+    def _processed(self, asked: str, answer: str, image: Images) -> Any:
         suffix = {"suffix": [answer]} if answer else {}
         return self._process(image, self._processor.image_token + asked, **suffix)
 

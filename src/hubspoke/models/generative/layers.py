@@ -135,7 +135,7 @@ class _Reader:
 
     def _prefix(self, image: Image.Image, *, has_baseline: bool) -> _Prefix:
         turn = Turn("Is it red?")
-        tokens = self._passes.dialogue.tokens(turn, has_photo=True)
+        tokens = self._passes.dialogue.tokens(turn, photos=1)
         inputs = self._passes.prefix(image, turn, self._end or 0, [tokens])
         if inputs is None:
             raise InputError(
@@ -162,7 +162,7 @@ class _Reader:
 
     def _states_alone(self, prefix: _Prefix, turns: list[Turn]) -> Iterator[HiddenStates]:
         self._passes.offsets = prefix.offsets
-        batch = [self._passes.dialogue.tokens(turn, has_photo=True) for turn in turns]
+        batch = [self._passes.dialogue.tokens(turn, photos=1) for turn in turns]
         choices = [[_PHOTO] * len(batch)] * len(self._layers)
         _, states = self._continued(batch, _mixed([prefix.cache], choices))
         yield HiddenStates(devices.to_numpy(states))
@@ -175,7 +175,7 @@ class _Reader:
             [*(_PHOTO if layer < step else _OTHER for step in steps), _BASELINE]
             for layer in range(len(self._layers))
         ]
-        tokens = self._passes.dialogue.tokens(turn, has_photo=True)
+        tokens = self._passes.dialogue.tokens(turn, photos=1)
         cache = _mixed([first.cache, second.cache, first.baseline_cache], choices)
         read, states = self._continued([tokens] * (len(steps) + 1), cache)
         scores = [self._weights.reading(turn, tokens, log_p).score for log_p in read[:-1]]
@@ -205,7 +205,7 @@ class _Reader:
 
     def _plain(self, image: Image.Image | None, turn: Turn) -> Tensor:
         """(layers, dims): the last token's states in a plain pass."""
-        tokens = self._passes.dialogue.tokens(turn, has_photo=image is not None)
+        tokens = self._passes.dialogue.tokens(turn, photos=int(image is not None))
         place, offsets = tokens.stop - 1 - len(tokens.ids), self._passes.offsets
         with recording(self._layers, lambda _, output: self._hidden(output)[0, place]) as states:
             self._passes.plain(image, turn)

@@ -1,27 +1,30 @@
 """The back end that runs a generative model's weights in this process."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from PIL.Image import Image
+from PIL import Image
 from torch import Tensor
 
 from hubspoke import devices
 from hubspoke.cache.stages import cached_arrays
-from hubspoke.data.images.photo import Photo
+from hubspoke.data.asking import LETTERS, options_in
+from hubspoke.data.images.photo import Photo, Pixels, Several
 from hubspoke.errors import InputError
 from hubspoke.files import digest
 from hubspoke.models.generative.anatomy import connectors_of, tower_before
 from hubspoke.models.generative.backend import PromptFormat, Reading, Sample, Turn
-from hubspoke.models.generative.dialogue import PASS_AN_OBJECT, Tokens
+from hubspoke.models.generative.dialogue import PASS_AN_OBJECT, Images, Tokens
 from hubspoke.models.generative.kept_photos import KeptPhotos
 from hubspoke.models.generative.passes import Passes, Sharing
 from hubspoke.models.generative.processing import known_settings, tiling_advice, tried_dialogue
-from hubspoke.models.generative.trial import Trial, try_model
+from hubspoke.models.generative.trial import Trial, agree, try_model
+from hubspoke.models.generative.writing import written
 from hubspoke.models.pair_scorer import TowerUse
+from hubspoke.models.widening import is_half
 from hubspoke.progress import note
 from hubspoke.spokes.ready_made import LoadedModel, ReadyMade
 
@@ -49,6 +52,8 @@ class LocalWeights:
         }
         self._dialogue = dialogue
         self.trial, self._is_tried = Trial(Sharing.NONE, reads_text_alone=True), False
+        self._sharing_of_several: Sharing | None = None
+        self._letter_ids: list[list[int]] = []
 
     def check(self, sample: Sample, *, asks_yes_or_no: bool) -> None:
         """Tries the model anew, and tells the user if it cannot run fast."""
@@ -72,22 +77,64 @@ class LocalWeights:
 
     def probe(self, sample: Sample) -> None:
         """Sets `trial`, unless a sample with a photo has set it."""
-        if self._is_tried:
-            return
+        if isinstance(sample.photo, Several):
+            if self._sharing_of_several is None:
+                self._sharing_of_several = self._tried(sample).sharing
+        elif not self._is_tried:
+            self.trial, self._is_tried = self._tried(sample), sample.photo is not None
+
+    def takes_several_photos(self) -> bool:
+        """Whether it reads several photos. Some models run on them, and see only one."""
+        first, turn = Pixels(Image.new("RGB", (224, 224), "red")), Turn("Is it red?")
+        second = Pixels(Image.new("RGB", (224, 224), "blue"))
+
+        def sees_both() -> list[int]:
+            with suppress(Exception):  # A model that takes one photo may fail in any way.
+                same, *others = (
+                    self.passes.plain(_opened(Several(photos)), turn)
+                    for photos in ((first, first), (first, second), (second, first))
+                )
+                return [not any(agree(other, same) for other in others)]
+            return [False]
+
+        if not self.format.has_template:
+            return False
+        return any(self.remembered(str(self.identity), "several photos", sees_both))
+
+    def _tried(self, sample: Sample) -> Trial:
         photo, turns, key = sample
         sharing, reads_text_alone = self.remembered(
             key,
             ["trial", photo and photo.digest, turns],
             lambda: try_model(self.passes, _opened(photo), turns),
         )
-        self.trial = Trial(Sharing(sharing), bool(reads_text_alone))
-        self._is_tried = photo is not None
+        return Trial(Sharing(sharing), bool(reads_text_alone))
 
     def read(self, photo: Photo | None, turns: Sequence[Turn]) -> list[Reading]:
         with self.keeping_photos():
             read = self.passes.read(_opened(photo), turns, self.trial.sharing)
             readings = {turn: self.reading(turn, tokens, log_p) for turn, tokens, log_p in read}
         return [readings[turn] for turn in turns]
+
+    def letters(self, photo: Photo | None, requests: Sequence[str]) -> list[Sequence[float]]:
+        sharing = self._sharing_of_several if isinstance(photo, Several) else self.trial.sharing
+        turns, found = list(map(Turn, requests)), {}
+        with self.keeping_photos():
+            for turn, _, log_p in self.passes.read(_opened(photo), turns, sharing or Sharing.NONE):
+                spellings = self.letter_ids(len(options_in(turn.asked)))
+                found[turn] = [float(log_p[0][ids].logsumexp(dim=0)) for ids in spellings]
+        return [found[turn] for turn in turns]
+
+    def letter_ids(self, count: int) -> list[list[int]]:
+        """The tokens of each of the first letters. Raises `InputError` if one has none."""
+        for letter in LETTERS[len(self._letter_ids) : count]:
+            self._letter_ids.append(self._dialogue.answer_ids(letter, model=self.source.name))
+        return self._letter_ids[:count]
+
+    def write(self, photo: Photo | None, requests: Sequence[str]) -> list[str]:
+        images, tokenizer = _opened(photo), self.source.processor.tokenizer
+        with self.keeping_photos():
+            return [written(self.passes, tokenizer, images, request) for request in requests]
 
     def keeping_photos(self) -> AbstractContextManager[None]:
         """Until the block ends, passes reuse the vision tower's outputs."""
@@ -113,10 +160,16 @@ class LocalWeights:
 
     def remembered(self, key: str, finding: object, find: Callable[[], Sequence[int]]) -> list[int]:
         """`find()`, cached under a sample's key and `finding` unless the model is the caller's."""
+
+        def tried() -> list[int]:
+            # A trial widens half precision, and the tower must then run again.
+            with nullcontext() if is_half(self.passes.model) else self.keeping_photos():
+                return list(find())
+
         if isinstance(self.source, LoadedModel):
-            return list(find())
+            return tried()
         entry = key, devices.current(), finding
-        found = cached_arrays("trials", entry, lambda: {"": np.array(find())})
+        found = cached_arrays("trials", entry, lambda: {"": np.array(tried())})
         return list(map(int, found[""].tolist()))
 
     @cached_property
@@ -152,5 +205,7 @@ def _require_next_tokens(source: ReadyMade) -> None:
         )
 
 
-def _opened(photo: Photo | None) -> Image | None:
+def _opened(photo: Photo | None) -> Images | None:
+    if isinstance(photo, Several):
+        return [each.open() for each in photo.photos]
     return None if photo is None else photo.open()

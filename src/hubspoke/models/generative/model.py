@@ -1,6 +1,7 @@
-"""A generative model as a scorer of pairings."""
+"""A generative model on any back end, as a scorer of pairings."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,118 +9,113 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hubspoke.cache.spoke import Spoke
-from hubspoke.cache.store import FeatureStore, MemoryStore, Work
+from hubspoke.cache.store import KeepingStore, Work
 from hubspoke.data.benchmark import Items
-from hubspoke.measures.spaces import Integers
-from hubspoke.models.generative.layers import Depth, LayerScorer
-from hubspoke.models.generative.local_weights import LocalWeights
-from hubspoke.models.generative.scorer import GenerativeScorer
-from hubspoke.models.generative.stages import StageScorer
+from hubspoke.measures.shapes.shape import NEED_ANSWERS
+from hubspoke.measures.short_answers import matches
+from hubspoke.measures.spaces import Floats, Integers
+from hubspoke.models.generative.scorer import AnswerWriter, GenerativeScorer, LetterScorer
 from hubspoke.models.model import ModelInfo
-from hubspoke.models.pair_scorer import SCORING, Pair, PairScorer, by_photo, distinct_pairs
-from hubspoke.models.prompt_settings import YES_NO, PromptSettings
+from hubspoke.models.pair_scorer import Pair, PairScorer, distinct_pairs, joined_pairs
+from hubspoke.models.prompt_settings import YES_NO
 from hubspoke.queries.query import Answer, Output, Query
-from hubspoke.spokes.ready_made import LoadedModel, ReadyMade
+
+_DOING = {"choice": "Picking options", "open": "Writing answers"}
+_OF_ANY_ROW: tuple[Output, ...] = "score", "yes_or_no"
 
 
 class Generative(PairScorer):
-    """A generative model on any back end."""
+    """It judges captions and yes/no questions, picks an option by its letter, and writes answers.
+
+    One pass scores all the options of a question, in one order.
+    """
 
     def __init__(
         self,
         scorer: GenerativeScorer[Any],
+        store: Callable[[Any], KeepingStore[Pair]],
         layer_scorer: Spoke[Pair] | None = None,
-        *,
-        is_cached: bool = True,
     ) -> None:
-        store = FeatureStore if is_cached else MemoryStore
-        scores = store(scorer, split=by_photo)
-        layers = None if layer_scorer is None else store(layer_scorer, split=by_photo)
+        scores, layers = store(scorer), None if layer_scorer is None else store(layer_scorer)
+        self._answers = {
+            "choice": store(LetterScorer(scorer.backend)),
+            "open": store(AnswerWriter(scorer.backend)),
+        }
         is_asked = scorer.builder.scoring == YES_NO
         how = "asked yes or no" if is_asked else "scored by a caption's likelihood"
         info = ModelInfo(
-            key=scores.key if is_cached else None,
+            key=scores.key,
             description=f"a generative model, {how}",
             threshold=0 if is_asked else None,
             answers_questions=True,
+            answers_without_photo=True,
             takes_descriptions=is_asked,
             prompts=len(scorer.builder.prompts),
             has_blind_self=not is_asked,
+            gets_maps=False,
             processor_settings=(),
         )
         super().__init__(scores, layers, info)
 
-    def _answer(self, output: Output, rows: NDArray[np.float32], places: Integers) -> Answer:
-        """A row has each prompt's score, and then each one's probability of yes or no."""
-        scores, shares = np.split(rows[places].T.astype(np.float64), 2)
-        return {"score": {"score": scores}, "yes_or_no": {"yes_or_no": shares}}.get(output, {})
-
-
-class LocalGenerative(Generative):
-    """A generative model whose weights run here, so that its layers can be read too."""
-
-    def __init__(self, source: ReadyMade, settings: PromptSettings) -> None:
-        weights = LocalWeights(source, settings.processor)
-        self._scorer = GenerativeScorer(weights, settings)
-        self._layer_scorer = LayerScorer(self._scorer)
-        is_cached = not isinstance(source, LoadedModel)
-        super().__init__(self._scorer, self._layer_scorer, is_cached=is_cached)
-        self._stage_scorer = StageScorer(self._scorer)
-        store = FeatureStore if is_cached else MemoryStore
-        self._stages = store(self._stage_scorer, split=by_photo)
-        self.info = replace(
-            self.info, processor_settings=weights.known_settings, advice=weights.advice
-        )
-
     def inputs(self, items: Items, queries: Iterable[Query]) -> Sequence[Work[Pair]]:
-        """A pair whose stages are read gets its score in the same pass, and in their store."""
-        listed, staged = list(queries), {}
-        for query in listed:
-            if query.output == "stages":
-                staged.update(distinct_pairs(items, query.photos, query.texts)[0])
-        works = []
-        for work in super().inputs(items, listed):
-            if work.store is self._scores:
-                by_photo_in_turn = {name: p for name, p in work.inputs.items() if name in staged}
-                works.append(replace(work, store=self._stages, inputs=by_photo_in_turn))
-                rest = {name: pair for name, pair in work.inputs.items() if name not in staged}
-                work = replace(work, inputs=self._stages.lacking(rest))
-            works.append(work)
-        return works
+        parts: dict[str | None, list[Query]] = {}
+        for query in queries:
+            for asks, _, part in _by_kind(items, query):
+                parts.setdefault(asks, []).append(part)
+        return [*super().inputs(items, parts.pop(None, []))] + [
+            Work(self._answers[asks], joined_pairs(items, of_kind, as_requests=True), _DOING[asks])
+            for asks, of_kind in parts.items()
+            if asks
+        ]
 
     def compute(self, items: Items, query: Query) -> Answer:
-        if query.output != "stages":
+        if query.output == "written":
+            rows, _ = self._rows("open", items, query)
+            return {"written": np.array(AnswerWriter.decoded(rows), object)}
+        if query.output not in _OF_ANY_ROW:
             return super().compute(items, query)
-        pairs, places = distinct_pairs(items, query.photos, query.texts)
-        return self._stage_scorer.unpacked(self._stages.vectors(pairs, description=SCORING)[places])
+        values = np.empty((self.info.prompts, len(query.texts)))
+        reasons = np.full(len(query.texts), "", object)
+        for asks, chosen, part in _by_kind(items, query):
+            rows, reasons[chosen] = self._rows(asks, items, part)
+            values[:, chosen] = _values(asks, rows, items, part)
+        values[:, reasons != ""] = np.nan
+        return {query.output: values} | ({"missing": reasons} if any(reasons) else {})
 
-    def _score_rows(self, pairs: Mapping[str, Pair]) -> NDArray[np.float32]:
-        rest, width = self._stages.lacking(pairs), self._stage_scorer.score_width
-        is_staged = np.array([name not in rest for name in pairs])
-        rows = np.empty((len(pairs), width), np.float32)
-        if staged := {name: pair for name, pair in pairs.items() if name not in rest}:
-            rows[is_staged] = self._stages.vectors(staged, description=SCORING)[:, :width]
-        if rest:
-            rows[~is_staged] = super()._score_rows(rest)
-        return rows
+    def _rows(
+        self, asks: str | None, items: Items, query: Query
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        """For each pairing, its row of a store, and the reason if it has none."""
+        pairs, places = distinct_pairs(items, query.photos, query.texts, as_requests=bool(asks))
+        store = self._answers[asks] if asks else self._scores
+        rows = store.vectors(pairs, description=_DOING[asks]) if asks else self._score_rows(pairs)
+        return rows[places], np.array([store.refused.get(name, "") for name in pairs], object)[
+            places
+        ]
 
-    def check(self, items: Items) -> None:
-        pairs, weights = _first_and_longest(items), self._scorer.backend
-        has_questions = any(pair.is_question for pair in pairs)
-        asks_yes_or_no = has_questions or self._scorer.builder.scoring == YES_NO
-        weights.check(self._scorer.sample(pairs), asks_yes_or_no=asks_yes_or_no)
-        self.info = replace(
-            self.info,
-            offers="scores" if self._layer_scorer.depth(pairs) == Depth.NONE else "layers",
-            takes_descriptions=weights.can_say_yes_and_no,
-            has_blind_self=self.info.has_blind_self and weights.trial.reads_text_alone,
-        )
-        self.close()
+    def _answer(self, output: Output, rows: NDArray[np.float32], places: Integers) -> Answer:
+        return {}
 
 
-def _first_and_longest(items: Items) -> list[Pair]:
-    """The first photo, with the first and the longest of the captions and of the questions."""
-    lengths = np.array([len(text) for text in items.texts])[items.text_of]
-    kinds = [np.flatnonzero(items.is_question == asks) for asks in (False, True)]
-    rows = [row for kind in kinds if len(kind) for row in (kind[0], kind[lengths[kind].argmax()])]
-    return list(distinct_pairs(items, np.zeros(len(rows), np.int64), np.array(rows))[0].values())
+def _by_kind(items: Items, query: Query) -> Iterator[tuple[str | None, NDArray[np.bool_], Query]]:
+    """The parts of a query, by what their rows ask. None stands for all texts that are judged."""
+    kinds: dict[str | None, NDArray[np.bool_]] = {asks: items.asking(asks) for asks in NEED_ANSWERS}
+    for asks, marks in ({None: ~items.asking(*NEED_ANSWERS)} | kinds).items():
+        if (chosen := marks[query.texts]).all():
+            yield asks, chosen, query
+            return
+        if chosen.any():
+            photos = None if query.photos is None else query.photos[chosen]
+            yield asks, chosen, replace(query, photos=photos, texts=query.texts[chosen])
+
+
+def _values(asks: str | None, rows: NDArray[Any], items: Items, query: Query) -> Floats:
+    """The pairings' scores, or the probabilities that the model gives any allowed answer."""
+    is_score = query.output == "score"
+    if asks is None:
+        return np.split(rows.T.astype(np.float64), 2)[0 if is_score else 1]
+    if asks == "choice":
+        letters = items.column("letter").gather(query.texts).to_numpy()
+        return np.asarray(rows[np.arange(len(rows)), letters if is_score else -1], np.float64)
+    answers = zip(AnswerWriter.decoded(rows), items.column("answers")[query.texts], strict=True)
+    return np.array([matches(answer, json.loads(right)) for answer, right in answers], np.float64)

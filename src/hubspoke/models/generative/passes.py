@@ -10,7 +10,6 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
-from PIL import Image
 from torch import Tensor, nn
 
 from hubspoke.errors import InputError
@@ -20,7 +19,9 @@ from hubspoke.models.generative.backend import Turn
 from hubspoke.models.generative.dialogue import (
     PASS_AN_OBJECT,
     Dialogue,
+    Images,
     Tokens,
+    count_of,
     reason_of,
     shared_length,
 )
@@ -67,17 +68,15 @@ class Passes:
         """How often turns that were to share a prefix had none, and took plain passes."""
         self._head = _output_layer(model)
         self._tapped: Sequence[nn.Module] = ()
-        self._for_text, self._longest_shared = _text_reader(model), _longest_unscaled(model)
+        self.for_text, self._longest_shared = _text_reader(model), _longest_unscaled(model)
 
-    def read(
-        self, image: Image.Image | None, turns: Sequence[Turn], sharing: Sharing
-    ) -> Iterator[Read]:
+    def read(self, image: Images | None, turns: Sequence[Turn], sharing: Sharing) -> Iterator[Read]:
         """Each distinct turn, in any order. A turn that shares nothing is one plain pass."""
-        has_photo = image is not None
-        opening = self.dialogue.before_request(has_photo=has_photo)
+        photos = count_of(image)
+        opening = self.dialogue.before_request(photos=photos)
         groups: dict[tuple[object, int | None], dict[Turn, Tokens]] = {}
         for turn in dict.fromkeys(turns):
-            tokens = self.dialogue.tokens(turn, has_photo=has_photo)
+            tokens = self.dialogue.tokens(turn, photos=photos)
             if sharing == Sharing.ALL:
                 group, end = None, shared_length([opening, tokens.ids])
             elif sharing == Sharing.SAME_REQUEST and turn.answer:
@@ -90,10 +89,10 @@ class Passes:
             for (_, fixed_end), members in groups.items():
                 yield from self._on_one_prefix(image, members, fixed_end)
 
-    def plain(self, image: Image.Image | None, turn: Turn) -> Tensor:
+    def plain(self, image: Images | None, turn: Turn) -> Tensor:
         """What one whole pass reads, as the model's manual runs it."""
-        tokens = self.dialogue.tokens(turn, has_photo=image is not None)
-        inputs, end = self._inputs(turn, image), len(tokens.ids)
+        tokens = self.dialogue.tokens(turn, photos=count_of(image))
+        inputs, end = self.inputs(turn, image), len(tokens.ids)
         if not ends_with(inputs, tokens.ids[tokens.start :]):
             raise InputError(
                 f"The processor of {self.name} does not end with the answer's own tokens. Pass "
@@ -135,14 +134,14 @@ class Passes:
             module.rope_deltas = value
 
     def prefix(
-        self, image: Image.Image | None, turn: Turn, shared: int, batch: Sequence[Tokens]
+        self, image: Images | None, turn: Turn, shared: int, batch: Sequence[Tokens]
     ) -> dict[str, Any] | None:
         """The inputs for a turn's first `shared` tokens, or None if `batch` cannot go on from them.
 
         It cannot if the photo comes later, since its placeholder is expanded only by the processor.
         """
-        ids = self.dialogue.tokens(turn, has_photo=image is not None).ids
-        inputs = self._inputs(turn, image)
+        ids = self.dialogue.tokens(turn, photos=count_of(image)).ids
+        inputs = self.inputs(turn, image)
         added = inputs["input_ids"].shape[1] - len(ids)
         is_short = added + max(len(tokens.ids) for tokens in batch) <= self._longest_shared
         if not (shared + added > 0 and is_short and ends_with(inputs, ids[shared:])):
@@ -178,11 +177,12 @@ class Passes:
                 "with --processor, or use a device with more memory. What is done is kept."
             ) from None
 
-    def _inputs(self, turn: Turn, image: Image.Image | None) -> dict[str, Any]:
+    def inputs(self, turn: Turn, image: Images | None) -> dict[str, Any]:
         try:
             return self.dialogue.inputs(turn, image)
         except ValueError as error:
-            photo = f" and a photo of {image.width} by {image.height}" if image else ""
+            first = image[0] if isinstance(image, list) else image
+            photo = f" and a photo of {first.width} by {first.height}" if first else ""
             raise InputError(
                 f"The processor of {self.name} fails on {turn.answer or turn.asked!r}{photo}: "
                 f"{reason_of(error)} Change that item, or leave it out. What is done is kept."
@@ -192,7 +192,7 @@ class Passes:
         return math.ceil(length / self._step) * self._step
 
     def _on_one_prefix(
-        self, image: Image.Image | None, members: dict[Turn, Tokens], fixed_end: int | None
+        self, image: Images | None, members: dict[Turn, Tokens], fixed_end: int | None
     ) -> Iterator[Read]:
         turns, tokens = list(members), list(members.values())
         shared = shared_length([each.ids for each in tokens]) if fixed_end is None else fixed_end
@@ -250,7 +250,7 @@ class Passes:
             for name, value in inputs.items()
         }
         has_only_text = moved.keys() <= {"input_ids", "use_cache", *_CACHES}
-        model, head = self._for_text if has_only_text else self.model, self._head
+        model, head = self.for_text if has_only_text else self.model, self._head
         picked: list[bool] = []
 
         def pick(_: object, hidden: Sequence[Tensor]) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from hubspoke.data.asking import yes_no_request
 from hubspoke.errors import InputError
 from hubspoke.models.generative.backend import PromptFormat, Turn
 from hubspoke.models.prompt_settings import (
@@ -41,9 +42,9 @@ class PromptBuilder:
         self._caption_turns("a dog")  # Refuses a prompt that does not suit the scoring.
 
     def turns(self, text: Text) -> list[Turn]:
-        """A question is asked as it is written, for a yes or a no, whatever the scoring."""
+        """A question is asked for a yes or a no, whatever the scoring."""
         if text.is_question:
-            return [Turn(text.text)] * len(self.prompts)
+            return [Turn(yes_no_request(text.text))] * len(self.prompts)
         return self._caption_turns(text.text)
 
     def sample_turns(self, texts: Sequence[Text]) -> list[Turn]:

@@ -1,20 +1,24 @@
-"""A generative model's scores: a prompt builder over a back end."""
+"""What fills a generative model's stores: its scores of texts, its letters, and its own answers."""
 
 import itertools
-from collections.abc import Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import logsumexp
 
 from hubspoke.cache.store import Store
-from hubspoke.models.generative.backend import Backend, Reading, Sample
+from hubspoke.data.asking import LETTERS
+from hubspoke.data.images.photo import Photo
+from hubspoke.models.generative.backend import MOST_WRITTEN, Backend, Reading, Sample, Turn
 from hubspoke.models.generative.prompts import PromptBuilder
 from hubspoke.models.pair_scorer import Pair
 from hubspoke.models.prompt_settings import PromptSettings
 
-_VERSION = 2
+_VERSION = 3
 AnyBackend = TypeVar("AnyBackend", bound=Backend)
+Value = TypeVar("Value")
 
 
 class GenerativeScorer(Generic[AnyBackend]):
@@ -22,6 +26,7 @@ class GenerativeScorer(Generic[AnyBackend]):
 
     def __init__(self, backend: AnyBackend, settings: PromptSettings) -> None:
         self.backend, self.builder = backend, PromptBuilder(settings, backend.format)
+        self.width = 2 * len(self.builder.prompts)
         self.identity: dict[str, Any] = {
             **backend.identity,
             "scoring": self.builder.scoring,
@@ -32,6 +37,9 @@ class GenerativeScorer(Generic[AnyBackend]):
     def sample(self, pairs: Sequence[Pair]) -> Sample:
         """What the back end is tried on, from pairs of one photo."""
         return Sample(pairs[0].photo, self.builder.sample_turns(pairs), Store(self).key)
+
+    def requests(self, pair: Pair) -> set[str]:
+        return {turn.asked for turn in self.builder.turns(pair)}
 
     def encode(self, inputs: Sequence[Pair]) -> NDArray[np.float32]:
         readings = []
@@ -51,3 +59,63 @@ def score_rows(readings: Sequence[Reading], pairs: int) -> NDArray[np.float32]:
     """A row for each pair, from its readings under each prompt in turn."""
     by_prompt = np.array(readings, np.float32).reshape(pairs, -1, 2)
     return by_prompt.transpose(0, 2, 1).reshape(pairs, -1)
+
+
+class _Asker:
+    """Asks each pair's text as it stands, whatever the prompts for captions."""
+
+    def __init__(self, backend: Any, **method: object) -> None:
+        self.backend = backend
+        self.identity: dict[str, Any] = {**backend.identity, **method}
+
+    def requests(self, pair: Pair) -> set[str]:
+        return {pair.text}
+
+    def release(self) -> None:
+        self.backend.release()
+
+    def _by_photo(
+        self, inputs: Sequence[Pair], ask: Callable[[Photo | None, Sequence[str]], list[Value]]
+    ) -> Iterator[Value]:
+        for photo, group in itertools.groupby(inputs, key=lambda pair: pair.photo):
+            requests = [pair.text for pair in group]
+            turns = [Turn(pick(requests, key=len)) for pick in (min, max)]
+            self.backend.probe(Sample(photo, turns, str(self.identity)))
+            yield from ask(photo, requests)
+
+
+class LetterScorer(_Asker):
+    """Gives each letter its log-probability among the options', then their joint probability."""
+
+    width = len(LETTERS) + 1
+
+    def __init__(self, backend: Backend) -> None:
+        super().__init__(backend, letters=1)
+
+    def encode(self, inputs: Sequence[Pair]) -> NDArray[np.float32]:
+        rows = np.zeros((len(inputs), self.width), np.float32)
+        for row, log_p in zip(rows, self._by_photo(inputs, self.backend.letters), strict=True):
+            whole = logsumexp(log_p)
+            row[: len(log_p)], row[-1] = np.subtract(log_p, whole), np.exp(whole)
+        return rows
+
+
+class AnswerWriter(_Asker):
+    """Gives each pair the first line of the model's answer, as its first bytes in UTF-8."""
+
+    width = 256
+
+    def __init__(self, backend: Backend) -> None:
+        super().__init__(backend, writes=MOST_WRITTEN)
+
+    def encode(self, inputs: Sequence[Pair]) -> NDArray[Any]:
+        answers = self._by_photo(inputs, self.backend.write)
+        lines = [answer.strip().partition("\n")[0].encode(errors="replace") for answer in answers]
+        return np.array(lines, f"S{self.width}").view(np.uint8).reshape(len(inputs), self.width)
+
+    @staticmethod
+    def decoded(rows: NDArray[Any]) -> list[str]:
+        return [bytes(row).rstrip(b"\0").decode(errors="ignore") for row in rows.astype(np.uint8)]
+
+
+AnyScorer: TypeAlias = "GenerativeScorer[Any] | LetterScorer | AnswerWriter"

@@ -37,7 +37,6 @@ class StageScorer:
     def __init__(self, scorer: GenerativeScorer[LocalWeights]) -> None:
         self._scorer, self.backend = scorer, scorer.backend
         self.identity: dict[str, Any] = scorer.identity | {"stages": _VERSION}
-        self.score_width = 2 * len(scorer.builder.prompts)
 
     def encode(self, inputs: Sequence[Pair]) -> Vectors:
         return np.vstack(
@@ -49,7 +48,7 @@ class StageScorer:
 
     def unpacked(self, rows: Vectors) -> Answer:
         """The output `stages`. A part that some pairing lacks is left out."""
-        start, found = self.score_width, {}
+        start, found = self._scorer.width, {}
         for part in _PARTS:
             count, dims = rows[0, start : start + 2].astype(int)
             states = rows[:, start + 2 : start + 2 + count * dims].reshape(len(rows), count, dims)

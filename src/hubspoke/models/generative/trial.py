@@ -4,12 +4,11 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from PIL.Image import Image
 from torch import Tensor
 
 from hubspoke.errors import InputError
 from hubspoke.models.generative.backend import Turn
-from hubspoke.models.generative.dialogue import PASS_AN_OBJECT, reason_of
+from hubspoke.models.generative.dialogue import PASS_AN_OBJECT, Images, reason_of
 from hubspoke.models.generative.passes import Passes, Sharing
 from hubspoke.models.widening import in_float32
 
@@ -24,7 +23,7 @@ class Trial(NamedTuple):
     """Whether it runs with no photo."""
 
 
-def try_model(passes: Passes, image: Image | None, turns: Sequence[Turn]) -> Trial:
+def try_model(passes: Passes, image: Images | None, turns: Sequence[Turn]) -> Trial:
     """Raises `InputError` if the model cannot score these turns.
 
     Outputs are compared in float32. The rounding of half precision is as large as the effect of a
@@ -48,8 +47,9 @@ def try_model(passes: Passes, image: Image | None, turns: Sequence[Turn]) -> Tri
         sharing = _most_shared(passes, image, expected)
         if sharing == Sharing.NONE:
             _require_causal(passes, image, expected)
-        elif len(images) > 1 and (answered := [turn for turn in turns if turn.answer]):
-            blind = {turn: passes.plain(None, turn) for turn in answered}
+        elif len(images) > 1:
+            shared = [turn for turn in turns if turn.answer] or turns
+            blind = {turn: passes.plain(None, turn) for turn in shared}
             # With no photo, two requests may have no first token to share.
             if _most_shared(passes, None, blind) == Sharing.NONE:
                 sharing = Sharing.NONE
@@ -67,7 +67,7 @@ def agree(found: Tensor, expected: Tensor) -> bool:
     return bool((errors <= _TOLERANCE * expected.std(dim=1)).all())
 
 
-def _most_shared(passes: Passes, image: Image | None, expected: dict[Turn, Tensor]) -> Sharing:
+def _most_shared(passes: Passes, image: Images | None, expected: dict[Turn, Tensor]) -> Sharing:
     # With these, the shared prefix ends as early as it ever can.
     other_answers = [_answered_otherwise(turn) for turn in expected if turn.answer]
     other_request = [_asked_otherwise(next(iter(expected)))]
@@ -83,7 +83,7 @@ def _most_shared(passes: Passes, image: Image | None, expected: dict[Turn, Tenso
     return Sharing.NONE
 
 
-def _require_causal(passes: Passes, image: Image | None, expected: dict[Turn, Tensor]) -> None:
+def _require_causal(passes: Passes, image: Images | None, expected: dict[Turn, Tensor]) -> None:
     """Raises `InputError` if the model sees a caption's later words as it predicts the first."""
     for turn in [turn for turn in expected if turn.answer and not expected[turn].isnan().any()][:1]:
         if not agree(passes.plain(image, _answered_otherwise(turn))[:1], expected[turn][:1]):

@@ -56,29 +56,48 @@ function labelledScores(example, { scores, threshold }) {
   return example.foiled.map((foiled, index) => `${labels[Number(foiled)]}${between}${numbers[index]}`);
 }
 
-function foilCard(example, model) {
-  const scores = labelledScores(example, example.models[model]);
-  const captions = example.captions.flatMap((caption, index) => {
+function saidBy({ answer, blind_answer, is_always_right, outcome }) {
+  const said = [answer === null ? "It picks no one option" : `It says "${answer}"`];
+  if (outcome === "right" && is_always_right === false) said.push("but is wrong in another order of the options");
+  return [`${said.join(", ")}.`, ...(blind_answer === null ? [] : [`With no photo: "${blind_answer}".`])];
+}
+
+function questionLines(example, judged) {
+  const option = (text, index) => make("li", "", example.foiled[index] ? text : make("b", "", text, " (right)"));
+  const given = example.asks === "open"
+    ? make("p", "", make("small", "", "right"), " ", example.captions.join("; "))
+    : make("ol", "options", ...example.captions.map(option));
+  return [make("p", "asked", example.question), given, make("p", "", saidBy(judged).join(" "))];
+}
+
+function captionLines(example, judged) {
+  const scores = labelledScores(example, judged);
+  return example.captions.flatMap((caption, index) => {
     const [score, text] = [make("small", "", scores[index]), make("q", "", caption)];
     const standsAlone = example.asks === "question" || example.captions.length === 1;
     const line = standsAlone ? make("p", "alone", text, score) : make("p", "", score, " ", text);
     const isOfNextPhoto = index > 0 && example.photos[index] !== example.photos[index - 1];
     return isOfNextPhoto ? [photo(example.photos[index]), line] : [line];
   });
+}
+
+function foilCard(example, model) {
+  const [lines, inBrief] = example.question ? [questionLines, (_, judged) => saidBy(judged)] : [captionLines, labelledScores];
+  const prompt = example.prompt ? make("details", "", make("summary", "note", "The exact prompt"), make("p", "asked", example.prompt)) : "";
   const outcome = (name) => [outcomeBadge(example.models[name].outcome), " ", modelName(name)];
   const others = Object.entries(example.models).map(([name, judged]) =>
-    make("li", "", ...outcome(name), make("small", "", labelledScores(example, judged).join("; "))),
+    make("li", "", ...outcome(name), make("small", "", inBrief(example, judged).join(example.question ? " " : "; "))),
   );
   const everyModel = make("details", "", make("summary", "note", "Every model"), make("ul", "", ...others));
   const verdict = make("p", "outcome", ...outcome(model));
-  const card = make("article", "", photo(example.photo), verdict, ...captions, others.length > 1 ? everyModel : "");
+  const card = make("article", "", photo(example.photo), verdict, ...lines(example, example.models[model]), prompt, others.length > 1 ? everyModel : "");
   card.tabIndex = -1;
   return card;
 }
 
 function foilExamples() {
   const distinct = (field) => [...new Set(examples.foils.map((foil) => foil[field]).filter(Boolean))].sort();
-  const models = Object.keys(examples.foils[0].models);
+  const models = [...new Set(examples.foils.flatMap((foil) => Object.keys(foil.models)))];
   const cards = byId("foil-cards");
   const restart = () => {
     cards.replaceChildren();
@@ -91,7 +110,8 @@ function foilExamples() {
   const outcome = menu("foil-outcome", ["right", "wrong", "tie"], restart, { all: true });
   const fits = (value, wanted) => wanted === undefined || value === wanted;
 
-  const isOffered = (foil) => !foil.mistake_of || (foil.mistake_of === model() && outcome() === "wrong");
+  const isOffered = (foil) =>
+    Object.hasOwn(foil.models, model()) && (!foil.mistake_of || (foil.mistake_of === model() && outcome() === "wrong"));
 
   // How many the page holds, beside how many the run has. No total is stored for a single word.
   function tally(kept) {

@@ -1,0 +1,1 @@
+"""A generative model behind a server of OpenAI's chat protocol."""
