@@ -40,6 +40,8 @@ class Served:
     fault: Callable[[int, Request], Fault] = lambda number, request: None
     has_logprobs: bool = True
     thinks: bool = False
+    lead_in: tuple[str, ...] = ()
+    """The tokens that it says before each answer."""
     models: tuple[str, ...] = ("planted",)
     slots: int = 64
     delay: float = 0
@@ -53,14 +55,18 @@ class Served:
         files = (io.BytesIO(base64.b64decode(url.partition(",")[2])) for url in request.urls)
         photos = list(map(Image.open, files))
         ranked = sorted(self.brain(photos, request.text).items(), key=lambda each: -each[1])
-        choice: dict[str, Any] = {"message": {"content": ranked[0][0]}, "finish_reason": "stop"}
+        choice: dict[str, Any] = {
+            "message": {"content": "".join([*self.lead_in, ranked[0][0]])},
+            "finish_reason": "stop",
+        }
         if self.thinks:
             ranked, choice["message"]["reasoning_content"] = [("Well", 1.0)], "Well, let me see."
             if (request.body.get("max_tokens") or request.body["max_completion_tokens"]) < 100:
                 choice["message"]["content"], choice["finish_reason"] = None, "length"
         if self.has_logprobs and (count := request.body.get("top_logprobs")):
             top = [{"token": token, "logprob": math.log(p)} for token, p in ranked[:count]]
-            choice["logprobs"] = {"content": [top[0] | {"top_logprobs": top}]}
+            steps = [[{"token": token, "logprob": 0}] for token in self.lead_in] + [top]
+            choice["logprobs"] = {"content": [each[0] | {"top_logprobs": each} for each in steps]}
         usage = {
             "prompt_tokens": 100 * len(photos) + len(request.text) // 4,
             "completion_tokens": 1,
@@ -92,9 +98,9 @@ def serving(brain: Brain, **settings: Any) -> Iterator[Served]:
             if fault == "throttle":
                 self.reply(429, "Slow down.", {"Retry-After": "0"})
             elif isinstance(fault, tuple):
-                self.reply(
-                    fault[0], json.dumps({"error": {"message": fault[1]}}), {"Location": fault[1]}
-                )
+                status, message = fault
+                headers = {"Location": message} if status < 400 else {}
+                self.reply(status, json.dumps({"error": {"message": message}}), headers)
             elif fault == "hang":
                 is_over.wait()
                 self.close_connection = True

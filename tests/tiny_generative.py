@@ -200,7 +200,10 @@ def log_probabilities(model, processor, image, asked, answer="", settings=None):
         inputs.pop("labels")
     else:
         inputs = processor.tokenizer(
-            f"<s>{asked}\n", f"{answer}</s>", return_token_type_ids=True, return_tensors="pt"
+            f"<s>{asked}\n",
+            answer and f"{answer}</s>",
+            return_token_type_ids=True,
+            return_tensors="pt",
         )
     with torch.no_grad():
         return inputs["input_ids"][0], model(**inputs).logits[0].log_softmax(dim=1)

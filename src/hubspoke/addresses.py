@@ -11,12 +11,16 @@ DEFAULT_CONCURRENCY = 16
 _SCHEME = r"(?P<scheme>(?i:https?))://"
 _HOST = r"(?P<host>(?:\[[\w:.%]+\]|[\w.-]+)(?::\d{1,5})?)"
 _END = r"(?:\?(?P<query>[^#]*))?(?:#(?P<model>.*))?"
-# A password may hold any character, and a model's name an @. So no login is assumed at first.
-_FORMS = (
-    re.compile(rf"{_SCHEME}{_HOST}(?P<path>/(?:[^?#@]*/)?v\d[^?#@]*){_END}"),
-    re.compile(rf"{_SCHEME}(?:(?P<login>.*?)@)??{_HOST}(?P<path>/[^?#@]*)?(?![^#]*#.*@){_END}"),
-    re.compile(rf"{_SCHEME}(?P<login>.*?)@{_HOST}(?P<path>/[^?#@]*){_END}"),
-)
+# A password may hold any character, and a model's name an @. The first form that fits is taken.
+_FORMS = [
+    re.compile(f"{_SCHEME}{middle}{_END}")
+    for middle in (
+        rf"{_HOST}(?P<path>/(?:[^?#@]*/)?v\d[^?#@]*)",
+        rf"(?P<login>.*?)@{_HOST}(?P<path>/[^?#@]*)",
+        rf"{_HOST}(?P<path>/[^?#@]*)",
+        rf"(?:(?P<login>.*)@)?{_HOST}(?P<path>)",
+    )
+]
 _ANY_ADDRESS = re.compile(r"\s*(?:\w+:/+[^/]*:[^/]*@|\w+://|[^/\s]+:[^/]*@[^/]+/)")
 
 
@@ -46,7 +50,7 @@ def read_address(text: str) -> Address:
             "#MODEL after it if the server has several."
         )
     parts = found.groupdict()
-    path = (parts["path"] or "").rstrip("/").removesuffix("/chat/completions") or "/v1"
+    path = parts["path"].rstrip("/").removesuffix("/chat/completions") or "/v1"
     base = f"{parts['scheme'].lower()}://{parts['host']}{path}"
     login = unquote(parts.get("login") or "")
     return Address(base, parts["model"] or None, login, parts["query"] or "")
@@ -54,7 +58,4 @@ def read_address(text: str) -> Address:
 
 def without_secrets(text: str) -> str:
     """An address with no login and no query, or any other text as it is."""
-    name, equals, rest = text.partition("=")
-    if not is_address(text) and is_address(rest):
-        return f"{name}{equals}{read_address(rest)}"
     return str(read_address(text)) if is_address(text) else text

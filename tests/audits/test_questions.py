@@ -42,8 +42,9 @@ def test_a_model_that_sees_gains_from_the_photo_and_its_blind_solutions_are_list
         row | {"category": "warm" if n % 4 == 0 else "cold"}
         for n, row in enumerate(quiz.choices(40))
     ]
-    with serving(quiz.seeing) as served:
+    with serving(quiz.seeing, lead_in=(" Answer", ":", " **")) as served:
         run = audit({"m": served.url}, rows)
+    assert value(run, "yes_or_no", analysis="answering") > 0.9
     for metric in ("choice_accuracy", "circular_accuracy"):
         assert (value(run, metric), value(run, metric, "no_photo")) == (1, 0.25)
         assert value(run, metric, "no_photo", "difference") == 0.75

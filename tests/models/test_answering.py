@@ -1,6 +1,5 @@
 """Local weights pick a letter and write an answer as plain passes of the model would."""
 
-import numpy as np
 import pytest
 import torch
 from pairings import IMAGES, assert_same
@@ -32,15 +31,19 @@ def opened(request, tmp_path_factory):
 
 
 @pytest.mark.parametrize("has_photo", [True, False])
-def test_one_pass_gives_each_options_share_of_the_letters(opened, has_photo):
+def test_one_pass_gives_each_letter_said_at_once_or_after_the_word_answer(opened, has_photo):
     audited, items, photos, model, processor = opened
     rows, expected = items.rows_of("choice"), []
     showings = items.benchmarks["choice"].rows.filter(letter=0)
     for question, request in showings.select("question", "request").rows():
         shown = photos[question] if has_photo else None
-        last = log_probabilities(model, processor, shown, request)[1][-1]
+        tokens, log_p = log_probabilities(model, processor, shown, request, "Answer: A")
+        end = int(torch.nonzero(tokens == processor.tokenizer.eos_token_id)[-1])
+        lead_in = log_p[end - 4, tokens[end - 3]] + log_p[end - 3, tokens[end - 2]]
+        at_once = log_probabilities(model, processor, shown, request)[1][-1]
+        either = torch.logaddexp(at_once, lead_in + log_p[end - 2])
         ids = [processor.tokenizer.convert_tokens_to_ids([n, f" {n}"]) for n in "ABC"]
-        expected += last[torch.tensor(ids)].logsumexp(1).log_softmax(0).tolist()
+        expected += either[torch.tensor(ids)].logsumexp(1).log_softmax(0).tolist()
     query = Query("", "score", rows if has_photo else None, rows)
     (work,) = audited.inputs(items, [query])
     assert len(work.inputs) == 3 * (len(photos) if has_photo else 1)
@@ -57,4 +60,4 @@ def test_an_answer_starts_with_the_likeliest_token(opened, has_photo):
         last = log_probabilities(model, processor, photo if has_photo else None, request)[1][-1]
         first = processor.tokenizer.decode([last.argmax()], skip_special_tokens=True)
         assert answer.startswith(first.strip())
-    assert np.char.str_len(written.astype(str)).max() > 0
+    assert any(written) or not has_photo

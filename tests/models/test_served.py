@@ -58,7 +58,7 @@ def test_a_faulty_server_gives_the_scores_of_a_healthy_one(audit, monkeypatch):
         expected, found = (audit(served.url, every_kind()) for served in (healthy, faulty))
     assert met == {*faults, "hang", None}
     assert found.results.equals(expected.results)
-    assert np.array_equal(planted.logits(found), planted.logits(expected))
+    assert np.array_equal(planted.logits(found.folder), planted.logits(expected.folder))
     assert value(found, "auroc", dataset="a") == value(found, "circular_accuracy") == 1
 
 
@@ -147,11 +147,11 @@ def test_a_run_that_reaches_its_limit_goes_on_from_there(audit):
         while True:
             before = len(served.requests)
             try:
-                run = audit(served.url, every_kind(), max_requests=101)
+                run = audit(served.url, every_kind(), max_requests=61)
                 break
             except hubspoke.InputError as error:
                 assert "--max-requests" in str(error)  # noqa: PT017
-                assert len(served.requests) - before == 100  # One more asks for the model's name.
+                assert len(served.requests) - before == 60  # One more asks for the model's name.
                 stops += 1
     assert stops >= 2
     assert len(served.requests) <= len(whole.requests) + stops * (TRIALS + 3 * 4)

@@ -55,13 +55,13 @@ class Backend(Protocol):
     format: PromptFormat
 
     def probe(self, sample: Sample) -> None:
-        """Tries the model, unless it has been tried. It is called before it is asked anything."""
+        """Tries the model, unless it has been tried. It is called before each `read`."""
 
     def read(self, photo: "Photo | None", turns: Sequence[Turn]) -> list[Reading]:
         """A reading for each turn, in order. Turns may repeat."""
 
     def letters(self, photo: "Photo | None", requests: Sequence[str]) -> list[Sequence[float]]:
-        """For each request, the log-probability of each option's letter as the first token."""
+        """For each request, the log-probability of each option's letter as the answer."""
 
     def write(self, photo: "Photo | None", requests: Sequence[str]) -> list[str]:
         """The model's own answer to each request, generated greedily."""

@@ -82,9 +82,11 @@ class LocalGenerative(Generative):
         weights.check(self._scorer.sample(pairs), asks_yes_or_no=bool(asks_yes_or_no))
         requests, request_of = items.requests
         if len(choices := np.unique(request_of[items.asking("choice")])):
-            weights.letter_ids(max(len(options_in(requests[place])) for place in choices))
+            asked = [requests[place] for place in choices]
+            weights.letter_ids(max(len(options_in(request)) for request in asked))
+            weights.try_letters(pairs[0].photo, max(asked, key=len))
         if items.asking("open").any():
-            weights.write(pairs[0].photo, [pairs[-1].text])
+            weights.try_writing(pairs[0].photo, pairs[-1].text)
         has_several = any(isinstance(photo, Several) for photo in items.photos)
         self.info = replace(
             self.info,

@@ -12,7 +12,7 @@ from torch import Tensor
 from hubspoke import devices
 from hubspoke.cache.stages import cached_arrays
 from hubspoke.data.asking import LETTERS, options_in
-from hubspoke.data.images.photo import Photo, Pixels, Several
+from hubspoke.data.images.photo import Photo, Pixels, Several, each_of
 from hubspoke.errors import InputError
 from hubspoke.files import digest
 from hubspoke.models.generative.anatomy import connectors_of, tower_before
@@ -27,6 +27,9 @@ from hubspoke.models.pair_scorer import TowerUse
 from hubspoke.models.widening import is_half
 from hubspoke.progress import note
 from hubspoke.spokes.ready_made import LoadedModel, ReadyMade
+
+_WITH_LEAD_IN = "Answer: A"
+"""Some models, such as SmolVLM, always say that word first. The A only holds the place."""
 
 
 class LocalWeights:
@@ -52,7 +55,7 @@ class LocalWeights:
         }
         self._dialogue = dialogue
         self.trial, self._is_tried = Trial(Sharing.NONE, reads_text_alone=True), False
-        self._sharing_of_several: Sharing | None = None
+        self._letter_sharing: dict[int, Sharing] = {}
         self._letter_ids: list[list[int]] = []
 
     def check(self, sample: Sample, *, asks_yes_or_no: bool) -> None:
@@ -77,10 +80,7 @@ class LocalWeights:
 
     def probe(self, sample: Sample) -> None:
         """Sets `trial`, unless a sample with a photo has set it."""
-        if isinstance(sample.photo, Several):
-            if self._sharing_of_several is None:
-                self._sharing_of_several = self._tried(sample).sharing
-        elif not self._is_tried:
+        if not self._is_tried:
             self.trial, self._is_tried = self._tried(sample), sample.photo is not None
 
     def takes_several_photos(self) -> bool:
@@ -117,19 +117,32 @@ class LocalWeights:
         return [readings[turn] for turn in turns]
 
     def letters(self, photo: Photo | None, requests: Sequence[str]) -> list[Sequence[float]]:
-        sharing = self._sharing_of_several if isinstance(photo, Several) else self.trial.sharing
-        turns, found = list(map(Turn, requests)), {}
+        """A letter counts as the first token, and after "Answer:". One pass reads both places."""
+        turns, found = [Turn(request, _WITH_LEAD_IN) for request in requests], {}
+        sharing = self.try_letters(photo, max(requests, key=len))
         with self.keeping_photos():
-            for turn, _, log_p in self.passes.read(_opened(photo), turns, sharing or Sharing.NONE):
-                spellings = self.letter_ids(len(options_in(turn.asked)))
-                found[turn] = [float(log_p[0][ids].logsumexp(dim=0)) for ids in spellings]
+            for turn, tokens, log_p in self.passes.read(_opened(photo), turns, sharing):
+                lead_in = tokens.ids[tokens.start : tokens.stop - 1]
+                later = log_p[range(len(lead_in)), lead_in].sum() + log_p[-1]
+                either, count = log_p[0].logaddexp(later), len(options_in(turn.asked))
+                found[turn] = [float(either[ids].logsumexp(0)) for ids in self.letter_ids(count)]
         return [found[turn] for turn in turns]
+
+    def try_letters(self, photo: Photo | None, request: str) -> Sharing:
+        """What questions with options can share. It is tried with no photo, one, and several."""
+        if (count := min(len(each_of(photo)), 2)) not in self._letter_sharing:
+            sample = Sample(photo, [Turn(request, _WITH_LEAD_IN)], str(self.identity))
+            self._letter_sharing[count] = self._tried(sample).sharing
+        return self._letter_sharing[count]
 
     def letter_ids(self, count: int) -> list[list[int]]:
         """The tokens of each of the first letters. Raises `InputError` if one has none."""
         for letter in LETTERS[len(self._letter_ids) : count]:
             self._letter_ids.append(self._dialogue.answer_ids(letter, model=self.source.name))
         return self._letter_ids[:count]
+
+    def try_writing(self, photo: Photo | None, request: str) -> None:
+        self.remembered(str(self.identity), "writes", lambda: [len(self.write(photo, [request]))])
 
     def write(self, photo: Photo | None, requests: Sequence[str]) -> list[str]:
         images, tokenizer = _opened(photo), self.source.processor.tokenizer

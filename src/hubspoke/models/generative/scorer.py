@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 from hubspoke.cache.store import Store
 from hubspoke.data.asking import LETTERS
 from hubspoke.data.images.photo import Photo
-from hubspoke.models.generative.backend import MOST_WRITTEN, Backend, Reading, Sample, Turn
+from hubspoke.models.generative.backend import MOST_WRITTEN, Backend, Reading, Sample
 from hubspoke.models.generative.prompts import PromptBuilder
 from hubspoke.models.pair_scorer import Pair
 from hubspoke.models.prompt_settings import PromptSettings
@@ -78,10 +78,7 @@ class _Asker:
         self, inputs: Sequence[Pair], ask: Callable[[Photo | None, Sequence[str]], list[Value]]
     ) -> Iterator[Value]:
         for photo, group in itertools.groupby(inputs, key=lambda pair: pair.photo):
-            requests = [pair.text for pair in group]
-            turns = [Turn(pick(requests, key=len)) for pick in (min, max)]
-            self.backend.probe(Sample(photo, turns, str(self.identity)))
-            yield from ask(photo, requests)
+            yield from ask(photo, [pair.text for pair in group])
 
 
 class LetterScorer(_Asker):

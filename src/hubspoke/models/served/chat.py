@@ -43,8 +43,10 @@ class Chat:
         red, blue = (Pixels(Image.new("RGB", (224, 224), colour)) for colour in ("red", "blue"))
         on_red, on_blue = self._first_reply(red), self._first_reply(blue)
         self._usual, self._alone = on_blue, self._tried(None)
-        self.has_logprobs = not self._thinks and any(r.top for r in self._few_replies(on_red, red))
-        self._sees = on_red.text != on_blue.text or _differ(on_red.top, on_blue.top)
+        self.has_logprobs = not self._thinks and any(
+            r.steps for r in self._few_replies(on_red, red)
+        )
+        self._sees = on_red.text != on_blue.text or _differ(on_red, on_blue)
         self.identity: Mapping[str, Any] = {
             "model": self._model,
             "answered_as": on_red.model,
@@ -98,9 +100,9 @@ class Chat:
     def read(self, photo: Photo | None, turns: Sequence[Turn]) -> list[Reading]:
         readings = {}
         for turn in dict.fromkeys(turns):
-            reply = self._first_token(photo, turn.asked)
+            reply = self._asked(photo, turn.asked, with_logprobs=self.has_logprobs)
             if self.has_logprobs:
-                yes, no = replies.log_probabilities(reply.top, ("yes", "no"))
+                yes, no = replies.answer_in(reply, ("yes", "no"))
             else:
                 yes, no = replies.as_if_certain(replies.yes_or_no_in(reply.text), 2)
             readings[turn] = Reading(yes - no, math.exp(yes) + math.exp(no))
@@ -109,40 +111,33 @@ class Chat:
     def letters(self, photo: Photo | None, requests: Sequence[str]) -> list[Sequence[float]]:
         found: list[Sequence[float]] = []
         for request in requests:
-            reply, options = self._first_token(photo, request), options_in(request)
+            reply = self._asked(photo, request, with_logprobs=self.has_logprobs)
+            options = options_in(request)
             if self.has_logprobs:
-                found.append(replies.log_probabilities(reply.top, LETTERS[: len(options)]))
+                found.append(replies.answer_in(reply, LETTERS[: len(options)]))
             else:
                 said = replies.option_in(reply.text, options)
                 found.append(replies.as_if_certain(said, len(options)))
         return found
 
     def write(self, photo: Photo | None, requests: Sequence[str]) -> list[str]:
-        return [self._asked(photo, request, MOST_WRITTEN).text for request in requests]
+        return [self._asked(photo, request).text for request in requests]
 
     def release(self) -> None:
         self.server.close()
 
-    def _first_token(self, photo: Photo | None, request: str) -> Reply:
-        """Its probabilities, or else enough of the answer to read it."""
-        if self.has_logprobs:
-            return self._asked(photo, request, 1, with_logprobs=True)
-        return self._asked(photo, request, MOST_WRITTEN)
-
-    def _asked(
-        self, photo: Photo | None, request: str, most: int, *, with_logprobs: bool = False
-    ) -> Reply:
+    def _asked(self, photo: Photo | None, request: str, *, with_logprobs: bool = False) -> Reply:
         """The photos come first, so that a server can keep its work on them."""
         parts = [{"type": "image_url", "image_url": {"url": self._urls(p)}} for p in each_of(photo)]
         message = {"role": "user", "content": [*parts, {"type": "text", "text": request}]}
         body = {"model": self._model, "messages": [message], **self._options}
-        body[self._limit_name] = _MOST_THOUGHT if self._thinks else most
+        body[self._limit_name] = _MOST_THOUGHT if self._thinks else MOST_WRITTEN
         if with_logprobs and self._top_logprobs:
             body |= {"logprobs": True, "top_logprobs": self._top_logprobs}
 
         def read(content: Any) -> Reply:
             reply = read_reply(content)
-            if with_logprobs and self.has_logprobs and not reply.top:
+            if with_logprobs and self.has_logprobs and not reply.steps:
                 raise LookupError("logprobs")
             if self._thinks and reply.is_cut and not reply.text:
                 raise RefusedError("it does not finish thinking", f"in {_MOST_THOUGHT:,} tokens")
@@ -157,7 +152,7 @@ class Chat:
 
     def _timed(self, photo: Photo | None) -> Reply:
         start = time.perf_counter()
-        reply = self._asked(photo, _TRIAL, MOST_WRITTEN, with_logprobs=not self._thinks)
+        reply = self._asked(photo, _TRIAL, with_logprobs=not self._thinks)
         if photo:
             self.seconds = time.perf_counter() - start
         return reply
@@ -208,7 +203,10 @@ def _only_model(server: Server) -> str:
     return names[0]
 
 
-def _differ(first: Sequence[tuple[str, float]], second: Sequence[tuple[str, float]]) -> bool:
+def _differ(first: Reply, second: Reply) -> bool:
     """Whether a token's probability differs by more than a server's rounding could make it."""
-    others = dict(second)
-    return any(abs(math.exp(x) - math.exp(others[t])) > 0.1 for t, x in first if t in others)
+    return any(
+        abs(math.exp(log_p) - math.exp(dict(others).get(token, log_p))) > 0.1
+        for (_, top), (_, others) in zip(first.steps, second.steps, strict=False)
+        for token, log_p in top
+    )

@@ -6,6 +6,7 @@ import random
 import re
 import threading
 import time
+import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -71,14 +72,16 @@ class Server:
 
     def close(self) -> None:
         """Closes its connections. It can still be used after."""
-        self._client.close()
+        self._close()
         self._client = self._connected()
 
     def _connected(self) -> httpx2.Client:
         """The environment's proxies and .netrc are not read, and no redirect is followed."""
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=self.concurrency)
         transport = _WithQuery(self.address.query, limits)
-        return httpx2.Client(headers=self._headers, transport=transport, trust_env=False)
+        client = httpx2.Client(headers=self._headers, transport=transport, trust_env=False)
+        self._close = weakref.finalize(self, client.close)
+        return client
 
     def _with_retries(
         self, path: str, body: Mapping[str, Any] | None, read: Callable[[Any], Value]
