@@ -5,6 +5,7 @@ import os
 import tempfile
 
 from benchmarks import (
+    answers,
     audit,
     belief_worlds,
     busy,
@@ -31,6 +32,9 @@ BENCHMARKS = {
     "audit": audit.siglip,
     "grid": generative.grid,
     "generative": generative.sugarcrepe,
+    "circular": answers.circular,
+    "served": answers.served,
+    "servers": answers.agreement,
     "gpu": gpu.on_cuda,
     "foils": growth.foils,
     "parquet": growth.parquet,

@@ -105,7 +105,7 @@ def test_a_closed_model_holds_no_weights_and_still_works(
 ):
     monkeypatch.setattr("hubspoke.pipeline.write_report", lambda folder: None)
     if kind == "exported dual encoder":
-        monkeypatch.setattr(towers, "_gains_by_export", lambda source: source.is_worth_exporting)
+        monkeypatch.setattr(towers, "fewest_to_repay_an_export", lambda: 1)
     else:
         request.getfixturevalue("no_export")
     path, found = KINDS[kind](tmp_path), []

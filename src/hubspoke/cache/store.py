@@ -108,6 +108,11 @@ class KeepingStore(Store[Input], abc.ABC):
         """What these inputs will take, or None if only timing a few of them can tell."""
         return None
 
+    def expect(self, inputs: int) -> None:
+        """Tells a spoke that cares how many inputs are coming."""
+        if hasattr(self.spoke, "expect"):
+            self.spoke.expect(inputs)
+
     def lacking(self, inputs: Mapping[str, Input]) -> dict[str, Input]:
         return {name: inputs[name] for name in self.missing(inputs)}
 
@@ -118,6 +123,7 @@ class KeepingStore(Store[Input], abc.ABC):
     def fill_all(self, shards: Sequence[Mapping[str, Input]], *, description: str) -> None:
         if shards:
             require_writable_cache()
+            self.expect(sum(map(len, shards)))
             with progress(description, sum(map(len, shards))) as advance:
                 for shard in shards:
                     self.fill(shard)

@@ -109,6 +109,7 @@ def _seconds(work: Sequence[Pending], paces: Paces, *, is_dry: bool) -> float:
             parts, timed = [[name] for name in pending.inputs], _pace_of_inputs
         if len(parts) < (1 if is_dry else _FEWEST_PARTS_WORTH_TIMING):
             continue
+        pending.store.expect(count)
         kind = pending.store, bool(getattr(first, "other", None))
         if kind not in paces:
             timer = _Timer(pending, is_kept=not is_dry)

@@ -5,6 +5,7 @@ import gc
 import io
 import itertools
 import logging
+import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -59,6 +60,26 @@ def torch_engine(module: nn.Module) -> Engine:
     return run
 
 
+def fewest_to_repay_an_export() -> float:
+    """How many inputs a tower needs before ONNX has saved the time that its export took.
+
+    torch's matrix products are as fast as ONNX Runtime's on Intel's CPUs, and a tenth slower on
+    AMD's with AVX2. On AMD's with AVX-512 they take twice as long.
+    """
+    cpu = torch.cpu.get_capabilities()
+    if "Intel" in cpu.get("cpu_name", ""):
+        return math.inf
+    return 1500 if cpu.get("avx2") and not cpu.get("avx512_f") else 200
+
+
+def has_export(identity: Mapping[str, str]) -> bool:
+    return _path_of(identity).exists()
+
+
+def _path_of(identity: Mapping[str, str]) -> Path:
+    return cache_dir() / "engines" / f"{output_key(identity)}.onnx"
+
+
 def fast_engine(
     module: nn.Module,
     identity: dict[str, str],
@@ -75,7 +96,7 @@ def fast_engine(
     plain = torch_engine(module)
     if devices.on_gpu() or free_axes is None:
         return plain
-    path = cache_dir() / "engines" / f"{output_key(identity)}.onnx"
+    path = _path_of(identity)
     failed, is_new = path.with_suffix(".failed"), not path.exists()
     if failed.exists():
         reason = failed.read_text(encoding="utf-8")

@@ -38,8 +38,7 @@ class ReadyMade:
     """A checkpoint with its processor. The weights are loaded only when they are used."""
 
     dtype = torch.float32
-    is_worth_exporting = True
-    """Whether it gets enough inputs to repay the time of an export to ONNX."""
+    may_be_exported = True
     _trust_remote_code = False
 
     def __init__(self, name: str, *, trust_remote_code: bool = False) -> None:

@@ -1,9 +1,10 @@
 """The two towers of a ready-made dual encoder, as spokes."""
 
+import abc
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from hubspoke.spokes.engine import (
     PROBE_TEXTS,
     KeywordEngine,
     batch_size,
+    fewest_to_repay_an_export,
+    has_export,
     keyword_engine,
 )
 from hubspoke.spokes.ready_made import MATCHING_CLASSES, SUPPORTED, ReadyMade
@@ -36,30 +39,45 @@ def dual_encoder(name: str) -> ReadyMade:
     return model
 
 
-class ImageTower:
-    def __init__(self, source: ReadyMade) -> None:
-        self._source = source
-        self.identity = source.identity | {"tower": "vision"}
+class _Tower(abc.ABC):
+    """Runs in torch until it has inputs enough to repay an export to ONNX, or finds one made."""
 
-    def encode(self, inputs: Sequence[Photo]) -> NDArray[np.float32]:
-        return encode_photos(inputs, self._source.pixels, self._engine)
+    def __init__(self, source: ReadyMade, tower: str) -> None:
+        self._source, self.identity = source, source.identity | {"tower": tower}
+        self._encoded = self._expected = 0
+        self._engines: dict[bool, KeywordEngine] = {}
+
+    def expect(self, inputs: int) -> None:
+        self._expected = max(self._expected, self._encoded + inputs)
 
     def release(self) -> None:
         """Frees the weights until they are next used."""
-        vars(self).pop("_engine", None)
+        self._engines.clear()
         self._source.release()
 
-    @cached_property
-    def _engine(self) -> KeywordEngine:
+    def _engine_for(self, inputs: int) -> KeywordEngine:
+        self.expect(inputs)
+        self._encoded += inputs
+        fewest = fewest_to_repay_an_export() if self._source.may_be_exported else math.inf
+        is_exported = self._expected >= fewest or (fewest < math.inf and has_export(self.identity))
+        if is_exported not in self._engines:
+            self._engines = {is_exported: self._new_engine(is_exported=is_exported)}
+        return self._engines[is_exported]
+
+    @abc.abstractmethod
+    def _new_engine(self, *, is_exported: bool) -> KeywordEngine: ...
+
+
+class ImageTower(_Tower):
+    def __init__(self, source: ReadyMade) -> None:
+        super().__init__(source, "vision")
+
+    def encode(self, inputs: Sequence[Photo]) -> NDArray[np.float32]:
+        return encode_photos(inputs, self._source.pixels, self._engine_for(len(inputs)))
+
+    def _new_engine(self, *, is_exported: bool) -> KeywordEngine:
         model, pixels = self._source.model, self._source.pixels
-        is_exported = _gains_by_export(self._source)
         return photo_engine(model, image_features, self.identity, pixels, is_exported=is_exported)
-
-
-def _gains_by_export(source: ReadyMade) -> bool:
-    """Whether ONNX is faster. On Intel's CPUs, torch is as fast at a tower's matrix products."""
-    is_intel = "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
-    return source.is_worth_exporting and not is_intel
 
 
 def encode_photos(
@@ -111,15 +129,14 @@ def photo_engine(
     )
 
 
-class TextTower:
+class TextTower(_Tower):
     def __init__(self, source: ReadyMade) -> None:
-        self._source = source
-        self.identity = source.identity | {"tower": "language"}
+        super().__init__(source, "language")
         if source.is_siglip_2:
             self.identity["case"] = "lower"
 
     def encode(self, inputs: Sequence[str]) -> NDArray[np.float32]:
-        return self.through(self._engine, inputs)
+        return self.through(self._engine_for(len(inputs)), inputs)
 
     def through(
         self, engine: Callable[[dict[str, Any]], NDArray[Any]], inputs: Sequence[str]
@@ -139,13 +156,7 @@ class TextTower:
     def _cased(self, texts: Sequence[str]) -> Sequence[str]:
         return [text.lower() for text in texts] if "case" in self.identity else texts
 
-    def release(self) -> None:
-        """Frees the weights until they are next used."""
-        vars(self).pop("_engine", None)
-        self._source.release()
-
-    @cached_property
-    def _engine(self) -> KeywordEngine:
+    def _new_engine(self, *, is_exported: bool) -> KeywordEngine:
         if self._source.pads_to_limit:
             # Only the last position is read, so after its last attention no other is computed.
             last = self._source.model.text_model.encoder.layers[-1]
@@ -158,7 +169,7 @@ class TextTower:
             self.identity,
             example=self._source.tokens(EXAMPLE_TEXTS),
             probe=self._source.tokens(PROBE_TEXTS),
-            free_axes=free_axes if _gains_by_export(self._source) else None,
+            free_axes=free_axes if is_exported else None,
         )
 
 

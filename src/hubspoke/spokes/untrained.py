@@ -26,7 +26,7 @@ def untrained_towers(trained: ReadyMade, store: type[KeepingStore[Any]]) -> Spok
 class Untrained(ReadyMade):
     """Its weights are those that transformers starts a training from, drawn with a fixed seed."""
 
-    is_worth_exporting = False
+    may_be_exported = False
 
     def __init__(self, trained: ReadyMade) -> None:
         self._trained, self.config, self.kind = trained, trained.config, trained.kind
