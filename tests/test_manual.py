@@ -70,7 +70,12 @@ def test_the_table_in_memory_is_audited(tmp_path, monkeypatch):
 
 
 def test_every_metric_and_every_download_is_in_the_manual():
-    named = set(re.findall(r"`(.*?)`", text("docs/benchmarks.md") + text("docs/data.md")))
+    named = set(
+        re.findall(
+            r"`(.*?)`",
+            "".join(text(f"docs/{page}.md") for page in ("benchmarks", "questions", "data")),
+        )
+    )
     assert {*METRIC_TITLES, *DATA_SETS, *ON_THE_HUB, *BY_HAND} - named == {"auroc"}
 
 

@@ -11,7 +11,7 @@ import pytest
 import hubspoke
 from hubspoke.data.sets.catalogue import FORMATS, read_files
 from hubspoke.data.sets.load import load_sets
-from hubspoke.data.sets.table import FORMS
+from hubspoke.data.sets.table import FORMS, OPEN_FORMS
 from hubspoke.report.page import write_report
 from hubspoke.runs.cards import SetCard
 
@@ -90,7 +90,27 @@ def by_key(rows):
     return dict(enumerate(rows))
 
 
-CHOICES = {"with multiple-choice questions": 4}
+def asked(columns, **cells):
+    return lambda n: [
+        dict.fromkeys(columns.split(), "x") | {"image": name(n), "question": f"{n}?"} | cells
+    ]
+
+
+def mme(n):
+    cells = {"image": name(n), "question": "It? Please answer yes or no.", "category": "count"}
+    return [cells | {"answer": said} for said in ("Yes", "No")]
+
+
+def mmvp(n):
+    cells = {"question": "It?", "options": "(a) x (b) y", "correct answer": "(a)"}
+    return [{"index": 2 * n + k + 1, "image": name(n + k * N)} | cells for k in (0, 1)]
+
+
+def with_photo_in(column, make):
+    return lambda n: [{column if k == "image" else k: v for k, v in make(n)[0].items()}]
+
+
+LETTERED, LISTED = {"a": "x", "b": "y", "answer": "A"}, {"choices": ["x", "y"], "answer": "(A)"}
 CROP = {"x": 0, "y": 0, "width": 4, "height": 4}
 # For each layout: the rows of item n, what makes a file of them, and what its reader leaves out.
 LAYOUTS = {
@@ -115,8 +135,26 @@ LAYOUTS = {
         list,
         {},
     ),
-    "NaturalBench": (natural, list, CHOICES),
-    "NaturalBench, flat": (flat_natural, list, CHOICES),
+    "NaturalBench": (natural, list, {"with fewer than two options": 4}),
+    "NaturalBench, flat": (flat_natural, list, {"with no answer": 4}),
+    "choices": (asked("", **LETTERED), list, {}),
+    "a list of choices": (asked("", **LISTED), list, {}),
+    "a list of options": (asked("", options=["x", "y"], answer="y"), list, {}),
+    "open questions": (asked("answer"), list, {}),
+    "several answers": (asked("", answers=["x", "y"]), list, {}),
+    "MMBench": (asked("index l2-category", **LETTERED), list, {}),
+    "MMStar": (
+        asked("index category l2_category", question="It? A: x, B: y", answer="A"),
+        list,
+        {},
+    ),
+    "MMVP": (mmvp, list, {}),
+    "MME": (mme, list, {}),
+    "BLINK": (with_photo_in("image_1", asked("idx sub_task", **LISTED)), list, {}),
+    "CV-Bench": (asked("type task source", **LISTED), list, {}),
+    "ScienceQA": (asked("hint", choices=["x", "y"], answer=0), list, {}),
+    "A-OKVQA": (asked("question_id", choices=["x", "y"], correct_choice_idx=0), list, {}),
+    "VLMEvalKit": (with_photo_in("image_path", asked("index", **LETTERED)), list, {}),
     "ARO": (pair("image_path true_caption false_caption"), list, {}),
     "ARO on the hub": (pair("image true_caption false_caption"), list, {}),
     "ARO order": (pair("images correct_caption hard_text_1", hard_text_2="c"), list, {}),
@@ -151,7 +189,7 @@ def cards(foils, **options):
 
 def test_every_format_that_reads_items_is_among_the_layouts(tmp_path):
     found = {read_files([saved(tmp_path, layout)])[0][0].format for layout in LAYOUTS}
-    assert found == {layout for layout in (*FORMATS, *FORMS) if not layout.stem}
+    assert found == {layout for layout in (*FORMATS, *FORMS, *OPEN_FORMS) if not layout.stem}
 
 
 @pytest.fixture(scope="module")

@@ -173,7 +173,7 @@ def test_files_that_were_joined_end_to_end_are_one_table(tmp_path):
 )
 def test_a_table_with_every_column_of_a_form_is_no_benchmark(row, columns):
     found = read([row], **columns)
-    assert (found.is_users_table, texts(found, foiled=True)) == (True, ["a dog"])
+    assert (found.has_own_groups, texts(found, foiled=True)) == (True, ["a dog"])
 
 
 def test_columns_can_lead_to_a_published_layout():
@@ -195,9 +195,7 @@ def test_questions_are_naturalbenchs_only_with_its_types_and_follow_its_answers(
         ("1.png", "A? Please answer Yes or No."),
     ]
     rows = [row | {"question_type": "colour"} for row in rows]
-    with pytest.raises(InputError, match="no known layout"):
-        read(rows)
-    assert read(rows, label="answer").contents.kind is Questions
+    assert read(rows).contents.kind is read(rows, label="answer").contents.kind is Questions
 
 
 @pytest.mark.parametrize(

@@ -143,7 +143,7 @@ def test_naturalbench(tmp_path, is_flat):
     loaded = load_sets(write(rows, tmp_path / "train.parquet"))
     grids = [(a, b, instructed(c), instructed(d)) for a, b, c, d in GRIDS[1:]]
     assert_metrics(loaded, "train", **expected, **grid_rule(grids))
-    assert any("1 of its 60 groups are multiple-choice" in warning for warning in loaded.warnings)
+    assert any("left out are 1 with" in warning for warning in loaded.warnings)
 
 
 @pytest.mark.parametrize("layout", ["relations", "attributes", "on the hub"])

@@ -20,6 +20,7 @@ import hubspoke
 from hubspoke import devices
 from hubspoke.cache import store
 from hubspoke.files import digest
+from hubspoke.models.model import ModelInfo
 from hubspoke.runs.explanations import read_explanations
 from hubspoke.spokes import catalogue
 from hubspoke.spokes.ready_made import ReadyMade
@@ -123,14 +124,14 @@ def audited(tmp_path_factory):
 def test_an_audit_with_a_worker_killed_gives_the_local_scores(
     address, audited, tmp_path, monkeypatch
 ):
-    # Maps would start more workers. The next test covers them.
+    # Looking inside would start more workers. The next test covers it.
     model, options = audited[0], audited[1] | {"no_inside": True}
     monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / "local cache"))
     local = hubspoke.audit(model, **options, out=tmp_path / "local", device="cpu")
 
     monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / "shared cache"))
     mortal = partial(tiny_generative.MortalScorer, tmp_path / "killed")
-    monkeypatch.setattr("hubspoke.models.generative.model.GenerativeScorer", mortal)
+    monkeypatch.setattr("hubspoke.models.generative.local.GenerativeScorer", mortal)
     # The driver never loads the weights.
     monkeypatch.setattr(ReadyMade, "load_model", pytest.fail)
     spread = hubspoke.audit(model, **options, out=tmp_path / "ray", ray=address)
@@ -143,6 +144,9 @@ def test_an_audit_with_a_worker_killed_gives_the_local_scores(
 
 @pytest.mark.usefixtures("cold_cache", "no_report")
 def test_maps_too_are_left_to_the_workers(audited, tmp_path, monkeypatch):
+    def with_maps(**fields):
+        return ModelInfo(**fields | {"gets_maps": True})
+
     def fill(original, shards, description):
         """Works on pickled copies, as a worker does. Only here can the weights be loaded."""
         copy, shards = pickle.loads(pickle.dumps((original, shards)))
@@ -150,6 +154,7 @@ def test_maps_too_are_left_to_the_workers(audited, tmp_path, monkeypatch):
             copy.fill_all(shards, description=description)
 
     (model, options), load_model = audited, ReadyMade.load_model
+    monkeypatch.setattr("hubspoke.models.generative.model.ModelInfo", with_maps)
     monkeypatch.setattr(ReadyMade, "load_model", pytest.fail)
     pool = nullcontext(SimpleNamespace(fill=fill, worker=SimpleNamespace(device="cpu")))
     monkeypatch.setattr("hubspoke.scoring.ray_pool.connected", lambda *_: pool)

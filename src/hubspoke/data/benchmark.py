@@ -123,13 +123,15 @@ class Items:
     @cached_property
     def requests(self) -> tuple[list[str], Integers]:
         """As `texts` and `text_of`, for what is asked in the rows that need an answer."""
-        return _numbered(self.column("request").fill_null("").to_list())
+        return _numbered(self.column("request").cast(pl.String).fill_null("").to_list())
 
     def column(self, name: str) -> pl.Series:
         """A column of all the rows. It is null in the sets that lack it."""
-        frames = [benchmark.rows for benchmark in self.benchmarks.values()]
-        parts = [rows.select(name if name in rows.columns else "foiled") for rows in frames]
-        return pl.concat(parts, how="diagonal").get_column(name)
+        frames = (benchmark.rows for benchmark in self.benchmarks.values())
+        parts = [
+            rows.get_column(name, default=pl.Series(name, [None] * len(rows))) for rows in frames
+        ]
+        return pl.concat([part.to_frame() for part in parts], how="vertical_relaxed").to_series()
 
     def rows_of(self, benchmark: str) -> Integers:
         return self._rows[benchmark]

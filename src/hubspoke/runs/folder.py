@@ -1,5 +1,6 @@
 """Locks and writes a run's folder. It spares the user's files, and marks an unfinished run."""
 
+import functools
 import importlib.metadata
 import itertools
 import json
@@ -147,15 +148,19 @@ def finish(
 
 
 def _write_manifest(folder: Path, *, finished: bool, **facts: object) -> None:
-    versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
     manifest = {
         "kind": "hubspoke run",
         "format": FORMAT,
         "finished": finished,
         "id": uuid.uuid4().hex,
-        "packages": versions,
+        "packages": _versions(),
     }
     write_text(folder / MANIFEST, json.dumps(manifest | facts, indent=2, ensure_ascii=False))
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    return {name: importlib.metadata.version(name) for name in _PACKAGES}
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:

@@ -53,6 +53,8 @@ def as_frame(rows: Iterable[Row]) -> pl.DataFrame:
 
 
 def check_results(frame: pl.DataFrame) -> None:
+    if frame.is_empty():
+        return
     broken = frame.select(IDENTITY).is_duplicated() | frame.select(
         pl.any_horizontal(~pl.col("value", "low", "high").is_finite())
     ).to_series().fill_null(False)

@@ -98,7 +98,7 @@ def answered(question: Question, options: Options, letter: str) -> Question:
 def by_letter(row: Cells, question: Question, options: Options, column: str) -> Question:
     """The question with its options, for a layout whose answer is a letter."""
     answer = answer_of(row, column)
-    if not (letter := letter_in(answer)):
+    if not (letter := letter_in(answer) or "") and len(options) > 1:
         raise row.error(f'{column} is "{answer[:80]}". Write the letter of the right option.')
     return answered(question, options, letter)
 

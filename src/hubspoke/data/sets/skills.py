@@ -76,6 +76,7 @@ _BY_FORMAT: dict[str, dict[str, tuple[str | None, str]]] = {
     },
     "CV-Bench": {"": (None, "Picks an option on counts, positions, depths and distances")},
     "ScienceQA": {"": (None, "Picks an option on a school question in science")},
+    "VLMEvalKit": {"": (None, "Picks the right option to a question on a photo")},
     "A-OKVQA": {"": (None, "Picks an option that needs both the photo and common knowledge")},
     "a COCO file of boxes": {
         "object$": ("object", "Tells which of two related objects a photo shows"),
