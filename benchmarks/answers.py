@@ -103,20 +103,25 @@ def agreement(repeats: int) -> Iterator[Line]:
     if not (sugarcrepe.is_present() and (servers := os.environ.get(SERVERS, "").split())):
         yield Line(work, f"not run: set {SERVERS} to the servers' addresses", "95%", False)
         return
-    items = _items(vqa_tables.QUESTIONS)
-    local = _picks(NAME, items, prompt_settings=PromptSettings(processor=SETTINGS))
+    items = _items(vqa_tables.QUESTIONS, of_a_photo=3)
+    local = _scores(NAME, items, prompt_settings=PromptSettings(processor=SETTINGS))
     for address in servers:
-        share = (_picks(address, items, concurrency=1) == local).mean()
-        yield Line(f"{work}, from {address}", f"{share:.0%} as local", "95%", share >= 0.95)
+        found = _scores(address, items, concurrency=1)
+        is_same = found.argmax(axis=1) == local.argmax(axis=1)
+        measured = f"{is_same.mean():.0%} as local"
+        if not is_same.all():
+            best, second = np.sort(np.exp(local[~is_same]), axis=1)[:, :-3:-1].T
+            measured += f". On the others, the local lead is at most {(best - second).max():.0%}"
+        yield Line(f"{work}, from {address}", measured, "95%", is_same.mean() >= 0.95)
 
 
-def _items(questions: int) -> Items:
-    return load_sets(vqa_tables.choice_table(count=questions), images=vqa_tables.FOLDERS).items
+def _items(questions: int, *, of_a_photo: int = 1) -> Items:
+    table = vqa_tables.choice_table(questions, of_a_photo=of_a_photo)
+    return load_sets(table, images=vqa_tables.FOLDERS).items
 
 
-def _picks(model: str, items: Items, **settings: Any) -> np.ndarray:
-    """With the options in their first order."""
+def _scores(model: str, items: Items, **settings: Any) -> np.ndarray:
+    """(questions, options), in their first order."""
     opened, shape = open_model(ModelSource(model, model, False, **settings)), items.judged[0].shape
     rows = np.flatnonzero(shape.main_rows)
-    scores = opened.compute(items, Query("", "score", rows, rows))["score"]
-    return shape.subset(shape.main_rows).picks(-scores)[0]
+    return opened.compute(items, Query("", "score", rows, rows))["score"].reshape(-1, 4)

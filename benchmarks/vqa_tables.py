@@ -20,33 +20,30 @@ QUESTIONS = 100
 _FEWEST_ANSWERS = 8
 
 
-def choice_table(start: int = 0, count: int = QUESTIONS) -> pl.DataFrame:
-    """One question of each photo, none of which takes a yes or a no.
+def choice_table(count: int = QUESTIONS, *, of_a_photo: int = 1) -> pl.DataFrame:
+    """That many questions of each photo, none of which takes a yes or a no.
 
-    Its wrong options are people's answers to other questions that start with the same three words.
+    The wrong options are people's answers to other questions that start with the same three words.
     Nobody has checked that they are wrong.
     """
     files = [[next((DATA / "vqa").glob(f"*{kind}.json"))] for kind in ("questions", "annotations")]
     questions = [q for q in read_vqa(*files, coco_key) if q.answer not in ("yes", "no")]
-    alike = defaultdict(list)
+    alike, by_photo, rng = defaultdict(list), defaultdict(list), random.Random(0)
     for question in questions:
         alike[tuple(question.text.lower().split()[:3])].append(question.answer)
-    rng, rows = random.Random(0), {}
     for question in rng.sample(questions, len(questions)):
         others = alike[tuple(question.text.lower().split()[:3])]
-        if question.photo in rows or len(set(others)) < _FEWEST_ANSWERS:
+        if len(set(others)) < _FEWEST_ANSWERS:
             continue
         distinct = {normalised(question.answer): question.answer}
         while len(distinct) < 4:
             distinct.setdefault(normalised(other := rng.choice(others)), other)
         options = rng.sample(list(distinct.values()), 4)
-        rows[question.photo] = {
-            "image": question.photo,
-            "question": question.text,
-            **dict(zip("ABCD", options, strict=True)),
-            "answer": "ABCD"[options.index(question.answer)],
-        }
-    return pl.DataFrame(list(rows.values())[start : start + count])
+        row = {"image": question.photo, "question": question.text}
+        row |= dict(zip("ABCD", options, strict=True))
+        by_photo[question.photo].append(row | {"answer": "ABCD"[options.index(question.answer)]})
+    enough = (rows[:of_a_photo] for rows in by_photo.values() if len(rows) >= of_a_photo)
+    return pl.DataFrame([row for rows in enough for row in rows][:count])
 
 
 def open_table() -> pl.DataFrame:
