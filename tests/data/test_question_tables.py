@@ -118,6 +118,11 @@ def test_a_table_that_lacks_its_answers_or_its_options_says_so(read):
     assert [right for *_, right in questions(benchmark)] == ["cat", "dog"]
 
 
+def test_options_may_stand_in_the_question(read):
+    rows = [ASKED | {"question": "Which? (A) cat (B) dog", "answer": letter} for letter in "AB"]
+    assert questions(*read(rows)) == [("Which?", ["cat", "dog"], right) for right in ("cat", "dog")]
+
+
 def test_vlmevalkits_copies_are_one_item_and_its_photos_are_in_base64(read):
     def row(index, image, options, answer, **more):
         cells = {"index": index, "image": image, "question": f'Which "one",\nnumber {index % 10}?'}

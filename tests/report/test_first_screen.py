@@ -6,8 +6,10 @@ import polars as pl
 import pytest
 
 import hubspoke
+from benchmarks.loopback import serving
 from hubspoke.cli.run_summary import print_run
 
+import colour_quiz as quiz
 import planted
 from tiny_generative import save_generative
 
@@ -152,3 +154,26 @@ def test_a_generative_model_is_named_by_its_checkpoint_without_its_folders(world
     for evidence in open_rows.all_text_contents():
         assert re.search("settle|Short of", evidence), evidence
     assert hidden_at_360(page) == []
+
+
+def test_questions_show_their_gain_each_answer_and_the_exact_prompt(opened, tmp_path):
+    marked = "<b>What</b> colour?"
+    sets = {
+        "choice": [row | {"question": marked} for row in quiz.choices(12)],
+        "open": quiz.open_questions(12),
+    }
+    with serving(quiz.seeing) as served:
+        models = {"m": served.url, "scorer": quiz.Scorer()}
+        page = opened(hubspoke.audit(models, foils=sets, out=tmp_path, no_inside=True))
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert "the exact match of m is 100%, and 25% with no photo" in page.inner_text("body")
+    card = page.locator("#foil-cards article").first
+    card.get_by_text("The exact prompt").click()
+    prompt = card.locator("details .asked").text_content()
+    assert prompt.startswith(marked)
+    assert prompt in [request.text for request in served.requests]
+    page.select_option("#foil-set", "open")
+    assert re.search(r'It says "\w+\."\. With no photo: "Red\."', card.inner_text())
+    page.select_option("#foil-model", "scorer")
+    assert not card.count()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -8,7 +8,7 @@ from hubspoke.analyses.audit.probe_margins import SMALL_GAIN
 from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
 from hubspoke.report.descriptions import with_checkpoint
-from hubspoke.runs.names import BLIND_WORDS, hub_title, listed
+from hubspoke.runs.names import BLIND_WORDS, NO_PHOTO, hub_title, listed
 
 _DERIVED = {
     "captions": "captions",
@@ -97,7 +97,6 @@ def audit_methods(run: RunResults) -> str:
     if any(benchmark.official for benchmark in run.cards.sets):
         notes += "In the benchmarks' own metrics, a tie counts as wrong. "
     has_prompts = any(card.seeds for card in run.cards.judged)
-    has_probes = results.all("transfer") or results.all("layers", metric="probe")
     has_words = any(card.name == BLIND_WORDS for card in run.cards.blind)
     models = listed(with_checkpoint(run, name) for name in manifest["models"])
     return (
@@ -106,10 +105,14 @@ def audit_methods(run: RunResults) -> str:
         f"a caption's {'words, ' if has_words else ''}length or form, {_CONTROLS}. "
         f"{_costly_controls(run)}{''.join(_profile(run))}"
         f"{''.join(_generative(name, identity) for name, identity in manifest['models'].items())}"
-        f"{''.join(_questions(run))}{_INSIDE if has_probes else ''}"
+        f"{''.join(_questions(run))}{_INSIDE if _has_probes(run) else ''}"
         f"{_intervals('photos and prompts' if has_prompts else 'photos', run)} Overlap with "
         f"the models' training photos was {'counted' if checked else 'not checked'}."
     )
+
+
+def _has_probes(run: RunResults) -> bool:
+    return bool(run.results.all("transfer") or run.results.all("layers", metric="probe"))
 
 
 def _costly_controls(run: RunResults) -> str:
@@ -120,9 +123,12 @@ def _costly_controls(run: RunResults) -> str:
             f"with {partners} other items for each one's projection, or {budget['references']} for "
             "a lone caption. A group of two by two was projected from its own four scores"
         )
+    has_lone_texts = any(card.metric == "auroc" for card in run.cards.judged_sets)
+    is_served = has_lone_texts and any(card.is_served for card in run.cards.judged)
+    served = "A served model got no projection on texts that stand alone. " if is_served else ""
     return (
         "A model that needs a whole pass for each pairing of a photo and a text got these "
-        f"controls on at most {budget['items']:,} items of each set, {projection}. "
+        f"controls on at most {budget['items']:,} items of each set, {projection}. {served}"
     )
 
 
@@ -149,7 +155,7 @@ def _profile(run: RunResults) -> Iterator[str]:
             "To see which input it believes, we set a false word against a drawn shape, with the "
             "true word and a harmless one as controls. "
         )
-    if run.results.all("skill") and any(card.looking for card in run.cards.judged):
+    if run.results.all("skill") and _has_probes(run):
         yield f"A probe's gain counts as none if it is under {100 * SMALL_GAIN:g} points. "
 
 
@@ -199,8 +205,11 @@ def _questions(run: RunResults) -> Iterator[str]:
         yield (
             f"An open question ended in \u201c{run.manifest['instructions']['open']}\u201d unless "
             "it said so. The answer was generated greedily, and its first line was matched after "
-            "VQA's normalisation (Antol et al. 2015). "
+            "VQA's normalisation (Antol et al. 2015). Its blind rule was the commonest answer to "
+            "questions that start alike, and it had no projection. "
         )
+    if run.results.all("foil", condition=NO_PHOTO):
+        yield "A generative model was asked each question with no photo too. "
 
 
 def _hub(name: str, hub: Mapping[str, Any], training: Mapping[str, Any]) -> str:

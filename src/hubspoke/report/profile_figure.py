@@ -55,7 +55,9 @@ def other_scores(graded: Graded) -> list[tuple[str, Row]]:
 
 
 def profile_reading(profile: Profile) -> str:
-    reading = f"A score is how often the true caption beats a false one, in %. {_BANDS_IN_WORDS}"
+    reading = (
+        f"A score is how often a true caption or option beats a false one, in %. {_BANDS_IN_WORDS}"
+    )
     if any(graded.plain for line in profile.lines for graded in line.grades):
         reading += " What can be scored without the photo is not credited."
     return reading + (" Hollow marks are drawn scenes." if profile.has_both_kinds else "")

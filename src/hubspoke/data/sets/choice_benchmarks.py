@@ -40,12 +40,17 @@ def _by_index(row: Cells, question: Question, column: str) -> Question:
     return cells.answered(question, options, LETTERS[int(answer) % len(LETTERS)])
 
 
-def _mmstar(row: Cells) -> Question:
-    text, options = cells.split_options(_INSTRUCTION.sub("", row.caption("question")))
-    return cells.by_letter(row, cells.bare_question(row, text), options, "answer")
+def read_options_in_questions(file: SetFile) -> Contents:
+    """MMStar's layout, which a user's table may have too."""
+
+    def read(row: Cells) -> Question:
+        text, options = cells.split_options(_INSTRUCTION.sub("", row.caption("question")))
+        return cells.by_letter(row, cells.bare_question(row, text), options, "answer")
+
+    return _each_row(file, read)
 
 
-def _has_options_in_questions(file: SetFile) -> bool:
+def has_options_in_questions(file: SetFile) -> bool:
     first = (row.optional("question") or "" for row in file.rows[:20])
     return not cells.option_columns(file) and any(cells.split_options(text)[1] for text in first)
 
@@ -139,8 +144,8 @@ FORMATS = (
     with_columns(
         "MMStar",
         "index image question answer category l2_category",
-        partial(_each_row, read=_mmstar),
-        only_if=_has_options_in_questions,
+        read_options_in_questions,
+        only_if=has_options_in_questions,
     ),
     with_columns("MMVP", ("index", "question", "options", "correct answer"), _mmvp),
     with_columns("BLINK", "idx sub_task question choices answer image_1", _blink),

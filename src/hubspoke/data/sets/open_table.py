@@ -1,4 +1,4 @@
-"""A table of questions with no options: open ones, or ones that all take a yes or a no."""
+"""A table of questions and answers, with no column of options. Its answers tell its kind."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 from hubspoke.data.records import Caption, foil_set
 from hubspoke.data.sets import question_cells as cells
 from hubspoke.data.sets.cells import Cells
+from hubspoke.data.sets.choice_benchmarks import has_options_in_questions, read_options_in_questions
 from hubspoke.data.sets.format import Contents, with_columns
 from hubspoke.data.sets.question_rows import Question
 from hubspoke.data.sets.source import SetFile
@@ -28,10 +29,11 @@ def read_questions(file: SetFile) -> Contents:
     if is_yes_or_no(file):
         rows = foil_set(map(_yes_or_no, file.rows))
         return Contents(rows, kind=Questions, has_categories=not file.has_columns("group"))
+    if _has_letters(file):
+        return _with_options_in_questions(file)
     contents = cells.contents_of(file, ([row] for row in file.rows), _open_question, OpenAnswers)
     if contents.rows.is_empty():
         return contents
-    _require_no_letters(file)
     counts = contents.rows["references"].to_numpy()
     if counts.max() == 1 or counts.min() >= FEWEST_FOR_VQA:
         return contents
@@ -71,16 +73,19 @@ def _open_question(rows: Sequence[Cells]) -> list[Question]:
     return [cells.bare_question(row)._replace(answers=answers)]
 
 
-def _require_no_letters(file: SetFile) -> None:
-    """A letter for an answer, with no option in sight, could never be matched but by luck."""
-    answers = [str(row.cells.get("answer")) for row in file.rows if cells.filled(row, "answer")]
+def _has_letters(file: SetFile) -> bool:
+    answers = (str(row.cells["answer"]) for row in file.rows if cells.filled(row, "answer"))
     letters = set(map(cells.letter_in, answers))
-    is_of_letters = len(letters) > 1 and letters <= set("ABCDEF")
-    if is_of_letters and not any(cells.split_options(r.text("question"))[1] for r in file.rows):
+    return len(letters) > 1 and letters <= set("ABCDEF")
+
+
+def _with_options_in_questions(file: SetFile) -> Contents:
+    if not has_options_in_questions(file):
         raise InputError(
             f"{file}: its answers are letters, as in multiple choice, but it has no options. Put "
             "those in the columns A, B and so on, or name yours with --columns A=THEIRS B=THEIRS."
         )
+    return read_options_in_questions(file)
 
 
 def _mme(file: SetFile) -> dict[str, Contents]:

@@ -43,7 +43,7 @@ class Served(Generative):
         self.info = replace(
             self.info,
             key=None,
-            description=f"{chat.identity['model']} on a server, asked yes or no",
+            description=f"{chat.identity['model']}, on a server",
             is_served=True,
             answers_without_photo=chat.reads_text_alone,
             warnings=warnings,
