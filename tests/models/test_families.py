@@ -108,7 +108,7 @@ def plain_generative(family, model, processor, image, text, scoring):
         ids, log_p = log_probabilities(family, model, processor, image, "Look", text)
         count = len(text.split())
         return log_p[-count - 1 : -1][range(count), ids[-count:]].mean()
-    asked = text if text.endswith("?") else f"Look {text}"
+    asked = f"{text} Answer yes or no." if text.endswith("?") else f"Look {text}"
     last = log_probabilities(family, model, processor, image, asked, "")[1][-1]
     to_ids = processor.tokenizer.convert_tokens_to_ids
     yes, no = (to_ids([w, w.title(), f" {w}", f" {w.title()}"]) for w in ("yes", "no"))

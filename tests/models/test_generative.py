@@ -19,6 +19,7 @@ from tiny_generative import FAMILIES, plain_likelihood, plain_log_odds, save_gen
 
 pytestmark = pytest.mark.slow
 PROMPT = 'Does this photo show "{caption}"? Answer yes or no.'
+ASKED = "{caption} Answer yes or no."
 
 
 @pytest.fixture(autouse=True)
@@ -80,7 +81,7 @@ def assert_scores(rows, expected):
 
 def yes_no(loaded, rows, prompt=PROMPT, **settings):
     return [
-        plain_log_odds(*loaded, image, text if asks else prompt.format(caption=text), **settings)
+        plain_log_odds(*loaded, image, (ASKED if asks else prompt).format(caption=text), **settings)
         for image, text, asks, _ in rows
     ]
 
@@ -119,7 +120,7 @@ def test_under_likelihood_a_question_is_still_answered_and_only_it_has_an_accura
     loaded = save_generative("paligemma", world / "model")
     run, rows = audited(world)
     expected = [
-        plain_log_odds(*loaded, image, text)
+        plain_log_odds(*loaded, image, ASKED.format(caption=text))
         if asks
         else plain_likelihood(*loaded, image, "caption en", text)
         for image, text, asks, _ in rows
