@@ -99,6 +99,14 @@ def test_written_answers_are_matched_controlled_and_kept(audit):
     assert {(r.body["temperature"], r.body["max_tokens"]) for r in served.requests} == {(0, 16)}
 
 
+def test_two_models_are_compared_on_their_answers(audit):
+    sets = [quiz.open_questions(20), quiz.open_questions(24), quiz.choices(20)]
+    with serving(quiz.seeing) as first, serving(quiz.always_a) as second:
+        run = audit({"m": first.url, "other": second.url}, dict(zip("abc", sets, strict=True)))
+    assert value(run, "exact_match", None, "difference", versus="other", dataset="a") == 1
+    assert value(run, "choice_accuracy", None, "difference", versus="other") == pytest.approx(0.4)
+
+
 def with_several_photos():
     """The question is on the last photo."""
     rows = quiz.choices(24)

@@ -36,7 +36,7 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
     sets, means = cards.judged_sets, cards.averages
     main = [mean for mean in means if mean.metric == mean.sets[0].metric]
     yield from difference_rows(list(_between_models(outputs, [(s, s.metric) for s in sets], main)))
-    official = [(s, metric) for s in sets if (metric := next(iter(s.official), None))]
+    official = [(s, metric) for s in sets for metric in list(s.official)[:1] if metric != s.metric]
     main = [mean for mean in means if (mean.sets[0], mean.metric) in official]
     yield from difference_rows(list(_between_models(outputs, official, main)))
 
