@@ -10,7 +10,9 @@ from benchmarks import (
     belief_worlds,
     busy,
     calibration,
+    change_worlds,
     extraction,
+    galleries,
     generative,
     gpu,
     grade_worlds,
@@ -20,6 +22,7 @@ from benchmarks import (
     measures,
     study,
     training,
+    tuning,
 )
 
 BENCHMARKS = {
@@ -30,6 +33,11 @@ BENCHMARKS = {
     "training": training.full_epoch,
     "extraction": extraction.resnet,
     "audit": audit.siglip,
+    "retrieval": galleries.retrieval,
+    "classes": galleries.classes,
+    "gallery-memory": galleries.memory,
+    "suite": tuning.suite,
+    "series": tuning.series,
     "grid": generative.grid,
     "generative": generative.sugarcrepe,
     "circular": answers.circular,
@@ -47,6 +55,7 @@ BENCHMARKS = {
     "inside-calibration": calibration.inside_error_rates,
     "grade-calibration": grade_worlds.error_rates,
     "control-calibration": grade_worlds.control_error_rates,
+    "change-calibration": change_worlds.error_rates,
     "belief-calibration": belief_worlds.error_rates,
     "loss-calibration": loss_worlds.error_rates,
 }

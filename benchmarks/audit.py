@@ -37,11 +37,14 @@ class AsOpenClip:
         options = {"padding": "max_length", "truncation": True, "max_length": 64}
         return self._processor.tokenizer(texts, **options, return_tensors="pt")["input_ids"]
 
+    def pixels(self, files: list[str]) -> torch.Tensor:
+        photos = [Image.open(sugarcrepe.PHOTOS / file).convert("RGB") for file in files]
+        return self._processor.image_processor(photos, return_tensors="pt")["pixel_values"]
+
     def batches(self, pairs: list[dict[str, str]]) -> Iterator[tuple[torch.Tensor, list]]:
         for start in range(0, len(pairs), BATCH):
             batch = pairs[start : start + BATCH]
-            photos = [Image.open(sugarcrepe.PHOTOS / p["filename"]).convert("RGB") for p in batch]
-            pixels = self._processor.image_processor(photos, return_tensors="pt")["pixel_values"]
+            pixels = self.pixels([p["filename"] for p in batch])
             yield pixels, [[p["caption"], p["negative_caption"]] for p in batch]
 
 

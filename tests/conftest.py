@@ -89,3 +89,17 @@ def sample():
     if not folder.is_dir():
         pytest.skip("the COCO sample is not beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def clip_settings(tmp_path_factory):
+    import open_clip
+
+    file = tmp_path_factory.mktemp("open_clip") / "small-for-tests.json"
+    file.write_text(
+        '{"embed_dim": 8, "vision_cfg": {"image_size": 32, "layers": 1, "width": 64, '
+        '"patch_size": 16}, "text_cfg": {"context_length": 8, "width": 32, "heads": 2, '
+        '"layers": 1}}'
+    )
+    open_clip.add_model_config(file)
+    return file.stem

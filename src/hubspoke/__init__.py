@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING, Any
 from hubspoke.environment import call_environment
 
 if TYPE_CHECKING:
+    from hubspoke import callbacks
     from hubspoke.audits.audit import audit
+    from hubspoke.audits.comparison import compare_audits
     from hubspoke.audits.explain import explain
+    from hubspoke.audits.suite import Suite
     from hubspoke.errors import InputError
     from hubspoke.measures.cka import cka
     from hubspoke.measures.neighbours import neighbour_overlap
@@ -26,8 +29,11 @@ __all__ = [
     "InputError",
     "Run",
     "Scorer",
+    "Suite",
     "audit",
+    "callbacks",
     "cka",
+    "compare_audits",
     "density",
     "explain",
     "load",
@@ -43,7 +49,9 @@ _HOMES = {
     "InputError": "errors",
     "Run": "runs.stored",
     "Scorer": "models.protocols",
+    "Suite": "audits.suite",
     "audit": "audits.audit",
+    "compare_audits": "audits.comparison",
     "cka": "measures.cka",
     "density": "measures.spaces",
     "explain": "audits.explain",
@@ -57,6 +65,8 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
+        if name == "callbacks":
+            return importlib.import_module("hubspoke.callbacks")
         if name not in _HOMES:
             raise AttributeError(f"module 'hubspoke' has no attribute {name!r}")
         with call_environment():

@@ -28,7 +28,9 @@ from hubspoke.runs.cards import Cards, SetCard
 from hubspoke.runs.explanations import save_explanations
 from hubspoke.runs.replacing import replacing
 from hubspoke.runs.results import Row, Summaries, as_frame, check_results
+from hubspoke.runs.scored_items import save_items
 from hubspoke.runs.stored import Run
+from hubspoke.runs.verdicts import Verdict
 from hubspoke.scoring.execute import execute
 from hubspoke.scoring.outputs import Outputs, read_outputs, read_predictions
 from hubspoke.scoring.plan import ModelToScore, ScoringPlan, make_plan
@@ -40,7 +42,7 @@ if TYPE_CHECKING:
 # Raise it with a change that moves the rows of many analyses, such as one to the intervals.
 _VERSION = 9
 _FIRST_VERDICTS = (
-    *("skill", "lost_in", "relies", "benefits", "merges", "layers"),
+    *("change", "best_checkpoint", "skill", "lost_in", "relies", "benefits", "merges", "layers"),
     *("transfers", "conflict", "modality"),
 )
 
@@ -68,6 +70,9 @@ class Job:
     study: StudyOutputs | None = None
     save: Callable[[Path], None] = lambda folder: None
     """Writes the job's own files into the run's folder."""
+    analyses: Sequence[Analysis] = ()
+    """If it has only some of those of its kind. `verdicts` then stand for the others'."""
+    verdicts: Sequence[Verdict] = ()
 
 
 def plan(job: Job) -> ScoringPlan:
@@ -95,12 +100,13 @@ def conclude(job: Job, scoring: ScoringPlan, scored: Outputs, folder: Path, cloc
     The folder's old results stay until the new ones are whole, and those are saved before
     anything is drawn.
     """
-    analyses, outputs = analyses_of(job.name), _model_outputs(job, scored)
+    analyses, outputs = job.analyses or analyses_of(job.name), _model_outputs(job, scored)
     with clock("analyses"):
         results = _measure(analyses, outputs, _key(job, scoring, outputs))
     facts = {"job": job.name, "margin": job.margin, **job.facts}
     run = RunResults(Summaries(results, known_labels()), outputs.cards, facts, job.settings)
     verdicts = [verdict for analysis in analyses for verdict in analysis.judge(run)]
+    verdicts += job.verdicts
     verdicts.sort(key=lambda verdict: (*_FIRST_VERDICTS, verdict.name).index(verdict.name))
     warnings = [warning for analysis in analyses for warning in analysis.warn(run)]
 
@@ -108,6 +114,7 @@ def conclude(job: Job, scoring: ScoringPlan, scored: Outputs, folder: Path, cloc
         job.save(new)
         if job.name == "audit":
             save_explanations(new, scored.explanations)
+            save_items(new, job.items)
         run_folder.save_predictions(new, as_table(scored.predictions, job.items, outputs.cards))
         save_answers(new, answers := given_answers(outputs))
         save_shown_items(new, outputs, answers)

@@ -12,6 +12,7 @@ from hubspoke.cli.run_summary import print_run
 import colour_quiz as quiz
 import planted
 from tiny_generative import save_generative
+from tuned import Towers, numbered
 
 pytestmark = pytest.mark.slow
 PHONE = {"width": 360, "height": 740}
@@ -177,3 +178,23 @@ def test_questions_show_their_gain_each_answer_and_the_exact_prompt(opened, tmp_
     page.select_option("#foil-model", "scorer")
     assert not card.count()
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_series_leads_with_what_changed_and_shows_the_items_that_flipped(world, opened, tmp_path):
+    rows = numbered(world[1])
+    models = {f"step-{n}": Towers([*range(n, 80), 150, 151]) for n in (10, 60, 30)}
+    run = audit(world, tmp_path, models, rows, twin=Towers(range(80)), no_inside=True)
+    page = opened(run)
+    first = " ".join(page.locator("body").inner_text().split())[:900]
+    assert "step-60" in first
+    assert "The best of 3 checkpoints, at +29.0" in first
+    assert "It is better than twin on pets +29" in first
+    assert "Each score against the step" in page.content()
+    page.select_option("#foil-model", "step-60")
+    for way, count, numbers in (("mended", 60, range(60)), ("broken", 2, (150, 151))):
+        page.select_option("#foil-outcome", way)
+        assert f"{count} {way} items" in page.locator("#foil-count").inner_text()
+        shown = re.findall(r"[a-z] (\d+)\b", page.locator("#foil-cards").inner_text())
+        assert shown
+        assert set(map(int, shown)) <= set(numbers)
+    assert not hidden_at_360(page)

@@ -148,18 +148,6 @@ def test_cosines_that_differ_in_the_models_precision_do_not_tie(dtype, scale, st
     np.testing.assert_allclose(found, 1 / np.hypot(1, (1 + step * np.arange(1, 4)) / 64), 1e-14)
 
 
-@pytest.fixture(scope="module")
-def clip_settings(tmp_path_factory):
-    file = tmp_path_factory.mktemp("open_clip") / "small-for-tests.json"
-    file.write_text(
-        '{"embed_dim": 8, "vision_cfg": {"image_size": 32, "layers": 1, "width": 64, '
-        '"patch_size": 16}, "text_cfg": {"context_length": 8, "width": 32, "heads": 2, '
-        '"layers": 1}}'
-    )
-    open_clip.add_model_config(file)
-    return file.stem
-
-
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "pure_bf16"])
 def test_open_clip_is_scored_with_its_fixed_transform_in_any_precision(clip_settings, precision):
     model, for_training, fixed = open_clip.create_model_and_transforms(

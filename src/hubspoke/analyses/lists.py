@@ -8,6 +8,7 @@ from hubspoke.analyses.audit import (
     answer_bias,
     baseline,
     between_models,
+    change,
     conflict,
     given_answers,
     grounding,
@@ -16,6 +17,7 @@ from hubspoke.analyses.audit import (
     merge_layers,
     photo_gain,
     published_metrics,
+    series,
     skill,
     variance_shares,
     yes_no_mass,
@@ -55,6 +57,8 @@ STUDY: Sections = {
 AUDIT: Sections = {
     "Data": (datasets.ANALYSIS,),
     "Scores": (
+        change.ANALYSIS,
+        series.ANALYSIS,
         skill.ANALYSIS,
         lost_in.ANALYSIS,
         published_metrics.ANALYSIS,
@@ -80,6 +84,13 @@ AUDIT: Sections = {
         comparisons.ANALYSIS,
     ),
 }
+OF_SCORES_ALONE = tuple(
+    analysis
+    for title in ("Data", "Scores", "Controls")
+    for analysis in AUDIT[title]
+    if analysis not in (lost_in.ANALYSIS, published_metrics.ANALYSIS, yes_no_mass.ANALYSIS)
+)
+"""Those of an audit that need no more of a model than a run stores."""
 SECTIONS = {"study": STUDY, "audit": AUDIT}
 
 

@@ -14,16 +14,18 @@ from hubspoke.audits.advice import shortening_flags
 from hubspoke.audits.counts import count_rows, count_warnings
 from hubspoke.audits.dry_run import DryRun
 from hubspoke.audits.keywords import DryRunSettings, Models, RealRunSettings, with_keywords
-from hubspoke.audits.layers import LayerPlan, check_twin, with_box_tests, with_twin
+from hubspoke.audits.layers import LayerPlan, with_box_tests, with_twin
 from hubspoke.audits.models import models_to_score, open_models
 from hubspoke.audits.naming import named_models
 from hubspoke.audits.rounds import Rounds
+from hubspoke.audits.sensitivity import smallest_changes
+from hubspoke.audits.sets import load_sets_of
 from hubspoke.audits.settings import AuditSettings
 from hubspoke.audits.skipping import fitted_to
 from hubspoke.audits.training_overlap import count_seen
 from hubspoke.data.asking import INSTRUCTIONS
 from hubspoke.data.benchmark import Items
-from hubspoke.data.sets.load import LoadedSets, load_sets
+from hubspoke.data.sets.load import LoadedSets
 from hubspoke.data.trained_on import TrainingList, read_trained_on
 from hubspoke.environment import call_environment
 from hubspoke.files import digest, writing_nothing
@@ -32,7 +34,6 @@ from hubspoke.models.prompt_settings import read_prompt_settings
 from hubspoke.progress import Clock
 from hubspoke.runs.cards import Budget
 from hubspoke.runs.folder import lock_default_folder, lock_run_folder
-from hubspoke.runs.names import MEANS
 from hubspoke.runs.stored import Run
 from hubspoke.scoring.cost import Forecast
 from hubspoke.scoring.execute import dry_run
@@ -52,7 +53,8 @@ def audit(models: Models, settings: AuditSettings) -> Run | DryRun:
         models: each is a name on the Hugging Face hub, a folder, `"NAME=FOLDER"`, a hub's folder
             in a run, a server's address such as `"http://HOST/v1#MODEL"`, a `Scorer` or
             `DualEncoder` of your own, `(model, processor)` of transformers, or
-            `(model, preprocess, tokenizer)` of open_clip. A mapping gives them names.
+            `(model, preprocess, tokenizer)` of open_clip. A mapping gives them names. A folder of
+            `checkpoint-N`, `step-N` or `epoch_N` is a series.
         settings: ...
 
     Raises:
@@ -72,13 +74,13 @@ def audit(models: Models, settings: AuditSettings) -> Run | DryRun:
                 lock_run_folder(Path(settings.out).expanduser(), job="audit")
             )
         with clock("data"):
-            sets = _load_sets(settings)
+            sets = load_sets_of(settings)
             trained_on, items = (
                 read_trained_on(settings.trained_on),
                 _with_tests(sets.items, settings),
             )
         with clock("models"):
-            opened = open_models(named, settings, prompts, items, ray)
+            opened = open_models(named, twin, settings, prompts, items, ray)
             items, on_unasked = fitted_to({n: model.info for n, model in opened.items()}, items)
             judged = items.without(items.benchmarks.keys() - {each.name for each in items.judged})
             sets = replace(sets, items=judged, warnings=[*on_unasked, *sets.warnings])
@@ -86,7 +88,8 @@ def audit(models: Models, settings: AuditSettings) -> Run | DryRun:
             plan = pipeline.plan(job := inputs.job(items))
             rounds = Rounds(sets.items, settings, opened, inputs.job)
         if settings.dry_run:
-            return DryRun(job.counts, _forecasts(inputs, plan, rounds), job.warnings)
+            notes = list(smallest_changes(sets.items, len(opened) - 1)) if twin else []
+            return DryRun(job.counts, _forecasts(inputs, plan, rounds), job.warnings, notes)
         fingerprint = _fingerprint(job, plan, settings)
         folder = folder or locks.enter_context(
             lock_default_folder("audit", job="audit", fingerprint=fingerprint)
@@ -117,8 +120,6 @@ class _Inputs:
 
     def job(self, items: Items) -> pipeline.Job:
         settings, infos = self.settings, {name: model.info for name, model in self.models.items()}
-        if self.twin:
-            check_twin(self.twin, infos)
         seen, on_seen = count_seen(items, self.sets.photos, infos, self.trained_on)
         counts = [*left_out_rows(self.sets.left_out), *count_rows(items, infos), *seen]
         of_models = [warning for info in infos.values() for warning in info.warnings]
@@ -126,8 +127,8 @@ class _Inputs:
             references=_COSTLY_REFERENCES, items=settings.control_items, partners=_COSTLY_PARTNERS
         )
         share_items = bool(self.twin) and any(info.is_costly for info in infos.values())
-        is_drawn = settings.foils is None
-        is_brief = is_drawn and not settings.no_rounds
+        is_drawn = settings.has_only_drawn_sets
+        is_brief = is_drawn and settings.has_rounds_on_drawn
         layers = LayerPlan(
             items, settings.control_items, self.twin, share_items, is_drawn, is_brief
         )
@@ -135,7 +136,7 @@ class _Inputs:
             f for f in (settings.trained_on, settings.boxes) if isinstance(f, str | os.PathLike)
         ]
         entries = models_to_score(
-            self.models, items, costly, None if settings.no_inside else layers
+            self.models, items, costly, None if settings.no_inside else layers, self.twin
         )
         judged = np.concatenate([items.rows_of(benchmark.name) for benchmark in items.judged])
         photos = digest([items.photos[n].digest for n in np.unique(items.photo_of[judged])])
@@ -159,17 +160,6 @@ class _Inputs:
             warnings=[*count_warnings(counts), *on_seen, *of_models, *self.sets.warnings],
             places=[*settings.image_folders, *(Path(file).expanduser() for file in files)],
         )
-
-
-def _load_sets(settings: AuditSettings) -> LoadedSets:
-    return load_sets(
-        settings.foils,
-        images=settings.image_folders,
-        columns=settings.columns,
-        limit=settings.limit,
-        skip_missing=settings.skip_missing,
-        reserved=MEANS,
-    )
 
 
 def _with_tests(items: Items, settings: AuditSettings) -> Items:

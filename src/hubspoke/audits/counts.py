@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from hubspoke.audits.skipping import why_skipped
 from hubspoke.data.benchmark import Items
-from hubspoke.measures.shapes.shape import NEED_ANSWERS
+from hubspoke.measures.shapes.shape import JUDGED_TEXTS
 from hubspoke.models.cuts import first_alike, foils_cut_to_ties
 from hubspoke.models.model import ModelInfo
 from hubspoke.runs.results import Row
@@ -27,7 +27,7 @@ def count_rows(items: Items, models: Mapping[str, ModelInfo]) -> Iterator[Row]:
         label, photos = Row("datasets", dataset=dataset), set(benchmark.rows["file"])
         shape = benchmark.shape
         texts = items.text_of[items.rows_of(dataset)][shape.main_rows]
-        count = len(shape.items) if shape.asks in NEED_ANSWERS else len(texts)
+        count = len(texts) if shape.asks in JUDGED_TEXTS else len(shape.items)
         yield label._replace(metric="photos", value=len(photos))
         yield label._replace(metric="items", value=count)
         yield label._replace(metric="pairs", value=len(benchmark.shape.pairs[0]))

@@ -15,6 +15,7 @@ class DryRun:
     counts: Sequence[Row]
     models: Mapping[str, Forecast]
     warnings: Sequence[str]
+    notes: Sequence[str] = ()
 
     @property
     def seconds(self) -> float:
@@ -34,6 +35,7 @@ class DryRun:
             if metric == "items"
         ]
         lines += [forecast.with_advice(name) for name, forecast in self.models.items()]
+        lines += self.notes
         lines += [f"Warning: {warning}" for warning in self.warnings]
         time = format_duration(self.seconds)
         if any(forecast.least for forecast in self.models.values()):

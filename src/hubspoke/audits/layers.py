@@ -1,6 +1,6 @@
 """What an audit looks at inside its models: layers, a baseline, conflicts, maps and boxes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -91,27 +91,23 @@ class LayerPlan:
 
 
 def with_twin(named: dict[str, object], baseline: object) -> tuple[dict[str, object], str | None]:
-    """Returns the models with the baseline among them, to be audited too, and its name."""
+    """Returns the models after their base, which is audited too, and its name."""
     if baseline is None:
         return named, None
-    if len(named) > 1:
-        for name, model in named.items():
-            if model is baseline or (
-                isinstance(baseline, str | Path) and str(baseline) in (name, str(model))
-            ):
-                return named, name
+    for name, model in named.items() if len(named) > 1 else ():
+        if _is_same(model, baseline) or (isinstance(baseline, str) and baseline == name):
+            return {name: model} | named, name
     if "twin" in named:
         raise InputError('The name "twin" is taken by --twin. Give that model another.')
-    return named | {"twin": baseline}, "twin"
+    return {"twin": baseline} | named, "twin"
 
 
-def check_twin(baseline: str, opened: Mapping[str, ModelInfo]) -> None:
-    """Raises `InputError` if the baseline has no joint vector to probe."""
-    if opened[baseline].offers == "scores":
-        raise InputError(
-            f"--twin: {baseline} shows only its scores, and a probe needs its joint vector. Give "
-            "the object layer_vectors: see docs/inside.md."
-        )
+def _is_same(model: object, other: object) -> bool:
+    if isinstance(model, str | Path) and isinstance(other, str | Path):
+        return Path(model) == Path(other)
+    if isinstance(model, tuple) and isinstance(other, tuple):
+        return list(map(id, model)) == list(map(id, other))
+    return model is other
 
 
 def with_box_tests(items: Items, boxes: Path, *, most: int) -> Items:

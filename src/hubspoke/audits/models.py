@@ -1,6 +1,6 @@
 """Opens an audit's models, and lists them for scoring with their blind baselines."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -8,16 +8,19 @@ from hubspoke import devices
 from hubspoke.addresses import DEFAULT_CONCURRENCY, is_address
 from hubspoke.audits.layers import LayerPlan
 from hubspoke.audits.naming import BLIND_RULES
+from hubspoke.audits.series import places_in_series
 from hubspoke.audits.settings import AuditSettings
 from hubspoke.audits.skipping import why_skipped
 from hubspoke.data.benchmark import Items
 from hubspoke.errors import InputError, suggest
+from hubspoke.measures.shapes.shape import WITH_FOILS
 from hubspoke.models.answer_rule import CommonAnswer
 from hubspoke.models.blind_rules import BlindRule
 from hubspoke.models.kinds import open_model
 from hubspoke.models.model import Model, ModelInfo
 from hubspoke.models.prompt_settings import PromptSettings
 from hubspoke.models.source import ModelSource
+from hubspoke.models.tower_memory import TowerMemory
 from hubspoke.runs.cards import Budget, ModelCard
 from hubspoke.runs.names import BLIND_WORDS, COMMON_ANSWER
 from hubspoke.scoring.plan import ModelToScore
@@ -30,6 +33,7 @@ _CHEAP_BUDGET = Budget(references=64)
 
 def open_models(
     named: Mapping[str, object],
+    twin: str | None,
     settings: AuditSettings,
     prompts: PromptSettings,
     items: Items,
@@ -47,8 +51,14 @@ def open_models(
         is_local=not ray,
         concurrency=settings.concurrency or DEFAULT_CONCURRENCY,
         most_requests=settings.max_requests,
+        base=twin and named[twin],
+        memory=TowerMemory() if len(named) > 1 else None,
     )
-    opened = {name: open_model(source(name, model)) for name, model in named.items()}
+    in_series = places_in_series(name for name in named if name != twin)
+    opened = {
+        name: open_model(source(name, model, is_in_series=name in in_series))
+        for name, model in named.items()
+    }
     require_use_of(prompts, [model.info for model in opened.values()])
     for name, model in opened.items():
         if model.info.has_blind_self and _blind_name(name) in opened:
@@ -61,47 +71,66 @@ def open_models(
 
 
 def models_to_score(
-    opened: Mapping[str, Model], items: Items, costly: Budget, layers: LayerPlan | None
+    opened: Mapping[str, Model],
+    items: Items,
+    costly: Budget,
+    layers: LayerPlan | None,
+    base: str | None,
 ) -> Iterator[ModelToScore]:
     """`costly` is the budget of a model that needs a whole pass for each pairing."""
-    for name, model in opened.items():
-        info = model.info
-        card = ModelCard(
-            name=name,
-            role="ready_made",
-            seeds=tuple(range(info.prompts)) if info.prompts > 1 else (),
-            description=info.description,
-            has_threshold=info.threshold is not None,
-            threshold=info.threshold or 0,
-            answers_questions=info.answers_questions,
-            is_served=info.is_served,
-            skipped=tuple((s.name, why) for s in items.judged if (why := why_skipped(info, s))),
-        )
-        budget = costly.model_copy(update={"is_sparing": info.is_served})
+    cards = [model_card(name, model.info, items) for name, model in opened.items()]
+    for card in in_training_order(cards, base):
+        model = opened[card.name]
+        info, budget = model.info, costly.model_copy(update={"is_sparing": model.info.is_served})
         measured = card.model_copy(
             update={
                 "budget": budget if info.is_costly else _CHEAP_BUDGET,
                 "answers_without_photo": info.answers_without_photo,
-                "looking": layers and layers.settings(name, info),
+                "looking": layers and layers.settings(card.name, info),
             }
         )
-        subjects = list(layers.subjects(info)) if layers else []
+        subjects = list(layers.subjects(info)) if layers and card.series is None else []
         yield ModelToScore(measured, [model], subjects=subjects)
         if info.has_blind_self:
-            changes = {"name": _blind_name(name), "role": "blind_model", "is_rival": True}
-            blind = card.model_copy(update=changes)
-            yield ModelToScore(blind, [model], has_photo=False)
-    yield from _blind_rules(items)
+            blind = {"name": _blind_name(card.name), "role": "blind_model", "is_rival": True}
+            blind |= dict.fromkeys(("base", "series", "step"))
+            yield ModelToScore(card.model_copy(update=blind), [model], has_photo=False)
+    yield from blind_rules(items)
 
 
-def _blind_rules(items: Items) -> Iterator[ModelToScore]:
-    """One rule answers open questions, and the others score the texts of all other sets."""
+def model_card(name: str, info: ModelInfo, items: Items) -> ModelCard:
+    return ModelCard(
+        name=name,
+        role="ready_made",
+        seeds=tuple(range(info.prompts)) if info.prompts > 1 else (),
+        description=info.description,
+        has_threshold=info.threshold is not None,
+        threshold=info.threshold or 0,
+        answers_questions=info.answers_questions,
+        is_served=info.is_served,
+        skipped=tuple((s.name, why) for s in items.judged if (why := why_skipped(info, s))),
+    )
+
+
+def in_training_order(cards: Sequence[ModelCard], base: str | None) -> list[ModelCard]:
+    """The cards with their base and any step: the base, the others, and then each series."""
+    tuned = [card.name for card in cards if card.is_judged and card.name != base]
+    places, placed = places_in_series(tuned), []
+    for card in cards:
+        series, step = places.get(card.name, (None, None))
+        fields = {"base": base if card.name in tuned else None, "series": series, "step": step}
+        placed.append(card.model_copy(update=fields))
+    return sorted(placed, key=lambda card: (card.name != base, places.get(card.name, ("", -1))))
+
+
+def blind_rules(items: Items) -> Iterator[ModelToScore]:
+    """One rule answers open questions, and the others score the texts of the sets with foils."""
     rules: dict[str, Model] = {name: BlindRule(fit) for name, fit in BLIND_RULES.items()}
     for name, rule in (rules | {COMMON_ANSWER: CommonAnswer()}).items():
         skipped = [
             (benchmark.name, "the rule is for another kind of set")
             for benchmark in items.benchmarks.values()
-            if (benchmark.shape.asks == "open") != (name == COMMON_ANSWER)
+            if benchmark.shape.asks not in (("open",) if name == COMMON_ANSWER else WITH_FOILS)
         ]
         if len(skipped) == len(items.benchmarks):
             continue

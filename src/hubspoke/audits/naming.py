@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hubspoke.addresses import is_address, without_secrets
+from hubspoke.audits.series import with_checkpoints
 from hubspoke.errors import InputError
 from hubspoke.models.blind_rules import RULES
 from hubspoke.models.loaded import is_loaded
@@ -23,6 +24,7 @@ def named_models(models: object) -> dict[str, object]:
         is_one = isinstance(models, str) or is_loaded(models)
         listed = models if isinstance(models, Sequence) and not is_one else [models]
         pairs = [_named(model) for model in listed]
+    pairs = [each for name, model in pairs for each in with_checkpoints(name, model)]
     if not pairs:
         raise InputError("There is no model to audit. Name one or more.")
     names = [CHANCE, *BLIND_RULES, COMMON_ANSWER]

@@ -35,7 +35,7 @@ _LARGEST_PART = 2 / 3
 def has_rounds(benchmark: Benchmark, settings: AuditSettings) -> bool:
     """Whether a set may stop early. The user's sets may only if the user asks."""
     is_asked_for = settings.has_rounds_on_all or (
-        benchmark.family == DRAWN and not settings.no_rounds
+        benchmark.family == DRAWN and settings.has_rounds_on_drawn
     )
     return is_asked_for and is_graded(benchmark)
 

@@ -43,6 +43,16 @@ class AuditSettings:
         in_python="A table may be a polars or pandas frame, a list of dicts or a Hugging Face "
         "data set. A mapping gives them names.",
     )
+    retrieval: Place | Iterable[Place] | Mapping[str, Place] | None = _list_option(
+        "files of captions, for recall at 1, 5 and 10 both ways", "[NAME=]FILE"
+    )
+    classes: Place | Iterable[Any] | Mapping[str, Any] | None = _list_option(
+        "zero-shot classes: a folder with a folder for each class, or a table of image and label",
+        "[NAME=]DIR_OR_TABLE",
+    )
+    templates: str | Iterable[str] | None = _list_option(
+        "texts with {} for a class's name. Several are averaged (default: a photo of a {}.)", "TEXT"
+    )
     images: Place | Iterable[Place] | None = _list_option(
         "folders that hold the photos, at any depth (default: those of the files)", "DIR"
     )
@@ -126,8 +136,7 @@ class AuditSettings:
     ray: str | None = _option(None, "score on this Ray cluster", metavar="ADDRESS")
     twin: "AuditedModel | None" = _option(
         None,
-        "the model that transfer is measured against, such as a fine-tune's base. It is audited "
-        "too",
+        "the base that each model's change and transfer are measured against. It is audited too",
         metavar="MODEL",
     )
     boxes: Place | None = _option(
@@ -163,9 +172,16 @@ class AuditSettings:
             raise InputError(
                 "--no-rounds leaves no use for --until-settled or --budget. Leave one out."
             )
-        if self.no_inside and (self.twin is not None or self.boxes is not None):
-            raise InputError("--no-inside leaves no use for --twin or --boxes. Leave one out.")
-        for name in ("images", "trained_on", "prompt"):  # A generator can be read only once.
+        if self.no_inside and self.boxes is not None:
+            raise InputError("--no-inside leaves no use for --boxes. Leave one out.")
+        if self.templates is not None and self.classes is None:
+            raise InputError("--templates is for --classes. Name those, or leave it out.")
+        for name in (
+            "images",
+            "trained_on",
+            "prompt",
+            "templates",
+        ):  # A generator can be read only once.
             if not isinstance(value := getattr(self, name), str | os.PathLike | None):
                 object.__setattr__(self, name, list(value))
         if self.images == []:
@@ -174,6 +190,15 @@ class AuditSettings:
     @property
     def control_items(self) -> int:
         return DEFAULT_CONTROLS if self.controls is None else int(self.controls)
+
+    @property
+    def has_only_drawn_sets(self) -> bool:
+        return self.foils is None and self.retrieval is None and self.classes is None
+
+    @property
+    def has_rounds_on_drawn(self) -> bool:
+        """A settled grade says little of a change from a base, which needs all the items."""
+        return not self.no_rounds and self.twin is None
 
     @property
     def has_rounds_on_all(self) -> bool:

@@ -1,4 +1,4 @@
-"""The sets that a model cannot be asked: open questions, and questions on several photos."""
+"""The sets that a model cannot be asked: open questions, several photos, retrieval and classes."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -10,9 +10,11 @@ from hubspoke.data.account import Account
 from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.data.images.photo import Several
 from hubspoke.errors import InputError
+from hubspoke.measures.shapes.shape import IN_GALLERIES
 from hubspoke.models.model import ModelInfo
 
 _CANNOT_WRITE = "it scores texts, and writes no answer to an open question"
+_NO_TOWERS = "it is no dual encoder, and would need a pass for each photo with each text"
 _ONE_PHOTO = "it takes one photo at a time, and these questions have several"
 _NO_TAKER = "with several photos, which no model here takes"
 
@@ -20,6 +22,8 @@ _NO_TAKER = "with several photos, which no model here takes"
 def why_skipped(model: ModelInfo, benchmark: Benchmark) -> str | None:
     if benchmark.shape.asks == "open" and not model.answers_questions:
         return _CANNOT_WRITE
+    if benchmark.shape.asks in IN_GALLERIES and model.offers != "towers":
+        return _NO_TOWERS
     return None if model.takes_several_photos or not _has_several(benchmark).any() else _ONE_PHOTO
 
 
@@ -40,7 +44,7 @@ def fitted_to(models: Mapping[str, ModelInfo], items: Items) -> tuple[Items, lis
         if all(of_model.values()):
             dataset, reason = next(iter(of_model.items()))
             raise InputError(
-                f"{name} cannot be audited on {dataset}: {reason}. Name a generative model that "
+                f"{name} cannot be audited on {dataset}: {reason}. Name a model that "
                 "can, or another set."
             )
     unasked = [part.name for part in parts if all(of[part.name] for of in reasons.values())]

@@ -151,19 +151,20 @@ class MemoryStore(KeepingStore[Input]):
     """Keeps vectors in memory, for a spoke with no revision, which may differ in the next run."""
 
     @cached_property
-    def _rows(self) -> dict[str, NDArray[np.floating]]:
+    def rows(self) -> dict[str, NDArray[np.floating]]:
+        """By their inputs' digests. Stores of one and the same spoke may share them."""
         return {}
 
     def missing(self, digests: Mapping[str, Input]) -> list[str]:
-        return [name for name in digests if name not in self._rows]
+        return [name for name in digests if name not in self.rows]
 
     def _keep(self, names: list[str], vectors: NDArray[np.floating]) -> None:
-        self._rows.update(zip(names, vectors, strict=True))
+        self.rows.update(zip(names, vectors, strict=True))
 
     def _kept(self, names: list[str]) -> NDArray[Any] | None:
-        if not all(name in self._rows for name in names):
+        if not all(name in self.rows for name in names):
             return None
-        rows = [self._rows[name] for name in names]
+        rows = [self.rows[name] for name in names]
         self._require_width(max(rows, key=len)[None], min(map(len, rows)))
         return np.array(rows)
 

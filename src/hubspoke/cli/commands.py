@@ -83,7 +83,15 @@ def explain(options: argparse.Namespace) -> None:
 
 
 def compare(options: argparse.Namespace) -> None:
-    """RSA, CKA, neighbour overlap and density for your own vectors."""
+    """Make one report of finished audits, or give RSA, CKA and more for your own vectors."""
+    if any(path.expanduser().is_dir() for path in options.files):
+        from hubspoke.audits.comparison import compare_audits
+        from hubspoke.cli.run_summary import print_run
+
+        print_run(compare_audits(options.files, out=options.out, twin=options.twin))
+        return
+    if options.out or options.twin:
+        raise InputError("--out and --twin are for the folders of audits, and none is named.")
     from hubspoke.cli.printing import print_comparison
     from hubspoke.tools.compare import compare
 

@@ -87,7 +87,9 @@ def _parser() -> argparse.ArgumentParser:
     _add_explain_arguments(explain)
     _add_options(explain, commands.MODEL_OPTIONS)
     compare = command(commands.compare)
-    compare.add_argument("files", type=Path, nargs="+", metavar="FILE.npy")
+    compare.add_argument("files", type=Path, nargs="+", metavar="RUN_DIR_OR_FILE.npy")
+    compare.add_argument("--out", metavar="DIR", help="for audits (default: runs/comparison)")
+    compare.add_argument("--twin", metavar="MODEL", help="for audits: the name of the base")
     compare.add_argument("--json", action="store_true", help="print JSON in place of tables")
     embed = command(commands.embed)
     embed.add_argument("spoke", metavar="SPOKE", help="a model, named as in a study file")
@@ -131,8 +133,8 @@ def _add_audit_arguments(audit: argparse.ArgumentParser) -> None:
         "models",
         nargs="+",
         metavar="MODEL",
-        help="a name on the Hugging Face hub, a folder, a hub's folder in a run, or a server's "
-        "http://HOST/v1#MODEL. NAME= may stand before it",
+        help="a name on the Hugging Face hub, a folder, a folder of checkpoints, a hub's folder "
+        "in a run, or a server's http://HOST/v1#MODEL. NAME= may stand before it",
     )
     _add_options(audit, [option.name for option in fields(AuditSettings)])
 

@@ -21,7 +21,7 @@ from hubspoke.report.score_table import ScoreTable, blind_cell, leads_table
 from hubspoke.report.summary import Summary
 from hubspoke.runs.stored import Run, snapshot_of
 
-_MOST_LINES, _WARNING_LETTERS = 40, 220
+_MOST_LINES, _WARNING_LETTERS, _MOST_STORIES = 40, 220, 3
 
 
 def print_run(run: Run, *, verbose: bool = False) -> None:
@@ -40,6 +40,12 @@ def print_run(run: Run, *, verbose: bool = False) -> None:
         blocks.append(remedies._replace(has_gap=False))
     else:
         head, blocks = Group(*answers), [_grid(summary), _scores(summary.scores), remedies]
+    if stories := summary.changes.stories:
+        told = [Text.assemble((model, "bold"), ": ", story) for model, story in stories.items()]
+        changes = summary.changes.table
+        table = table_block(changes.header, changes.rows)._replace(weight=0.25)
+        blocks[:0] = [] if summary.profile else [lines_block(answers)]
+        head, blocks = Group(*told[:_MOST_STORIES]), [table, *blocks]
     if (gains := gain_table(summary.run)).rows:
         blocks.append(table_block(gains.header, gains.rows))
     if warnings and not verbose:

@@ -14,7 +14,7 @@ from hubspoke.data.images.photo import Photo
 from hubspoke.files import stream
 from hubspoke.measures.shapes.foils import shape_of
 from hubspoke.measures.shapes.options import MultipleChoice
-from hubspoke.measures.shapes.shape import NEED_ANSWERS, Shape
+from hubspoke.measures.shapes.shape import JUDGED_TEXTS, Shape
 from hubspoke.measures.spaces import Integers
 
 SetRole = Literal["judged", "unfiltered", "diagnostic", "boxes"]
@@ -45,6 +45,8 @@ class Benchmark:
     """The one skill that it tests, such as "binding", if that is known."""
     tests: str = ""
     """A sentence on what it tests."""
+    class_texts: tuple[tuple[str, ...], ...] = ()
+    """Each class's name in each template, if it is a set of classes."""
     looks: int = 1
     """At how many sizes rounds could have stopped it. A grade's 5% is shared among them."""
     stopped: Stop | None = None
@@ -133,6 +135,9 @@ class Items:
         ]
         return pl.concat([part.to_frame() for part in parts], how="vertical_relaxed").to_series()
 
+    def benchmark_of(self, row: int) -> Benchmark:
+        return next(self.benchmarks[n] for n, rows in self._rows.items() if row <= rows[-1])
+
     def rows_of(self, benchmark: str) -> Integers:
         return self._rows[benchmark]
 
@@ -143,7 +148,7 @@ class Items:
     @property
     def inspected(self) -> list[Benchmark]:
         """The judged sets on which a model is looked into: those of texts that it only judges."""
-        return [benchmark for benchmark in self.judged if benchmark.shape.asks not in NEED_ANSWERS]
+        return [benchmark for benchmark in self.judged if benchmark.shape.asks in JUDGED_TEXTS]
 
     def without(self, names: Collection[str]) -> "Items":
         """These items without some sets."""

@@ -153,8 +153,9 @@ def foil_set(captions: Iterable[Caption]) -> pl.DataFrame:
 
 
 def can_be_scored(rows: pl.DataFrame) -> bool:
-    """Whether a set has both true captions and foils, or has open questions, which need no foil."""
-    return rows["foiled"].n_unique() == (1 if "answers" in rows.columns else 2)
+    """Whether a set has both true captions and foils, or is of a kind that needs no foil."""
+    needs_foils = {"answers", "is_photo", "classes"}.isdisjoint(rows.columns)
+    return rows["foiled"].n_unique() == (2 if needs_foils else 1)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Curves over a model's layers, in panels."""
+"""Curves over a model's layers or its steps of training, in panels."""
 
 import math
 from collections.abc import Sequence
@@ -30,7 +30,9 @@ class Panel(NamedTuple):
     chance: float | None = None
 
 
-def layer_figure(name: str, title: str, reading: str, panels: Sequence[Panel]) -> Drawing | None:
+def layer_figure(
+    name: str, title: str, reading: str, panels: Sequence[Panel], *, across: str = "layer"
+) -> Drawing | None:
     """Draws the panels that have a curve. Returns None if none has."""
     panels = [panel for panel in panels if any(curve.rows for curve in panel.curves)]
     if not panels:
@@ -48,7 +50,7 @@ def layer_figure(name: str, title: str, reading: str, panels: Sequence[Panel]) -
         if panel.chance is not None:
             axes.axhline(100 * panel.chance, **CHANCE_LINE)
         axes.set_title(wrapped(panel.title, 120 // columns), fontsize=9)
-        axes.set_xlabel("layer")
+        axes.set_xlabel(across)
         axes.set_ylabel(panel.unit, fontsize=8, wrap=True)
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     add_legend(figure, list(legend.values()), list(legend))

@@ -6,10 +6,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from scipy import special
+
 from hubspoke.measures.estimates import Estimate
-from hubspoke.measures.intervals import Margins, Uncertainty
+from hubspoke.measures.intervals import ALPHA, Margins, Uncertainty
 
 _MORE_SEEDS = 3, 4, 5, 6, 8, 10, 15, 20, 30, 50, 100, 1000
+# An interval that rests on few flips is widened for those that the sample may lack.
+_FEW_FLIPS = 1.25
 _GROWTHS = [1.1**step for step in range(120)]
 
 
@@ -25,6 +29,15 @@ def size_that_settles(difference: Estimate, *, alpha: float, margins: Margins) -
         SampleSize(now.clusters, now.seeds),
         lambda size: margins.side(grown(now, *size).interval(alpha)) is not None,
     )
+
+
+def smallest_change(clusters: int, *, comparisons: int, flipping: float = 0.1) -> float:
+    """The change in a share that shows four times in five, if that share of the clusters flip.
+
+    A change that is larger than that needs as many more to flip.
+    """
+    z = float(special.ndtri(0.8) - special.ndtri(ALPHA / comparisons / 2))
+    return max(z * math.sqrt(flipping / clusters), _FEW_FLIPS * z**2 / clusters)
 
 
 def cheapest_size(now: SampleSize, is_enough: Callable[[SampleSize], bool]) -> SampleSize | None:

@@ -13,6 +13,7 @@ from hubspoke.models.model import Model, ModelInfo
 from hubspoke.models.source import ModelSource
 from hubspoke.models.towers import Towers, sigmoid_threshold
 from hubspoke.runs.replacing import MANIFEST
+from hubspoke.spokes.fingerprints import SIDES
 from hubspoke.spokes.pair import Spokes
 
 if TYPE_CHECKING:
@@ -35,14 +36,19 @@ def open_model(source: ModelSource) -> Model:
         if source.is_local:
             checkpoint.require_room()
         return model
-    inspected = cached_arrays("inspection", (2, checkpoint.identity), lambda: _inspect(checkpoint))
+    inspected = cached_arrays("inspection", (3, checkpoint.identity), lambda: _inspect(checkpoint))
     if checkpoint.kind in MATCHING_CLASSES:
         return open_matching_head(checkpoint)
-    vision, language = FeatureStore(ImageTower(checkpoint)), FeatureStore(TextTower(checkpoint))
+    # Ten checkpoints would leave ten exports, each as large as the tower.
+    checkpoint.may_be_exported = not source.is_in_series
+    of_photos, of_texts = (bytes(inspected[side]).decode() for side in SIDES)
+    vision = FeatureStore(ImageTower(checkpoint, of_photos))
+    language = FeatureStore(TextTower(checkpoint, of_texts))
     threshold = next(iter(inspected["threshold"].tolist()), None)
     untrained = untrained_towers(checkpoint, FeatureStore)
     key = digest(vision.key, language.key, threshold, untrained.vision.key)
-    return Towers(Spokes(vision, language), ModelInfo(threshold=threshold, key=key), untrained)
+    info = ModelInfo(identity=checkpoint.identity, threshold=threshold, key=key)
+    return Towers(Spokes(vision, language), info, untrained)
 
 
 def _name_or_folder(source: ModelSource) -> str:
@@ -59,8 +65,18 @@ def _name_or_folder(source: ModelSource) -> str:
 
 
 def _inspect(checkpoint: "ReadyMade") -> Arrays:
-    """The model's threshold, if it has one. Loading it also shows that no weight is missing."""
+    """The model's threshold, if it has one, and the fingerprints of any towers.
+
+    Loading it also shows that no weight is missing.
+    """
+    from hubspoke.models.loaded_towers import TransformersTowers
+    from hubspoke.spokes.ready_made import MATCHING_CLASSES
+
     checkpoint.tokens(["a"])
     threshold = sigmoid_threshold(checkpoint.model)
+    found: Arrays = {"threshold": np.array([] if threshold is None else [threshold], np.float64)}
+    for side in () if checkpoint.kind in MATCHING_CLASSES else SIDES:
+        fingerprint = TransformersTowers(checkpoint).fingerprint(side)
+        found[side] = np.frombuffer(fingerprint.encode(), np.uint8)
     checkpoint.release()
-    return {"threshold": np.array([] if threshold is None else [threshold], np.float64)}
+    return found

@@ -1,11 +1,17 @@
 """The kinds of model that can be audited."""
 
-from hubspoke.models import checkpoint, loaded, stored_hub, user_object
+from hubspoke.models import checkpoint, loaded, open_clip_files, stored_hub, user_object
 from hubspoke.models.model import Model
 from hubspoke.models.served import model as served
 from hubspoke.models.source import ModelSource
 
-KINDS = (served.open_model, loaded.open_model, user_object.open_model, stored_hub.open_model)
+KINDS = (
+    served.open_model,
+    loaded.open_model,
+    user_object.open_model,
+    open_clip_files.open_model,
+    stored_hub.open_model,
+)
 """Each returns None for a source of another kind. A source that none opens is a checkpoint."""
 
 

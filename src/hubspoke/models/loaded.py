@@ -33,7 +33,7 @@ def is_loaded(value: object) -> bool:
 def open_model(source: ModelSource) -> Model | None:
     parts: Any = source.model
     if _is_of_sentences(parts):  # Its `encode` sets evaluation mode.
-        return open_loaded_towers(source.name, SentenceTowers(source.name, parts))
+        return open_loaded_towers(source, SentenceTowers(source.name, parts))
     if _is_model(parts) and not _is_user_object(parts):
         raise InputError(f"{source.name} comes without what prepares its inputs. {_HOW}")
     if not is_loaded(parts):
@@ -45,7 +45,7 @@ def open_model(source: ModelSource) -> Model | None:
             ".eval() once all its parts are added."
         )
     if len(parts) == 3 and hasattr(parts[0], "encode_image"):
-        return open_loaded_towers(source.name, OpenClipTowers(source.name, *parts))
+        return open_loaded_towers(source, OpenClipTowers(source.name, *parts))
     if len(parts) == 2 and hasattr(parts[1], "image_processor"):
         return _of_transformers(source, *parts)
     raise InputError(f"{source.name} is a {type(parts[0]).__name__}, with other parts. {_HOW}")
@@ -78,4 +78,4 @@ def _of_transformers(source: ModelSource, model: Any, processor: Any) -> Model |
     if loaded.kind in MATCHING_CLASSES:
         return open_matching_head(loaded)
     untrained = untrained_towers(loaded, MemoryStore) if loaded.is_of_transformers else None
-    return open_loaded_towers(source.name, TransformersTowers(loaded), untrained)
+    return open_loaded_towers(source, TransformersTowers(loaded), untrained)

@@ -13,14 +13,17 @@ from PIL import Image
 from torch import Tensor
 
 from hubspoke.cache.spoke import in_batches
+from hubspoke.cache.stages import array_digest
 from hubspoke.errors import InputError
+from hubspoke.files import digest
 from hubspoke.models.towers import sigmoid_threshold
 from hubspoke.spokes.engine import like_weights
+from hubspoke.spokes.fingerprints import PROBE_TEXT, Side, probe_photo, tower_fingerprint
 from hubspoke.spokes.sentence_spoke import SentenceTokens
 from hubspoke.spokes.tokens import by_length, in_given_order, packed
 
 if TYPE_CHECKING:
-    from hubspoke.spokes.ready_made import LoadedModel
+    from hubspoke.spokes.ready_made import ReadyMade
 
 _Preprocess = Callable[[Image.Image], Tensor]
 _TRIES, _TOKENISED_AT_ONCE, _BATCH = 16, 512, 16
@@ -28,8 +31,8 @@ _TRIES, _TOKENISED_AT_ONCE, _BATCH = 16, 512, 16
 
 class OpenClipTowers:
     def __init__(self, name: str, model: Any, preprocess: _Preprocess, tokenizer: Any) -> None:
-        self.model, self._preprocess, self._tokenizer = model, preprocess, tokenizer
-        self.threshold, self.warnings = sigmoid_threshold(model), []
+        self._model, self._preprocess, self._tokenizer = model, preprocess, tokenizer
+        self.threshold, self.warnings = sigmoid_threshold(self.model), []
         if _is_random(preprocess):
             self._preprocess = _for_evaluation(name, model, preprocess)
             self.warnings.append(
@@ -38,10 +41,32 @@ class OpenClipTowers:
                 "open_clip.create_model_and_transforms gives."
             )
 
-    def encode_images(self, images: Sequence[Image.Image]) -> Any:
-        pixels = torch.stack(list(map(self._preprocess, images)))
+    @property
+    def model(self) -> Any:
+        return self._model
+
+    def prepare(self, image: Image.Image) -> Tensor:
+        return self._preprocess(image)
+
+    def preparation(self, side: Side) -> str:
+        """A transform or a tokenizer is known by its kind, and by what it makes of one input."""
+        helper: Any = self._preprocess if side == "vision" else self._tokenizer
+        made = helper(probe_photo() if side == "vision" else [PROBE_TEXT])
+        return digest(id(helper), type(helper).__name__, array_digest(made.float().numpy()))
+
+    @torch.no_grad()
+    def fingerprint(self, side: Side) -> str:
+        """open_clip keeps most of its text tower under no name of its own."""
+        if side == "vision":
+            tower = getattr(self.model, "visual", self.model)
+            probed = self.encode_images([self.prepare(probe_photo())])
+        else:
+            tower, probed = self.model, self.encode_texts([PROBE_TEXT])
+        return tower_fingerprint(tower, side, probed.cpu().double(), self.preparation(side))
+
+    def encode_images(self, prepared: Sequence[Tensor]) -> Any:
         tower = getattr(self.model, "visual", self.model)
-        return self.model.encode_image(like_weights(pixels, tower))
+        return self.model.encode_image(like_weights(torch.stack(list(prepared)), tower))
 
     def encode_texts(self, texts: Sequence[str]) -> Any:
         batches = (self._tokenizer(batch) for batch in in_batches(texts, _BATCH))
@@ -98,17 +123,30 @@ def _for_evaluation(name: str, model: Any, given: _Preprocess) -> _Preprocess:
 class TransformersTowers:
     warnings: Sequence[str] = ()
 
-    def __init__(self, source: "LoadedModel") -> None:
+    def __init__(self, source: "ReadyMade") -> None:
         from hubspoke.spokes.towers import TextTower
 
         self._source, self._texts, self.model = source, TextTower(source), source.model
         self.too_long, self.kept_tokens = self._texts.too_long, self._texts.kept_tokens
-        self.threshold = sigmoid_threshold(self.model)
+        self.threshold, self.preparation = sigmoid_threshold(self.model), source.preparation
 
-    def encode_images(self, images: Sequence[Image.Image]) -> NDArray[np.float64]:
-        from hubspoke.spokes.towers import image_features, pixel_batches
+    def prepare(self, image: Image.Image) -> dict[str, Tensor]:
+        from hubspoke.spokes.towers import prepared_photo
 
-        batches = pixel_batches(images, self._source.pixels, len(images))
+        return prepared_photo(image, self._source.pixels)
+
+    @torch.no_grad()
+    def fingerprint(self, side: Side) -> str:
+        if side == "vision":
+            probed = self.encode_images([self.prepare(probe_photo())])
+        else:
+            probed = self.encode_texts([PROBE_TEXT])
+        return tower_fingerprint(self.model, side, probed, self.preparation(side))
+
+    def encode_images(self, prepared: Sequence[dict[str, Tensor]]) -> NDArray[np.float64]:
+        from hubspoke.spokes.towers import batches_of, image_features
+
+        batches = batches_of(prepared, len(prepared))
         return np.concatenate([self._vectors(image_features, "vision", b) for b in batches])
 
     def encode_texts(self, texts: Sequence[str]) -> NDArray[np.float64]:

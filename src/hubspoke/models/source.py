@@ -3,9 +3,13 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hubspoke.addresses import DEFAULT_CONCURRENCY
 from hubspoke.models.prompt_settings import PromptSettings
+
+if TYPE_CHECKING:
+    from hubspoke.models.tower_memory import TowerMemory
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,11 @@ class ModelSource:
     concurrency: int = DEFAULT_CONCURRENCY
     most_requests: int | None = None
     """These two are for a served model."""
+    base: object = None
+    """The model that `--twin` names."""
+    is_in_series: bool = False
+    memory: "TowerMemory | None" = None
+    """What loaded dual encoders share. With none, nothing is shared."""
 
     @property
     def place(self) -> str | None:

@@ -1,5 +1,6 @@
 """A dual encoder: its score is the cosine of a photo's vector and a text's."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -10,9 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hubspoke.cache.store import Work
-from hubspoke.data.benchmark import Items
+from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.data.images.photo import Photo
 from hubspoke.errors import InputError
+from hubspoke.measures.gallery import class_rivals, retrieval_rivals
+from hubspoke.measures.shapes.galleries import Classes, Retrieval
+from hubspoke.measures.shapes.shape import IN_GALLERIES
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.models.model import Model, ModelInfo
 from hubspoke.queries.query import Answer, Query
@@ -20,7 +24,7 @@ from hubspoke.spokes.features import Lookup, extract, photo_inputs, text_inputs
 from hubspoke.spokes.pair import Spokes
 
 _CHUNK = 64
-_UNTRAINED = "The untrained model"
+_UNTRAINED, _CLASSES = "The untrained model", "Encoding texts"
 
 
 class Towers(Model):
@@ -29,7 +33,7 @@ class Towers(Model):
         self._spokes, self._untrained = spokes, untrained
         self.info = replace(
             info,
-            identity=spokes.vision.spoke.identity,
+            identity=info.identity or spokes.vision.spoke.identity,
             description="a dual encoder, which merges only by a dot product",
             offers="towers",
             has_untrained_self=untrained is not None,
@@ -41,6 +45,9 @@ class Towers(Model):
     def inputs(self, items: Items, queries: Iterable[Query]) -> Sequence[Work[Any]]:
         """Each photo and each text, however they are paired. The untrained get only their own."""
         work = self._spokes.work(items)
+        for benchmark in items.benchmarks.values():
+            texts = text_inputs(itertools.chain(*benchmark.class_texts))
+            work.append(Work(self._spokes.language, dict(texts.values()), _CLASSES))
         for query in queries:
             if self._untrained and query.output == "untrained":
                 photos, texts = _inputs_of(items, query)
@@ -53,6 +60,8 @@ class Towers(Model):
             return _vectors_of(self._untrained, items, query) if self._untrained else {}
         (vision, language), photos, texts = self._sides(items), query.with_photos, query.texts
         match query.output:
+            case "score" if (benchmark := items.benchmark_of(photos[0])).shape.asks in IN_GALLERIES:
+                return {"score": -1.0 * self._rivals(benchmark, vision, language, photos)[None]}
             case "score":
                 return {"score": _cosines(vision, language, photos, texts)[None]}
             case "vectors":
@@ -62,6 +71,30 @@ class Towers(Model):
     def close(self) -> None:
         for spokes in filter(None, (self._spokes, self._untrained)):
             spokes.release()
+
+    def _rivals(
+        self, benchmark: Benchmark, vision: "_Directions", language: "_Directions", rows: Integers
+    ) -> Integers:
+        if isinstance(shape := benchmark.shape, Classes):
+            classes = self._class_vectors(benchmark.class_texts)
+            return class_rivals(vision.exact(rows), classes, shape.label)
+        assert isinstance(shape, Retrieval)
+        captions, rivals = shape.main_rows, np.empty_like(rows)
+        rivals[captions], rivals[~captions] = retrieval_rivals(
+            vision.exact(rows[~captions]),
+            language.exact(rows[captions]),
+            (np.cumsum(~captions) - 1)[captions],
+        )
+        return rivals
+
+    def _class_vectors(self, texts: Sequence[Sequence[str]]) -> Floats:
+        """The mean of each class's unit vectors over the templates, at unit length."""
+        listed = list(itertools.chain(*texts))
+        found = extract(self._spokes.language, text_inputs(listed), description=_CLASSES)
+        each = _Directions(Lookup(found.matrix, np.array([found.row[text] for text in listed])))
+        by_class = np.arange(len(listed)).reshape(len(texts), -1)
+        means = np.array([each.exact(rows).mean(axis=0) for rows in by_class])
+        return np.asarray(means / np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-300))
 
     def _sides(self, items: Items) -> "tuple[_Directions, _Directions]":
         if items not in self._encoded:
@@ -115,6 +148,10 @@ class _Directions:
         parts = (self.matrix[rows] for rows in _chunks(len(self.matrix)))
         lengths = np.sqrt(np.concatenate([_dots(part, part) for part in parts]))
         self.lengths = np.where(lengths > 0, lengths, 1)
+
+    def exact(self, items: Integers) -> Floats:
+        """These items' vectors, at unit length and in float64."""
+        return np.asarray(self.matrix[self.rows[items]] / self.lengths[self.rows[items], None])
 
     def __getitem__(self, items: Integers) -> NDArray[np.float32]:
         """These items' vectors, at unit length."""

@@ -11,7 +11,9 @@ from torch import nn
 
 from hubspoke import devices
 from hubspoke.cache.keys import output_key
+from hubspoke.cache.spoke import in_batches
 from hubspoke.cache.store import FeatureStore, KeepingStore, MemoryStore, Split, in_order
+from hubspoke.data.images.photo import Photo
 from hubspoke.errors import InputError
 from hubspoke.float32 import Dtypes
 from hubspoke.models.joint_layers import JointLayers
@@ -19,6 +21,7 @@ from hubspoke.models.model import Model, ModelInfo
 from hubspoke.models.pair_scorer import PairScorer, by_few_photos
 from hubspoke.models.protocols import DualEncoder, Scorer
 from hubspoke.models.source import ModelSource
+from hubspoke.models.tower_memory import TowerMemory
 from hubspoke.models.towers import Towers
 from hubspoke.models.user_methods import (
     Batch,
@@ -32,7 +35,7 @@ from hubspoke.models.user_methods import (
 from hubspoke.spokes.pair import Spokes
 
 Input = TypeVar("Input")
-_TEXTS_FOR_LOADED_TOWERS = 512
+_TEXTS_FOR_LOADED_TOWERS, _PREPARED_PHOTOS = 512, 16
 _BOTH = (
     "{name} has score() and also two encoders. Its score() was not called: it was scored by their "
     "cosine. To audit score(), pass an object that has only that."
@@ -70,12 +73,24 @@ def open_model(source: ModelSource) -> Model | None:
     )
 
 
-def open_loaded_towers(name: str, towers: Any, untrained: Spokes | None = None) -> Model:
+def open_loaded_towers(source: ModelSource, towers: Any, untrained: Spokes | None = None) -> Model:
     """A model over a class of `loaded_towers`. Those batch texts, and know which ones they cut."""
-    identity, batches = {"model": name}, partial(text_batches, size=_TEXTS_FOR_LOADED_TOWERS)
+    identity, memory = {"model": source.name}, source.memory or TowerMemory()
+
+    def of_photos(photos: Sequence[Photo]) -> Iterable[Batch]:
+        prepared = memory.prepared(photos, towers.prepare, towers.preparation("vision"))
+        return ((batch,) for batch in in_batches(prepared, _PREPARED_PHOTOS))
+
+    def store(side: str, method: str, batches: Callable[..., Iterable[Batch]]) -> MemoryStore[Any]:
+        kept = MemoryStore(Method(identity, towers, method, batches), has_one_width=True)
+        if source.memory and hasattr(towers, "fingerprint"):
+            kept.rows = memory.vectors(side, towers.fingerprint(side))
+        return kept
+
+    is_prepared = hasattr(towers, "prepare")
     spokes = Spokes(
-        _store(identity, towers, "encode_images", photo_batches, in_order),
-        _store(identity, towers, "encode_texts", batches, in_order),
+        store("vision", "encode_images", of_photos if is_prepared else photo_batches),
+        store("language", "encode_texts", partial(text_batches, size=_TEXTS_FOR_LOADED_TOWERS)),
     )
     info = ModelInfo(
         threshold=towers.threshold, text_reader=towers, gets_maps=False, warnings=towers.warnings

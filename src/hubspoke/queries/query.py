@@ -14,7 +14,8 @@ Answer = dict[str, NDArray[Any]]
 - `score` gives `score`, (read-outs, pairings), higher for a better match. A frozen hub has a
   read-out for each probe, and a generative model one for each prompt. If some pairings have no
   score, `missing` has the reason for each of them, and "" for the others. On an open question,
-  the score is how many of the set's answers the model's one matches.
+  the score is how many of the set's answers the model's one matches. In retrieval and among
+  classes it is minus the number of rivals, and a query has all of the set's rows.
 - `yes_or_no` gives `yes_or_no`, (prompts, pairings): the probability of either answer, or of
   any option's letter.
 - `written` gives `written`, (pairings,): the answers to open questions, as text.

@@ -32,12 +32,15 @@ _SCORINGS = {
     "yes_no": "log P(yes) - log P(no)",
     "likelihood": "the caption's mean log-probability, which with no photo was a blind baseline",
 }
+_UNITS = {"caption": "captions", "retrieval": "captions", "class": "photos"}
 _LOSSES = {"cosine": "the cosine loss", "infonce": "InfoNCE"}
 _METRICS = {
     "pairwise_accuracy": "pairwise accuracy, with a tie as half",
     "all_pairs_accuracy": "accuracy over all pairs of a true and a false caption",
     "auroc": "AUROC",
     "exact_match": "exact match",
+    "mean_recall": "the mean of recall at 1, 5 and 10 both ways",
+    "top1_accuracy": "top-1 accuracy",
 }
 
 
@@ -87,7 +90,7 @@ def study_methods(run: RunResults) -> str:
 def audit_methods(run: RunResults) -> str:
     results, manifest = run.results, run.manifest
     sizes = results.all("datasets", metric="items")
-    units = {s.name: "captions" if s.asks == "caption" else "questions" for s in run.cards.sets}
+    units = {card.name: _UNITS.get(card.asks, "questions") for card in run.cards.sets}
     sets = listed(f"{row.dataset} ({row.value:,.0f} {units[str(row.dataset)]})" for row in sizes)
     metrics = dict.fromkeys(_METRICS[benchmark.metric] for benchmark in run.cards.judged_sets)
     checked = results.all("datasets", metric="seen_photos")
@@ -150,6 +153,8 @@ def _profile(run: RunResults) -> Iterator[str]:
             "Where a skill was short, ridge read-outs of the model's parts were scored in ten "
             "folds, on unseen scenes and captions. "
         )
+    if base := run.cards.base:
+        yield f"Each model's change from {base} was corrected over those comparisons alone. "
     if run.results.all("conflict"):
         yield (
             "To see which input it believes, we set a false word against a drawn shape, with the "

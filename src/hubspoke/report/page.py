@@ -10,6 +10,7 @@ from typing import Any
 import jinja2
 
 from hubspoke.analyses.audit.photo_gain import gain_table
+from hubspoke.analyses.audit.series import series_figure
 from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.lists import SECTIONS, known_labels
 from hubspoke.display.drawing import Drawing, house_style
@@ -55,7 +56,7 @@ def write_report(folder: Path) -> Path:
     names = [card.name for card in run.cards.models] + [card.name for card in run.cards.sets]
     with house_style([*names, *itertools.chain(*map(texts_of, maps))]):
         overview, sections = overview_figure(summary.scores), _sections(run)
-        profile = _profile_parts(summary)
+        profile, series = _profile_parts(summary), series_figure(run)
         if maps:
             numbered = enumerate(maps, 1)
             sections["Maps"] = [
@@ -65,6 +66,8 @@ def write_report(folder: Path) -> Path:
     leads, main = leads_table(summary.scores), paper_table(summary.scores)
     leading = [table for table in (gain_table(run), leads) if table.rows]
     first_screen: list[Table | Drawing] = [overview, main, *leading]
+    changes = summary.changes.table
+    first_screen += filter(None, [changes if changes.rows else None, series])
     if profile:
         first_screen += [profile["profile_figure"], profile["profile_table"]]
     page = _template().render(
@@ -76,6 +79,9 @@ def write_report(folder: Path) -> Path:
         glossary=glossary(run),
         overview=overview,
         leading=leading,
+        changes=changes,
+        series=series,
+        bases={card.name: card.base for card in run.cards.judged if card.base},
         main=main,
         sections=sections,
         styles=run.styles,

@@ -105,8 +105,11 @@ class ScoreTable:
 
     @cached_property
     def leads(self) -> list[Lead]:
-        """The lead in each column. A study has none, since its verdicts compare its hubs."""
-        return [] if self.run.is_study else list(filter(None, map(self.lead, self.columns)))
+        """The lead in each column, unless verdicts compare the models, as they do hubs."""
+        cards = self.run.cards
+        if self.run.is_study or cards.series or (cards.base and len(cards.judged) == 2):
+            return []
+        return list(filter(None, map(self.lead, self.columns)))
 
     def remedy(self, lead: Lead) -> str:
         """Says what would settle an unclear lead, if the lead and its spread stayed as they are."""

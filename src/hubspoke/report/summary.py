@@ -16,6 +16,7 @@ from hubspoke.analyses.core.decision_rule import (
     by_answer,
 )
 from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.report.changes import Changes
 from hubspoke.report.descriptions import described, hub_description, training_label
 from hubspoke.report.score_table import REAL, ScoreTable
 from hubspoke.runs.names import hub_title, listed
@@ -104,6 +105,10 @@ class Summary:
     @property
     def run(self) -> RunResults:
         return self.scores.run
+
+    @property
+    def changes(self) -> Changes:
+        return Changes(self.run, self.verdicts)
 
     @property
     def sentences(self) -> dict[str, str]:

@@ -9,7 +9,7 @@ from hubspoke.data.account import count_items
 from hubspoke.data.benchmark import DRAWN, Benchmark, SetRole, Stop
 from hubspoke.data.derived.conflict_test import Placement
 from hubspoke.measures.shapes.foils import Labelled, Pairs
-from hubspoke.measures.shapes.shape import Asks, Shape
+from hubspoke.measures.shapes.shape import WITH_FOILS, Asks, Shape
 from hubspoke.runs.names import MEAN_OVER_GROUPS, MEAN_OVER_PAIRS, MEAN_OVER_SETS, TASKS, model_name
 
 Role = Literal[
@@ -81,6 +81,11 @@ class ModelCard(BaseModel, frozen=True):
     looking: LayerSettings | None = None
     budget: Budget | None = None
     """None for a model that gets no controls."""
+    base: str | None = None
+    """The model that it is set against, from `--twin`."""
+    series: str | None = None
+    step: int | None = None
+    """These two are of one of several checkpoints."""
     is_served: bool = False
     answers_without_photo: bool = False
     skipped: tuple[tuple[str, str], ...] = ()
@@ -157,7 +162,7 @@ class SetCard(BaseModel, frozen=True):
             name=benchmark.name,
             role=benchmark.role,
             metric=shape.main_metric,
-            chance=shape.chance[shape.main_metric],
+            chance=shape.chance_of(shape.main_metric),
             photos=rows.get_column("file", default=rows["photo"]).n_unique(),
             family=benchmark.family,
             official=dict(shape.official),
@@ -184,7 +189,7 @@ class SetCard(BaseModel, frozen=True):
     @property
     def is_paired(self) -> bool:
         """Whether its verdicts rest on true rows set against false ones of the same item."""
-        return self.metric != Labelled.main_metric and self.asks != "open"
+        return self.metric != Labelled.main_metric and self.asks in WITH_FOILS
 
 
 # NaturalBench's authors score its two halves as one set.
@@ -228,6 +233,19 @@ class Cards(BaseModel, frozen=True):
     @property
     def blind(self) -> list[ModelCard]:
         return [card for card in self.models if card.is_blind]
+
+    @property
+    def base(self) -> str | None:
+        return next((card.base for card in self.models if card.base), None)
+
+    @property
+    def series(self) -> dict[str, list[ModelCard]]:
+        """The checkpoints of each series, in the order of their steps."""
+        found: dict[str, list[ModelCard]] = {}
+        for card in sorted(self.judged, key=lambda card: card.step or 0):
+            if card.series is not None:
+                found.setdefault(card.series, []).append(card)
+        return found
 
     @property
     def judged_sets(self) -> list[SetCard]:

@@ -24,7 +24,7 @@ Totals = dict[str, dict[str, dict[str, int]]]
 
 class Judged(BaseModel, frozen=True):
     scores: list[float]
-    """The score of each caption. Higher is a better match."""
+    """Each caption's score, higher for a better match. In retrieval and classes, its rank."""
     outcome: Outcome | None
     threshold: float | None = None
     """The threshold that a caption with no partner is compared with."""
@@ -53,7 +53,7 @@ class FoilExample(BaseModel, frozen=True):
     foiled: list[bool]
     models: dict[str, Judged]
     mistake_of: str | None = None
-    """The model whose mistake it was picked as. None for an item that was drawn blindly."""
+    """The model whose mistake or flip it was picked as. None for an item that was drawn blindly."""
 
 
 class RetrievalExample(BaseModel, frozen=True):

@@ -30,7 +30,7 @@ FORMAT = 2
 _LOCK = ".lock"
 _OF_EVERY_RUN = "results.csv", "predictions.parquet", "verdicts.json", "examples.json"
 _NEEDED = {
-    "audit": (*_OF_EVERY_RUN, "explanations.json"),
+    "audit": (*_OF_EVERY_RUN, "explanations.json", "items.parquet"),
     "study": (
         *_OF_EVERY_RUN,
         "study.toml",

@@ -17,7 +17,7 @@ from hubspoke.measures.interventions import (
 from hubspoke.measures.projection import additive_pairings, additive_projection
 from hubspoke.measures.shapes.foils import Labelled
 from hubspoke.measures.shapes.grid import Grid
-from hubspoke.measures.shapes.shape import Shape
+from hubspoke.measures.shapes.shape import IN_GALLERIES, Shape
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.runs.cards import Budget
 from hubspoke.runs.names import ADDITIVE, SHUFFLED_IMAGE, SHUFFLED_TEXT
@@ -38,7 +38,7 @@ _CHECKED = 20
 def controls(items: Items, benchmark: Benchmark, budget: Budget, *, seed: int) -> list[Prediction]:
     """Each has NaN outside the budget's sample. A seed gives all models the same draws."""
     shape, name = benchmark.shape, benchmark.name
-    if len(np.unique(shape.clusters)) < _FEWEST_CLUSTERS:
+    if shape.asks in IN_GALLERIES or len(np.unique(shape.clusters)) < _FEWEST_CLUSTERS:
         return []
     if budget.partners and (few := _with_few_passes(items, benchmark, budget, seed=seed)):
         return few

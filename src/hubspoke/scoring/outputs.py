@@ -10,6 +10,7 @@ from hubspoke.cache.keys import output_key
 from hubspoke.cache.stages import Arrays, cached_arrays
 from hubspoke.data.benchmark import Items
 from hubspoke.measures.interventions import Pairings
+from hubspoke.measures.shapes.shape import WITH_FOILS
 from hubspoke.measures.spaces import Floats
 from hubspoke.measures.thresholds import shifted
 from hubspoke.models.model import Model
@@ -90,7 +91,8 @@ def _logits(step: Step) -> Arrays:
     found: Arrays = {}
     for prediction in step.predictions:
         logits, condition = prediction.combine(scored), prediction.condition
-        logits = shifted(logits, threshold) if threshold else logits
+        if threshold and step.items.benchmarks[prediction.dataset].shape.asks in WITH_FOILS:
+            logits = shifted(logits, threshold)
         if step.entry.card.is_frozen:  # Its read-outs are the paper's probe and the converged one.
             if step.entry.only is None:
                 found[f"{converged(condition)}/{prediction.dataset}"] = logits[1]

@@ -80,7 +80,10 @@ class ScoringPlan:
             (name, benchmark.role, type(benchmark.shape).__name__, frame_digest(benchmark.rows))
             for name, benchmark in items.benchmarks.items()
         ]
-        return digest(sets, [photo.digest for photo in items.photos], items.photo_of.tolist())
+        classes = [benchmark.class_texts for benchmark in items.benchmarks.values()]
+        return digest(
+            sets, classes, [photo.digest for photo in items.photos], items.photo_of.tolist()
+        )
 
 
 def make_plan(items: Items, models: Iterable[ModelToScore], needs: Sequence[Needs]) -> ScoringPlan:

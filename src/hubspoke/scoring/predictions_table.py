@@ -4,6 +4,7 @@ import polars as pl
 
 from hubspoke.data.asking import LETTERS
 from hubspoke.data.benchmark import Benchmark, Items
+from hubspoke.measures.shapes.shape import WITH_FOILS
 from hubspoke.runs.cards import Cards
 from hubspoke.scoring.needs import Predictions
 
@@ -16,7 +17,11 @@ def as_table(predictions: Predictions, items: Items, cards: Cards) -> pl.LazyFra
     )
     for key, logits in predictions.items():
         labels = [pl.lit(label, pl.String).alias(name) for name, label in key._asdict().items()]
-        rows = described[key.dataset]
+        rows, has_foils = (
+            described[key.dataset],
+            items.benchmarks[key.dataset].shape.asks in WITH_FOILS,
+        )
+        threshold = cards.model(key.model).threshold if has_foils else 0
         for seed, of_seed in zip(cards.model(key.model).seeds or [None], logits, strict=True):
             part = rows.select(
                 *labels,
@@ -24,6 +29,8 @@ def as_table(predictions: Predictions, items: Items, cards: Cards) -> pl.LazyFra
                 *("photo", "pair", "caption", "foiled"),
                 pl.Series("logit", of_seed),
                 *("item", "group", "id"),
+                pl.Series("score", threshold - of_seed),
+                pl.int_range(pl.len(), dtype=pl.Int64).alias("row"),
                 pl.col("^(rotation|letter)$"),
             )
             parts.append(part.drop_nans("logit"))

@@ -1,6 +1,8 @@
 """A vision-language model of transformers, with its own preprocessing."""
 
 import copy
+import json
+import uuid
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 
 from hubspoke import devices
 from hubspoke.errors import InputError
+from hubspoke.files import digest
 from hubspoke.spokes.checkpoints import NO_PROCESSOR, find_checkpoint, load_quietly
 from hubspoke.spokes.failures import require_vocabulary
 from hubspoke.spokes.memory import require_room
@@ -130,6 +133,28 @@ class ReadyMade:
 
     def pixels(self, images: Sequence[object]) -> dict[str, Any]:
         return dict(self.processor.image_processor(list(images), return_tensors="pt"))
+
+    def preparation(self, side: str) -> str:
+        """Identifies how one tower's inputs are prepared."""
+        if side == "vision":
+            images = self.processor.image_processor
+            return digest(type(images).__name__, json.dumps(images.to_dict(), default=str))
+        words = self.processor.tokenizer
+        if fast := getattr(words, "backend_tokenizer", None):
+            # It keeps the padding and the truncation of its last call.
+            rules = json.loads(fast.to_str()) | {"padding": None, "truncation": None}
+        elif pieces := getattr(words, "sp_model", None):
+            rules = {
+                "model": pieces.serialized_model_proto().hex(),
+                "added": words.get_added_vocab(),
+            }
+        else:
+            return uuid.uuid4().hex
+        options = words.special_tokens_map, getattr(words, "do_lower_case", None)
+        sides = words.padding_side, words.truncation_side
+        return digest(
+            type(words).__name__, rules, str(options), sides, self._limit, self.is_siglip_2
+        )
 
     def too_long(self, texts: Sequence[str]) -> NDArray[np.bool_]:
         tokens = self.processor.tokenizer(list(texts), verbose=False)["input_ids"]

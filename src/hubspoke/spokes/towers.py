@@ -25,6 +25,7 @@ from hubspoke.spokes.engine import (
     has_export,
     keyword_engine,
 )
+from hubspoke.spokes.fingerprints import Side
 from hubspoke.spokes.ready_made import MATCHING_CLASSES, SUPPORTED, ReadyMade
 from hubspoke.spokes.tokens import in_given_order
 
@@ -42,8 +43,12 @@ def dual_encoder(name: str) -> ReadyMade:
 class _Tower(abc.ABC):
     """Runs in torch until it has inputs enough to repay an export to ONNX, or finds one made."""
 
-    def __init__(self, source: ReadyMade, tower: str) -> None:
+    def __init__(self, source: ReadyMade, tower: Side, fingerprint: str | None) -> None:
+        """With a `fingerprint`, it shares its outputs with every checkpoint of the same tower."""
         self._source, self.identity = source, source.identity | {"tower": tower}
+        if fingerprint:
+            kept = {name: self.identity[name] for name in ("model", "precision", "tower")}
+            self.identity = kept | {"weights": fingerprint}
         self._encoded = self._expected = 0
         self._engines: dict[bool, KeywordEngine] = {}
 
@@ -69,8 +74,8 @@ class _Tower(abc.ABC):
 
 
 class ImageTower(_Tower):
-    def __init__(self, source: ReadyMade) -> None:
-        super().__init__(source, "vision")
+    def __init__(self, source: ReadyMade, fingerprint: str | None = None) -> None:
+        super().__init__(source, "vision", fingerprint)
 
     def encode(self, inputs: Sequence[Photo]) -> NDArray[np.float32]:
         return encode_photos(inputs, self._source.pixels, self._engine_for(len(inputs)))
@@ -98,10 +103,14 @@ def pixel_batches(
 
     Each is prepared alone, so none is padded to another's size, and one is held at full size.
     """
-    prepared = (
-        {name: value for name, value in pixels([image]).items() if isinstance(value, Tensor)}
-        for image in images
-    )
+    return batches_of((prepared_photo(image, pixels) for image in images), size)
+
+
+def prepared_photo(image: Image.Image, pixels: _Processor) -> dict[str, Tensor]:
+    return {name: value for name, value in pixels([image]).items() if isinstance(value, Tensor)}
+
+
+def batches_of(prepared: Iterable[dict[str, Tensor]], size: int) -> Iterator[dict[str, Tensor]]:
     for _, alike in itertools.groupby(prepared, _shapes):
         for batch in in_batches(alike, size):
             yield {name: torch.cat([inputs[name] for inputs in batch]) for name in batch[0]}
@@ -130,8 +139,8 @@ def photo_engine(
 
 
 class TextTower(_Tower):
-    def __init__(self, source: ReadyMade) -> None:
-        super().__init__(source, "language")
+    def __init__(self, source: ReadyMade, fingerprint: str | None = None) -> None:
+        super().__init__(source, "language", fingerprint)
         if source.is_siglip_2:
             self.identity["case"] = "lower"
 

@@ -54,7 +54,7 @@ from hubspoke.measures.probing import description_length, probe_layers
 from hubspoke.measures.spaces import Floats, Reals
 from hubspoke.queries.query import Answer as Arrays
 from hubspoke.queries.query import Query
-from hubspoke.runs.cards import LayerSettings, ModelCard
+from hubspoke.runs.cards import Cards, LayerSettings, ModelCard
 from hubspoke.runs.results import Labels, Row
 from hubspoke.runs.verdicts import Verdict, format_interval
 from hubspoke.scoring.needs import Need
@@ -102,7 +102,9 @@ def _needs(items: Items, card: ModelCard, seed: int) -> Iterator[Need]:
 
 def _comparisons(outputs: ModelOutputs, model: str, settings: LayerSettings) -> Iterator[_Compared]:
     if twin := settings.twin:
-        for sample in samples(outputs.items, settings):
+        for sample in (
+            samples(outputs.items, settings) if _shows_vectors(outputs.cards, twin) else ()
+        ):
             vectors = _joint(outputs, model, sample), _joint(outputs, twin, sample)
             yield _Compared(sample, twin, vectors)
     elif settings.offers == LAYERS:
@@ -116,6 +118,11 @@ def _comparisons(outputs: ModelOutputs, model: str, settings: LayerSettings) -> 
                 for state in ("trained", "untrained")
             )
             yield _Compared(sample, UNTRAINED, (trained, untrained))
+
+
+def _shows_vectors(cards: Cards, model: str) -> bool:
+    settings = cards.model(model).looking
+    return settings is not None and settings.offers != "scores"
 
 
 def _joint(outputs: ModelOutputs, model: str, sample: Sample) -> Reals:
@@ -163,6 +170,8 @@ def _transfers(gains: Gains, card: ModelCard) -> Answer:
         return _ONLY_SCORES
     if reason := unseen(card, LAYERS, TOWERS):
         return reason
+    if card.base and not _shows_vectors(gains.run.cards, card.base):
+        return Answer(NOT_MEASURED, f"{card.base} shows only its scores, and a probe needs more")
     score, bits = (gain_of(gains, card, metric) for metric in (_PROBE, _BITS))
     if not (score and bits):
         return unsampled(gains, card) if _has_baseline(gains.run, card) else _NO_BASELINE

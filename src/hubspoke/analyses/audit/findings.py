@@ -15,7 +15,7 @@ from hubspoke.analyses.core.decision_rule import (
 from hubspoke.analyses.core.differences import DIFFERENCES
 from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
-from hubspoke.measures.shapes.shape import NEED_ANSWERS
+from hubspoke.measures.shapes.shape import JUDGED_TEXTS
 from hubspoke.runs.cards import LayerSettings, ModelCard
 from hubspoke.runs.names import listed
 from hubspoke.runs.results import IDENTITY, Labels, Row
@@ -27,7 +27,7 @@ INSIDE = DIFFERENCES | Labels((LAYERS, GAIN))
 TOO_FEW = Answer(NOT_MEASURED, f"it needs at least {FEWEST_CLUSTERS} unrelated photos")
 SERVED = "that needs its layers, which a server does not show"
 ONLY_ANSWERS = Answer(
-    NOT_MEASURED, "it is looked into on captions and yes/no questions, and not on other questions"
+    NOT_MEASURED, "it is looked into on captions and yes/no questions, and not on other sets"
 )
 _LACKS = {
     TOWERS: "a dual encoder has no joint layer",
@@ -46,7 +46,7 @@ def unseen(card: ModelCard, *offers: str) -> Answer | None:
 
 def unsampled(gains: Gains, card: ModelCard) -> Answer:
     """Returns why a model that is looked into has no sample of this set."""
-    if gains.benchmark.asks in NEED_ANSWERS:
+    if gains.benchmark.asks not in JUDGED_TEXTS:
         return ONLY_ANSWERS
     sets = card.looking and card.looking.sets
     if sets and gains.benchmark.name not in sets:

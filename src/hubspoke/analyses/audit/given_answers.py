@@ -24,12 +24,12 @@ def _needs(items: Items, card: ModelCard, seed: int) -> Iterator[Query]:
     for benchmark in items.judged:
         if card.is_judged and benchmark.shape.asks == "open":
             rows = items.rows_of(benchmark.name)
-            yield Query(_query(benchmark, None), "written", rows, rows)
+            yield Query(written_query(benchmark, None), "written", rows, rows)
             if card.answers_without_photo:
-                yield Query(_query(benchmark, NO_PHOTO), "written", None, rows)
+                yield Query(written_query(benchmark, NO_PHOTO), "written", None, rows)
 
 
-def _query(benchmark: Benchmark, condition: str | None) -> str:
+def written_query(benchmark: Benchmark, condition: str | None) -> str:
     return f"written/{condition}/{benchmark.name}"
 
 
@@ -69,7 +69,7 @@ def _said(
     outputs: ModelOutputs, card: ModelCard, benchmark: Benchmark, condition: str | None
 ) -> pl.Series:
     if not isinstance(shape := benchmark.shape, MultipleChoice):
-        written = outputs.answer(card.name, _query(benchmark, condition))["written"]
+        written = outputs.answer(card.name, written_query(benchmark, condition))["written"]
         return pl.Series(written.tolist(), dtype=pl.String)
     logits = outputs.predictions[PredictionKey(card.name, benchmark.name, condition)]
     picks = shape.picks(logits)[0, np.flatnonzero(shape.main_rows[shape.showings.first])]

@@ -49,7 +49,7 @@ from hubspoke.measures.grid_shares import grid_shares
 from hubspoke.measures.interventions import one_of_each
 from hubspoke.measures.neighbours import overlap_estimate, useful_ks
 from hubspoke.measures.rsa import rsa_jackknife
-from hubspoke.measures.shapes.shape import NEED_ANSWERS
+from hubspoke.measures.shapes.shape import JUDGED_TEXTS
 from hubspoke.measures.spaces import Reals, standardised
 from hubspoke.queries.query import Query
 from hubspoke.runs.cards import LayerSettings, ModelCard
@@ -160,7 +160,7 @@ def _leader(run: RunResults, card: ModelCard) -> Answer:
         return Answer(NOT_MEASURED, "--no-inside was given")
     if card.is_served:
         return Answer(NOT_MEASURED, SERVED)
-    if all(benchmark.asks in NEED_ANSWERS for benchmark in run.cards.judged_sets):
+    if all(benchmark.asks not in JUDGED_TEXTS for benchmark in run.cards.judged_sets):
         is_dual = card.looking.offers == "towers"
         return believed(run, card)._replace(same_as=CONFLICT.name) if is_dual else ONLY_ANSWERS
     leads = {(r.metric, r.condition): r for r in run.results.all("vision_lead", model=card.name)}

@@ -13,6 +13,7 @@ from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.display.table import Cell, Table, number
 from hubspoke.measures.estimates import mean_of
 from hubspoke.measures.shapes.options import MultipleChoice
+from hubspoke.measures.shapes.shape import JUDGED_TEXTS
 from hubspoke.measures.spaces import Integers
 from hubspoke.queries.query import Query
 from hubspoke.runs.cards import ModelCard
@@ -33,7 +34,7 @@ def _asked_rows(card: ModelCard, benchmark: Benchmark) -> Integers | None:
         return None
     if isinstance(shape := benchmark.shape, MultipleChoice):
         return shape.items.first
-    is_asked = shape.asks != "open" and card.has_threshold_on(shape)
+    is_asked = shape.asks in JUDGED_TEXTS and card.has_threshold_on(shape)
     return np.arange(len(shape.foiled)) if is_asked else None
 
 

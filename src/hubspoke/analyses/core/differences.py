@@ -76,6 +76,6 @@ def difference(
 
     key = scored(model, None)
     if rival == CHANCE:
-        return label, outputs.scores(key)[metric] - shape.chance[metric]
+        return label, outputs.scores(key)[metric] - shape.chance_of(metric)
     other = scored(rival, condition)
     return label, outputs.scores(key, beside=other)[metric] - outputs.scores(other)[metric]

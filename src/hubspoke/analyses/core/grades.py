@@ -13,7 +13,7 @@ from hubspoke.measures.intervals import ALPHA, FEWEST_CLUSTERS, Interval, Uncert
 from hubspoke.measures.sample_size import grown
 from hubspoke.measures.shapes.foils import Labelled
 from hubspoke.measures.shapes.grid import Grid
-from hubspoke.measures.shapes.shape import Shape
+from hubspoke.measures.shapes.shape import WITH_FOILS, Shape
 from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.names import ADDITIVE, HAS_IT, LACKS_IT, PARTLY, SHUFFLED_IMAGE
 from hubspoke.runs.results import Row
@@ -121,8 +121,8 @@ def skill_score(outputs: ModelOutputs, model: str, dataset: str) -> SkillScore:
 
 
 def is_graded(benchmark: Benchmark) -> bool:
-    """The bands are for scores in which guessing gets one half, which open questions lack."""
-    return benchmark.shape.asks != "open"
+    """The bands are for scores in which guessing gets one half, which need foils."""
+    return benchmark.shape.asks in WITH_FOILS
 
 
 def grade_needs(items: Items, card: ModelCard, seed: int) -> Iterator[Prediction]:

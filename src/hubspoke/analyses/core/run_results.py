@@ -7,6 +7,7 @@ from typing import Any
 
 from hubspoke.display.styles import Styles, model_styles
 from hubspoke.display.table import Cell, Columns, pivot
+from hubspoke.measures.shapes.galleries import RECALLS
 from hubspoke.runs.cards import Cards
 from hubspoke.runs.results import Row, Summaries
 
@@ -22,6 +23,8 @@ METRIC_TITLES = {
     "vqa_accuracy": "VQA accuracy",
     "accuracy_plus": "both of a photo right",
     "mme_score": "MME score, of 200 for each category",
+    "mean_recall": "mean recall",
+    **{metric: metric.replace("_", " ") for metric in RECALLS},
     "top1_accuracy": "top-1 accuracy",
     "all_positives_accuracy": "all true captions win",
     "text_only_accuracy": "text-only score",

@@ -14,6 +14,7 @@ from hubspoke.analyses.core.decision_rule import (
 )
 from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.core.stalls import stalls
+from hubspoke.measures.shapes.shape import IN_GALLERIES
 from hubspoke.runs.cards import ModelCard, SetCard
 from hubspoke.runs.names import hub_title
 from hubspoke.runs.verdicts import Finding, Verdict
@@ -32,6 +33,7 @@ def verdict(
     ask: Callable[[Gains, ModelCard], Answer],
     models: Sequence[ModelCard],
     remark: Callable[[Sequence[ModelCard]], str] = lambda _: "",
+    takes_galleries: bool = False,
 ) -> Verdict:
     """Asks each model `question` on each judged set, and returns the verdict.
 
@@ -41,6 +43,8 @@ def verdict(
     def answer(card: ModelCard, benchmark: SetCard) -> Answer:
         if reason := dict(card.skipped).get(benchmark.name):
             return Answer(NOT_MEASURED, reason)
+        if benchmark.asks in IN_GALLERIES and not takes_galleries:
+            return Answer(NOT_MEASURED, "retrieval and classes have no foils")
         return if_trained(run, unless_cut(ask, Gains(run, benchmark), card), card)
 
     findings = [

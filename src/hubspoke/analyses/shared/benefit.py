@@ -11,6 +11,7 @@ from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.core.verdicts import Question, verdict
 from hubspoke.analyses.shared.merging import ignores_the_photo, reliance
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
+from hubspoke.measures.shapes.shape import WITH_FOILS
 from hubspoke.runs.cards import ModelCard, SetCard
 from hubspoke.runs.names import BLIND_WORDS, CHANCE, COMMON_ANSWER, NO_PHOTO, REVERSED
 from hubspoke.runs.results import Row
@@ -79,7 +80,7 @@ def _warn(run: RunResults) -> Iterator[str]:
     scores = [row for row in run.main_scores() if row.dataset in chance]
     yield from _too_few(run, scores)
     # An open question has no foil to give away, and the opposite of a wrong answer is not right.
-    open_sets = [card.name for card in run.cards.judged_sets if card.asks == "open"]
+    open_sets = [card.name for card in run.cards.judged_sets if card.asks not in WITH_FOILS]
     yield from _beaten_by_common_answers(run, [row for row in scores if row.dataset in open_sets])
     scores, solved = [row for row in scores if row.dataset not in open_sets], set()
     for blind in run.cards.blind:

@@ -13,7 +13,7 @@ from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.display.table import Columns, Table, count, number
 from hubspoke.measures.estimates import Estimate
 from hubspoke.measures.shapes.foils import Pairs, shape_of
-from hubspoke.measures.shapes.shape import NEED_ANSWERS, Shape
+from hubspoke.measures.shapes.shape import JUDGED_TEXTS, Shape
 from hubspoke.measures.spaces import Floats
 from hubspoke.runs.results import Labels, Row
 from hubspoke.scoring.needs import PredictionKey
@@ -37,7 +37,7 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
             )
             for card in (card for card in outputs.cards.models if card.takes(benchmark.name)):
                 logits = outputs.predictions[PredictionKey(card.name, benchmark.name)][:, rows]
-                scores = {} if shape.asks in NEED_ANSWERS else _plain_scores(shape, logits)
+                scores = _plain_scores(shape, logits) if shape.asks in JUDGED_TEXTS else {}
                 if has_whole_items:
                     scores |= shape.official_scores(logits)
                 for metric, score in scores.items():

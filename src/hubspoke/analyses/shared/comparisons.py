@@ -25,32 +25,52 @@ from hubspoke.runs.names import FOIL
 from hubspoke.runs.results import Row
 from hubspoke.runs.verdicts import Finding, Verdict
 
+_Pair = tuple[ModelCard, ModelCard]
 ARCHITECTURE = Question("architecture", "Does the fusion beat concatenation?")
 HUBS = Question("hubs", "Does one hub beat another?")
 
 
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
     cards = outputs.cards
-    for pairs in _between_hubs(cards):
-        yield from family_rows(outputs, (Comparison(a.name, b.name, FOIL) for a, b in pairs))
-    sets, means = cards.judged_sets, cards.averages
-    main = [mean for mean in means if mean.metric == mean.sets[0].metric]
-    yield from difference_rows(list(_between_models(outputs, [(s, s.metric) for s in sets], main)))
+    for of_hubs in _between_hubs(cards):
+        yield from family_rows(outputs, (Comparison(a.name, b.name, FOIL) for a, b in of_hubs))
+    models = itertools.combinations(cards.with_role("ready_made"), 2)
+    # A model and its base have a family of their own, and a series has its best checkpoint.
+    pairs = [
+        (a, b)
+        for a, b in models
+        if cards.base not in (a.name, b.name) and (a.series is None or a.series != b.series)
+    ]
+    main = [(benchmark, benchmark.metric) for benchmark in cards.judged_sets]
+    means = [mean for mean in cards.averages if mean.metric == mean.sets[0].metric]
+    yield from difference_rows(list(_between_models(outputs, pairs, main, means)))
+    yield from quoted_differences(outputs, pairs, has_main_means=False)
+
+
+def quoted_differences(
+    outputs: ModelOutputs, pairs: Sequence[_Pair], *, has_main_means: bool = True
+) -> Iterator[Row]:
+    """The differences in each set's own metric, where verdicts rest on another, and in means."""
+    sets = outputs.cards.judged_sets
     official = [(s, metric) for s in sets for metric in list(s.official)[:1] if metric != s.metric]
-    main = [mean for mean in means if (mean.sets[0], mean.metric) in official]
-    yield from difference_rows(list(_between_models(outputs, official, main)))
+    quoted = official + [(s, s.metric) for s in sets if has_main_means]
+    means = [mean for mean in outputs.cards.averages if (mean.sets[0], mean.metric) in quoted]
+    return difference_rows(list(_between_models(outputs, pairs, official, means)))
 
 
 def _between_models(
-    outputs: ModelOutputs, metrics: Sequence[tuple[SetCard, str]], means: Sequence[Average]
+    outputs: ModelOutputs,
+    pairs: Sequence[_Pair],
+    metrics: Sequence[tuple[SetCard, str]],
+    means: Sequence[Average],
 ) -> Iterator[tuple[Row, Estimate]]:
-    """Yields the difference of each two ready-made models, in each metric and mean both have."""
+    """Yields the difference of each pair of models, in each metric and mean both have."""
     scorers: dict[tuple[str, str], Callable[[ModelCard], Estimate | None]] = {
         (card.name, metric): partial(plain_score, outputs, dataset=card.name, metric=metric)
         for card, metric in metrics
     }
     scorers |= {(mean.name, mean.metric): partial(average, outputs, mean=mean) for mean in means}
-    for a, b in itertools.combinations(outputs.cards.with_role("ready_made"), 2):
+    for a, b in pairs:
         for (dataset, metric), score in scorers.items():
             if (first := score(a)) and (second := score(b)):
                 label = Row("difference", model=a.name, versus=b.name, dataset=dataset)

@@ -9,9 +9,9 @@ from typing import Any, cast
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from hubspoke.analyses.core.model_outputs import ModelOutputs
+from hubspoke.analyses.core.outcomes import flips, outcomes
 from hubspoke.analyses.core.study_outputs import StudyOutputs
 from hubspoke.data.asking import yes_no_request
 from hubspoke.data.images.names import portable_name
@@ -21,7 +21,7 @@ from hubspoke.errors import InputError
 from hubspoke.files import stream
 from hubspoke.measures.interventions import one_of_each
 from hubspoke.measures.neighbours import nearest, useful_ks
-from hubspoke.measures.shapes.shape import NEED_ANSWERS, Shape
+from hubspoke.measures.shapes.shape import IN_GALLERIES, NEED_ANSWERS, Asks
 from hubspoke.measures.spaces import Floats
 from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.examples_file import (
@@ -67,7 +67,10 @@ def _shown_models(outputs: ModelOutputs) -> list[ModelCard]:
 
 
 def _foil_examples(outputs: ModelOutputs, answers: GivenAnswers) -> Iterator[FoilExample]:
-    """Yields random items of each set, each of another cluster, and in an audit more mistakes."""
+    """Yields random items of each set, each of another cluster, and in an audit more mistakes.
+
+    Against a base, it adds items that were mended and items that were broken.
+    """
     rng, benchmarks = np.random.default_rng(stream("examples")), outputs.items.judged
     for benchmark in benchmarks:
         shape, items = benchmark.shape, benchmark.shape.items
@@ -77,13 +80,17 @@ def _foil_examples(outputs: ModelOutputs, answers: GivenAnswers) -> Iterator[Foi
             for card in _shown_models(outputs)
             if card.takes(benchmark.name)
         }
-        outcomes = {card: _outcomes(logits[card], card, shape) for card in logits}
+        found = {card: outcomes(outputs, card, benchmark.name) for card in logits}
         picked: list[tuple[int, str | None]] = [(item, None) for item in drawn]
         for card in (card for card in logits if card.role == "ready_made"):
-            mistakes = np.setdiff1d(np.flatnonzero(outcomes[card] == "wrong"), drawn)
-            order = np.random.default_rng(stream("mistakes")).permutation(mistakes)
-            most = _MISTAKES // (len(benchmarks) * len(logits))
-            picked += [(item, card.name) for item in order[:most]]
+            most, taken = _MISTAKES // (len(benchmarks) * len(logits)), drawn
+            flipped = [
+                (marks, max(most, 1)) for marks in flips(outputs, card, benchmark.name).values()
+            ]
+            for marks, count in (*flipped, (found[card] == "wrong", most)):
+                others = np.setdiff1d(np.flatnonzero(marks), taken)
+                chosen = np.random.default_rng(stream("mistakes")).permutation(others)[:count]
+                picked, taken = picked + [(n, card.name) for n in chosen], np.append(taken, chosen)
         for number, mistake_of in picked:
             rows = items.rows_of(number)
             item = benchmark.rows[rows]
@@ -96,7 +103,7 @@ def _foil_examples(outputs: ModelOutputs, answers: GivenAnswers) -> Iterator[Foi
                 captions=item["caption"].to_list(),
                 foiled=shape.foiled[rows].tolist(),
                 models={
-                    card.name: _judged(logits[card][rows], outcomes[card][number], card)
+                    card.name: _judged(logits[card][rows], found[card][number], card, shape.asks)
                     for card in logits
                 },
                 mistake_of=mistake_of,
@@ -135,27 +142,16 @@ def _with_answers(
 def _totals(outputs: ModelOutputs) -> Totals:
     totals: Totals = {}
     for card, benchmark in outputs.cases(_shown_models(outputs)):
-        logits = outputs.predictions[PredictionKey(card.name, benchmark.name)][0]
-        outcomes = _outcomes(logits, card, benchmark.shape)
-        counts = Counter(filter(None, outcomes.tolist()))
-        totals.setdefault(card.name, {})[benchmark.name] = {"all": len(outcomes), **counts}
+        found = outcomes(outputs, card, benchmark.name)
+        counts = {"all": len(found), **Counter(filter(None, found.tolist()))}
+        counts |= {way: int(m.sum()) for way, m in flips(outputs, card, benchmark.name).items()}
+        totals.setdefault(card.name, {})[benchmark.name] = counts
     return totals
 
 
-def _outcomes(logits: Floats, card: ModelCard, shape: Shape) -> NDArray[np.str_]:
-    """Each item's outcome. A caption that stands alone meets the threshold, or has "" if none."""
-    if shape.asks == "open":
-        return np.where(logits < 0, "right", "wrong")
-    items = shape.items
-    ordered, foiled = logits[items.rows], shape.foiled[items.rows]
-    foils = np.minimum.reduceat(np.where(foiled, ordered, np.inf), items.starts)
-    trues = np.maximum.reduceat(np.where(foiled, -np.inf, ordered), items.starts)
-    lead = np.where(np.isinf(foils), 0, foils) - np.where(np.isinf(trues), 0, trues)
-    has_none = (items.sizes == 1) & (not card.has_threshold_on(shape))
-    return np.select([has_none, lead > 0, lead < 0], ["", "right", "wrong"], "tie")
-
-
-def _judged(logits: Floats, outcome: str, card: ModelCard) -> Judged:
+def _judged(logits: Floats, outcome: str, card: ModelCard, asks: Asks) -> Judged:
+    if asks in IN_GALLERIES:
+        return Judged(scores=(logits + 1).tolist(), outcome=cast(Outcome, str(outcome)))
     return Judged(
         scores=[float(f"{card.threshold - logit:.10g}") for logit in logits],
         outcome=cast(Outcome, str(outcome)) or None,

@@ -1,7 +1,7 @@
 """Every model's scores on every benchmark, plain and under the controls, and on average."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -66,17 +66,23 @@ def plain_score(
 
 
 def average(outputs: ModelOutputs, card: ModelCard, mean: Average) -> Estimate | None:
-    """Returns a model's mean over sets, or None if it lacks the metric on any of them."""
-    benchmarks = [outputs.items.benchmarks[of_set.name] for of_set in mean.sets]
-    names = [np.unique(benchmark.rows["cluster"].to_list()) for benchmark in benchmarks]
+    metrics = dict.fromkeys((benchmark.name for benchmark in mean.sets), mean.metric)
+    return mean_over_sets(outputs, card, metrics, is_by_size=mean.is_by_size)
+
+
+def mean_over_sets(
+    outputs: ModelOutputs, card: ModelCard, metrics: Mapping[str, str], *, is_by_size: bool = False
+) -> Estimate | None:
+    """Returns the mean of a model's score in one metric of each set, or None if it lacks any."""
+    names = [np.unique(outputs.items.benchmarks[n].rows["cluster"].to_list()) for n in metrics]
     shared, scores = np.unique(np.concatenate(names)), []
-    for benchmark, cluster_names in zip(benchmarks, names, strict=True):
-        if not (score := plain_score(outputs, card, benchmark.name, mean.metric)):
+    for (dataset, metric), cluster_names in zip(metrics.items(), names, strict=True):
+        if not (score := plain_score(outputs, card, dataset, metric)):
             return None
         scores.append(
             replace(score, clusters=np.searchsorted(shared, cluster_names[score.clusters]))
         )
-    weights = np.array([score.n if mean.is_by_size else 1 for score in scores])
+    weights = np.array([score.n if is_by_size else 1 for score in scores])
     return weighted_mean(scores, weights / weights.sum())
 
 
@@ -87,8 +93,8 @@ def _is_defined(outputs: ModelOutputs, card: ModelCard, dataset: str, metric: st
 
 def summary_table(run: RunResults) -> Table:
     rows = [
-        row._replace(dataset=f"{row.dataset} ({METRIC_TITLES[row.metric]})")
-        if row.metric in ("auroc", "exact_match")
+        row._replace(dataset=f"{row.dataset} ({METRIC_TITLES[str(row.metric)]})")
+        if row.metric not in ("pairwise_accuracy", "all_pairs_accuracy")
         else row
         for row in run.main_scores()
     ]

@@ -23,7 +23,7 @@ def with_clusters(
     of_one_photo = (
         rows
         for rows, linked in zip(frames, links, strict=True)
-        if not linked and "question" not in rows.columns
+        if not linked and "question" not in rows.columns and rows["foiled"].any()
     )
     all_links, warnings = mirrored_links(of_one_photo, digests)
     for read_set, linked in zip(sets, links, strict=True):

@@ -24,6 +24,7 @@ class Contents:
     """Tried for a photo that is not found under its own name."""
     left_out: Mapping[str, int] = field(default_factory=dict)
     """How many of the file's items got no rows, by reason."""
+    class_texts: tuple[tuple[str, ...], ...] = ()
     has_categories: bool = False
     """Whether its groups are kinds of question, which unlike a user's groups are no clusters."""
     skill: str | None = None

@@ -14,9 +14,10 @@ from hubspoke.data.limits import check_captions
 from hubspoke.data.records import can_be_scored
 from hubspoke.data.sets.as_pairs import too_few_photos
 from hubspoke.data.sets.clusters import with_clusters
+from hubspoke.data.sets.galleries import add_galleries
 from hubspoke.data.sets.photos import FoundPhotos, check_crops, find_photos
 from hubspoke.data.sets.question_rows import as_asked, count_as_asked
-from hubspoke.data.sets.requested import ReadSet, read_foils
+from hubspoke.data.sets.requested import ReadSet, ReadSets, read_foils
 from hubspoke.data.sets.stowed import Stowed, fetch
 from hubspoke.errors import InputError
 from hubspoke.files import stream
@@ -36,6 +37,9 @@ class LoadedSets:
 def load_sets(
     foils: object,
     *,
+    retrieval: object = None,
+    classes: object = None,
+    templates: Sequence[str] = (),
     images: Sequence[Path] = (),
     columns: Mapping[str, str] | None = None,
     limit: int | None = None,
@@ -45,7 +49,11 @@ def load_sets(
     """Reads the sets, draws their items, finds and decodes their photos, and clusters them.
 
     Args:
-        foils: paths, tables in memory, or a mapping of names to these. None gives the drawn sets.
+        foils: paths, tables in memory, or a mapping of names to these. None gives the drawn sets,
+            unless there are others.
+        retrieval: files of captions.
+        classes: folders with a folder for each class, or tables.
+        templates: the texts that each class's name is put in.
         images: the folders of photos. With none, a set's photos are under its file's folder.
         columns: what a table calls each of our columns.
         limit: the most items to keep of each set.
@@ -55,7 +63,10 @@ def load_sets(
     Raises:
         InputError: a set or a photo cannot be used.
     """
-    read = read_foils(foils, columns or {}, has_images=bool(images), reserved=reserved)
+    read = ReadSets()
+    if foils is not None or (retrieval is None and classes is None):
+        read = read_foils(foils, columns or {}, has_images=bool(images), reserved=reserved)
+    add_galleries(read, retrieval, classes, templates, has_images=bool(images))
     sets = [_limited(one, limit) for one in read.sets] if limit else read.sets
     check_captions(sum(count_as_asked(one.contents.rows) for one in sets))
     sets, photos = find_photos(_with_photos_fetched(sets), images, skip_missing=skip_missing)
@@ -135,4 +146,5 @@ def _benchmark(read_set: ReadSet, rows: pl.DataFrame, files: Mapping[str, Photo]
         account=read_set.account,
         skill=read_set.contents.skill,
         tests=read_set.contents.tests,
+        class_texts=read_set.contents.class_texts,
     )

@@ -73,7 +73,9 @@ def read_foils(
             # A table in memory has the benchmark's name already.
             is_bare = name is None or isinstance(found.file, TableSource)
             names.append(stem if is_bare else f"{name}/{stem}")
-        family_names += families(of_name) if name is None else [name] * len(of_name)
+        # In a mapping, the sets that are no benchmark of several are averaged together.
+        family = "" if isinstance(foils, Mapping) and len(of_name) == 1 and name != DRAWN else name
+        family_names += families(of_name) if family is None else [family] * len(of_name)
         all_found += of_name
     check_names(names, all_found, reserved)
     if DRAWN in family_names or {one.name for one in drawn} & set(names):

@@ -14,10 +14,16 @@ from hubspoke.measures.estimates import SHARE, Estimate, by_cluster, mean_of
 from hubspoke.measures.shapes.item_rows import ItemRows
 from hubspoke.measures.spaces import Floats, Integers
 
-Asks = Literal["caption", "question", "choice", "open"]
-"""What a row's text is: a caption, a yes/no question, an option, or a question with no options."""
+Asks = Literal["caption", "question", "choice", "open", "retrieval", "class"]
+"""What a row is: a caption, a yes/no question, an option, a question with no options, or a search
+among all the set's photos and captions, or among its classes."""
+JUDGED_TEXTS: tuple[Asks, ...] = "caption", "question"
+"""A model only judges these, and is looked into on them."""
+WITH_FOILS: tuple[Asks, ...] = (*JUDGED_TEXTS, "choice")
+"""These have true rows and false ones, so that guessing gets one half."""
+IN_GALLERIES: tuple[Asks, ...] = "retrieval", "class"
 NEED_ANSWERS: tuple[Asks, ...] = "choice", "open"
-"""To these a generative model gives an answer of its own. The others it only judges."""
+"""To these a generative model gives an answer of its own."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +88,10 @@ class Shape(abc.ABC):
     def counted_in_an_item(self) -> float:
         """How many of `main_score`'s comparisons or rows make one item of `sample`."""
         return 1
+
+    def chance_of(self, metric: str) -> float:
+        """The chance level of a metric that verdicts rest on."""
+        return self.chance[metric]
 
     @property
     def main_rows(self) -> NDArray[np.bool_]:

@@ -39,6 +39,8 @@ function outcomeBadge(outcome) {
 
 // Each score with its label, in the fewest digits that keep unequal ones apart.
 function labelledScores(example, { scores, threshold }) {
+  if (example.asks === "retrieval") return [`Among all the photos, this one has rank ${scores[0]}.`];
+  if (example.asks === "class") return [`Among all the classes, this one has rank ${scores[0]}.`];
   const isQuestion = example.asks === "question";
   const labels = isQuestion ? ["The answer is yes", "The answer is no"] : ["true", "foil"];
   const values = threshold === null ? scores : [...scores, threshold];
@@ -90,6 +92,7 @@ function foilCard(example, model) {
   );
   const everyModel = make("details", "", make("summary", "note", "Every model"), make("ul", "", ...others));
   const verdict = make("p", "outcome", ...outcome(model));
+  if (Object.hasOwn(example.models, bases.get(model) ?? "")) verdict.append(make("br", ""), ...outcome(bases.get(model)));
   const card = make("article", "", photo(example.photo), verdict, ...lines(example, example.models[model]), prompt, others.length > 1 ? everyModel : "");
   card.tabIndex = -1;
   return card;
@@ -103,29 +106,35 @@ function foilExamples() {
     cards.replaceChildren();
     add(PAGE);
   };
-  const start = models.find((name) => name.endsWith("/fully_foil")) ?? models[0];
+  const start = models.find((name) => name.endsWith("/fully_foil")) ?? [...bases.keys()].at(-1) ?? models[0];
   const model = menu("foil-model", models, restart, { start });
   const set = menu("foil-set", distinct("dataset"), restart, { all: true });
   const word = menu("foil-word", distinct("word"), restart, { all: true });
-  const outcome = menu("foil-outcome", ["right", "wrong", "tie"], restart, { all: true });
+  const outcome = menu("foil-outcome", ["right", "wrong", "tie", ...(bases.size ? ["mended", "broken"] : [])], restart, { all: true });
   const fits = (value, wanted) => wanted === undefined || value === wanted;
 
   const isOffered = (foil) =>
-    Object.hasOwn(foil.models, model()) && (!foil.mistake_of || (foil.mistake_of === model() && outcome() === "wrong"));
+    Object.hasOwn(foil.models, model()) && (!foil.mistake_of || (foil.mistake_of === model() && ["wrong", "mended", "broken"].includes(outcome())));
+
+  function hasOutcome(foil) {
+    const [now, before] = [model(), bases.get(model())].map((name) => foil.models[name]?.outcome);
+    const flip = !now || !before || (now === "right") === (before === "right") ? "" : now === "right" ? "mended" : "broken";
+    return fits(now, outcome()) || flip === outcome();
+  }
 
   // How many the page holds, beside how many the run has. No total is stored for a single word.
   function tally(kept) {
     const sets = Object.entries(examples.totals[model()] ?? {}).filter(([name]) => fits(name, set()));
     if (!sets.length || word() !== undefined) return `${kept} in this sample. predictions.parquet has every item.`;
     const total = sets.reduce((sum, [, counts]) => sum + (counts[outcome() ?? "all"] ?? 0), 0);
-    const what = { right: "right answers", wrong: "mistakes", tie: "ties" }[outcome()] ?? "items";
+    const what = { right: "right answers", wrong: "mistakes", tie: "ties", mended: "mended items", broken: "broken items" }[outcome()] ?? "items";
     const rest = kept < total ? " predictions.parquet has them all." : "";
     return total ? `${kept} of its ${total.toLocaleString("en")} ${what}.${rest}` : `It has no ${what}.`;
   }
 
   function add(count) {
     const kept = examples.foils.filter(isOffered).filter(
-      (foil) => fits(foil.dataset, set()) && fits(foil.word, word()) && fits(foil.models[model()].outcome, outcome()),
+      (foil) => fits(foil.dataset, set()) && fits(foil.word, word()) && hasOutcome(foil),
     );
     const shown = cards.childElementCount;
     const added = kept.slice(shown, shown + count).map((foil) => foilCard(foil, model()));
