@@ -96,8 +96,8 @@ def series(repeats: int) -> Iterator[Line]:
                 part.save_pretrained(Path(scratch, "tuned", f"checkpoint-{step}"))
         photos, texts = side_by_side(plain.photos, plain.texts, repeats=1)
         before, start = _cached_bytes(), time.perf_counter()
-        places = {"images": sugarcrepe.PHOTOS, "out": Path(scratch, "run")}
-        hubspoke.audit(Path(scratch, "tuned"), foils=plain.rows, device="cpu", **places)
+        places = {"images": sugarcrepe.PHOTOS, "out": Path(scratch, "run"), "device": "cpu"}
+        hubspoke.audit(Path(scratch, "tuned"), foils=plain.rows, no_inside=True, **places)
         seconds, added = time.perf_counter() - start, (_cached_bytes() - before) / 1e6
     (again,) = side_by_side(plain.texts, repeats=1)
     passes = photos.median + CHECKPOINTS * (texts.median + again.median) / 2

@@ -73,7 +73,10 @@ def test_every_metric_and_every_download_is_in_the_manual():
     named = set(
         re.findall(
             r"`(.*?)`",
-            "".join(text(f"docs/{page}.md") for page in ("benchmarks", "questions", "data")),
+            "".join(
+                text(f"docs/{page}.md")
+                for page in ("benchmarks", "questions", "fine-tuning", "data")
+            ),
         )
     )
     assert {*METRIC_TITLES, *DATA_SETS, *ON_THE_HUB, *BY_HAND} - named == {"auroc"}

@@ -72,8 +72,8 @@ def test_a_difference_is_the_tuned_model_less_the_base(four):
 def test_the_terminal_leads_with_what_changed(four, capsys):
     print_run(four, verbose=False)
     first = " ".join(capsys.readouterr().out.split())[:300]
-    assert "It is better than base on pets +18." in first
-    assert "It is worse than base on pets -24." in first
+    assert "It is better than base on pets (+18)." in first
+    assert "It is worse than base on pets (-24)." in first
 
 
 def test_the_score_is_the_models_own_number(four, world):

@@ -188,7 +188,7 @@ def test_a_series_leads_with_what_changed_and_shows_the_items_that_flipped(world
     first = " ".join(page.locator("body").inner_text().split())[:900]
     assert "step-60" in first
     assert "The best of 3 checkpoints, at +29.0" in first
-    assert "It is better than twin on pets +29" in first
+    assert "It is better than twin on pets (+29)" in first
     assert "Each score against the step" in page.content()
     page.select_option("#foil-model", "step-60")
     for way, count, numbers in (("mended", 60, range(60)), ("broken", 2, (150, 151))):

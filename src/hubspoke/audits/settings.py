@@ -176,12 +176,8 @@ class AuditSettings:
             raise InputError("--no-inside leaves no use for --boxes. Leave one out.")
         if self.templates is not None and self.classes is None:
             raise InputError("--templates is for --classes. Name those, or leave it out.")
-        for name in (
-            "images",
-            "trained_on",
-            "prompt",
-            "templates",
-        ):  # A generator can be read only once.
+        # A generator can be read only once.
+        for name in ("images", "trained_on", "prompt", "templates"):
             if not isinstance(value := getattr(self, name), str | os.PathLike | None):
                 object.__setattr__(self, name, list(value))
         if self.images == []:

@@ -72,13 +72,15 @@ class Changes:
             yield f"These items do not settle whether it changed on {_named(sets)}."
 
     def _by_skill(self, model: str, sets: Sequence[SetCard]) -> str:
-        skills: dict[str | None, list[str]] = {}
+        skills: dict[str | None, list[tuple[str, str]]] = {}
         for benchmark in sets:
             points = 100 * (((row := self._change(model, benchmark)) and row.value) or 0)
             skill = benchmark.skill or _KINDS.get(benchmark.asks)
-            skills.setdefault(skill, []).append(f"{benchmark.name} {points:+.0f}")
+            skills.setdefault(skill, []).append((benchmark.name, f"{points:+.0f}"))
         return listed(
-            f"at {skill} ({', '.join(of_skill)})" if skill else f"on {listed(of_skill)}"
+            f"at {skill} ({', '.join(map(' '.join, of_skill))})"
+            if skill
+            else "on " + listed(f"{name} ({points})" for name, points in of_skill)
             for skill, of_skill in skills.items()
         )
 
