@@ -24,7 +24,7 @@ _SERVED_ADVICE = "A server shows no layers. To find the place, audit its weights
 _NO_GROUPS = Loss(
     CANNOT_TELL,
     "The set has no groups of two photos by two captions",
-    "Audit it on such groups, as the drawn sets are.",
+    "Audit it on groups of two photos by two captions, such as the drawn sets.",
 )
 
 
