@@ -65,6 +65,7 @@ REFUSED = {
 ONLY_YES_NO = {"chameleon", "fuyu"}
 """Their processors put a token after the text, so likelihood is refused."""
 NO_PREFIX = {"git", "granite4_vision", "idefics", "instructblip", "kosmos-2", "mllama", "paligemma"}
+NO_PREFIX |= {"unlimited_ocr"}  # The question is longer than this one's tiny window.
 """A question takes a whole pass."""
 NO_CONNECTOR = {"apertus1p5", "chameleon", "emu3", "idefics", "inkling_mm_model"}
 
@@ -80,7 +81,8 @@ def photos_and_items(texts):
     rows = pl.DataFrame({"caption": texts, "photo": names, "cluster": names})
     rows = rows.with_columns(foiled=False, pair=None)
     items = Items([Benchmark("set", rows, {str(n): Pixels(i) for n, i in enumerate(images)})])
-    items.is_question[:] = [text.endswith("?") for text in texts]
+    asks = ["question" if text.endswith("?") else "caption" for text in texts]
+    items.asking = lambda *kinds: np.isin(asks, kinds)
     return [images[n] for n in PHOTOS], items
 
 

@@ -48,12 +48,15 @@ class PromptBuilder:
         return self._caption_turns(text.text)
 
     def sample_turns(self, texts: Sequence[Text]) -> list[Turn]:
-        """The first turns of the shortest and the longest text, to try a model on.
+        """The shortest turn, the longest, and that of the longest answer, to try a model on.
 
+        A turn is measured with its prompt or its instruction, which can take it past a window.
         Under likelihood scoring at least one has an answer, even if all the texts are questions.
         """
-        by_length = sorted(texts, key=lambda text: len(text.text))
-        turns = [self.turns(text)[0] for text in (by_length[0], by_length[-1])]
+        every = (turn for text in texts for turn in self.turns(text))
+        by_length = sorted(every, key=lambda turn: len(turn.asked) + len(turn.answer))
+        most_said = max(reversed(by_length), key=lambda turn: len(turn.answer))
+        turns = list(dict.fromkeys([by_length[0], by_length[-1], most_said]))
         if self.scoring == LIKELIHOOD and not any(turn.answer for turn in turns):
             turns.append(self._caption_turns("a dog on a bench")[0])
         return turns
