@@ -149,11 +149,11 @@ def test_what_cannot_be_used_is_refused_and_what_is_switched_off_says_so(run_of,
     options = {"foils": rows, "images": folder, "out": tmp_path}
     with pytest.raises(hubspoke.InputError, match="no foil of these sets replaces an object"):
         hubspoke.audit(Patch(), **options, boxes=folder / "boxes.json")
-    with pytest.raises(hubspoke.InputError, match="twin shows only its scores"):
-        hubspoke.audit(Layered(), **options, twin=Patch())
-    assert main(["audit", "m", "--no-inside", "--twin", "n"]) == 2
-    assert "leaves no use for --twin" in capsys.readouterr().err
+    assert main(["audit", "m", "--no-inside", "--boxes", "n"]) == 2
+    assert "leaves no use for --boxes" in capsys.readouterr().err
     with planted.no_report():
+        run = hubspoke.audit({"m": Layered()}, **options, twin=Patch())
+        assert "twin shows only its scores" in finding(run, "transfers")[1]
         run = hubspoke.audit({"m": Layered()}, **options, no_inside=True)
     for question in ("layers", "transfers", "conflict", "modality"):
         assert finding(run, question) == ("not measured", "--no-inside was given")

@@ -257,7 +257,8 @@ def test_a_whole_audit_averages_within_a_benchmark_and_controls_whole_items(fold
         run, "A/mean_over_sets", pairwise_accuracy=[np.mean(WINS[:10]), np.mean(WINS[10:])]
     )
     assert_scores(run, "A/mean_over_pairs", pairwise_accuracy=WINS)
-    assert not scores(run, "mean_over_sets")
+    singles = [scores(run, name)["pairwise_accuracy"] for name in ("B/x", "C/t")]
+    assert_scores(run, "mean_over_sets", pairwise_accuracy=singles)
     assert set(run.verdicts["dataset"].drop_nulls()) == {"A/x", "A/y", "B/x", "C/t"}
     stored = pl.read_parquet(run.folder / "predictions.parquet").filter(model="m", dataset="C/t")
     assert stored.filter(pl.col("condition").is_null())["item"].n_unique() == N

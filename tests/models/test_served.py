@@ -230,7 +230,8 @@ def test_no_secret_is_stored_or_shown_and_no_other_key_is_sent(
         last = served.requests[-1]
         assert last.headers["Authorization"] == "Bearer s3cret-key"
         assert last.path == "/v1/chat/completions?key=s3cret-query"
-        assert status(url, "--twin", url) == status(url.replace("http", "htp")) == 2
+        assert status(url, "--twin", url) == 0
+        assert status(url.replace("http", "htp")) == 2
         served.fault = lambda *_: (401, " ".join(secrets[:3]))
         assert status(url) == 2
         served.fault = lambda *_: (307, f"{proxy.url}/chat/completions")
