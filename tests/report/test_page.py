@@ -103,7 +103,9 @@ def test_the_examples_are_filtered_by_model_word_and_outcome(study, opened):
     while page.is_visible("#foil-more"):
         page.click("#foil-more")
     cards = page.locator("#foil-cards article").all()
-    assert page.inner_text("#foil-count").startswith(f"{len(cards)} in this sample.")
+    assert page.inner_text("#foil-count").startswith(
+        f"{len(cards)} in this sample, which is drawn from {len(stored) // 2} items."
+    )
     for card in cards:
         true, foil = card.locator("> p q").all_inner_texts()
         logits = stored.filter(photo=card.locator("img").get_attribute("alt"))
@@ -152,7 +154,7 @@ def test_a_printed_audit_of_three_models_holds_every_cell(three, opened):
     page = opened(three)
     printed = pypdf.PdfReader(io.BytesIO(page.pdf(format="A4")))
     text = re.sub(r"\s", "", "".join(sheet.extract_text() for sheet in printed.pages))
-    assert page.locator("body > details:not([open]) table").count() > 2
+    assert page.locator(":is(.part, .further) > details:not([open]) table").count() > 2
     cells = Counter(
         re.sub(r"\s", "", cell) for cell in page.locator(".numbers").all_text_contents()
     )
@@ -182,7 +184,7 @@ def test_at_1280_px_no_column_is_hidden_and_on_a_phone_a_rows_label_stays(three,
     assert label.inner_text().split() == [LONG[0], "one"]
 
 
-def test_menus_and_cards_agree_after_back(study, opened, tmp_path):
+def test_menus_and_cards_keep_their_choices_after_a_link_a_reload_and_back(study, opened, tmp_path):
     page = opened(study)
     for menu, value in (
         ("foil-model", "vqa"),
@@ -190,16 +192,15 @@ def test_menus_and_cards_agree_after_back(study, opened, tmp_path):
         ("neighbour-model", "vqa"),
     ):
         page.select_option(f"#{menu}", value)
+    page.click("nav a >> nth=1")
+    page.reload()
     (tmp_path / "report.html").write_text("Another page")
     page.goto((tmp_path / "report.html").as_uri())
     page.go_back()
     model, outcome = (page.input_value(f"#foil-{menu}") for menu in ("model", "outcome"))
     shown = [text.split() for text in page.locator("#foil-cards .outcome").all_inner_texts()]
-    assert {name for _, name in shown} == {model}
-    assert outcome == "all" or {badge for badge, _ in shown} == {outcome}
-    assert page.locator("#neighbours th").nth(1).inner_text() == page.input_value(
-        "#neighbour-model"
-    )
+    assert {(badge, name) for badge, name, *_ in shown} == {(outcome, model)} == {("wrong", "vqa")}
+    assert page.locator("#neighbours th").nth(1).inner_text().startswith("vqa")
 
 
 def test_a_card_has_the_models_own_scores_with_enough_digits_and_every_models_outcome(
@@ -241,7 +242,7 @@ def test_a_legend_holds_long_names_whole(three, browser, figure):
 
 def test_an_audit_says_which_model_leads_and_whether_that_is_real(three, capsys):
     leaders = (three.folder / "tables/leaders.md").read_text()
-    assert leaders.count(f"| {LONG[2]} | yes | 100.0 ") == 2
+    assert leaders.count(f"| {LONG[2]} | yes | 100.0 ") == 3
     assert f"| {LONG[2]} | **100.0 [" in (three.folder / "tables/main.md").read_text()
     print_run(three)
     printed = capsys.readouterr().out

@@ -121,6 +121,8 @@ def _print_details(console: Console, summary: Summary) -> None:
         if table.rows:
             console.print(table.title, style="bold")
             console.print(plain_table(table.header, table.rows))
+            if results.is_study:
+                console.print(table.reading, style="dim")
     for verdict in summary.verdicts.values():
         if not verdict.summary:
             continue

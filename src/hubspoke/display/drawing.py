@@ -44,6 +44,10 @@ class Drawing:
     cites_paper: bool
     has_photo: bool = False
     """Whether it shows a photo, which a dark page must not invert."""
+    is_in_paper: bool = False
+    """Whether Shekhar et al. (2019) have such a figure."""
+    models: tuple[str, ...] = ()
+    """The models of its legend, which a narrow page lists above it."""
 
 
 @contextmanager

@@ -29,11 +29,11 @@ def label_scores(axes: Axes, metric: str, names: Sequence[str]) -> None:
     axes.grid(axis="y", color="#EEEEEE")
 
 
-def plot_curve(axes: Axes, rows: Sequence[Row], style: Style) -> None:
+def plot_curve(axes: Axes, rows: Sequence[Row], style: Style, label: str = "") -> None:
     steps = np.array([row.step for row in rows])
     value, low, high = _percent(rows)
     marks: dict[str, Any] = {"marker": style.marker, "markersize": 4, "markevery": [0, -1]}
-    axes.plot(steps, value, color=style.colour, label=rows[0].model, linewidth=1.5, **marks)
+    axes.plot(steps, value, color=style.colour, label=label, linewidth=1.5, **marks)
     axes.fill_between(steps, low, high, color=style.colour, alpha=0.1, linewidth=0)
 
 

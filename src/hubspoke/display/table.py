@@ -15,6 +15,8 @@ class Number(NamedTuple):
     interval: str = ""
     paper: str = ""
     is_best: bool = False
+    row: Row | None = None
+    """The row whose value this is."""
 
     def __str__(self) -> str:
         return f"{self.value} {self.interval}".strip()
@@ -36,6 +38,10 @@ class Table:
     rows: list[list[Cell]]
     folded: bool = False
     """Whether the page shows it only on request."""
+    is_in_paper: bool = False
+    """Whether Shekhar et al. (2019) have such a table."""
+    source: str = ""
+    """Which rows of `results.csv` its numbers are."""
 
     @property
     def cites_paper(self) -> bool:
@@ -74,7 +80,8 @@ def number(row: Row, *, scale: float = 100, digits: int = 1, signed: bool = Fals
     value, _, interval = format_interval(row, scale=scale, digits=digits, signed=signed).partition(
         " "
     )
-    return Number(value, interval, "" if row.paper is None else f"{row.paper * scale:,.{digits}f}")
+    paper = "" if row.paper is None else f"{row.paper * scale:,.{digits}f}"
+    return Number(value, interval, paper, row=row)
 
 
 def count(row: Row) -> Number:

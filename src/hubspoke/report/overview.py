@@ -8,6 +8,7 @@ from matplotlib.lines import Line2D
 
 from hubspoke.analyses.core.run_results import METRIC_TITLES
 from hubspoke.analyses.core.stalls import stalls
+from hubspoke.analyses.study.captions import set_and_probe
 from hubspoke.display.drawing import Drawing, drawn
 from hubspoke.display.lettering import add_legend, lines_of
 from hubspoke.display.plots import CHANCE_LINE, plot_dot
@@ -83,6 +84,8 @@ def overview_figure(table: ScoreTable) -> Drawing:
         )
         for name, mark in markers.items()
     }
+    if stalled:
+        key |= {"did not train": Line2D([], [], ls="", marker="o", color=GREY, mfc="white")}
     key |= {"best blind baseline": Line2D([], [], color=BLIND_COLOUR)}
     key |= {"chance": Line2D([], [], **CHANCE_LINE)}
     add_legend(figure, list(key.values()), list(key))
@@ -95,4 +98,8 @@ def _reading(table: ScoreTable, lines: Sequence[PlotLine]) -> str:
     reading += ". A blind baseline lacks the photo or the text"
     if run.is_study and (blind := table.best_blind(lines[0].column)):
         reading += f": the best here is {model_description(run.cards.model(blind.model))}"
-    return reading + (". A hollow mark did not train." if stalls(run) else ".")
+    reading += ". A hollow mark did not train." if stalls(run) else "."
+    if run.is_study:
+        rows = (table.score(card, lines[0].column) for card in run.cards.judged)
+        reading += f" {set_and_probe(run, filter(None, rows))}"
+    return reading

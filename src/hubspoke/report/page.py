@@ -3,6 +3,7 @@
 import base64
 import itertools
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,9 @@ import jinja2
 from hubspoke.analyses.audit.photo_gain import gain_table
 from hubspoke.analyses.audit.series import series_figure
 from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.core.stalls import has_failed
 from hubspoke.analyses.lists import SECTIONS, known_labels
+from hubspoke.analyses.study.captions import captioned, set_and_probe
 from hubspoke.display.drawing import Drawing, house_style
 from hubspoke.display.lettering import unbroken_parts
 from hubspoke.display.occlusion import explanation_drawing, texts_of
@@ -25,13 +28,14 @@ from hubspoke.report.overview import overview_figure
 from hubspoke.report.profile_figure import Scale, other_scores, profile_figure, profile_table
 from hubspoke.report.score_table import ScoreTable, leads_table, paper_table
 from hubspoke.report.short_paths import ShortPaths
+from hubspoke.report.sources import source_note
 from hubspoke.report.summary import QUESTIONS, Summary
 from hubspoke.runs.examples_file import read_examples
 from hubspoke.runs.explanations import read_explanations
 from hubspoke.runs.profile import read_profile
 from hubspoke.runs.profile_sentences import profile_sentences
 from hubspoke.runs.replacing import replacing
-from hubspoke.runs.results import Summaries
+from hubspoke.runs.results import Row, Summaries
 from hubspoke.runs.snapshot import Snapshot, read_run
 
 # The widths of a table, a label and a word, in letters. Such a table fits a sheet of paper too.
@@ -63,7 +67,7 @@ def write_report(folder: Path) -> Path:
                 explanation_drawing(explanation, f"explanation_{n}") for n, explanation in numbered
             ]
     outline = outline_of(run)
-    leads, main = leads_table(summary.scores), paper_table(summary.scores)
+    leads, main = leads_table(summary.scores), _explained(run, paper_table(summary.scores))
     leading = [table for table in (gain_table(run), leads) if table.rows]
     first_screen: list[Table | Drawing] = [overview, main, *leading]
     changes = summary.changes.table
@@ -83,6 +87,9 @@ def write_report(folder: Path) -> Path:
         series=series,
         bases={card.name: card.base for card in run.cards.judged if card.base},
         main=main,
+        failed=[card.name for card in run.cards.judged if has_failed(run, Row("foil", card.name))],
+        of_examples=set_and_probe(run, run.main_scores()) if run.is_study else "",
+        validation_items={r.dataset: r.n for r in run.results.all("retrieval", metric="p@1")},
         sections=sections,
         styles=run.styles,
         verdicts=summary.verdicts,
@@ -115,10 +122,16 @@ def _sections(run: RunResults) -> dict[str, list[Table | Drawing]]:
     """What each analysis shows, by section, without what is empty."""
     sections = {}
     for title, analyses in SECTIONS[run.manifest["job"]].items():
-        parts = [part for analysis in analyses for part in analysis.show(run) if part]
+        found = (part for analysis in analyses for part in analysis.show(run) if part)
+        parts = [_explained(run, part) if isinstance(part, Table) else part for part in found]
         if shown := [part for part in parts if isinstance(part, Drawing) or part.rows]:
             sections[title] = shown
     return sections
+
+
+def _explained(run: RunResults, table: Table) -> Table:
+    """A study has two probes and may have two sets, so its tables say which each number is."""
+    return replace(captioned(run, table), source=source_note(table)) if run.is_study else table
 
 
 def _blocks(table: Table) -> list[Table]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from hubspoke.analyses.core.differences import judged_differences
 from hubspoke.analyses.core.run_results import METRIC_TITLES, RunResults
+from hubspoke.analyses.core.stalls import has_failed
 from hubspoke.display.table import Cell, Number, Table, number
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
 from hubspoke.report.descriptions import checkpoint_of
@@ -203,8 +204,6 @@ def paper_table(table: ScoreTable) -> Table:
     for card in run.cards.with_role("ready_made"):
         if checkpoint := checkpoint_of(run, card.name):
             reading += f" {card.name} is {checkpoint}."
-    if run.results.all("foil", condition=CONVERGED):
-        reading += " Frozen hubs are under the converged probe."
     blind = ", ".join(card.name for card in run.cards.blind)
     return Table(
         "main",
@@ -231,15 +230,16 @@ def _metrics_in_words(table: ScoreTable) -> str:
 def _paper_cells(table: ScoreTable, column: Column) -> Iterator[Cell]:
     run = table.run
     judged = [row for card in run.cards.judged if (row := table.score(card, column))]
-    best = max(map(_value, judged), default=None)
+    trained = [row for row in judged if not has_failed(run, row)]
+    best = max(map(_value, trained), default=None)
     lead = next((each for each in table.leads if each.column == column), None)
     level = {gain.versus for gain in lead.gains if (gain.low or 0) <= 0} if lead else set()
     for card in _listed_models(run):
         if row := table.score(card, column):
-            is_best = card.is_judged and row.value == best
+            is_best = row in trained and row.value == best
             dagger = "†" if card.name in level and not is_best else ""
             value, interval, *_ = number(row)
-            yield Number(value + dagger, interval, is_best=is_best)
+            yield Number(value + dagger, interval, is_best=is_best, row=row)
         else:
             yield ""
 

@@ -25,6 +25,7 @@ _LATEX = str.maketrans(
         "|": r"\textbar{}",
         '"': r"\textquotedbl{}",
         "†": r"\dag{}",
+        "‡": r"\ddag{}",
         "`": r"\textasciigrave{}",
     }
 )
@@ -41,7 +42,8 @@ def markdown(table: Table, paper_note: str) -> str:
     rule = "|" + " --- |" * len(table.header) + "\n"
     body = line(table.header) + rule + "".join(map(line, table.rows))
     title, notes = map(markdown_text, (table.title, _notes(table, paper_note)))
-    return f"**{title}**\n\n{body}\n{notes}\n"
+    source = table.source and f"\n{markdown_text(table.source)}\n"
+    return f"**{title}**\n\n{body}\n{notes}\n{source}"
 
 
 def latex(table: Table, paper_note: str) -> str:
@@ -52,6 +54,7 @@ def latex(table: Table, paper_note: str) -> str:
     if sum(map(_height, blocks)) > _MOST_LINES:
         floats = [[page] for block in blocks for page in _pages(block)]
     lines = [r"% Needs \usepackage[T1]{fontenc} and \usepackage{booktabs,graphicx}."]
+    lines += [f"% {line}" for line in _lines(table.source, _MOST_LETTERS) if line]
     heading = rf"\caption{{{_latex_text(f'{title}. {_notes(table, paper_note)}')}}}"
     for number, tables in enumerate(floats, 1):
         lines += _float(tables, heading)

@@ -10,7 +10,12 @@ from hubspoke.measures.sample_size import size_that_settles
 from hubspoke.progress import note
 from hubspoke.runs.results import Row
 
-_RANGES = {"rsa": (-1, 1), "cka": (-1, 1), "variance": (0, 1), "vision_lead": (-1, 1)}
+_RANGES: dict[str | None, tuple[float, float]] = {
+    **dict.fromkeys(("rsa", "cka", "vision_lead"), (-1, 1)),
+    "variance": (0, 1),
+    "mean_rank": (1, math.inf),
+}
+"""What an interval cannot leave, by its analysis, or in retrieval by its metric."""
 
 
 def score_rows(label: Row, estimate: Estimate, seeds: Sequence[int] = ()) -> Iterator[Row]:
@@ -54,8 +59,9 @@ def where_defined(name: str, rows: Iterator[Row]) -> Iterator[Row]:
 
 
 def _filled(label: Row, estimate: Estimate, bounds: Interval | None) -> Row:
-    if bounds and label.analysis in _RANGES:
-        least, most = _RANGES[label.analysis]
+    measure = label.metric if label.analysis == "retrieval" else label.analysis
+    if bounds and measure in _RANGES:
+        least, most = _RANGES[measure]
         value = estimate.value
         bounds = Interval(min(max(bounds.low, least), value), max(min(bounds.high, most), value))
     low, high = (float(bounds.low), float(bounds.high)) if bounds else (None, None)

@@ -82,6 +82,11 @@ class RunResults:
     def styles(self) -> Styles:
         return model_styles(self.cards)
 
+    @cached_property
+    def stalled(self) -> list[Row]:
+        """The stages of training in which a seed stalled."""
+        return [stage for stage in self.results.all("training", metric="stalled") if stage.value]
+
     def main_scores(self) -> list[Row]:
         """Each model's plain main score on each judged benchmark, and on average over them."""
         main = {(card.name, card.metric) for card in self.cards.judged_sets}

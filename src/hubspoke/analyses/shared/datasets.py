@@ -78,6 +78,7 @@ def _sizes_table(run: RunResults) -> Table:
         "is smaller than the published file, so those counts differ even on the official data.",
         ["data set", "split", *header[2:], "source"],
         rows,
+        is_in_paper=True,
     )
 
 

@@ -129,13 +129,12 @@ def _controls_table(run: RunResults) -> Table:
     rows = [row for row in run.results.all("foil") if (row.dataset, row.metric) in main]
     reading = (
         "What survives shuffled photos owes nothing to the photo, and what survives the additive "
-        "projection needs no merging. Shuffled text should be at chance: it checks the plumbing. "
+        "projection needs no merging. Shuffled text should be at chance: it checks the plumbing."
     )
     if run.is_study:
-        reading += "Frozen hubs are under the paper's probe here."
         grid = run.pivot(rows, ("model",), {"plain": ({"condition": None}, number), **CONTROLS})
     else:
-        reading += "A model that reads photo and text together is controlled on a sample of n."
+        reading += " A model that reads photo and text together is controlled on a sample of n."
         columns = CONTROLS | {"n": ({"condition": ADDITIVE}, count)}
         grid = run.pivot(rows, ("model", "dataset"), columns)
     return Table("controls", f"Controls: {run.score_title}, %", reading, *grid)

@@ -1,7 +1,7 @@
 """Figure 3: how fast a probe learns on a frozen hub, by epochs and by captions."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -11,11 +11,13 @@ from hubspoke.analyses.core.analysis import Analysis
 from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.rows import score_rows
 from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.core.stalls import name_in_figure
+from hubspoke.analyses.study.captions import disagreement, set_and_probe
 from hubspoke.data.benchmark import Items
 from hubspoke.display.drawing import Drawing, drawn
 from hubspoke.display.lettering import add_legend
 from hubspoke.display.plots import CHANCE_LINE, FIGURE_WIDTH, plot_curve
-from hubspoke.display.styles import BLIND_COLOUR
+from hubspoke.display.styles import BLIND_COLOUR, GREY
 from hubspoke.measures.estimates import over_seeds
 from hubspoke.measures.shapes.shape import Shape
 from hubspoke.measures.spaces import Floats, Integers
@@ -25,6 +27,8 @@ from hubspoke.runs.names import BLIND_TEXT, FOIL, hub_title
 from hubspoke.runs.results import Labels, Row
 
 _NEAR_BEST = 0.01
+_AS_IN_TABLE_2 = {"data_size": -1, "confidence": 0}
+"""The point of a curve that is the model's accuracy: with all the data, at a threshold of 0.5."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ def _within(row: Row, least: float, most: float) -> Row:
 
 
 def _learning_figure(run: RunResults, hub: str) -> Drawing:
-    figure = Figure(figsize=(FIGURE_WIDTH, 3.1))
+    figure, shown = Figure(figsize=(FIGURE_WIDTH, 3.1)), []
     panels = figure.subplots(1, 3)
     panels[1].sharey(panels[0])
     titles = {
@@ -90,38 +94,46 @@ def _learning_figure(run: RunResults, hub: str) -> Drawing:
         "confidence": ("(c) Confidence", "threshold on P(foil)"),
     }
     labels = {"dataset": FOIL, "condition": None, "metric": "accuracy"}
-    (blind,) = run.results.all("foil", model=BLIND_TEXT, **labels)
+    accuracy = {row.model: row for row in run.results.all("foil", **labels)}
     for axes, (analysis, (title, step)) in zip(panels, titles.items(), strict=True):
         for card in run.cards.hubs[hub]:
             if rows := run.results.all(analysis, model=card.name, metric="accuracy"):
-                plot_curve(axes, rows, run.styles[card.name])
+                plot_curve(axes, rows, run.styles[card.name], name_in_figure(run, card.name))
+                shown += rows
+                if analysis in _AS_IN_TABLE_2 and (paper := accuracy[card.name].paper):
+                    place, colour = (
+                        rows[_AS_IN_TABLE_2[analysis]].step,
+                        run.styles[card.name].colour,
+                    )
+                    axes.plot(place or 0, 100 * paper, "x", color=colour)
         axes.axhline(100 * Shape.chance["accuracy"], **CHANCE_LINE)
         axes.set(title=title, xlabel=step)
-    level = 100 * (blind.value or 0)
-    for shared in (panels[:2], panels[2:]):
-        # Wide bands, or a blind model far above the hubs, would squeeze the curves into one line.
-        values = np.concatenate([line.get_ydata() for axes in shared for line in axes.lines])
-        room = max(np.ptp(values) / 5, 0.5)
-        shared[0].set_ylim(values.min() - room, values.max() + room)
+    level = 100 * (accuracy[BLIND_TEXT].value or 0)
+    for axes in panels:
+        # A blind model far above the hubs would squeeze their curves into one line.
+        axes.set_ylim(axes.get_ylim())
     for axes in panels:
         axes.axhline(
             level, color=BLIND_COLOUR, ls="--", lw=1, label=f"{BLIND_TEXT}, at {level:.1f}"
         )
+    models = tuple(dict.fromkeys(str(row.model) for row in shown))
+    if cites := any(accuracy[model].paper for model in models):
+        panels[2].plot([], [], "x", color=GREY, label="the paper's Table 2")
     for axes in panels[::2]:
         axes.set_ylabel("test accuracy, %")
     panels[1].set_xscale("log")
     panels[1].xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     panels[1].xaxis.set_minor_formatter(NullFormatter())
     add_legend(figure, *panels[2].get_legend_handles_labels())
-    return drawn(
-        figure,
-        f"figure3_{hub}",
-        f"Figure 3. Learning the FOIL task: {hub_title(hub)}",
+    reading = (
         "A hub that transfers rises above random sooner, and with less data. Bands are 95% "
-        "intervals, which may run off the plot. Panel (c) has a scale of its own. "
-        "In the paper, the pre-trained hubs start above the random one, GuessWhat leads "
-        "with little data, and all are at chance by a threshold of 0.7.",
+        "intervals. Panel (c) has a scale of its own. In the paper, the pre-trained hubs start "
+        "above the random one, GuessWhat leads with little data, and all are at chance by a "
+        f"threshold of 0.7. {set_and_probe(run, shown)} {disagreement(run, models)}"
     )
+    title = f"Figure 3. Learning the FOIL task: {hub_title(hub)}"
+    drawing = drawn(figure, f"figure3_{hub}", title, reading.strip(), cites=cites)
+    return replace(drawing, is_in_paper=True, models=models)
 
 
 ANALYSIS = Analysis(

@@ -1,7 +1,6 @@
 """Which modality shapes a hub? Its lead as it is used, beside its lead before training."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from hubspoke.analyses.core.analysis import Analysis, Part
 from hubspoke.analyses.core.decision_rule import (
@@ -21,7 +20,7 @@ from hubspoke.analyses.core.rows import where_defined
 from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.core.verdicts import verdict
 from hubspoke.analyses.study.modality_measures import overlap, variance_shares
-from hubspoke.display.table import Columns, Table, metrics, number, three_places
+from hubspoke.display.table import Cell, Table, metrics, number, three_places
 from hubspoke.measures.intervals import FEWEST_CLUSTERS
 from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.results import Labels, Row
@@ -107,26 +106,24 @@ def _show(run: RunResults) -> Iterator[Part]:
 
 
 def _leads_table(run: RunResults, *, is_old: bool) -> Table:
-    rows = []
-    for lead in run.results.all("vision_lead", condition="raw"):
-        rows.append(lead._replace(step=0))
+    rows: list[list[Cell]] = []
+    leads = run.results.all("vision_lead", condition="raw")
+    for lead in sorted(leads, key=lambda row: row.metric != "variance"):
         untrained = run.cards.random_hub(run.cards.model(lead.model)).name
-        for before in run.results.all("vision_lead", model=untrained, metric=lead.metric):
-            rows.append(before._replace(model=lead.model, step=1))
-    points = partial(number, digits=0, signed=True)
-    columns: Columns = {
-        "as used": ({"step": 0}, points),
-        "before training": ({"step": 1, "condition": "raw"}, points),
-        "before training, equalised": ({"step": 1, "condition": "equalised"}, points),
-    }
-    rows.sort(key=lambda row: row.metric != "variance")
+        before = (
+            run.results.one("vision_lead", model=untrained, metric=lead.metric, condition=inputs)
+            for inputs in ("raw", "equalised")
+        )
+        points = (number(row, digits=0, signed=True) if row else "" for row in (lead, *before))
+        rows.append([str(lead.metric), str(lead.model), untrained, *points])
     return Table(
         "leads",
         "Vision's lead over language, in points",
         "A lead that is there before training was not learned, and one that equalising removes "
         "comes from the spokes' scale. Intervals are widened for the number of a hub's models. "
         + (_OLD_EQUALISED if is_old else _EQUALISED),
-        *run.pivot(rows, ("metric", "model"), columns),
+        ["metric", "model", "untrained", "as used", "before training", "before, equalised"],
+        rows,
     )
 
 
@@ -156,7 +153,8 @@ def _overlap_table(run: RunResults, condition: str, *, is_old: bool) -> Table:
         metrics(three_places, **titles),
     )
     title = f"Table 3. Neighbour overlap, {condition} inputs"
-    return Table(f"table3_{condition}", title, reading[condition], *grid)
+    is_raw = condition == "raw"
+    return Table(f"table3_{condition}", title, reading[condition], *grid, is_in_paper=is_raw)
 
 
 ANALYSIS = Analysis(

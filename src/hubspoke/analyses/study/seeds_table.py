@@ -1,7 +1,7 @@
 """The table of every seed's score and training."""
 
 from hubspoke.analyses.core.run_results import RunResults
-from hubspoke.display.table import Cell, Number, Table, number
+from hubspoke.display.table import Cell, Table, number
 from hubspoke.runs.names import CONVERGED, RETRAINED, TASKS
 from hubspoke.runs.results import Row
 
@@ -15,7 +15,8 @@ def seeds_table(run: RunResults) -> Table:
             continue
         scores = run.results.by_seed(_score(run, stage))
         seeds = [score.seed for score in scores]
-        cells = (Number(number(row).value, _note(run, stage, row, max_epochs)) for row in scores)
+        notes = ((row, _note(run, stage, row, max_epochs)) for row in scores)
+        cells = (number(row)._replace(interval=note, paper="") for row, note in notes)
         rows.append([str(stage.model), _title(stage), *cells])
     return Table(
         "seeds",

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.questions import SIMILARITIES, SIMILARITY_LABELS
 from hubspoke.analyses.core.rows import score_rows, where_defined
 from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.core.stalls import name_in_figure
 from hubspoke.display.drawing import Drawing, drawn
 from hubspoke.display.plots import FIGURE_WIDTH
 from hubspoke.display.table import Columns, Table, three_places
@@ -22,7 +24,7 @@ from hubspoke.runs.names import CHANCE, FOIL, hub_title, model_name
 from hubspoke.runs.results import Row
 
 _SPOKES = "vision", "language"
-_CELL: dict[str, Any] = {"ha": "center", "va": "center", "size": 6.5, "in_layout": False}
+_CELL: dict[str, Any] = {"ha": "center", "va": "center", "size": 11, "in_layout": False}
 
 
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
@@ -64,32 +66,33 @@ def _similarity_figure(run: RunResults, hub: str) -> Drawing | None:
         return None
     spaces = _spaces(run.cards, hub)
     names = list(spaces)
-    figure = Figure(figsize=(FIGURE_WIDTH, 1.1 + 0.4 * len(names)))
-    for axes, analysis in zip(figure.subplots(1, 2), ("rsa", "cka"), strict=True):
+    figure = Figure(figsize=(FIGURE_WIDTH, 1.1 + 0.3 * len(names)))
+    labels = [name_in_figure(run, name, label) for name, label in spaces.items()]
+    places = np.arange(len(names) - 1) + 0.5
+    for axes, analysis in zip(figure.subplots(1, 2, sharey=True), ("rsa", "cka"), strict=True):
         matrix = np.full((len(names), len(names)), np.nan)
         for row in run.results.all(analysis):
             if row.model in names and row.versus in names and row.value is not None:
                 column, line = names.index(row.model), names.index(row.versus)
                 matrix[line, column] = row.value
-                text = f"{row.value:.2f}"
-                if row.low is not None and row.high is not None:
-                    text += f"\n[{row.low:.2f}, {row.high:.2f}]"
+                # With no leading zero, a value is as narrow as a cell of the largest figure.
+                text = f"{row.value:z.2f}".replace("0.", ".")
                 ink = "white" if row.value > 0.6 else "black"
                 axes.text(column + 0.5, line - 0.5, text, color=ink, **_CELL)
         axes.pcolormesh(matrix[1:, :-1], cmap="Blues", vmin=0, vmax=1)
-        labels, places = list(spaces.values()), np.arange(len(names) - 1) + 0.5
         axes.set_xticks(places, labels[:-1], rotation=30, ha="right")
         axes.set_yticks(places, labels[1:])
         axes.set(title=analysis.upper(), ylim=(len(places), 0))
         axes.spines[:].set_visible(False)
-    return drawn(
+    drawing = drawn(
         figure,
         f"figure4_{hub}",
         f"Figure 4. How alike the spaces are: {hub_title(hub)}",
-        "Each cell has its 95% interval, and chance is 0. redrawn is a second random hub: its "
-        "likeness to random is what shared inputs give with no training. In the paper, VQA is "
-        "nearest to random and fully_foil unlike all.",
+        'Chance is 0, and the table "RSA and CKA" has the intervals. redrawn is a second random '
+        "hub: its likeness to random is what shared inputs give with no training. In the paper, "
+        "VQA is nearest to random and fully_foil unlike all.",
     )
+    return replace(drawing, is_in_paper=True)
 
 
 def _similarity_table(run: RunResults) -> Table:

@@ -7,9 +7,11 @@ from matplotlib.figure import Figure
 
 from hubspoke.analyses.core.analysis import Part
 from hubspoke.analyses.core.run_results import RunResults
+from hubspoke.analyses.core.stalls import has_failed, name_in_figure
 from hubspoke.analyses.shared import scores
 from hubspoke.analyses.shared.merging import CONTROLS
 from hubspoke.analyses.shared.scores import CLASSES
+from hubspoke.analyses.study.captions import captioned, disagreement, set_and_probe
 from hubspoke.display.drawing import Drawing, drawn
 from hubspoke.display.plots import CHANCE_LINE, FIGURE_WIDTH, label_scores, plot_dot
 from hubspoke.display.styles import GREY
@@ -35,7 +37,7 @@ def summary_table(run: RunResults) -> Table:
         number,
     )
     grid = run.pivot(run.results.all("foil", dataset=FOIL), ("model",), columns)
-    return Table("summary", "FOIL test scores, % [95% interval]", "", *grid)
+    return captioned(run, Table("summary", "FOIL test scores, % [95% interval]", "", *grid))
 
 
 def _accuracy_table(run: RunResults) -> Table:
@@ -44,8 +46,10 @@ def _accuracy_table(run: RunResults) -> Table:
         "table2",
         "Table 2. Accuracy on the FOIL task, %",
         "Chance is 50, and the last four rows are blind: a hub owes nothing to the photo until it "
-        "beats them. A gain on one class with a loss on the other is only a shifted threshold.",
+        "beats them. A gain on one class with a loss on the other is only a shifted threshold. "
+        f"{disagreement(run)}".strip(),
         *run.pivot(run.results.all("foil", dataset=FOIL, condition=None), ("model",), columns),
+        is_in_paper=True,
     )
 
 
@@ -55,7 +59,8 @@ def _ranking_table(run: RunResults) -> Table:
         "ranking",
         "Scores that need no threshold, %",
         "Pairwise accuracy is the share of pairs whose true caption scores higher, with a tie as "
-        "half. It runs higher than accuracy, and the two do not compare. Chance is 50.",
+        "half. It runs higher than accuracy, and the two do not compare. Chance is 50. "
+        f"{disagreement(run)}".strip(),
         *run.pivot(run.results.all("foil", dataset=FOIL, condition=None), ("model",), columns),
     )
 
@@ -86,14 +91,15 @@ def _scores_figure(run: RunResults) -> Drawing:
     for axes, metric in zip(panels, ("accuracy", run.main_metric), strict=True):
         for row in (row for row in rows if row.metric == metric):
             place = models.index(str(row.model))
-            plot_dot(axes, row, place, run.styles[str(row.model)])
+            plot_dot(axes, row, place, run.styles[str(row.model)], is_hollow=has_failed(run, row))
             if row.paper is not None:
                 axes.plot(100 * row.paper, place, "|", color=GREY, markersize=11)
         axes.axvline(100 * run.cards.judged_sets[0].chance, **CHANCE_LINE)
-        label_scores(axes, metric, models)
+        label_scores(axes, metric, [name_in_figure(run, model) for model in models])
     reading = (
         "Lines are 95% intervals, and the dotted line is chance. A model to the left of "
-        "blind_text does worse than one that sees no photo. An upright mark is the paper's value."
+        "blind_text does worse than one that sees no photo. An upright mark is the paper's value. "
+        f"{set_and_probe(run, rows)}"
     )
     cites = any(row.paper for row in rows)
     return drawn(figure, "foil_scores", "FOIL test scores", reading, cites=cites)

@@ -1,6 +1,9 @@
 // Users' text enters the page only through append(), which makes text nodes.
 const byId = (id) => document.getElementById(id);
 const PAGE = 8;
+const choices = { ...history.state };
+const keepChoices = () => history.replaceState(choices, "");
+addEventListener("hashchange", keepChoices);
 
 function make(tag, className, ...children) {
   const element = document.createElement(tag);
@@ -12,7 +15,7 @@ function make(tag, className, ...children) {
 function modelName(model) {
   const sign = make("i", "sign");
   [sign.style.color, , sign.dataset.sign] = styles.get(model);
-  return make("span", "", sign, model);
+  return make("span", "", sign, model, failed.has(model) ? " (did not train)" : "");
 }
 
 function photo(name) {
@@ -23,12 +26,19 @@ function photo(name) {
 }
 
 // Fills a menu, and gives a function that reads it. "all" reads as undefined.
+// The choice is kept with the page's place in the history, for Back and for a reload.
 function menu(id, values, onChange, { all = false, start = values[0] } = {}) {
   const select = byId(id);
   select.append(...[...(all ? ["all"] : []), ...values].map((value) => make("option", "", value)));
   select.selectedIndex = all ? 0 : values.indexOf(start);
+  const kept = history.state?.[id];
+  if (values.includes(kept)) select.selectedIndex = values.indexOf(kept) + all;
   select.parentElement.hidden = all && values.length < 2;
-  select.addEventListener("change", onChange);
+  select.addEventListener("change", () => {
+    choices[id] = values[select.selectedIndex - all];
+    keepChoices();
+    onChange();
+  });
   return () => values[select.selectedIndex - all];
 }
 
@@ -125,8 +135,10 @@ function foilExamples() {
   // How many the page holds, beside how many the run has. No total is stored for a single word.
   function tally(kept) {
     const sets = Object.entries(examples.totals[model()] ?? {}).filter(([name]) => fits(name, set()));
-    if (!sets.length || word() !== undefined) return `${kept} in this sample. predictions.parquet has every item.`;
-    const total = sets.reduce((sum, [, counts]) => sum + (counts[outcome() ?? "all"] ?? 0), 0);
+    const count = (kind) => sets.reduce((sum, [, counts]) => sum + (counts[kind] ?? 0), 0);
+    const source = sets.length ? `, which is drawn from ${count("all").toLocaleString("en")} items` : "";
+    if (!sets.length || word() !== undefined) return `${kept} in this sample${source}. predictions.parquet has every item.`;
+    const total = count(outcome() ?? "all");
     const what = { right: "right answers", wrong: "mistakes", tie: "ties", mended: "mended items", broken: "broken items" }[outcome()] ?? "items";
     const rest = kept < total ? " predictions.parquet has them all." : "";
     return total ? `${kept} of its ${total.toLocaleString("en")} ${what}.${rest}` : `It has no ${what}.`;
