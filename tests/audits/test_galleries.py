@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import hubspoke
+from hubspoke.data.sets.load import load_sets
 from hubspoke.measures import gallery
 
 import lottery
@@ -106,6 +107,14 @@ def test_a_class_is_the_mean_of_its_templates(folder, form, monkeypatch):
     wins = [(row >= row[n % 3]).sum() == 1 for n, row in enumerate(scores)]
     assert 0 < sum(wins) < PHOTOS
     assert lottery.scores(run, "pets")["top1_accuracy"] == pytest.approx(np.mean(wins))
+
+
+def test_spellings_of_one_class_are_one_class(folder):
+    labels = ["café", "cafe\u0301", "Café.", "dog", "\uff44\uff4f\uff47", " DOG"]
+    rows = [{"image": f"{n}.png", "label": label} for n, label in enumerate(labels)]
+    (benchmark,) = load_sets(None, classes=rows, images=[folder]).items.judged
+    assert benchmark.class_texts == (("a photo of a café.",), ("a photo of a dog.",))
+    assert benchmark.rows["label"].to_list() == [0, 0, 0, 1, 1, 1]
 
 
 def test_other_templates_are_not_taken_from_the_cache(folder):

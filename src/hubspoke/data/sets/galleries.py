@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -144,18 +145,26 @@ def _in_folders(folder: Path) -> tuple[_Labelled, dict[str, Given]]:
 
 
 def _in_table(file: SetFile) -> tuple[_Labelled, dict[str, Given]]:
+    if not file.columns:
+        raise InputError(f"{file} has no rows. A table of classes needs one for each photo.")
     column = next((name for name in _LABELS if name in file.columns), None)
     if not (column and file.has_columns("image")):
         raise InputError(
-            f"{file} has the columns {', '.join(file.columns) or 'none'}. A table of classes "
+            f"{file} has the columns {', '.join(file.columns)}. A table of classes "
             "needs image, and label with the name of each photo's class."
         )
     return [(r.photo("image"), r.text(column), r.split()) for r in file.rows], file.given
 
 
 def _class_names(name: str, labels: set[str]) -> dict[str, str]:
-    """Each label as it is put in a template. Those that differ only in case are one class."""
-    spoken = {label: " ".join(label.replace("_", " ").split()) for label in sorted(labels)}
+    """Each label as it is put in a template.
+
+    Those that differ only in case, in spacing, in Unicode's form or by a full stop are one class.
+    """
+    spoken = {
+        label: " ".join(unicodedata.normalize("NFKC", label).replace("_", " ").split()).rstrip(".")
+        for label in sorted(labels)
+    }
     one_case = {text.casefold(): text for text in spoken.values()}
     if len(one_case) < 2:
         raise InputError(
