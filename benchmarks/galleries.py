@@ -9,7 +9,6 @@ import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -69,18 +68,22 @@ def retrieval(repeats: int) -> Iterator[Line]:
 
 def classes(repeats: int) -> Iterator[Line]:
     def peer(labels: dict[str, str], names: list[str]) -> dict[str, float]:
-        from clip_benchmark.metrics.zeroshot_classification import evaluate
-
-        class Loader:
-            dataset = SimpleNamespace(classes=names)
-
-            def __iter__(self) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-                for batch in _batches(list(labels)):
-                    yield model.pixels(batch), torch.tensor([names.index(labels[n]) for n in batch])
+        """Its `evaluate` fails in its last step under numpy 2.4, so that step is written here."""
+        from clip_benchmark.metrics import zeroshot_classification as zero_shot
 
         model = AsOpenClip()
-        found = evaluate(model, Loader(), model.tokenize, names, list(TEMPLATES), "cpu", False)
-        return {"top1_accuracy": found["acc1"], "macro_accuracy": found["mean_per_class_recall"]}
+        batches = (
+            (model.pixels(batch), torch.tensor([names.index(labels[name]) for name in batch]))
+            for batch in _batches(list(labels))
+        )
+        texts = zero_shot.zero_shot_classifier(
+            model, model.tokenize, names, list(TEMPLATES), "cpu", False
+        )
+        logits, truth = zero_shot.run_classification(model, texts, batches, "cpu", False)
+        return {
+            "top1_accuracy": (logits.argmax(1) == truth).double().mean().item(),
+            "macro_accuracy": zero_shot.balanced_accuracy_score(truth, logits.argmax(1)),
+        }
 
     work = f"SigLIP's zero-shot accuracy on {CLASS_PHOTOS} photos"
     if not sugarcrepe.is_present():
