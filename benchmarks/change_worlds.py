@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
+from scipy.stats import binom
 
 from benchmarks.timing import Line
 from hubspoke.analyses.audit import change, series
@@ -96,27 +97,31 @@ def power_at_the_smallest_change(photos: int, models: int, draws: range) -> floa
 
 def error_rates(repeats: int) -> Iterator[Line]:
     """A series is wrong if any of its ten answers is. It runs once."""
-    draws = range(FIRST_DRAW, FIRST_DRAW + DRAWS)
     for photos, most_pairs in ((60, 1), (300, 5), (3000, 1)):
         for name, changes in WORLDS.items():
+            # With no change the rate is 5% by design, so it takes more draws to see an excess.
+            count = DRAWS if any(changes) else 10 * DRAWS if len(changes) == 1 else 2 * DRAWS
+            draws = range(FIRST_DRAW, FIRST_DRAW + count)
             found, holds = zip(
                 *(judged(changes, photos, d, most_pairs) for d in draws), strict=True
             )
             wrong = np.mean([not all(map(_fits, answers, changes)) for answers in found])
             settled = np.mean([answers[-1] != CANNOT_TELL for answers in found])
             yield Line(
-                f"{name}, on {photos:,} photos",
+                f"{name}, on {photos:,} photos, {count:,} draws",
                 f"{wrong:.1%} wrong; the last is settled in {settled:.0%}; the best's interval "
                 f"misses in {1 - np.mean(holds):.1%}",
-                "at most 5% wrong",
-                wrong <= 0.05,
+                "at most 5% wrong, but for the draws' luck",
+                wrong <= binom.ppf(0.95, count, 0.05) / count,
             )
     for photos in (30, 100, 300, 3000):
         for models in (1, 10):
-            power = power_at_the_smallest_change(photos, models, draws[: DRAWS // 2])
+            power = power_at_the_smallest_change(
+                photos, models, range(FIRST_DRAW, FIRST_DRAW + 200)
+            )
             yield Line(
                 f"the dry run's smallest change, on {photos:,} photos, of {models} models",
                 f"found in {power:.0%}",
-                "about 80%",
+                "about 80%, or more",
                 power >= 0.75,
             )

@@ -47,7 +47,7 @@ def four(world):
         "copy": Towers(range(60)),
         "churns": Towers(range(30, 88)),
     }
-    return audit(world, world[0] / "four", models, twin=models["base"])
+    return audit(world, world[0] / "four", models, twin=models["base"], margin=0.03)
 
 
 def test_each_model_gets_its_change_from_the_base(four):
@@ -144,6 +144,14 @@ def test_the_dry_run_says_how_small_a_change_would_show(world, tmp_path):
 @pytest.mark.slow
 def test_the_change_that_the_dry_run_names_shows_about_four_times_in_five():
     assert change_worlds.power_at_the_smallest_change(200, 1, range(80)) >= 0.7
+
+
+@pytest.mark.slow
+def test_checkpoints_that_gained_do_not_narrow_anothers_interval_into_same():
+    series = (
+        change_worlds.judged([change_worlds.MARGIN] * 10, 3000, draw)[0] for draw in range(40)
+    )
+    assert sum("same" in answers for answers in series) <= 2
 
 
 @pytest.fixture(scope="module")

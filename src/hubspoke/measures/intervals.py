@@ -42,7 +42,7 @@ class Margins(NamedTuple):
 class Comparison(NamedTuple):
     interval: Interval | None
     p: float | None
-    """The p-value after Holm's correction."""
+    """The p-value, corrected for the number of comparisons."""
     alpha: float = ALPHA
     """The interval's level is one minus this."""
 
@@ -150,6 +150,20 @@ def holm(differences: Sequence[Estimate]) -> list[Comparison]:
         corrected = min(max(corrected, p[index] * (len(p) - step)), 1)
         results[index] = Comparison(interval(differences[index], alpha), corrected, alpha)
     return results
+
+
+def bonferroni(differences: Sequence[Estimate]) -> list[Comparison]:
+    """Returns intervals that all hold at once, and their p-values.
+
+    Holm's narrow as differences are found. That guards a claim of a difference, not of none.
+    """
+    count = sum(map(_has_interval, differences))
+    return [
+        Comparison(interval(d, ALPHA / count), min(p_value(d) * count, 1), ALPHA / count)
+        if _has_interval(d)
+        else Comparison(None, None)
+        for d in differences
+    ]
 
 
 def _has_interval(estimate: Estimate) -> bool:

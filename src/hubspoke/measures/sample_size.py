@@ -12,8 +12,6 @@ from hubspoke.measures.estimates import Estimate
 from hubspoke.measures.intervals import ALPHA, Margins, Uncertainty
 
 _MORE_SEEDS = 3, 4, 5, 6, 8, 10, 15, 20, 30, 50, 100, 1000
-# An interval that rests on few flips is widened for those that the sample may lack.
-_FEW_FLIPS = 1.25
 _GROWTHS = [1.1**step for step in range(120)]
 
 
@@ -37,7 +35,7 @@ def smallest_change(clusters: int, *, comparisons: int, flipping: float = 0.1) -
     A change that is larger than that needs as many more to flip.
     """
     z = float(special.ndtri(0.8) - special.ndtri(ALPHA / comparisons / 2))
-    return max(z * math.sqrt(flipping / clusters), _FEW_FLIPS * z**2 / clusters)
+    return max(z * math.sqrt(flipping / clusters), z**2 / clusters)
 
 
 def cheapest_size(now: SampleSize, is_enough: Callable[[SampleSize], bool]) -> SampleSize | None:

@@ -154,7 +154,7 @@ def _profile(run: RunResults) -> Iterator[str]:
             "folds, on unseen scenes and captions. "
         )
     if base := run.cards.base:
-        yield f"Each model's change from {base} was corrected over those comparisons alone. "
+        yield f"Each model's change from {base} was corrected by Bonferroni's method. "
     if run.results.all("conflict"):
         yield (
             "To see which input it believes, we set a false word against a drawn shape, with the "

@@ -29,7 +29,7 @@ class Row(NamedTuple):
     high: float | None = None
     n: int | None = None
     p: float | None = None
-    """The p-value of a difference, after Holm's correction."""
+    """The p-value of a difference, corrected for the number of comparisons."""
     paper: float | None = None
     """What Shekhar et al. (2019) report, on their data and spokes."""
 

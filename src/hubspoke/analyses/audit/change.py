@@ -22,7 +22,7 @@ from hubspoke.analyses.core.run_results import METRIC_TITLES, RunResults
 from hubspoke.analyses.core.verdicts import Question, verdict
 from hubspoke.analyses.shared.comparisons import quoted_differences
 from hubspoke.measures.estimates import Estimate
-from hubspoke.measures.intervals import FEWEST_CLUSTERS, Margins
+from hubspoke.measures.intervals import FEWEST_CLUSTERS, Margins, bonferroni
 from hubspoke.runs.cards import ModelCard
 from hubspoke.runs.names import ADDITIVE, NO_PHOTO, SHUFFLED_IMAGE
 from hubspoke.runs.results import Labels, Row
@@ -35,8 +35,8 @@ CHANGES = {YES: BETTER, WORSE: WORSE_OFF, NO: SAME, CANNOT_TELL: CANNOT_TELL}
 _BLIND, _FLIPS = "blind_change", "flips"
 _RULE = (
     "Its score less the base's, on the same items, must have an interval above zero for better, "
-    'and below zero for worse. "Same" needs one within the margin. The intervals are widened for '
-    "the comparisons with the base, and for no others."
+    'and below zero for worse. "Same" needs one within the margin. The intervals are widened by '
+    "Bonferroni's method for the comparisons with the base, and for no others."
 )
 
 
@@ -48,7 +48,7 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
         if outputs.cards.model(card.base).takes(benchmark.name)
     ]
     changes = [difference(outputs, case) for case in cases]
-    yield from difference_rows(changes, margins=Margins(outputs.margin))
+    yield from difference_rows(changes, margins=Margins(outputs.margin), correct=bonferroni)
     yield from quoted_differences(outputs, [(c, outputs.cards.model(c.base)) for c in tuned])
     yield from difference_rows([blind for case in cases for blind in _blind_change(outputs, case)])
     for model, base, dataset, _ in cases:

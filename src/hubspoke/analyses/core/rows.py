@@ -1,15 +1,16 @@
 """Estimates as result rows."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from hubspoke.errors import InputError
 from hubspoke.measures.estimates import Estimate
-from hubspoke.measures.intervals import Interval, Margins, holm, interval
+from hubspoke.measures.intervals import Comparison, Interval, Margins, holm, interval
 from hubspoke.measures.sample_size import size_that_settles
 from hubspoke.progress import note
 from hubspoke.runs.results import Row
 
+_Correction = Callable[[Sequence[Estimate]], list[Comparison]]
 _RANGES: dict[str | None, tuple[float, float]] = {
     **dict.fromkeys(("rsa", "cka", "vision_lead"), (-1, 1)),
     "variance": (0, 1),
@@ -32,13 +33,16 @@ def score_rows(label: Row, estimate: Estimate, seeds: Sequence[int] = ()) -> Ite
 
 
 def difference_rows(
-    family: Sequence[tuple[Row, Estimate]], *, margins: Margins | None = None
+    family: Sequence[tuple[Row, Estimate]],
+    *,
+    margins: Margins | None = None,
+    correct: _Correction = holm,
 ) -> Iterator[Row]:
     """A row for each difference of a family, corrected for their number.
 
     Given `margins`, one that stays open also gets rows for the data that would settle it.
     """
-    comparisons = holm([difference for _, difference in family])
+    comparisons = correct([difference for _, difference in family])
     for (label, difference), (bounds, p, alpha) in zip(family, comparisons, strict=True):
         yield _filled(label, difference, bounds)._replace(p=p)
         if margins is None or bounds is None or margins.side(bounds) is not None:

@@ -143,6 +143,7 @@ def _differences_table(run: RunResults, analysis: str, title: str) -> Table:
         f"{analysis}s",
         f"Every paired difference{title}, in points",
         "Intervals and p are corrected by Holm's method, within each family of like comparisons."
+        + " A change from the base is corrected by Bonferroni's." * bool(run.cards.base)
         if run.has_tests
         else "The photos are too few for an interval or a test.",
         ["model", "versus", "under", "data set", "metric", "difference", "p"],
