@@ -53,7 +53,7 @@ def test_the_report_has_every_seeds_score_and_best_epoch(run_of):
     epochs = rows.filter(metric="best_epoch")["value"]
     assert len(scores) == 5
     for cell, score, epoch in zip(line.split(" | ")[2:], scores, epochs, strict=True):
-        assert cell.startswith(f"{100 * score:.1f} (epoch {epoch:.0f}, ")
+        assert cell.startswith(f"{100 * score:.1f}‡ (epoch {epoch:.0f}, ")
         assert "stalled" in cell
 
 
