@@ -85,7 +85,7 @@ def series_figure(run: RunResults) -> Part:
         base = scores.get((run.cards.base, benchmark.name))
         unit = f"{METRIC_TITLES[benchmark.metric]}, %"
         panels.append(Panel(benchmark.name, unit, curves, base and base.value))
-    reading = "Bands are each score's own 95% interval, which is wider than that of a change."
+    reading = "Bands are each score's own 95% interval, so they do not say whether it changed."
     reading += f" The dotted line is {run.cards.base}." if run.cards.base else ""
     return layer_figure("series", "Each score against the step", reading, panels, across="step")
 
