@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from unittest import mock
 
 import polars as pl
 import pytest
@@ -8,6 +9,7 @@ import torch
 from polars.testing import assert_frame_equal
 
 import hubspoke
+from hubspoke.cache import on_disk
 from hubspoke.data.derived.scenes import draw_scenes
 from hubspoke.data.sets.as_pairs import read_foil_table
 from hubspoke.report.page import write_report
@@ -287,6 +289,18 @@ def test_workers_train_every_model_as_one_process_does(study, first, tmp_path, m
     hubspoke.run(study, out=tmp_path, settings=SMALL)
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("plain_spokes", "cold_cache", "no_report")
+def test_vectors_on_disk_give_the_same_numbers_and_leave_no_file(study, first, tmp_path):
+    with (
+        mock.patch.object(on_disk, "MOST_BYTES_IN_MEMORY", 0),
+        mock.patch.object(on_disk, "_write", wraps=on_disk._write) as write,
+        mock.patch("hubspoke.cache.store._PART", 100),
+    ):
+        assert hubspoke.run(study, out=tmp_path, settings=SMALL).results.equals(first.results)
+    assert [call.args[0].exists() for call in write.call_args_list] == [False, False]
+
+
 class Fatal:
     """Ends the worker that unpickles it, which then need not import torch first."""
 
@@ -307,10 +321,10 @@ def test_the_run_goes_on_alone_when_a_worker_dies(study, first, tmp_path, monkey
 
 @pytest.fixture(scope="module")
 def inputs(study):
-    design = read_study(study, SMALL)
+    design, spills = read_study(study, SMALL), (study.parent / "photos", study.parent / "texts")
     with planted.plain_spokes():
         data, spokes = prepare(design), open_spokes(design.spokes.vision, design.spokes.language)
-        return gather(design, plan_hubs(design), data, *extract_all(spokes, data))
+        return gather(design, plan_hubs(design), data, *extract_all(spokes, data, spills))
 
 
 @pytest.mark.slow

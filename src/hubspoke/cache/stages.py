@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
+from hubspoke.cache.on_disk import RowsOnDisk, in_parts
 from hubspoke.files import cache_dir, digest, require_writable_cache, write_bytes
 
 Arrays = dict[str, NDArray[np.generic]]
@@ -39,11 +40,12 @@ def frame_digest(frame: pl.DataFrame) -> str:
     return hashlib.sha256(frame.write_csv().encode()).hexdigest()
 
 
-def array_digest(*arrays: NDArray[np.generic]) -> str:
+def array_digest(*arrays: NDArray[np.generic] | RowsOnDisk) -> str:
     hashed = hashlib.sha256()
     for array in arrays:
         hashed.update(f"{array.dtype}{array.shape}".encode())
-        hashed.update(np.ascontiguousarray(array).data)
+        for part in in_parts(array) if isinstance(array, RowsOnDisk) else [array]:
+            hashed.update(np.ascontiguousarray(part).data)
     return hashed.hexdigest()
 
 

@@ -21,7 +21,7 @@ from hubspoke.progress import progress
 
 Input = TypeVar("Input")
 _VERSION = 2
-_SHARD = 512
+_SHARD, _PART, _MOST_PARTS = 512, 16_384, 64
 Split = Callable[[Mapping[str, Input]], Iterable[list[str]]]
 """Groups the digests of inputs into shards."""
 
@@ -48,6 +48,26 @@ class Store(Generic[Input]):
     def vectors(self, inputs: Mapping[str, Input], *, description: str) -> NDArray[np.float32]:
         """(inputs, dims) for inputs keyed by digest."""
         return self._encode(list(inputs.values()))
+
+    def in_parts(
+        self, inputs: Mapping[str, Input], *, description: str
+    ) -> Iterator[NDArray[np.float32]]:
+        """As `vectors`, but never all in memory."""
+        # Each part costs a look through the whole index, so their number is bounded.
+        parts = list(in_batches(inputs, max(_PART, len(inputs) // _MOST_PARTS)))
+        if len(parts) > 1:
+            self._make_ready(inputs, description)
+        width = None
+        for names in parts:
+            vectors = self.vectors({name: inputs[name] for name in names}, description=description)
+            self._require_width(vectors, width)
+            width = vectors.shape[1]
+            yield vectors
+
+    def _make_ready(self, inputs: Mapping[str, Input], description: str) -> None:
+        """Does what needs all the inputs at once, such as listing those that a file lacks."""
+        if hasattr(self.spoke, "require"):
+            self.spoke.require(list(inputs.values()))
 
     def release(self) -> None:
         """Frees the spoke's weights until they are next used, if they are ours to free."""
@@ -101,8 +121,11 @@ class KeepingStore(Store[Input], abc.ABC):
         for _ in range(3):  # A shard may turn out to be damaged only when it is read.
             if (matrix := self._kept(list(inputs))) is not None:
                 return matrix
-            self.fill_all(self.shards_of(self.lacking(inputs)), description=description)
+            self._make_ready(inputs, description)
         raise InputError(f"{cache_dir()} was emptied during the run. Run it again.")
+
+    def _make_ready(self, inputs: Mapping[str, Input], description: str) -> None:
+        self.fill_all(self.shards_of(self.lacking(inputs)), description=description)
 
     def cost(self, inputs: Mapping[str, Input]) -> Cost | None:
         """What these inputs will take, or None if only timing a few of them can tell."""

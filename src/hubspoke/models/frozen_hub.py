@@ -69,11 +69,11 @@ class FrozenHub:
 
     @cached_property
     def _all_seen(self) -> Tensor:
-        return torch.cat([self._see(rows) for rows in _slices(len(self._vision.matrix))])
+        return _joined(self._see, len(self._vision.matrix))
 
     @cached_property
     def _all_read(self) -> Tensor:
-        return torch.cat([self._read(rows) for rows in _slices(len(self._language.matrix))])
+        return _joined(self._read, len(self._language.matrix))
 
     @torch.no_grad()
     def _see(self, rows: slice) -> Tensor:
@@ -82,6 +82,16 @@ class FrozenHub:
     @torch.no_grad()
     def _read(self, rows: Integers | slice) -> Tensor:
         return self._hub.read(to_device(self._language.matrix[rows]))
+
+
+def _joined(project: Callable[[slice], Tensor], count: int) -> Tensor:
+    """Filled in place, since joining the parts at the end would hold each of them twice."""
+    for rows in _slices(count):
+        part = project(rows)
+        if rows.start == 0:
+            whole = part.new_empty((count, *part.shape[1:]))
+        whole[rows] = part
+    return whole
 
 
 def _take(matrix: Tensor, rows: Integers) -> Tensor:

@@ -141,7 +141,7 @@ class _Directions:
     """One tower's vectors. Cosines are taken in float64, since in float32 near ones would tie."""
 
     def __init__(self, side: Lookup) -> None:
-        self.rows, self.matrix = side.rows, side.matrix
+        self.rows, self.matrix = side.rows, side.matrix[:]
         if self.matrix.dtype == np.float64:  # Its squares may be too small or too large for it.
             _, exponents = np.frexp(np.abs(self.matrix).max(axis=1, keepdims=True))
             self.matrix = np.ldexp(self.matrix, -exponents)

@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hubspoke.cache.on_disk import Vectors, collect, in_parts, subset
 from hubspoke.cache.store import Store
 from hubspoke.data.images.photo import Crop, Photo
 from hubspoke.files import digest
@@ -20,7 +22,7 @@ Input = TypeVar("Input")
 class Lookup:
     """A vector for each item, with each distinct vector held once."""
 
-    matrix: NDArray[np.float32]
+    matrix: Vectors
     rows: NDArray[np.int64]
 
     def __getitem__(self, items: NDArray[np.int64] | slice) -> NDArray[np.float32]:
@@ -32,7 +34,10 @@ class Lookup:
     @cached_property
     def moments(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Each dimension's mean and standard deviation, over the distinct vectors."""
-        return self.matrix.mean(axis=0, dtype=np.float64), self.matrix.std(axis=0, dtype=np.float64)
+        count = len(self.matrix)
+        mean = np.sum([part.sum(0, np.float64) for part in in_parts(self.matrix)], axis=0) / count
+        squares = [np.square(part - mean).sum(axis=0) for part in in_parts(self.matrix)]
+        return mean, np.sqrt(np.sum(squares, axis=0) / count)
 
     def blank(self) -> "Lookup":
         """The same zero for every item, which is what a blind model gets."""
@@ -40,20 +45,20 @@ class Lookup:
 
     @property
     def is_blank(self) -> bool:
-        return self.matrix.shape == (1, 1) and not self.matrix.any()
+        return self.matrix.shape == (1, 1) and not self.matrix[:].any()
 
 
 @dataclass(frozen=True)
 class Features(Generic[Name]):
     """A row for each distinct input, and the row of each name for one."""
 
-    matrix: NDArray[np.float32]
+    matrix: Vectors
     row: Mapping[Name, int]
 
     def lookup(self, names: Iterable[Name]) -> Lookup:
         rows = np.fromiter((self.row[name] for name in names), np.int64)
         used, renumbered = np.unique(rows, return_inverse=True)
-        return Lookup(self.matrix[used], renumbered)
+        return Lookup(subset(self.matrix, used), renumbered)
 
     def only(self, names: Iterable[Name]) -> "Features[Name]":
         """A copy that holds no other vector."""
@@ -78,9 +83,18 @@ def _store_digest(photo: Photo) -> str:
 
 
 def extract(
-    store: Store[Input], inputs: Mapping[Name, tuple[str, Input]], *, description: str
+    store: Store[Input],
+    inputs: Mapping[Name, tuple[str, Input]],
+    *,
+    description: str,
+    spill: Path | None = None,
 ) -> Features[Name]:
+    """`spill` names a file for the vectors, if they are too many for memory."""
     distinct = dict(inputs.values())
     rows = {key: row for row, key in enumerate(distinct)}
-    matrix = store.vectors(distinct, description=description)
+    matrix = (
+        collect(store.in_parts(distinct, description=description), len(distinct), spill)
+        if spill
+        else store.vectors(distinct, description=description)
+    )
     return Features(matrix, {name: rows[key] for name, (key, _) in inputs.items()})

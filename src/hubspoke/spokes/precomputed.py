@@ -1,8 +1,10 @@
 """Vectors in a file: `NAME.npy`, with the name of each row on a line of `NAME.names.txt`."""
 
+import abc
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +17,9 @@ from hubspoke.errors import InputError
 from hubspoke.files import atomic, digest, write_listing, write_text
 from hubspoke.spokes.watched import WatchedFiles
 
+Input = TypeVar("Input")
 _SAME = 0.01
+_PART = 2048
 
 
 def names_file(path: Path) -> Path:
@@ -50,7 +54,7 @@ def _alone(path: Path) -> list[Path]:
     return [path] if path.is_file() else []
 
 
-class _Precomputed:
+class _Precomputed(abc.ABC, Generic[Input]):
     def __init__(self, path: Path) -> None:
         self._path, self._file = path, WatchedFiles(path, _alone)
         with self._file.unchanged():
@@ -86,30 +90,42 @@ class _Precomputed:
                         "two different vectors. Give each input one, and each photo its folder."
                     )
 
-    def _gather(self, names: Sequence[str]) -> NDArray[np.float32]:
+    def require(self, inputs: Sequence[Input]) -> list[int]:
+        """Returns each input's row, or raises `InputError` with a list of those that have none."""
+        names = self._names(inputs)
         if missing := [name for name in names if name not in self._rows]:
             listing = write_listing(missing)
             raise InputError(
                 f'{self._path} has no vector for {len(missing):,} inputs, such as "{missing[0]}". '
                 f"They are listed in {listing}. Add a row for each."
             )
-        # The file is mapped only for now, or its pages would stay in memory beside their copy.
+        return [self._rows[name] for name in names]
+
+    def encode(self, inputs: Sequence[Input]) -> NDArray[np.float32]:
+        rows = self.require(inputs)
         with self._file.unchanged():
-            vectors = load_vectors(self._path)[[self._rows[name] for name in names]]
-        return vectors.astype(np.float32, copy=False)
+            vectors = np.empty((len(rows), load_vectors(self._path).shape[1]), np.float32)
+            # Each part maps the file anew, or its pages would stay in memory beside their copy.
+            for start in range(0, len(rows), _PART):
+                part = slice(start, start + _PART)
+                vectors[part] = load_vectors(self._path)[rows[part]]
+        return vectors
+
+    @abc.abstractmethod
+    def _names(self, inputs: Sequence[Input]) -> list[str]: ...
 
 
-class PrecomputedTexts(_Precomputed):
+class PrecomputedTexts(_Precomputed[str]):
     """Stored vectors of texts. A row's name is its text."""
 
-    def encode(self, inputs: Sequence[str]) -> NDArray[np.float32]:
-        return self._gather([self._key(text) for text in inputs])
+    def _names(self, inputs: Sequence[str]) -> list[str]:
+        return [self._key(text) for text in inputs]
 
 
-class PrecomputedImages(_Precomputed):
+class PrecomputedImages(_Precomputed[Photo]):
     """A row's name is the end of a photo's path, and for a box then #left,top,right,bottom."""
 
-    def encode(self, inputs: Sequence[Photo]) -> NDArray[np.float32]:
+    def _names(self, inputs: Sequence[Photo]) -> list[str]:
         names, owners = [self._name(photo) for photo in inputs], dict[str, PhotoFile]()
         for name, file in zip(names, map(_file, inputs), strict=True):
             if name in self._rows and owners.setdefault(name, file).checksum != file.checksum:
@@ -117,7 +133,7 @@ class PrecomputedImages(_Precomputed):
                     f'{names_file(self._path)}: "{name}" could be {owners[name].path} or '
                     f"{file.path}. Give each a row, and name it with its folder."
                 )
-        return self._gather(names)
+        return names
 
     def _key(self, name: str) -> str:
         photo, mark, edges = name.rpartition("#")

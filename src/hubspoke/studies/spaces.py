@@ -20,7 +20,7 @@ def equalised(spoke: Lookup) -> Lookup:
     not the vector's norm, that must be equal for two spokes to weigh the same.
     """
     mean, spread = spoke.moments
-    scaled = (spoke.matrix - mean) / np.maximum(spread, _SMALLEST_SPREAD * spread.mean() or 1)
+    scaled = (spoke.matrix[:] - mean) / np.maximum(spread, _SMALLEST_SPREAD * spread.mean() or 1)
     scaled /= np.sqrt(np.square(scaled).mean()) or 1
     return Lookup(scaled.astype(np.float32), spoke.rows)
 

@@ -16,7 +16,7 @@ from hubspoke.runs.folder import lock_default_folder, lock_run_folder
 from hubspoke.runs.stored import Run
 from hubspoke.scoring.joining import join_ray
 from hubspoke.spokes.pair import open_spokes
-from hubspoke.studies.extraction import extract_all
+from hubspoke.studies.extraction import extract_all, spill_files
 from hubspoke.studies.models import models_to_score
 from hubspoke.studies.outputs import count_rows, study_outputs
 from hubspoke.studies.recipes import plan_hubs
@@ -87,13 +87,14 @@ def run_study(
         devices.using(device, half=design.spokes.half, has_workers=ray is not None),
         join_ray(ray, device) as pool,
         lock as folder,
+        spill_files(folder) as spills,
     ):
         with clock("spokes"):
             spokes = open_spokes(design.spokes.vision, design.spokes.language)
         with clock("data"):
             data = prepare(design)
         with clock("extraction"):
-            inputs = gather(design, plan, data, *extract_all(spokes, data, pool))
+            inputs = gather(design, plan, data, *extract_all(spokes, data, spills, pool))
         if pool:
             with clock("training on Ray"):
                 pool.run(independent_jobs(inputs), inputs)

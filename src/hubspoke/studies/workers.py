@@ -4,6 +4,7 @@ A training step is too small to keep several cores busy, so each core trains who
 on Ray, workers only fill the stage cache, and the usual stages then find their work done.
 """
 
+import math
 import os
 import warnings
 from collections.abc import Callable
@@ -15,6 +16,7 @@ import joblib
 import torch
 
 from hubspoke import devices
+from hubspoke.cache.on_disk import MOST_BYTES_IN_MEMORY
 from hubspoke.cache.stages import Arrays, cached_arrays
 from hubspoke.files import cache_dir
 from hubspoke.progress import note, progress, silence
@@ -37,7 +39,8 @@ def worker_count(inputs: Inputs) -> int:
     if devices.on_gpu() or jobs * len(train) * dims * max(widths) < _LEAST_WORK:
         return 1
     joint = 4 * (len(train) + len(validation)) * max(widths)
-    each = _BYTES_OF_AN_IDLE_WORKER + joint + inputs.vision.matrix.nbytes
+    copied = min(4 * math.prod(inputs.vision.matrix.shape), MOST_BYTES_IN_MEMORY)
+    each = _BYTES_OF_AN_IDLE_WORKER + joint + copied
     that_fit = int(_SHARE_OF_MEMORY * (devices.memory() or 0) / each)
     return max(min(torch.get_num_threads(), jobs, that_fit), 1)
 

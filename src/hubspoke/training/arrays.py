@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from hubspoke.cache.on_disk import Vectors
 from hubspoke.cache.stages import array_digest
 from hubspoke.data.benchmark import shape_of_rows
 from hubspoke.data.records import Box, RetrievalItem
@@ -85,5 +86,5 @@ def _numbered(names: list[str]) -> Integers:
     return np.unique(names, return_inverse=True)[1]
 
 
-def _arrays(*lookups: Lookup) -> list[NDArray[np.generic]]:
+def _arrays(*lookups: Lookup) -> list[Vectors | Integers]:
     return [array for lookup in lookups for array in (lookup.matrix, lookup.rows)]

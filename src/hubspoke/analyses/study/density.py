@@ -56,7 +56,7 @@ def _density(
     if len(rows) < 2:
         return None
     clusters = np.unique(photos, return_inverse=True)[1]
-    return density_estimate(features.matrix[rows].astype(np.float64), clusters)
+    return density_estimate(features.matrix[np.array(rows)].astype(np.float64), clusters)
 
 
 def density_estimate(space: Floats, clusters: Integers) -> Estimate:
