@@ -21,7 +21,8 @@ from hubspoke.models.kinds import open_model
 from hubspoke.models.prompt_settings import CAPTION, YES_NO_PROMPT, PromptSettings
 from hubspoke.models.source import ModelSource
 from hubspoke.queries.query import Query
-from hubspoke.training.loop import Schedule, adam, epoch
+from hubspoke.training.loop import adam, epoch
+from hubspoke.training.stopping import Schedule
 from hubspoke.training.trainer import foil_loss
 
 PHOTOS, CAPTIONS = 8, 32

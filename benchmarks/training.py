@@ -17,8 +17,9 @@ from hubspoke.measures.shapes.foils import shape_of
 from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
 from hubspoke.training.arrays import FoilExamples
-from hubspoke.training.loop import Schedule, adam, epoch
+from hubspoke.training.loop import adam, epoch
 from hubspoke.training.probe_kernel import probe_epoch, probe_losses
+from hubspoke.training.stopping import Schedule
 from hubspoke.training.trainer import foil_loss
 
 ROWS, PHOTOS, BATCH, RATE = 358_182, 63_240, 256, 1e-4
@@ -43,7 +44,7 @@ def examples() -> FoilExamples:
     rng = np.random.default_rng(0)
     vision = Lookup(rng.random((PHOTOS, 2048), np.float32), np.arange(ROWS) * PHOTOS // ROWS)
     language = Lookup(rng.standard_normal((ROWS, 512), np.float32), np.arange(ROWS))
-    foiled = language.matrix[:, 0] + rng.standard_normal(ROWS) > 0
+    foiled = language[:][:, 0] + rng.standard_normal(ROWS) > 0
     return FoilExamples(vision, language, shape_of(foiled, vision.rows, np.full(ROWS, -1)))
 
 

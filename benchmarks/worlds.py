@@ -39,6 +39,7 @@ learning_rate = 0.01
 batch_size = 256
 patience = 4
 min_patience_steps = 0
+plateau_steps = 0
 max_epochs = 40
 head_width = 16
 [analysis]

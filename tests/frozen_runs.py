@@ -45,6 +45,7 @@ learning_rate = 0.01
 batch_size = 64
 patience = 2
 min_patience_steps = 0
+plateau_steps = 0
 max_epochs = 6
 head_width = 8
 [hubs.paper]

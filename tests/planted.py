@@ -33,6 +33,7 @@ learning_rate = 0.01
 batch_size = 64
 patience = 3
 min_patience_steps = 0
+plateau_steps = 0
 max_epochs = 15
 head_width = 16
 [analysis]

@@ -24,9 +24,9 @@ from hubspoke.spokes.timm_spoke import TimmSpoke
 from hubspoke.studies import check
 from hubspoke.training import loop, probes
 from hubspoke.training import trainer as trainer_module
-from hubspoke.training.loop import Schedule
 from hubspoke.training.retrieval import Objective
 from hubspoke.training.stacked_probes import seeds_that_fit
+from hubspoke.training.stopping import Schedule
 from hubspoke.training.trainer import Recipe, Trainer, train_frozen
 
 import planted

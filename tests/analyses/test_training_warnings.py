@@ -38,13 +38,13 @@ def test_other_spreads_are_no_camps(results):
 
 
 def test_every_model_that_ran_to_the_cap_is_named_though_its_best_epoch_came_before():
-    early, late = ({"foil_epochs": np.array(epochs)} for epochs in ([5, 15], [97, 100]))
+    early, late = ({"foil_epochs": np.array(epochs)} for epochs in ([5, 15, 0], [97, 100, 1]))
     vqa, full, blind = models = cards("paper", (0, 1))
     rows = [
         *training.progress_rows(full, [early, early]),
         *training.progress_rows(full, [early, late], retrained=True),
         *training.progress_rows(blind, [late, early]),
-        *training.progress_rows(vqa, [late | {"pretraining_epochs": [95, 100]}] * 2),
+        *training.progress_rows(vqa, [late | {"pretraining_epochs": [95, 100, 1]}] * 2),
     ]
     (warning,) = training.cap_warnings(
         planted.run_results(rows, models, training={"max_epochs": 100})
@@ -61,8 +61,29 @@ def test_one_stalled_seed_is_enough_and_a_blind_model_may_learn_nothing():
         *training.progress_rows(full, [fine, stalled, fine]),
         *training.progress_rows(blind, [stalled] * 3),
     ]
-    run = planted.run_results(rows, models, hubs={"mine": {"scaling": "standardise"}})
+    run = planted.run_results(rows, models, hubs={"mine": {"scaling": "standardise"}}, training={})
     assert list(stalls(run)) == ["mine/fully_foil"]
     (warning,) = training.stall_warnings(run)
     assert warning.startswith("Did not train: mine/fully_foil (seed 4).")
     assert "standardise" not in warning
+
+
+@pytest.mark.parametrize(
+    ("control", "said"),
+    [
+        ((0.13, 0), "the cause is the scale of the spokes' vectors: once they are standardised"),
+        ((0.0, 1), "fully_foil stalls on standardised inputs too, so try another learning rate"),
+    ],
+)
+def test_the_scale_is_blamed_for_a_stall_only_if_the_control_trains(control, said):
+    _, full, _ = models = cards("paper", (0,))
+    label = Row("training_standardised", model=full.name, dataset="foil")
+    rows = [
+        *training.progress_rows(full, [{"foil_gain": np.array([0.001, 1])}]),
+        label._replace(metric="loss_saved", value=control[0]),
+        label._replace(metric="stalled", value=control[1]),
+    ]
+    run = planted.run_results(rows, models, hubs={"paper": {"scaling": "none"}}, training={})
+    (warning,) = training.stall_warnings(run)
+    assert said in warning
+    assert ('scaling = "standardise"' in warning) != bool(control[1])

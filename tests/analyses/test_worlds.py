@@ -40,7 +40,8 @@ def test_a_stalled_hub_gets_no_finding_and_is_told_the_mend(run_of):
     assert set(run.verdicts.filter(model="fully_foil")["answer"]) == {"did not train"}
     assert "did not train" not in run.verdicts.filter(model="random")["answer"]
     assert run.warnings[0].startswith("Did not train: fully_foil (all 5 seeds).")
-    assert 'hubs.paper.scaling = "standardise"' in run.warnings[0]
+    assert "the cause is the scale of the spokes' vectors" in run.warnings[0]
+    assert run.warnings[0].endswith('Set hubs.paper.scaling = "standardise".')
 
 
 def test_the_report_has_every_seeds_score_and_best_epoch(run_of):

@@ -13,12 +13,13 @@ from hubspoke.spokes.features import Lookup
 from hubspoke.training import loop
 from hubspoke.training import trainer as trainer_module
 from hubspoke.training.blind import blind_recipes, train_blind
-from hubspoke.training.loop import Schedule, fit
+from hubspoke.training.loop import fit
 from hubspoke.training.probe_fit import Encoded, Probing
 from hubspoke.training.probe_kernel import probe_epoch, probe_losses
 from hubspoke.training.probes import photo_blocks, train_probes
 from hubspoke.training.retrieval import Objective, Retriever, cosine_losses, infonce_losses
 from hubspoke.training.stalls import against_constant
+from hubspoke.training.stopping import Schedule
 from hubspoke.training.trainer import Recipe, Trainer, train_frozen
 
 from planted import pointing, random_examples
@@ -48,11 +49,9 @@ def test_the_probe_kernel_agrees_with_torchs_adam():
 
     for _ in range(5):
         order = rng.permutation(150)
-        steps = probe_epoch(joint, foiled, order, state, steps, 64, 0.01)
-        for start in range(0, 150, 64):
-            optimiser.zero_grad()
-            loss(order[start : start + 64]).backward()
-            optimiser.step()
+        steps, on_the_way = probe_epoch(joint, foiled, order, state, steps, 64, 0.01)
+        expected = loop.epoch(optimiser, loss, order, Schedule(batch_size=64))
+        assert on_the_way == pytest.approx(expected, abs=1e-5)
     np.testing.assert_allclose(state[0], as_probe(layer), atol=1e-5)
     assert probe_losses(joint, foiled, order, state[0]).mean() == pytest.approx(
         loss(order).item(), abs=1e-5
@@ -76,7 +75,7 @@ def test_the_best_epoch_is_restored_and_patience_ends_training():
 def test_a_probe_is_chosen_on_validation_loss_though_its_curve_goes_on():
     trainer = Trainer(RECIPE, TRAIN, VALIDATION, 0)
     (model,) = train_frozen([trainer], [trainer.untrained()], traced=50, name="")
-    best, last = model.outputs["foil_epochs"]
+    best, last, _ = model.outputs["foil_epochs"]
     curve = model.outputs["by_epoch"]
     losses = [validation_loss(replace(model, outputs={"probe": probe})) for probe in curve]
     assert (len(curve), last) == (50, best + 4)

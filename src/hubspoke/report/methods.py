@@ -76,8 +76,12 @@ def study_methods(run: RunResults) -> str:
             for hub, concat_baseline in manifest["twins"].items()
         ),
         f"We trained with Adam in batches of {training['batch_size']} for at most "
-        f"{training['max_epochs']} epochs, with a patience of {_patience(training)}, and kept the "
+        f"{_cap(training)}, with a patience of {_patience(training)}, and kept the "
         f"epoch of lowest validation loss, for {seeds} {'seeds' if seeds > 1 else 'seed'}.",
+        f"On a plateau, patience began only once the training loss had fallen by a tenth, or "
+        f"training ended after {plateau:,} steps."
+        if (plateau := training.get("plateau_steps"))
+        else "",
         "Each hub was frozen under a linear FOIL layer, and also trained with it.",
         _JUDGING if manifest["format"] > 1 else "",
         f"Verdicts rest on {_METRICS[run.main_metric]}, against a trained text-only model, "
@@ -232,6 +236,13 @@ def _hub(name: str, hub: Mapping[str, Any], training: Mapping[str, Any]) -> str:
         + f" and a learning rate of {hub.get('learning_rate', training['learning_rate']):g}."
         + (f" It was pre-trained {', and '.join(objectives)}{apart}." if objectives else "")
     )
+
+
+def _cap(training: Mapping[str, Any]) -> str:
+    epochs, steps = training.get("max_epochs"), 2 * training.get("plateau_steps", 0)
+    if epochs or not steps:
+        return f"{epochs or 100} epochs"
+    return f"100 epochs or {steps:,} steps, whichever was more"
 
 
 def _patience(training: Mapping[str, Any]) -> str:

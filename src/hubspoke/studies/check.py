@@ -102,15 +102,18 @@ def _training_work(
     def size(module: torch.nn.Module) -> int:
         return sum(parameter.numel() for parameter in module.parameters())
 
-    def rows_in_all_epochs(rows: int) -> int:
+    def rows_in_all_epochs(rows: int, *, waits: bool = False) -> int:
         schedule = next(iter(plan.recipes.values())).schedule
-        return rows * min(_USUAL_BEST_EPOCH + schedule.patience_on(rows), schedule.max_epochs)
+        plateau = schedule.epochs_of(schedule.plateau_steps // 2, rows) * waits
+        epochs = _USUAL_BEST_EPOCH + plateau + schedule.patience_on(rows)
+        return rows * min(epochs, schedule.cap_on(rows))
+
+    def foil_rows(recipe: Recipe, name: str) -> int:
+        """A hub on unscaled inputs usually spends half of the longest wait on a plateau."""
+        waits = recipe.architecture.scaling != "standardise"
+        return rows_in_all_epochs(len(data.foils[name].filter(split="train")), waits=waits)
 
     seeds = len(study.seeds)
-    rows = {
-        name: rows_in_all_epochs(len(foil.filter(split="train")))
-        for name, foil in data.foils.items()
-    }
     work = stored = 0
     with seeded():
         for hub, recipe in plan.recipes.items():
@@ -119,10 +122,11 @@ def _training_work(
                 retrieval_head(recipe.architecture.width, study.training.head_width, dims[0])
             )
             items = sum(rows_in_all_epochs(len(data.tasks[task].train)) for task in plan.tasks[hub])
-            work += seeds * (weights * sum(rows.values()) + (weights + head) * items)
+            rows = sum(foil_rows(recipe, name) for name in data.foils)
+            work += seeds * (weights * rows + (weights + head) * items)
             stored += seeds * weights * (2 + len(plan.tasks[hub]))
         for recipe in blind_recipes(list(plan.recipes.values())):
-            work += size(Hub(recipe.architecture, 1, dims[1])) * rows["foil"]
+            work += size(Hub(recipe.architecture, 1, dims[1])) * foil_rows(recipe, "foil")
     return work, stored
 
 

@@ -1,10 +1,12 @@
 """What a study knows beyond its models' scores, for the analyses."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from hubspoke.analyses.core.study_outputs import StudyOutputs
 from hubspoke.analyses.shared import datasets
-from hubspoke.cache.stages import array_digest
+from hubspoke.cache.stages import Arrays, array_digest
 from hubspoke.files import digest, stream
 from hubspoke.measures.interventions import one_of_each
 from hubspoke.runs.names import FOIL, model_name
@@ -23,7 +25,12 @@ def count_rows(data: StudyData) -> list[Row]:
     ]
 
 
-def study_outputs(inputs: Inputs, trained: Models, retrained: Models) -> StudyOutputs:
+def study_outputs(
+    inputs: Inputs,
+    trained: Models,
+    retrained: Models,
+    standardised: Mapping[str, tuple[int, Arrays]],
+) -> StudyOutputs:
     data, analysis = inputs.data, inputs.study.analysis
     key = digest(
         analysis.model_dump(),
@@ -46,6 +53,7 @@ def study_outputs(inputs: Inputs, trained: Models, retrained: Models) -> StudyOu
         seeds=inputs.study.seeds,
         outputs={name: [run.outputs for run in runs] for name, runs in trained.items()},
         retrained_outputs={name: [run.outputs for run in runs] for name, runs in retrained.items()},
+        standardised_outputs=standardised,
         standardising=[
             name for name in judged if hubs[name][0].architecture.scaling == "standardise"
         ],

@@ -8,8 +8,8 @@ from hubspoke.hubs.hub import Architecture
 from hubspoke.hubs.user_fusion import read_user_fusion
 from hubspoke.runs.cards import ModelCard, hub_cards
 from hubspoke.studies.settings import HubSettings, Study, TrainingSettings
-from hubspoke.training.loop import Schedule
 from hubspoke.training.retrieval import Objective
+from hubspoke.training.stopping import Schedule
 from hubspoke.training.trainer import Recipe
 
 
@@ -55,6 +55,7 @@ def _recipe(hub: HubSettings, training: TrainingSettings) -> Recipe:
             patience=training.patience,
             max_epochs=training.max_epochs,
             min_patience_steps=training.min_patience_steps,
+            plateau_steps=training.plateau_steps,
         ),
         Objective(hub.loss, training.cosine_margin, training.temperature, training.head_width),
     )

@@ -130,7 +130,8 @@ class TrainingSettings(Section):
     batch_size: Annotated[int, Field(gt=1)] = 256
     patience: Count = 10
     min_patience_steps: Annotated[int, Field(ge=0)] = 200
-    max_epochs: Count = 100
+    plateau_steps: Annotated[int, Field(ge=0)] = 14_000
+    max_epochs: Count | None = None
     head_width: Count = 1024
     cosine_margin: Annotated[float, Field(ge=-1, le=1)] = 0.0
     temperature: Positive = 0.07

@@ -28,6 +28,7 @@ from hubspoke.studies.training import (
     gather,
     independent_jobs,
     pretrain,
+    retrain_standardised,
     retrain_unfiltered,
     train_baselines,
     train_on_foils,
@@ -109,6 +110,8 @@ def run_study(
             trained |= train_baselines(inputs)
         with clock("unfiltered foils"):
             retrained = retrain_unfiltered(inputs, pretrained)
+        with clock("causes of stalls"):
+            standardised = retrain_standardised(inputs, trained)
         items = Items(inputs.benchmarks)
         job = pipeline.Job(
             name="study",
@@ -121,7 +124,7 @@ def run_study(
             notes=notes,
             twins=plan.concat_baselines,
             settings=design.model_dump(mode="json"),
-            study=study_outputs(inputs, trained, retrained),
+            study=study_outputs(inputs, trained, retrained, standardised),
             save=partial(save_study, inputs, trained),
         )
         with clock("scoring"):

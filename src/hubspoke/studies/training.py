@@ -7,6 +7,7 @@ from typing import get_args
 
 import numpy as np
 
+from hubspoke.cache.stages import Arrays
 from hubspoke.data.benchmark import Benchmark, SetRole
 from hubspoke.data.records import Box
 from hubspoke.data.sets.held_out import IN_SPLIT
@@ -108,8 +109,27 @@ def retrain_unfiltered(inputs: Inputs, pretrained: Models) -> Models:
     return train_on_foils(inputs, pretrained, UNFILTERED) | blind
 
 
+def retrain_standardised(inputs: Inputs, trained: Models) -> dict[str, tuple[int, Arrays]]:
+    """Looks for the cause where a fully trained hub stalled on inputs that it does not standardise.
+
+    Returns the first seed that stalled, and its outputs when only the scaling is changed.
+    """
+    controls = {}
+    for card in inputs.plan.cards:
+        if card.role != "fully_trained":
+            continue
+        runs = zip(inputs.trainers(str(card.hub)), trained[card.name], strict=True)
+        stalled = next((trainer for trainer, run in runs if run.outputs["foil_gain"][1]), None)
+        if stalled and stalled.recipe.architecture.scaling != "standardise":
+            scaled = replace(stalled.recipe.architecture, scaling="standardise")
+            control = replace(stalled, recipe=replace(stalled.recipe, architecture=scaled))
+            run = control.fully_trained(name=f"{card.name}, standardised")
+            controls[card.name] = stalled.seed, run.outputs
+    return controls
+
+
 def independent_jobs(inputs: Inputs) -> list[Callable[[Inputs], object]]:
-    """Returns the work of the four functions above, as jobs that can run at the same time."""
+    """Returns all the training that every study does, as jobs that can run at the same time."""
     blind = [(model, FOIL) for model in get_args(Blind)]
     if UNFILTERED in inputs.foils:
         blind.append(("blind_text", UNFILTERED))

@@ -1,75 +1,22 @@
 """The paper's training regime: Adam, early stopping, and the best epoch restored."""
 
-import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from hubspoke import devices
-from hubspoke.errors import InputError
 from hubspoke.hubs.hub import weights_of
 from hubspoke.measures.spaces import Integers
 from hubspoke.progress import progress
+from hubspoke.training.stopping import EarlyStopping, Schedule, batches
 
 Loss = Callable[[Integers], Tensor]
 """The mean loss of these rows."""
 # In weights times rows. Such a step takes a few milliseconds on one core.
 _SMALLEST_SHARED_STEP = 50_000_000
-
-
-@dataclass(frozen=True)
-class Schedule:
-    learning_rate: float = 1e-4
-    batch_size: int = 256
-    patience: int = 10
-    max_epochs: int = 100
-    min_patience_steps: int = 0
-
-    def patience_on(self, rows: int) -> int:
-        """The patience in epochs. On little data an epoch is few steps, so it takes more."""
-        steps = len(batches(np.arange(rows), self.batch_size))
-        return max(self.patience, math.ceil(self.min_patience_steps / steps))
-
-
-class EarlyStopping:
-    """Follows the validation loss, epoch by epoch."""
-
-    def __init__(self, schedule: Schedule, rows: int, name: str) -> None:
-        self._patience, self._max_epochs = schedule.patience_on(rows), schedule.max_epochs
-        self._name = name
-        self._lowest = math.inf
-        self.epoch = self.best_epoch = 0
-
-    @property
-    def stopped(self) -> bool:
-        waited = self.epoch - self.best_epoch
-        return waited >= self._patience or self.epoch >= self._max_epochs
-
-    @property
-    def epochs(self) -> Integers:
-        """The best epoch and the last."""
-        return np.array([self.best_epoch, self.epoch])
-
-    def is_best(self, loss: float) -> bool:
-        """Records an epoch's validation loss, and returns whether it is the lowest so far."""
-        self.epoch += 1
-        if not math.isfinite(loss):
-            raise InputError(
-                f"{self._name} diverged: its loss was {loss} in epoch {self.epoch}. "
-                "Lower its learning_rate, or scale its inputs."
-            )
-        if loss < self._lowest:
-            self._lowest, self.best_epoch = loss, self.epoch
-        return self.best_epoch == self.epoch
-
-
-def batches(rows: Integers, size: int) -> list[Integers]:
-    """The rows in batches. A lone last row joins the batch before, since it has no negatives."""
-    return np.split(rows, range(size, len(rows) - 1, size))
 
 
 def adam(model: nn.Module, schedule: Schedule) -> torch.optim.Adam:
@@ -78,14 +25,18 @@ def adam(model: nn.Module, schedule: Schedule) -> torch.optim.Adam:
     return torch.optim.Adam(parameters, schedule.learning_rate, fused=True)
 
 
-def epoch(optimiser: torch.optim.Adam, loss: Loss, order: Integers, schedule: Schedule) -> None:
+def epoch(optimiser: torch.optim.Adam, loss: Loss, order: Integers, schedule: Schedule) -> float:
+    """Takes a step on each batch, and returns the mean of the rows' losses on the way."""
     # Once glibc has freed a block this large, it keeps each step's gradients for the next step,
     # and does not page them in anew. See M_MMAP_THRESHOLD in mallopt(3).
     np.empty(31 << 20, np.uint8)
+    sums = []
     for batch in batches(order, schedule.batch_size):
         optimiser.zero_grad()
-        torch.autograd.backward(loss(batch))
+        torch.autograd.backward(mean := loss(batch))
         optimiser.step()
+        sums.append(mean.detach() * len(batch))
+    return float(torch.stack(sums).sum()) / len(order)
 
 
 @contextmanager
@@ -115,18 +66,18 @@ def fit(
     optimiser = adam(model, schedule)
     stopping = EarlyStopping(schedule, rows, name)
     with (
-        progress(name, schedule.max_epochs) as advance,
+        progress(name, stopping.cap) as advance,
         torch.enable_grad(),
         _threads_for(model, min(schedule.batch_size, rows)),
     ):
         while not stopping.stopped:
             model.train()
-            epoch(optimiser, training_loss, torch.randperm(rows).numpy(), schedule)
+            on_the_way = epoch(optimiser, training_loss, torch.randperm(rows).numpy(), schedule)
             model.eval()
             with torch.no_grad():
                 parts = batches(np.arange(held_out), schedule.batch_size)
                 loss = sum(float(validation_loss(part)) * len(part) for part in parts) / held_out
-            if stopping.is_best(loss):
+            if stopping.is_best(loss, on_the_way):
                 best = weights_of(model)
             advance(1)
     model.load_state_dict(best)

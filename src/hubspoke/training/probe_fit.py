@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from hubspoke.files import stream
 from hubspoke.hubs.heads import Probe
 from hubspoke.measures.spaces import Integers
-from hubspoke.training.loop import EarlyStopping, Schedule
+from hubspoke.training.stopping import EarlyStopping, Schedule
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,8 @@ class ProbeFit:
         self, probing: Probing, rows: Integers, schedule: Schedule, name: str, *, traced: int = 0
     ) -> None:
         self.probing, self.rows, self.schedule = probing, rows, schedule
-        self.stopping = EarlyStopping(schedule, len(rows), f"{name}, seed {probing.seed}")
+        of_part = schedule.for_part(len(rows), len(probing.train.joint))
+        self.stopping = EarlyStopping(of_part, len(rows), f"{name}, seed {probing.seed}")
         self.best = probing.start
         self.trace: list[Probe] = []
         self._traced = traced
@@ -53,8 +54,8 @@ class ProbeFit:
         """The order of the next epoch."""
         return self._rng.permutation(self.rows)
 
-    def record(self, probe: Probe, validation_loss: float) -> None:
+    def record(self, probe: Probe, validation_loss: float, training_loss: float) -> None:
         if len(self.trace) < self._traced:
             self.trace.append(probe.copy())
-        if not self.stopping.stopped and self.stopping.is_best(validation_loss):
+        if not self.stopping.stopped and self.stopping.is_best(validation_loss, training_loss):
             self.best = probe.copy()

@@ -19,15 +19,17 @@ def probe_epoch(
     steps: int,
     batch_size: int,
     learning_rate: float,
-) -> int:
-    """Updates `state`, which is the probe and Adam's two moments, and returns the steps so far.
+) -> tuple[int, float]:
+    """Updates `state`, which is the probe and Adam's two moments.
+
+    Returns the steps so far, and the mean of the rows' losses on the way.
 
     The paper's layer has two outputs. Their gradients are opposite, and so are their Adam steps,
     so their difference, which is the probe, moves by twice the step.
     """
     width = joint.shape[1]
     probe, first, second = state[0], state[1], state[2]
-    gradient = np.empty(width + 1, np.float32)
+    gradient, loss = np.empty(width + 1, np.float32), 0.0
     for start in range(0, len(order), batch_size):
         batch = order[start : start + batch_size]
         gradient[:] = 0
@@ -36,6 +38,7 @@ def probe_epoch(
             logit = probe[width]
             for i in range(width):
                 logit += probe[i] * h[i]
+            loss += np.logaddexp(0.0, -logit if foiled[row] else logit)
             error = np.float32((1 / (1 + math.exp(-logit)) - foiled[row]) / len(batch))
             for i in range(width):
                 gradient[i] += error * h[i]
@@ -47,7 +50,7 @@ def probe_epoch(
             first[i] = BETA1 * first[i] + (1 - BETA1) * gradient[i]
             second[i] = BETA2 * second[i] + (1 - BETA2) * gradient[i] ** 2
             probe[i] -= size * first[i] / (math.sqrt(second[i]) * unbias + EPSILON)
-    return steps
+    return steps, loss / len(order)
 
 
 @compiled(fastmath={"reassoc", "contract"})

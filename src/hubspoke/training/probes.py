@@ -10,10 +10,10 @@ from hubspoke.files import stream
 from hubspoke.hubs.heads import Probe
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.threads import in_threads
-from hubspoke.training.loop import Schedule
 from hubspoke.training.probe_fit import ProbeFit, Probing
 from hubspoke.training.probe_kernel import probe_epoch, probe_losses
 from hubspoke.training.stacked_probes import fit_stacked, seeds_that_fit
+from hubspoke.training.stopping import Schedule
 
 # Where Voita and Titov (2020) cut the data for the online code, in percent.
 _CUTS = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.25, 12.5, 25, 50, 100)
@@ -69,10 +69,11 @@ def _fit_alone(fit: ProbeFit) -> None:
     settings = fit.schedule.batch_size, fit.schedule.learning_rate
     steps = 0
     while fit.running:
-        steps = probe_epoch(train.joint, train.foiled, fit.shuffled(), state, steps, *settings)
+        order = fit.shuffled()
+        steps, on_the_way = probe_epoch(train.joint, train.foiled, order, state, steps, *settings)
         rows = np.arange(len(validation.joint))
         losses = probe_losses(validation.joint, validation.foiled, rows, state[0])
-        fit.record(state[0], float(losses.mean()))
+        fit.record(state[0], float(losses.mean()), on_the_way)
 
 
 def _online_code(seed: Probing, blocks: list[Integers], probes: list[Probe]) -> Floats:

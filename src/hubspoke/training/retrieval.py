@@ -14,8 +14,9 @@ from hubspoke.hubs.heads import retrieval_head
 from hubspoke.hubs.hub import Hub
 from hubspoke.measures.spaces import Integers
 from hubspoke.training.arrays import RetrievalExamples
-from hubspoke.training.loop import Schedule, batches, fit
+from hubspoke.training.loop import fit
 from hubspoke.training.stalls import against_constant
+from hubspoke.training.stopping import Schedule, batches
 
 _NEGATIVES = 15
 

@@ -12,9 +12,9 @@ from torch.nn import functional as F
 
 from hubspoke import devices
 from hubspoke.devices import to_device, to_numpy
-from hubspoke.training.loop import Schedule
 from hubspoke.training.probe_fit import ProbeFit
 from hubspoke.training.probe_kernel import BETA1, BETA2, EPSILON
+from hubspoke.training.stopping import Schedule
 
 # The rest of a GPU's memory is left to torch, to the display and to other programs.
 _SHARE_OF_MEMORY = 0.6
@@ -50,30 +50,31 @@ def fit_stacked(fits: Sequence[ProbeFit], schedule: Schedule) -> None:
         for order, fit in zip(orders, fits, strict=True):
             offset = seeds.index(fit.probing) * len(fit.probing.train.joint)
             order[: len(fit.rows)] = offset + fit.shuffled()
-        all_rows = to_device(orders)
+        all_rows, sums = to_device(orders), state[0].new_zeros(len(fits))
         for step in range(batches[0]):
             active = int((batches > step).sum())
             rows = all_rows[:active, step * size : (step + 1) * size]
-            gradient = _gradient(state[0][:active], joint, foiled, rows)
+            gradient, losses = _gradient(state[0][:active], joint, foiled, rows)
+            sums[:active] += losses
             _adam(gradient, [part[:active] for part in state], schedule.learning_rate)
         for index, fit in enumerate(fits):
             probe, (vectors, labels) = state[0][index], held_out[fit.probing]
             logits = vectors @ probe[:-1] + probe[-1]
-            fit.record(
-                to_numpy(probe), float(F.softplus(torch.where(labels, -logits, logits)).mean())
-            )
+            loss = float(F.softplus(torch.where(labels, -logits, logits)).mean())
+            fit.record(to_numpy(probe), loss, float(sums[index]) / len(fit.rows))
         running = [index for index, fit in enumerate(fits) if fit.running]
         fits = [fits[index] for index in running]
         state = [part.index_select(0, to_device(np.array(running, np.int64))) for part in state]
 
 
-def _gradient(probes: Tensor, joint: Tensor, foiled: Tensor, rows: Tensor) -> Tensor:
-    """(probes, width + 1), from (probes, batch) rows in which -1 pads a short batch."""
+def _gradient(probes: Tensor, joint: Tensor, foiled: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Each probe's gradient and summed loss. In the (probes, batch) rows, -1 pads a short batch."""
     used, rows = rows >= 0, rows.clamp(min=0)
     h, labels = F.embedding(rows, joint), F.embedding(rows, foiled[:, None])[..., 0]
     logits = (h @ probes[:, :-1, None])[..., 0] + probes[:, -1:]
     errors = (torch.sigmoid(logits) - labels) * used / used.sum(dim=1, keepdim=True)
-    return torch.cat([(errors[:, None] @ h)[:, 0], errors.sum(dim=1, keepdim=True)], dim=1)
+    gradient = torch.cat([(errors[:, None] @ h)[:, 0], errors.sum(dim=1, keepdim=True)], dim=1)
+    return gradient, (F.softplus((1 - 2 * labels) * logits) * used).sum(dim=1)
 
 
 def _adam(gradient: Tensor, state: Sequence[Tensor], rate: float) -> None:

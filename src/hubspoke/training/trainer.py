@@ -20,14 +20,15 @@ from hubspoke.measures.spaces import Integers
 from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.training.arrays import FoilExamples, RetrievalExamples
 from hubspoke.training.converged_probe import fit_converged_probe
-from hubspoke.training.loop import Schedule, fit
+from hubspoke.training.loop import fit
 from hubspoke.training.probe_fit import Encoded, Probing
 from hubspoke.training.probes import photo_blocks, train_probes
 from hubspoke.training.retrieval import Matcher, Objective, Retriever, pretrain
 from hubspoke.training.stacked_probes import seeds_that_fit
 from hubspoke.training.stalls import foil_gain
+from hubspoke.training.stopping import Schedule
 
-_VERSION = 4
+_VERSION = 5
 
 
 @dataclass(frozen=True)
@@ -159,7 +160,7 @@ def train_frozen(
     out too.
     """
     schedule, splits = trainers[0].recipe.schedule, (trainers[0].train, trainers[0].validation)
-    traced = min(traced, schedule.max_epochs)
+    traced = min(traced, schedule.cap_on(len(splits[0])))
 
     def probing(index: int) -> Probing:
         hub, start = frozen[index].hub, frozen[index].probe

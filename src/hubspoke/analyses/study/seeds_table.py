@@ -7,7 +7,6 @@ from hubspoke.runs.results import Row
 
 
 def seeds_table(run: RunResults) -> Table:
-    max_epochs = run.settings["training"]["max_epochs"]
     rows: list[list[Cell]] = []
     seeds: list[int | None] = []
     for stage in run.results.all("training"):
@@ -15,7 +14,7 @@ def seeds_table(run: RunResults) -> Table:
             continue
         scores = run.results.by_seed(_score(run, stage))
         seeds = [score.seed for score in scores]
-        notes = ((row, _note(run, stage, row, max_epochs)) for row in scores)
+        notes = ((row, _note(run, stage, row)) for row in scores)
         cells = (number(row)._replace(interval=note, paper="") for row, note in notes)
         rows.append([str(stage.model), _title(stage), *cells])
     return Table(
@@ -24,7 +23,7 @@ def seeds_table(run: RunResults) -> Table:
         f"The score is P@1 for pre-training, and else {run.main_metric.replace('_', ' ')} on "
         "the test split. Stalled: the validation loss never clearly beat a constant predictor's, "
         "which is as it should be for a blind model on fair foils. Cap: training stopped at "
-        "training.max_epochs. A converged probe has no epochs.",
+        "the most epochs that it may take. A converged probe has no epochs.",
         ["model", "stage", *(f"seed {seed}" for seed in seeds)],
         rows,
     )
@@ -36,9 +35,9 @@ def _score(run: RunResults, stage: Row) -> Row:
     return stage._replace(analysis="foil", metric=run.main_metric)
 
 
-def _note(run: RunResults, stage: Row, score: Row, max_epochs: int) -> str:
-    """Returns the note beside a seed's score. A run of format 1 stored only the best epoch."""
-    best, last, stalled = (
+def _note(run: RunResults, stage: Row, score: Row) -> str:
+    """Returns the note beside a seed's score. Older runs stored fewer of these rows."""
+    best, last, capped, stalled = (
         next(
             (
                 r.value
@@ -47,9 +46,10 @@ def _note(run: RunResults, stage: Row, score: Row, max_epochs: int) -> str:
             ),
             0,
         )
-        for m in ("best_epoch", "last_epoch", "stalled")
+        for m in ("best_epoch", "last_epoch", "capped", "stalled")
     )
-    marks = {f"epoch {best:.0f}": best, "cap": last == max_epochs, "stalled": stalled}
+    is_capped = capped or last == run.settings["training"].get("max_epochs")
+    marks = {f"epoch {best:.0f}": best, "cap": is_capped, "stalled": stalled}
     shown = ", ".join(mark for mark, holds in marks.items() if holds)
     return f"({shown})" if shown else ""
 

@@ -17,6 +17,7 @@ from hubspoke.runs.results import Labels, Row
 
 # Two camps of seeds are at least this far apart.
 _SMALLEST_GAP = 0.05
+_CONTROL = "training_standardised"
 
 
 def _measure(outputs: ModelOutputs) -> Iterator[Row]:
@@ -25,6 +26,13 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
         yield from progress_rows(outputs.cards.model(name), by_stage)
     for name, by_stage in study.retrained_outputs.items():
         yield from progress_rows(outputs.cards.model(name), by_stage, retrained=True)
+    for name, (seed, arrays) in study.standardised_outputs.items():
+        label = Row(_CONTROL, model=name, dataset=FOIL)
+        for metric, value in zip(
+            ("loss_saved", "stalled"), arrays["foil_gain"].tolist(), strict=True
+        ):
+            yield label._replace(metric=metric, value=value)
+            yield label._replace(metric=metric, seed=seed, value=value)
 
 
 def progress_rows(
@@ -35,10 +43,10 @@ def progress_rows(
     foil = Row("training", model=card.name, dataset=FOIL)
     if retrained:
         foil = foil._replace(dataset=UNFILTERED, condition=RETRAINED)
-    stages = {
-        "pretraining_epochs": (pretraining, "best_epoch", "last_epoch"),
+    stages: dict[str, tuple[Row, *tuple[str, ...]]] = {
+        "pretraining_epochs": (pretraining, "best_epoch", "last_epoch", "capped"),
         "pretraining_gain": (pretraining, "loss_saved", "stalled"),
-        "foil_epochs": (foil, "best_epoch", "last_epoch"),
+        "foil_epochs": (foil, "best_epoch", "last_epoch", "capped"),
         "foil_gain": (foil, "loss_saved", "stalled"),
         "convergence": (foil._replace(condition=CONVERGED), "penalty", "stalled"),
     }
@@ -53,7 +61,6 @@ def progress_rows(
 
 
 def stall_warnings(run: RunResults) -> Iterator[str]:
-    unscaled = _unscaled_hubs(run)
     by_hub: dict[str, list[Row]] = {}
     for stage in stalled_stages(run):
         if stage.condition == CONVERGED:
@@ -62,30 +69,45 @@ def stall_warnings(run: RunResults) -> Iterator[str]:
             by_hub.setdefault(str(run.cards.model(stage.model).hub), []).append(stage)
     for hub, stages in by_hub.items():
         named = ", ".join(f"{_stage_name(run, row)} ({stalled_seeds(run, row)})" for row in stages)
-        mend = (
-            f'The likely mend is hubs.{unscaled[hub]}.scaling = "standardise", and failing that'
-            if hub in unscaled
-            else "The likely mend is"
-        )
         yield (
             f"Did not train: {named}. The validation loss never clearly beat a constant "
-            f"predictor's, so those scores are no finding about the hub. {mend} another learning "
-            "rate, or a higher training.min_patience_steps and training.max_epochs. If nothing "
-            "helps, the data may be too few, or this fusion cannot learn the task."
+            f"predictor's, so those scores are no finding about the hub. {_mend(run, hub)}"
         )
+
+
+def _mend(run: RunResults, hub: str) -> str:
+    """What to change. A control, if one was trained, says whether the inputs' scale is at fault."""
+    table = _unscaled_hubs(run).get(hub)
+    scaling = f'hubs.{table}.scaling = "standardise"'
+    is_capped = run.settings["training"].get("max_epochs") is not None
+    others = (
+        "another learning rate, or a higher training.plateau_steps"
+        f"{' and training.max_epochs' * is_capped}. If nothing helps, the data may be too few, or "
+        "this fusion cannot learn the task."
+    )
+    for control in run.results.all(_CONTROL, metric="loss_saved"):
+        if run.cards.model(control.model).hub != hub:
+            continue
+        if any(
+            row.value for row in run.results.all(_CONTROL, model=control.model, metric="stalled")
+        ):
+            return f"{control.model} stalls on standardised inputs too, so try {others}"
+        return (
+            f"For {control.model}, the cause is the scale of the spokes' vectors: once they are "
+            f"standardised, with the same data, seed and schedule, it saves {control.value:.0%} "
+            f"of that loss. Set {scaling}."
+        )
+    return f"The likely mend is {f'{scaling}, and failing that ' * bool(table)}{others}"
 
 
 def cap_warnings(run: RunResults) -> Iterator[str]:
-    max_epochs = run.settings["training"]["max_epochs"]
-    capped = [
-        _stage_name(run, stage)
-        for stage in run.results.all("training", metric="last_epoch")
-        if any(row.value == max_epochs for row in run.results.by_seed(stage))
-    ]
-    if capped:
+    max_epochs = run.settings["training"].get("max_epochs")
+    cap = f"training.max_epochs ({max_epochs})" if max_epochs else "the cap on epochs"
+    stages = run.results.all("training", metric="capped")
+    if capped := [_stage_name(run, stage) for stage in stages if stage.value]:
         yield (
-            f"Training stopped at training.max_epochs ({max_epochs}), and might have improved "
-            f"further, in some seeds of: {', '.join(capped)}."
+            f"Training stopped at {cap}, and might have improved further, in some seeds of: "
+            f"{', '.join(capped)}."
         )
 
 
@@ -149,8 +171,10 @@ def _warn(run: RunResults) -> Iterator[str]:
 ANALYSIS = Analysis(
     "training",
     labels=Labels(
-        ("training",), metrics=("best_epoch", "last_epoch", "loss_saved", "stalled", "penalty")
+        ("training", _CONTROL),
+        metrics=("best_epoch", "last_epoch", "capped", "loss_saved", "stalled", "penalty"),
     ),
+    version=2,
     measure=_measure,
     warn=_warn,
     show=lambda run: [seeds_table(run)],
