@@ -26,14 +26,23 @@ def epochs(validation, training, schedule=WAITING):
 @pytest.mark.parametrize(
     ("validation", "training", "expected"),
     [
-        ([1], [1], [1, 21, 0]),
-        ([1], [5, 1], [1, 21, 0]),
-        ([1], [1, 1, 0.95], [1, 21, 0]),
+        ([1], [1], [1, 20, 0]),
+        ([1], [5, 1], [1, 20, 0]),
+        ([1], [1, 1, 0.95], [1, 20, 0]),
         ([1], [1, 1, 0.5], [1, 6, 0]),
         ([1] * 15 + [0.5], [1] * 13 + [0.8] * 4 + [0.1], [16, 21, 0]),
-        ([1] * 5 + [0.7] * 15 + [0.2], [1] * 5 + [0.7] * 15 + [0.2] * 2 + [0.1], [21, 26, 0]),
+        ([1] * 5 + [0.7] * 10 + [0.2], [1] * 5 + [0.7] * 10 + [0.2] * 2 + [0.1], [16, 21, 0]),
+        ([1] * 19 + [0.99], [1], [20, 23, 0]),
     ],
-    ids=["flat", "a high first epoch", "a drift", "overfitting", "a late gain", "two plateaus"],
+    ids=[
+        "flat",
+        "a high first epoch",
+        "a drift",
+        "overfitting",
+        "a late gain",
+        "two plateaus",
+        "a last gain",
+    ],
 )
 def test_patience_starts_when_the_training_loss_leaves_its_level(validation, training, expected):
     assert epochs(validation, training) == expected
@@ -91,4 +100,4 @@ def test_the_default_settings_get_through_a_plateau_that_ends_plain_early_stoppi
 def test_pure_noise_still_ends_as_a_stall():
     _, stalled, last_epoch = trained({}, is_noise=True)
     assert stalled
-    assert 14_000 <= 20 * last_epoch <= 28_000
+    assert 14_000 <= 20 * last_epoch < 15_000

@@ -78,8 +78,8 @@ def study_methods(run: RunResults) -> str:
         f"We trained with Adam in batches of {training['batch_size']} for at most "
         f"{_cap(training)}, with a patience of {_patience(training)}, and kept the "
         f"epoch of lowest validation loss, for {seeds} {'seeds' if seeds > 1 else 'seed'}.",
-        f"On a plateau, patience began only once the training loss had fallen by a tenth, or "
-        f"training ended after {plateau:,} steps."
+        f"In the first {plateau:,} steps, patience ran only once the training loss was a tenth "
+        "below its level after the best epoch."
         if (plateau := training.get("plateau_steps"))
         else "",
         "Each hub was frozen under a linear FOIL layer, and also trained with it.",

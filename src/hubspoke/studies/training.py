@@ -186,5 +186,6 @@ def _train_blind(inputs: Inputs, model: Blind, dataset: str) -> list[Trained]:
         recipes = recipes[:1]
     elif model == "blind_image" and (train.truth.pair >= 0).all():
         # The captions of a pair share their photo, so no training could lift it above chance.
-        recipes = [replace(recipes[0], schedule=replace(recipes[0].schedule, max_epochs=1))]
+        one_epoch = replace(recipes[0].schedule, patience=0, min_patience_steps=0, plateau_steps=0)
+        recipes = [replace(recipes[0], schedule=one_epoch)]
     return train_blind(model, recipes, train, validation, inputs.study.seeds)

@@ -53,12 +53,12 @@ class EarlyStopping:
 
     A validation loss that has stopped falling has two causes. If the training loss goes on down,
     the model overfits, and patience runs. If that has stopped too, the model may be on a plateau,
-    and patience starts only when it leaves it.
+    and patience starts only when it leaves it. That wait ends with the first `plateau_steps`.
     """
 
     def __init__(self, schedule: Schedule, rows: int, name: str) -> None:
         self._patience, self.cap = schedule.patience_on(rows), schedule.cap_on(rows)
-        self._longest_plateau = schedule.epochs_of(schedule.plateau_steps, rows)
+        self._plateau_epochs = schedule.epochs_of(schedule.plateau_steps, rows)
         self._name = name
         self._lowest = self._level = math.inf
         self._left_plateau: int | None = None
@@ -66,7 +66,7 @@ class EarlyStopping:
 
     @property
     def stopped(self) -> bool:
-        return self.epoch >= min(self._end, self.cap)
+        return self.epoch >= max(min(self._end, self.cap), 1)
 
     @property
     def epochs(self) -> Integers:
@@ -86,14 +86,13 @@ class EarlyStopping:
         elif self.epoch == self.best_epoch + 1:
             # The best epoch's own mean has the steps that led down to it.
             self._level = training_loss
-        elif training_loss <= (1 - _FALL_OFF_A_PLATEAU) * self._level:
-            self._left_plateau = self._left_plateau or self.epoch
+        elif self._left_plateau is None and self.epoch <= self._plateau_epochs:
+            is_lower = training_loss <= (1 - _FALL_OFF_A_PLATEAU) * self._level
+            self._left_plateau = self.epoch if is_lower else None
         return self.best_epoch == self.epoch
 
     @property
     def _end(self) -> int:
-        if self._longest_plateau <= self._patience:
-            return self.best_epoch + self._patience
         if self._left_plateau is None:
-            return self.best_epoch + self._longest_plateau
+            return max(self.best_epoch + self._patience, self._plateau_epochs)
         return self._left_plateau + self._patience

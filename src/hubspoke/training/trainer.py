@@ -28,7 +28,7 @@ from hubspoke.training.stacked_probes import seeds_that_fit
 from hubspoke.training.stalls import foil_gain
 from hubspoke.training.stopping import Schedule
 
-_VERSION = 5
+_VERSION = 6
 
 
 @dataclass(frozen=True)
