@@ -72,7 +72,10 @@ def test_one_stalled_seed_is_enough_and_a_blind_model_may_learn_nothing():
     ("control", "said"),
     [
         ((0.13, 0), "the cause is the scale of the spokes' vectors: once they are standardised"),
-        ((0.0, 1), "fully_foil stalls on standardised inputs too, so try another learning rate"),
+        (
+            (0.0, 1),
+            "fully_foil stalls on standardised inputs too (seed 0), so try another learning rate",
+        ),
     ],
 )
 def test_the_scale_is_blamed_for_a_stall_only_if_the_control_trains(control, said):
@@ -81,7 +84,7 @@ def test_the_scale_is_blamed_for_a_stall_only_if_the_control_trains(control, sai
     rows = [
         *training.progress_rows(full, [{"foil_gain": np.array([0.001, 1])}]),
         label._replace(metric="loss_saved", value=control[0]),
-        label._replace(metric="stalled", value=control[1]),
+        *(label._replace(metric="stalled", value=control[1], seed=seed) for seed in (None, 0)),
     ]
     run = planted.run_results(rows, models, hubs={"paper": {"scaling": "none"}}, training={})
     (warning,) = training.stall_warnings(run)

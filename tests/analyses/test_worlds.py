@@ -4,7 +4,7 @@ import functools
 
 import pytest
 
-from benchmarks.worlds import WORLDS, answer_to, run_world, write_photos
+from benchmarks.worlds import WORLDS, World, answer_to, run_world, write_photos
 from hubspoke.report.page import write_report
 
 import planted
@@ -40,6 +40,14 @@ def test_a_stalled_hub_gets_no_finding_and_is_told_the_mend(run_of):
     assert set(run.verdicts.filter(model="fully_foil")["answer"]) == {"did not train"}
     assert "did not train" not in run.verdicts.filter(model="random")["answer"]
     assert run.warnings[0].startswith("Did not train: fully_foil (all 5 seeds).")
+    assert "inputs too (all 5 seeds), so try another learning rate" in run.warnings[0]
+
+
+def test_a_hub_that_only_its_inputs_scale_stalls_is_told_so(tmp_path):
+    world = World(
+        {"hubs.paper.scaling": "none", "hubs.paper.fusion": "product"}, (), vision_mean=300
+    )
+    run = run_world(world, 0, write_photos(tmp_path / "photos"), tmp_path / "world")
     assert "the cause is the scale of the spokes' vectors" in run.warnings[0]
     assert run.warnings[0].endswith('Set hubs.paper.scaling = "standardise".')
 

@@ -115,7 +115,8 @@ def test_probes_that_disagree_are_explained():
 
 
 def test_a_failed_training_is_marked_in_each_table_figure_and_example(study, tables, opened):
-    stalled = study.results.filter(pl.col("seed").is_null(), metric="stalled", model="fully_foil")
+    means = study.results.filter(pl.col("seed").is_null(), analysis="training")
+    stalled = means.filter(metric="stalled", model="fully_foil")
     assert stalled["value"].item() == 1
     for name in ("table2", "main", "ranking", "controls", "table3_raw", "confidence"):
         marks = {

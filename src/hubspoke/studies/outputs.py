@@ -29,7 +29,7 @@ def study_outputs(
     inputs: Inputs,
     trained: Models,
     retrained: Models,
-    standardised: Mapping[str, tuple[int, Arrays]],
+    standardised: Mapping[str, Mapping[int, Arrays]],
 ) -> StudyOutputs:
     data, analysis = inputs.data, inputs.study.analysis
     key = digest(

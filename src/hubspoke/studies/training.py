@@ -109,27 +109,26 @@ def retrain_unfiltered(inputs: Inputs, pretrained: Models) -> Models:
     return train_on_foils(inputs, pretrained, UNFILTERED) | blind
 
 
-def retrain_standardised(inputs: Inputs, trained: Models) -> dict[str, tuple[int, Arrays]]:
-    """Looks for the cause where a fully trained hub stalled on inputs that it does not standardise.
+def retrain_standardised(inputs: Inputs, trained: Models) -> dict[str, dict[int, Arrays]]:
+    """Looks for the cause of a stall in a fully trained hub that does not standardise its inputs.
 
-    Returns the first seed that stalled, and its outputs when only the scaling is changed.
+    Returns the outputs of each seed that stalled, when only the scaling is changed.
     """
-    controls = {}
+    controls: dict[str, dict[int, Arrays]] = {}
     for card in inputs.plan.cards:
-        if card.role != "fully_trained":
+        if card.role != "fully_trained" or card.name not in trained:
             continue
-        runs = zip(inputs.trainers(str(card.hub)), trained[card.name], strict=True)
-        stalled = next((trainer for trainer, run in runs if run.outputs["foil_gain"][1]), None)
-        if stalled and stalled.recipe.architecture.scaling != "standardise":
-            scaled = replace(stalled.recipe.architecture, scaling="standardise")
-            control = replace(stalled, recipe=replace(stalled.recipe, architecture=scaled))
-            run = control.fully_trained(name=f"{card.name}, standardised")
-            controls[card.name] = stalled.seed, run.outputs
+        for trainer, run in zip(inputs.trainers(str(card.hub)), trained[card.name], strict=True):
+            scaled = replace(trainer.recipe.architecture, scaling="standardise")
+            if run.outputs["foil_gain"][1] and scaled != trainer.recipe.architecture:
+                control = replace(trainer, recipe=replace(trainer.recipe, architecture=scaled))
+                outputs = control.fully_trained(name=f"{card.name}, standardised").outputs
+                controls.setdefault(card.name, {})[trainer.seed] = outputs
     return controls
 
 
 def independent_jobs(inputs: Inputs) -> list[Callable[[Inputs], object]]:
-    """Returns all the training that every study does, as jobs that can run at the same time."""
+    """Returns the work of the five functions above, as jobs that can run at the same time."""
     blind = [(model, FOIL) for model in get_args(Blind)]
     if UNFILTERED in inputs.foils:
         blind.append(("blind_text", UNFILTERED))
@@ -148,7 +147,9 @@ def _train_one_seed(inputs: Inputs, card: ModelCard, seed: int) -> None:
     inputs = replace(inputs, study=inputs.study.model_copy(update={"seeds": [seed]}))
     pretrained = _pretrain(inputs, card.task, [card]) if card.task else {}
     for dataset in inputs.foils:
-        _train(inputs, pretrained, card, dataset)
+        runs = _train(inputs, pretrained, card, dataset)
+        if dataset == FOIL:
+            retrain_standardised(inputs, {card.name: runs})
 
 
 def _pretrain(inputs: Inputs, task: str, cards: list[ModelCard]) -> Models:

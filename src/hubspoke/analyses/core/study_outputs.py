@@ -46,8 +46,8 @@ class StudyOutputs:
     outputs: Mapping[str, Sequence[Arrays]]
     """What each trained model's stages gave, for each seed."""
     retrained_outputs: Mapping[str, Sequence[Arrays]]
-    standardised_outputs: Mapping[str, tuple[int, Arrays]]
-    """For a fully trained hub that stalled: such a seed, trained again on standardised inputs."""
+    standardised_outputs: Mapping[str, Mapping[int, Arrays]]
+    """For each stalled seed of a fully trained hub, when it is trained on standardised inputs."""
     standardising: Collection[str]
     """The models that standardise their inputs."""
     training_clusters: Integers

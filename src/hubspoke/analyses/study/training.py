@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hubspoke.analyses.core.analysis import Analysis
 from hubspoke.analyses.core.model_outputs import ModelOutputs
@@ -26,13 +27,10 @@ def _measure(outputs: ModelOutputs) -> Iterator[Row]:
         yield from progress_rows(outputs.cards.model(name), by_stage)
     for name, by_stage in study.retrained_outputs.items():
         yield from progress_rows(outputs.cards.model(name), by_stage, retrained=True)
-    for name, (seed, arrays) in study.standardised_outputs.items():
+    for name, by_seed in study.standardised_outputs.items():
+        gains = [arrays["foil_gain"] for arrays in by_seed.values()]
         label = Row(_CONTROL, model=name, dataset=FOIL)
-        for metric, value in zip(
-            ("loss_saved", "stalled"), arrays["foil_gain"].tolist(), strict=True
-        ):
-            yield label._replace(metric=metric, value=value)
-            yield label._replace(metric=metric, seed=seed, value=value)
+        yield from _with_seeds(label, ("loss_saved", "stalled"), list(by_seed), gains)
 
 
 def progress_rows(
@@ -53,11 +51,17 @@ def progress_rows(
     for output, (label, *metrics) in stages.items():
         if output not in by_stage[0] or (retrained and label is pretraining):
             continue
-        values = np.array([arrays[output] for arrays in by_stage], np.float64)
-        for metric, by_seed in zip(metrics, values.T.tolist(), strict=True):
-            yield label._replace(metric=metric, value=float(np.mean(by_seed)))
-            for seed, value in zip(card.seeds, by_seed, strict=True):
-                yield label._replace(metric=metric, seed=seed, value=value)
+        yield from _with_seeds(label, metrics, card.seeds, [arrays[output] for arrays in by_stage])
+
+
+def _with_seeds(
+    label: Row, metrics: Sequence[str], seeds: Sequence[int], values: Sequence[ArrayLike]
+) -> Iterator[Row]:
+    """Each metric's mean, and then its row for each seed. `values` is (seeds, metrics)."""
+    for metric, by_seed in zip(metrics, np.array(values, np.float64).T.tolist(), strict=True):
+        yield label._replace(metric=metric, value=float(np.mean(by_seed)))
+        for seed, value in zip(seeds, by_seed, strict=True):
+            yield label._replace(metric=metric, seed=seed, value=value)
 
 
 def stall_warnings(run: RunResults) -> Iterator[str]:
@@ -88,13 +92,13 @@ def _mend(run: RunResults, hub: str) -> str:
     for control in run.results.all(_CONTROL, metric="loss_saved"):
         if run.cards.model(control.model).hub != hub:
             continue
-        if any(
-            row.value for row in run.results.all(_CONTROL, model=control.model, metric="stalled")
-        ):
-            return f"{control.model} stalls on standardised inputs too, so try {others}"
+        stalled = run.results.one(_CONTROL, model=control.model, metric="stalled")
+        if stalled and stalled.value:
+            where = f"{control.model} stalls on standardised inputs too"
+            return f"{where} ({stalled_seeds(run, stalled)}), so try {others}"
         return (
             f"For {control.model}, the cause is the scale of the spokes' vectors: once they are "
-            f"standardised, with the same data, seed and schedule, it saves {control.value:.0%} "
+            f"standardised, with the same data, seeds and schedule, it saves {control.value:.0%} "
             f"of that loss. Set {scaling}."
         )
     return f"The likely mend is {f'{scaling}, and failing that ' * bool(table)}{others}"
