@@ -39,9 +39,7 @@ class Concat(Fusion):
 
     def forward(self, vision: Tensor, language: Tensor) -> Tensor:
         if vision.shape[:-1] != language.shape[:-1]:
-            of_vision, of_language = self.merge.weight.chunk(2, dim=1)
-            seen = linear(self.vision(vision), of_vision)
-            return self.join(seen, linear(self.language(language), of_language))
+            return super().forward(vision, language)
         # With W whole, its gradient need not be pieced together from two halves.
         projected = torch.cat([self.vision(vision), self.language(language)], dim=-1)
         return torch.tanh(self.merge(projected))

@@ -86,9 +86,12 @@ class EarlyStopping:
         elif self.epoch == self.best_epoch + 1:
             # The best epoch's own mean has the steps that led down to it.
             self._level = training_loss
-        elif self._left_plateau is None and self.epoch <= self._plateau_epochs:
-            is_lower = training_loss <= (1 - _FALL_OFF_A_PLATEAU) * self._level
-            self._left_plateau = self.epoch if is_lower else None
+        elif (
+            self._left_plateau is None
+            and self.epoch <= self._plateau_epochs
+            and training_loss <= (1 - _FALL_OFF_A_PLATEAU) * self._level
+        ):
+            self._left_plateau = self.epoch
         return self.best_epoch == self.epoch
 
     @property
