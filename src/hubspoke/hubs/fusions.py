@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from hubspoke.hubs.linear import Linear, linear
+from hubspoke.hubs.tanh import tanh
 
 
 class Fusion(nn.Module, abc.ABC):
@@ -42,7 +43,7 @@ class Concat(Fusion):
             return super().forward(vision, language)
         # With W whole, its gradient need not be pieced together from two halves.
         projected = torch.cat([self.vision(vision), self.language(language)], dim=-1)
-        return torch.tanh(self.merge(projected))
+        return tanh(self.merge(projected))
 
     def see(self, vision: Tensor) -> Tensor:
         return linear(self.vision(vision), self.merge.weight[:, : self.vision.out_features])
@@ -51,7 +52,7 @@ class Concat(Fusion):
         return linear(self.language(language), self.merge.weight[:, self.vision.out_features :])
 
     def join(self, seen: Tensor, read: Tensor) -> Tensor:
-        return torch.tanh(seen + read)
+        return tanh(seen + read)
 
 
 class _Projected(Fusion, abc.ABC):
@@ -75,7 +76,7 @@ class Product(_Projected):
     """h = tanh(Vp * Lp)."""
 
     def join(self, seen: Tensor, read: Tensor) -> Tensor:
-        return torch.tanh(seen * read)
+        return tanh(seen * read)
 
 
 class Gated(_Projected):
@@ -86,14 +87,14 @@ class Gated(_Projected):
     def join(self, seen: Tensor, read: Tensor) -> Tensor:
         (vp, v_gate), (lp, l_gate) = seen.chunk(2, dim=-1), read.chunk(2, dim=-1)
         z = torch.sigmoid(v_gate + l_gate)
-        return z * torch.tanh(vp) + (1 - z) * torch.tanh(lp)
+        return z * tanh(vp) + (1 - z) * tanh(lp)
 
 
 class Additive(_Projected):
     """h = tanh(Vp) + tanh(Lp): a control that cannot merge under a linear read-out."""
 
     def join(self, seen: Tensor, read: Tensor) -> Tensor:
-        return torch.tanh(seen) + torch.tanh(read)
+        return tanh(seen) + tanh(read)
 
 
 FUSIONS: dict[str, type[Concat] | type[_Projected]] = {

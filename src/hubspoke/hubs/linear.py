@@ -19,8 +19,10 @@ def prefers_onednn() -> bool:
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    # A slice of a weight would get its gradient transposed, which is slow to copy back.
+    weight = weight.contiguous()
     if inputs.is_cpu and inputs.ndim == 2 and len(inputs) >= _FEWEST_ROWS and prefers_onednn():
-        return F.linear(inputs.to_mkldnn(), weight.contiguous(), bias).to_dense()
+        return F.linear(inputs.to_mkldnn(), weight, bias).to_dense()
     return F.linear(inputs, weight, bias)
 
 
