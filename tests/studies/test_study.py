@@ -14,13 +14,12 @@ from hubspoke.data.derived.scenes import draw_scenes
 from hubspoke.data.sets.as_pairs import read_foil_table
 from hubspoke.report.page import write_report
 from hubspoke.spokes.pair import open_spokes
-from hubspoke.studies import workers
+from hubspoke.studies import training, workers
 from hubspoke.studies.extraction import extract_all
 from hubspoke.studies.presets import coco_preset, paper_preset
 from hubspoke.studies.recipes import plan_hubs
 from hubspoke.studies.study_data import prepare
 from hubspoke.studies.study_file import read_study
-from hubspoke.studies.training import gather
 from hubspoke.training import trainer
 
 import official
@@ -290,6 +289,20 @@ def test_workers_train_every_model_as_one_process_does(study, first, tmp_path, m
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("cold_cache")
+def test_workers_train_every_hub_and_no_probe_if_joint_vectors_are_large(inputs, monkeypatch):
+    monkeypatch.setattr(workers, "MOST_BYTES_IN_MEMORY", 0)
+    with mock.patch.object(trainer, "_encoded", None):
+        for job in workers._jobs(inputs):
+            job(inputs)
+    for name in ("fit", "pretrain"):
+        monkeypatch.setattr(trainer, name, None)
+    trained = training.train_on_foils(inputs, training.pretrain(inputs))
+    assert "converged_probe" in trained["random"][0].outputs
+    assert "foil_gain" in training.train_baselines(inputs)["blind_text"][0].outputs
+
+
+@pytest.mark.slow
 @pytest.mark.usefixtures("plain_spokes", "cold_cache", "no_report")
 def test_vectors_on_disk_give_the_same_numbers_and_leave_no_file(study, first, tmp_path):
     with (
@@ -324,7 +337,7 @@ def inputs(study):
     design, spills = read_study(study, SMALL), (study.parent / "photos", study.parent / "texts")
     with planted.plain_spokes():
         data, spokes = prepare(design), open_spokes(design.spokes.vision, design.spokes.language)
-        return gather(design, plan_hubs(design), data, *extract_all(spokes, data, spills))
+        return training.gather(design, plan_hubs(design), data, *extract_all(spokes, data, spills))
 
 
 @pytest.mark.slow

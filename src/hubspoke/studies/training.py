@@ -127,25 +127,30 @@ def retrain_standardised(inputs: Inputs, trained: Models) -> dict[str, dict[int,
     return controls
 
 
-def independent_jobs(inputs: Inputs) -> list[Callable[[Inputs], object]]:
-    """Returns the work of the five functions above, as jobs that can run at the same time."""
+def independent_jobs(inputs: Inputs, *, probes: bool = True) -> list[Callable[[Inputs], object]]:
+    """Returns the work of the five functions above, as jobs that can run at the same time.
+
+    Without `probes`, they leave out the frozen hubs' FOIL layers.
+    """
     blind = [(model, FOIL) for model in get_args(Blind)]
     if UNFILTERED in inputs.foils:
         blind.append(("blind_text", UNFILTERED))
     return [
         *(partial(_train_blind, model=model, dataset=dataset) for model, dataset in blind),
         *(
-            partial(_train_one_seed, card=card, seed=seed)
+            partial(_train_one_seed, card=card, seed=seed, probes=probes)
             for card in inputs.plan.cards
-            if card.is_judged
+            if card.is_judged and (probes or card.task or not card.is_frozen)
             for seed in card.seeds
         ),
     ]
 
 
-def _train_one_seed(inputs: Inputs, card: ModelCard, seed: int) -> None:
+def _train_one_seed(inputs: Inputs, card: ModelCard, seed: int, *, probes: bool) -> None:
     inputs = replace(inputs, study=inputs.study.model_copy(update={"seeds": [seed]}))
     pretrained = _pretrain(inputs, card.task, [card]) if card.task else {}
+    if card.is_frozen and not probes:
+        return
     for dataset in inputs.foils:
         runs = _train(inputs, pretrained, card, dataset)
         if dataset == FOIL:

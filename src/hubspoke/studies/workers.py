@@ -32,13 +32,13 @@ _IDLE_SECONDS = 5
 
 def worker_count(inputs: Inputs) -> int:
     """Returns one worker for each of torch's threads, as far as memory allows, or 1 for none."""
-    train, validation = inputs.foils[FOIL]
+    train, _ = inputs.foils[FOIL]
     dims = train.vision.matrix.shape[1] + train.language.matrix.shape[1]
     widths = [recipe.architecture.width for recipe in inputs.plan.recipes.values()]
-    jobs = len(independent_jobs(inputs))
+    jobs = len(_jobs(inputs))
     if devices.on_gpu() or jobs * len(train) * dims * max(widths) < _LEAST_WORK:
         return 1
-    joint = 4 * (len(train) + len(validation)) * max(widths)
+    joint = _joint_bytes(inputs) if _workers_train_probes(inputs) else 0
     copied = min(4 * math.prod(inputs.vision.matrix.shape), MOST_BYTES_IN_MEMORY)
     each = _BYTES_OF_AN_IDLE_WORKER + joint + copied
     that_fit = int(_SHARE_OF_MEMORY * (devices.memory() or 0) / each)
@@ -56,8 +56,22 @@ def train_in_workers(inputs: Inputs, count: int) -> None:
         note("A worker died, perhaps for want of memory. The rest is trained one model at a time.")
 
 
+def _jobs(inputs: Inputs) -> list[Callable[[Inputs], object]]:
+    return independent_jobs(inputs, probes=_workers_train_probes(inputs))
+
+
+def _workers_train_probes(inputs: Inputs) -> bool:
+    """Large joint vectors are left to the main process, whose threads share one copy of them."""
+    return _joint_bytes(inputs) <= MOST_BYTES_IN_MEMORY
+
+
+def _joint_bytes(inputs: Inputs) -> int:
+    width = max(recipe.architecture.width for recipe in inputs.plan.recipes.values())
+    return 4 * sum(map(len, inputs.foils[FOIL])) * width
+
+
 def _run_jobs(inputs: Inputs, count: int) -> Arrays:
-    jobs = independent_jobs(inputs)
+    jobs = _jobs(inputs)
     with (
         joblib.parallel_config(
             "loky",
