@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import shutil
 from unittest import mock
 
@@ -14,12 +15,14 @@ from hubspoke.data.derived.scenes import draw_scenes
 from hubspoke.data.sets.as_pairs import read_foil_table
 from hubspoke.report.page import write_report
 from hubspoke.spokes.pair import open_spokes
-from hubspoke.studies import training, workers
+from hubspoke.studies import workers
 from hubspoke.studies.extraction import extract_all
+from hubspoke.studies.inputs import gather
 from hubspoke.studies.presets import coco_preset, paper_preset
 from hubspoke.studies.recipes import plan_hubs
 from hubspoke.studies.study_data import prepare
 from hubspoke.studies.study_file import read_study
+from hubspoke.studies.training import pretrain, train_baselines, train_on_foils
 from hubspoke.training import trainer
 
 import official
@@ -290,16 +293,16 @@ def test_workers_train_every_model_as_one_process_does(study, first, tmp_path, m
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("cold_cache")
-def test_workers_train_every_hub_and_no_probe_if_joint_vectors_are_large(inputs, monkeypatch):
+def test_workers_train_every_hub_and_no_probe_if_joint_vectors_are_large(training, monkeypatch):
     monkeypatch.setattr(workers, "MOST_BYTES_IN_MEMORY", 0)
     with mock.patch.object(trainer, "_encoded", None):
-        for job in workers._jobs(inputs):
-            job(inputs)
+        for job in workers._jobs(training):
+            job(training)
     for name in ("fit", "pretrain"):
         monkeypatch.setattr(trainer, name, None)
-    trained = training.train_on_foils(inputs, training.pretrain(inputs))
+    trained = train_on_foils(training, pretrain(training))
     assert "converged_probe" in trained["random"][0].outputs
-    assert "foil_gain" in training.train_baselines(inputs)["blind_text"][0].outputs
+    assert "foil_gain" in train_baselines(training)["blind_text"][0].outputs
 
 
 @pytest.mark.slow
@@ -333,11 +336,12 @@ def test_the_run_goes_on_alone_when_a_worker_dies(study, first, tmp_path, monkey
 
 
 @pytest.fixture(scope="module")
-def inputs(study):
+def training(study):
     design, spills = read_study(study, SMALL), (study.parent / "photos", study.parent / "texts")
     with planted.plain_spokes():
         data, spokes = prepare(design), open_spokes(design.spokes.vision, design.spokes.language)
-        return training.gather(design, plan_hubs(design), data, *extract_all(spokes, data, spills))
+        vectors = extract_all(spokes, data, spills)
+        return gather(design, plan_hubs(design), data, *vectors).training
 
 
 @pytest.mark.slow
@@ -345,9 +349,17 @@ def inputs(study):
     ("least_work", "gigabytes", "expected"), [(1e12, 64, 1), (0, 64, 8), (0, 10, 3), (0, 2, 1)]
 )
 def test_workers_are_as_many_as_threads_and_memory_allow_and_only_for_long_work(
-    inputs, least_work, gigabytes, expected, monkeypatch
+    training, least_work, gigabytes, expected, monkeypatch
 ):
     monkeypatch.setattr(workers, "_LEAST_WORK", least_work)
     monkeypatch.setattr(workers.devices, "memory", lambda: gigabytes << 30)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 8)
-    assert workers.worker_count(inputs) == expected
+    assert workers.worker_count(training) == expected
+
+
+@pytest.mark.slow
+def test_a_worker_gets_no_names_of_photos(training, study):
+    sent = pickle.dumps(training)
+    names = [path.name for path in study.parent.rglob("*.png")]
+    assert len(names) >= 70
+    assert not [name for name in names if name.encode() in sent]

@@ -16,7 +16,8 @@ from hubspoke.runs.names import FOIL, RETRAINED, UNFILTERED
 from hubspoke.scoring.needs import plain_prediction
 from hubspoke.scoring.plan import ModelToScore
 from hubspoke.spokes.features import Lookup
-from hubspoke.studies.training import Inputs, Models
+from hubspoke.studies.inputs import Inputs
+from hubspoke.studies.training import Models
 from hubspoke.training.blind import Blind, blinded
 from hubspoke.training.trainer import Trained
 

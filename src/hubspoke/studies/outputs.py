@@ -12,9 +12,10 @@ from hubspoke.measures.interventions import one_of_each
 from hubspoke.runs.names import FOIL, model_name
 from hubspoke.runs.results import Row
 from hubspoke.spokes.features import Lookup
+from hubspoke.studies.inputs import Inputs
 from hubspoke.studies.spaces import conditions
 from hubspoke.studies.study_data import StudyData
-from hubspoke.studies.training import Inputs, Models
+from hubspoke.studies.training import Models
 
 
 def count_rows(data: StudyData) -> list[Row]:
@@ -46,7 +47,7 @@ def study_outputs(
     judged = [card.name for card in inputs.plan.cards if card.is_judged]
     hubs = {name: [run.hub for run in trained[name]] for name in judged}
     for hub in inputs.plan.recipes:
-        redrawn = [trainer.untrained(draw=1).hub for trainer in inputs.trainers(hub)]
+        redrawn = [trainer.untrained(draw=1).hub for trainer in inputs.training.trainers(hub)]
         hubs[model_name(hub, "redrawn")] = redrawn
     return StudyOutputs(
         key=key,
@@ -57,7 +58,7 @@ def study_outputs(
         standardising=[
             name for name in judged if hubs[name][0].architecture.scaling == "standardise"
         ],
-        training_clusters=inputs.foils[FOIL][0].truth.clusters,
+        training_clusters=inputs.training.foils[FOIL][0].truth.clusters,
         tasks=data.tasks,
         clusters=data.clusters,
         vision=inputs.vision,

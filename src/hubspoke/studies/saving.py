@@ -13,8 +13,9 @@ from hubspoke.runs.names import FOIL, UNFILTERED
 from hubspoke.runs.results import write_csv
 from hubspoke.runs.training_photos import save_training_photos
 from hubspoke.spokes.pair import Spokes
+from hubspoke.studies.inputs import Inputs
 from hubspoke.studies.study_file import as_toml, named_paths
-from hubspoke.studies.training import Inputs, Models
+from hubspoke.studies.training import Models
 
 
 def manifest_facts(inputs: Inputs, spokes: Spokes) -> dict[str, object]:

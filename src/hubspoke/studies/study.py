@@ -17,6 +17,7 @@ from hubspoke.runs.stored import Run
 from hubspoke.scoring.joining import join_ray
 from hubspoke.spokes.pair import open_spokes
 from hubspoke.studies.extraction import extract_all, spill_files
+from hubspoke.studies.inputs import gather
 from hubspoke.studies.models import models_to_score
 from hubspoke.studies.outputs import count_rows, study_outputs
 from hubspoke.studies.recipes import plan_hubs
@@ -25,7 +26,6 @@ from hubspoke.studies.settings import Study
 from hubspoke.studies.study_data import prepare
 from hubspoke.studies.study_file import read_study
 from hubspoke.studies.training import (
-    gather,
     independent_jobs,
     pretrain,
     retrain_standardised,
@@ -96,22 +96,23 @@ def run_study(
             data = prepare(design)
         with clock("extraction"):
             inputs = gather(design, plan, data, *extract_all(spokes, data, spills, pool))
+        training = inputs.training
         if pool:
             with clock("training on Ray"):
-                pool.run(independent_jobs(inputs), inputs)
-        elif (workers := worker_count(inputs)) > 1:
+                pool.run(independent_jobs(training), training)
+        elif (workers := worker_count(training)) > 1:
             with clock("training in workers"):
-                train_in_workers(inputs, workers)
+                train_in_workers(training, workers)
         with clock("pretraining"):
-            pretrained = pretrain(inputs)
+            pretrained = pretrain(training)
         with clock("foil training"):
-            trained = train_on_foils(inputs, pretrained)
+            trained = train_on_foils(training, pretrained)
         with clock("baselines"):
-            trained |= train_baselines(inputs)
+            trained |= train_baselines(training)
         with clock("unfiltered foils"):
-            retrained = retrain_unfiltered(inputs, pretrained)
+            retrained = retrain_unfiltered(training, pretrained)
         with clock("causes of stalls"):
-            standardised = retrain_standardised(inputs, trained)
+            standardised = retrain_standardised(training, trained)
         items = Items(inputs.benchmarks)
         job = pipeline.Job(
             name="study",
