@@ -12,13 +12,13 @@ from hubspoke.runs.folder import hub_path, probes_path
 from hubspoke.runs.names import FOIL, UNFILTERED
 from hubspoke.runs.results import write_csv
 from hubspoke.runs.training_photos import save_training_photos
-from hubspoke.spokes.pair import Spokes
 from hubspoke.studies.inputs import Inputs
 from hubspoke.studies.study_file import as_toml, named_paths
 from hubspoke.studies.training import Models
 
 
-def manifest_facts(inputs: Inputs, spokes: Spokes) -> dict[str, object]:
+def manifest_facts(inputs: Inputs, spokes: object) -> dict[str, object]:
+    """`spokes` has the spokes' identities."""
     study = inputs.study
     files = [path for _, path in named_paths(study) if path.is_file()]
     files += foil_files(study.data.diagnostics)
@@ -28,7 +28,7 @@ def manifest_facts(inputs: Inputs, spokes: Spokes) -> dict[str, object]:
         "hubs": [card.name for card in inputs.plan.cards],
         "twins": inputs.plan.concat_baselines,
         "derived": inputs.data.derived,
-        "spokes": spokes.identities,
+        "spokes": spokes,
         "checksums": checksums | {"photos": digest(inputs.data.digests)},
     }
 

@@ -96,7 +96,8 @@ def run_study(
             data = prepare(design)
         with clock("extraction"):
             inputs = gather(design, plan, data, *extract_all(spokes, data, spills, pool))
-        training = inputs.training
+        training, identities = inputs.training, spokes.identities
+        del spokes  # Their weights, or the names of their stored vectors, would stay in memory.
         if pool:
             with clock("training on Ray"):
                 pool.run(independent_jobs(training), training)
@@ -120,7 +121,7 @@ def run_study(
             models=list(models_to_score(inputs, items, trained, retrained)),
             margin=design.analysis.margin,
             counts=count_rows(data),
-            facts=manifest_facts(inputs, spokes) | {"fingerprint": fingerprint},
+            facts=manifest_facts(inputs, identities) | {"fingerprint": fingerprint},
             warnings=data.warnings,
             notes=notes,
             twins=plan.concat_baselines,

@@ -90,11 +90,13 @@ def independent_jobs(
     blind = [(model, FOIL) for model in get_args(Blind)]
     if UNFILTERED in training.foils:
         blind.append(("blind_text", UNFILTERED))
+    # The longest jobs go first, so that no worker ends long after the others.
+    cards = sorted(training.plan.cards, key=lambda card: card.role != "fully_trained")
     return [
         *(partial(_train_blind, model=model, dataset=dataset) for model, dataset in blind),
         *(
             partial(_train_one_seed, card=card, seed=seed, probes=probes)
-            for card in training.plan.cards
+            for card in cards
             if card.is_judged and (probes or card.task or not card.is_frozen)
             for seed in card.seeds
         ),

@@ -19,6 +19,7 @@ from hubspoke.training.stalls import against_constant
 from hubspoke.training.stopping import Schedule, batches
 
 _NEGATIVES = 15
+_SMALLEST_NORM = 1e-12
 
 
 @dataclass(frozen=True)
@@ -76,15 +77,18 @@ class Retriever(nn.Module):
         return F.normalize(self.head(joint))
 
     def _cosines(self, guess: Tensor, data: RetrievalExamples, rows: Integers) -> Tensor:
-        # Only listed candidates are gathered: most lists are far shorter than the longest.
-        listed = data.listed[rows]
-        candidates = F.normalize(
-            to_device(data.candidates.matrix[data.candidates.rows[rows][listed]])
-        )
-        owners = to_device(np.nonzero(listed)[0])
-        cosines = (guess.index_select(0, owners) * candidates).sum(dim=1)
-        places = to_device(np.flatnonzero(listed))
-        return cosines.new_zeros(listed.size).scatter(0, places, cosines).reshape(listed.shape)
+        # Most lists are far shorter than the longest, so those of each length are taken together.
+        lengths, longest = data.listed[rows].sum(axis=1), data.listed.shape[1]
+        order = np.argsort(lengths, kind="stable")
+        distinct, counts = (each.tolist() for each in np.unique(lengths, return_counts=True))
+        lists = np.split(data.candidates.rows[rows[order]], np.cumsum(counts)[:-1])
+        guesses, parts = guess.index_select(0, to_device(order)).split(counts), []
+        for length, places, units in zip(distinct, lists, guesses, strict=True):
+            candidates = to_device(data.candidates.matrix[places[:, :length]])
+            products = (units[:, None] @ candidates.mT)[:, 0]
+            cosines = products / candidates.norm(dim=-1).clamp(min=_SMALLEST_NORM)
+            parts.append(F.pad(cosines, (0, longest - length)))
+        return torch.cat(parts).index_select(0, to_device(np.argsort(order)))
 
 
 class Matcher(nn.Module):
