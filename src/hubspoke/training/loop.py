@@ -30,13 +30,15 @@ def epoch(optimiser: torch.optim.Adam, loss: Loss, order: Integers, schedule: Sc
     # Once glibc has freed a block this large, it keeps each step's gradients for the next step,
     # and does not page them in anew. See M_MMAP_THRESHOLD in mallopt(3).
     np.empty(31 << 20, np.uint8)
-    sums = []
-    for batch in batches(order, schedule.batch_size):
+    parts = batches(order, schedule.batch_size)
+    # A small tensor kept from each step would split the free blocks, and the heap would grow.
+    sums = torch.empty(len(parts), device=devices.current())
+    for step, batch in enumerate(parts):
         optimiser.zero_grad()
         torch.autograd.backward(mean := loss(batch))
         optimiser.step()
-        sums.append(mean.detach() * len(batch))
-    return float(torch.stack(sums).sum()) / len(order)
+        sums[step] = mean.detach() * len(batch)
+    return float(sums.sum()) / len(order)
 
 
 @contextmanager
