@@ -48,6 +48,7 @@ BENCHMARKS = {
     "parquet": growth.parquet,
     "limits": growth.at_the_limits,
     "study": study.paper_size,
+    "whole-study": study.whole_study,
     "busy": busy.demo_training,
     "start": study.start_up,
     "intervals": intervals.coverage,

@@ -88,12 +88,12 @@ def _instances(things: np.ndarray, photos: range, year: str) -> dict[str, Any]:
 def _foils(
     things: np.ndarray, photos: range, pairs: int, rng: np.random.Generator
 ) -> Iterator[dict[str, Any]]:
-    """Things of low number are the likelier foils, so the text alone does better than chance."""
+    """Things of low number are the likelier foils, so the text alone does well, as on FOIL."""
     for pair in range(pairs):
         photo = photos[pair % len(photos)]
         true = wrong = things[photo, rng.integers(_SHOWN)]
         while wrong in things[photo, :_SHOWN]:
-            wrong = int(_THINGS * rng.random() ** 1.5)
+            wrong = int(_THINGS * rng.random() ** 3)
         for thing in (true, wrong):
             yield {
                 "id": pair,

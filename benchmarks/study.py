@@ -10,7 +10,7 @@ from pathlib import Path
 
 import hubspoke
 from benchmarks.paper_data import CAPTIONS, PHOTOS, write_paper_data
-from benchmarks.timing import Line, alone, side_by_side
+from benchmarks.timing import Line, alone, side_by_side, with_workers
 
 
 def paper_size(repeats: int) -> Iterator[Line]:
@@ -24,10 +24,21 @@ def paper_size(repeats: int) -> Iterator[Line]:
     )
 
 
+def whole_study(repeats: int) -> Iterator[Line]:
+    """Trains to the end once, whatever `repeats` is."""
+    seconds, peak = _study(1, {})
+    yield Line(
+        "the same study, with one seed and the paper's stopping",
+        f"{seconds / 60:.0f} minutes and {peak:.2f} GB",
+        "under 4 GB",
+        peak < 4,
+    )
+
+
 def _study(share: float, settings: Mapping[str, object]) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
         study, _ = alone(write_paper_data, Path(folder), share)
-        return alone(_run, study, settings)
+        return with_workers(_run, study, settings)
 
 
 def _run(study: Path, settings: Mapping[str, object]) -> float:

@@ -1,13 +1,19 @@
 """Times ours and its peers in turn, and runs work in a fresh process to see its memory."""
 
 import multiprocessing
+import os
 import resource
 import statistics
 import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, wait
+from contextlib import suppress
 from typing import Any, NamedTuple
+
+import psutil
+
+_SECONDS_BETWEEN_READINGS = 0.5
 
 
 class Line(NamedTuple):
@@ -47,6 +53,24 @@ def alone(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
     """The answer, and the peak resident memory in GB of a fresh process that does the work."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         return pool.submit(_with_peak, work, *arguments).result()
+
+
+def with_workers(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    """As `alone`, but the peak counts the processes that the work starts too. It needs Linux."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        process = psutil.Process(pool.submit(os.getpid).result())
+        running, together = pool.submit(_with_peak, work, *arguments), 0.0
+        while wait([running], _SECONDS_BETWEEN_READINGS).not_done:
+            together = max(together, sum(map(_share, [process, *process.children(True)])))
+        answer, peak = running.result()
+    return answer, max(peak, together)
+
+
+def _share(process: psutil.Process) -> float:
+    """Its resident memory in GB, with each shared page split among the processes that hold it."""
+    with suppress(psutil.NoSuchProcess):
+        return process.memory_full_info().pss / 1e9
+    return 0
 
 
 def _with_peak(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:

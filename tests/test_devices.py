@@ -67,7 +67,13 @@ def on_both(device, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_hubs_train_and_score_as_on_the_cpu(on_both):
+def test_hubs_train_and_score_as_on_the_cpu(on_both, monkeypatch):
+    def split(tensor, sizes):
+        return tensor.tensor_split(np.cumsum(sizes)[:-1].tolist())
+
+    if devices._gpus() == ["lazy"]:  # The parts that its `split` gives cannot be multiplied.
+        monkeypatch.setattr(torch.Tensor, "split", split)
+
     def work():
         trainer = Trainer(replace(RECIPE, schedule=Schedule(0.01, 64, 2, 2)), TRAIN, VALIDATION, 0)
         data = planted.pointing(6, 0), planted.pointing(5, 1)
