@@ -40,14 +40,19 @@ def format_duration(seconds: float) -> str:
 
 
 @contextmanager
-def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Shows a bar, and yields the function that advances it. A log file gets a line a minute."""
+def progress(
+    description: str, total: int, *, equal_steps: bool = True
+) -> Iterator[Callable[[int], None]]:
+    """Shows a bar, and yields the function that advances it. A log file gets a line a minute.
+
+    Only `equal_steps` tell how much time is left.
+    """
     bar = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
         TimeElapsedColumn(),
-        TimeRemainingColumn(),
+        *([TimeRemainingColumn()] if equal_steps else []),
         console=_console,
         refresh_per_second=2,
         speed_estimate_period=3600,
@@ -61,7 +66,8 @@ def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
         done, now = bar.tasks[0].completed, time.monotonic()
         if not _console.is_terminal and now - logged > _LOG_SECONDS and 0 < done < total:
             logged, left = now, format_duration((now - start) * (total - done) / done)
-            note(f"{description}: {done:,.0f} of {total:,}, with about {left} left.")
+            ending = f", with about {left} left." if equal_steps else "."
+            note(f"{description}: {done:,.0f} of {total:,}{ending}")
 
     with bar:
         task = bar.add_task(description, total=total)

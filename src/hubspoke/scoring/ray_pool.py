@@ -136,7 +136,7 @@ class RayPool:
         task = ray.remote(max_retries=0, **self.worker.resources)(_attempt)
         reference = ray.put(shared)
         waiting = {task.remote(self.worker, job, reference): (job, 0) for job in jobs}
-        with progress("Training on Ray", len(jobs)) as advance:
+        with progress("Training on Ray", len(jobs), equal_steps=False) as advance:
             while waiting:
                 self._require_a_node()
                 for done in ray.wait(list(waiting), timeout=_POLL_SECONDS)[0]:

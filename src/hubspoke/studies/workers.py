@@ -79,7 +79,7 @@ def _run_jobs(training: Training, count: int) -> Arrays:
             inner_max_num_threads=max(torch.get_num_threads() // count, 1),
             idle_worker_timeout=_IDLE_SECONDS,
         ),
-        progress(f"Training in {count} processes", len(jobs)) as advance,
+        progress(f"Training in {count} processes", len(jobs), equal_steps=False) as advance,
         warnings.catch_warnings(),
     ):
         # joblib replaces a worker that has grown, and warns of it, though no work is lost.
