@@ -69,6 +69,23 @@ def test_a_saved_hub_and_the_fast_scorer_agree_with_the_plain_forward(architectu
     )
 
 
+@pytest.mark.parametrize("fusion", ["concat", "product"])
+def test_many_pairs_get_each_probes_plain_logit_and_equal_vectors_tie(fusion, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    rng, hub = np.random.default_rng(0), Hub(Architecture(fusion, width=38), 6, 4).eval()
+    vision, language = (
+        Lookup(np.tile(rng.normal(0, 4, (64, dim)).astype(np.float32), (2, 1)), np.arange(128))
+        for dim in (6, 4)
+    )
+    photos, texts = np.divmod(np.arange(128 * 128), 128)
+    probes = rng.normal(size=(2, 39)).astype(np.float32)
+    plain = hub(torch.from_numpy(vision[photos]), torch.from_numpy(language[texts])).detach()
+    found = FrozenHub(hub, vision, language).logits(probes, photos, texts)
+    np.testing.assert_allclose(found, probes[:, :-1] @ plain.numpy().T + probes[:, -1:], atol=1e-4)
+    grid = found.reshape(2, 128, 128)
+    np.testing.assert_array_equal(grid[:, :64, :64], grid[:, 64:, 64:])
+
+
 def test_a_stored_fusion_runs_only_on_request(tmp_path):
     save_hub(Hub(ARCHITECTURES[-1], 6, 4), tmp_path / "hub")
     with pytest.raises(InputError, match="trust_code=True"):

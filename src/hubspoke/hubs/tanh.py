@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hubspoke.measures.compiling import compiled
+from hubspoke.measures.spaces import Integers
 
 # Past this, tanh rounds to 1 in float32.
 _SATURATED = np.float32(9.1)
@@ -34,14 +35,43 @@ def tanh(inputs: Tensor) -> Tensor:
     is_followed = inputs.requires_grad or is_traced or torch.compiler.is_compiling()
     if is_followed or not inputs.is_cpu or inputs.dtype != torch.float32:
         return torch.tanh(inputs)
-    return torch.from_numpy(_tanh(inputs.numpy().ravel())).reshape(inputs.shape)
+    values = inputs.numpy().flatten()
+    _apply_tanh(values)
+    return torch.from_numpy(values).reshape(inputs.shape)
+
+
+@compiled(fastmath={"reassoc", "contract"})
+def weighted_tanh(
+    seen: NDArray[np.float32],
+    read: NDArray[np.float32],
+    photos: Integers,
+    texts: Integers,
+    weights: NDArray[np.float32],
+    multiplies: bool,
+) -> NDArray[np.float32]:
+    """(weights, pairs): weights . tanh(seen[photo] + read[text]), or with a product for the sum.
+
+    Each pair stays in the CPU's nearest cache, and is summed in the same order wherever it stands.
+    """
+    width = seen.shape[1]
+    sums, joint = np.empty((len(weights), len(photos)), np.float32), np.empty(width, np.float32)
+    for pair in range(len(photos)):
+        photo, text = seen[photos[pair]], read[texts[pair]]
+        for unit in range(width):
+            joint[unit] = photo[unit] * text[unit] if multiplies else photo[unit] + text[unit]
+        _apply_tanh(joint)
+        for row in range(len(weights)):
+            total = np.float32(0)
+            for unit in range(width):
+                total += weights[row, unit] * joint[unit]
+            sums[row, pair] = total
+    return sums
 
 
 @compiled(fastmath={"contract"}, error_model="numpy")
-def _tanh(inputs: NDArray[np.float32]) -> NDArray[np.float32]:
-    outputs = np.empty_like(inputs)
-    for place in range(len(inputs)):
-        x = inputs[place]
+def _apply_tanh(values: NDArray[np.float32]) -> None:
+    for place in range(len(values)):
+        x = values[place]
         x = _SATURATED if x > _SATURATED else x
         x = -_SATURATED if x < -_SATURATED else x
         y, above, below = x * x, _ABOVE[0], _BELOW[0]
@@ -51,5 +81,4 @@ def _tanh(inputs: NDArray[np.float32]) -> NDArray[np.float32]:
             below = below * y + coefficient
         above *= x
         # With t = above / below = tanh(x / 2), tanh(x) = 2 t / (1 + t^2).
-        outputs[place] = (above + above) * below / (above * above + below * below)
-    return outputs
+        values[place] = (above + above) * below / (above * above + below * below)

@@ -11,10 +11,13 @@ from torch import Tensor
 
 from hubspoke import devices
 from hubspoke.devices import to_device, to_numpy
+from hubspoke.hubs.fusions import Concat, Product
 from hubspoke.hubs.heads import Probe
 from hubspoke.hubs.hub import Hub
+from hubspoke.hubs.tanh import weighted_tanh
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.spokes.features import Lookup
+from hubspoke.threads import in_threads
 
 _CPU_CHUNK, _LARGE_CHUNK = 256, 8192
 
@@ -46,19 +49,40 @@ class FrozenHub:
         count = len(self._all_read)
         codes = self._vision.rows[photos] * count + self._language.rows[texts]
         distinct, back = np.unique(codes, return_inverse=True)
-        photos, texts = np.divmod(distinct, count)
-        logits, weights = (
-            np.empty((*probe.shape[:-1], len(distinct))),
-            to_device(probe[..., None, :-1]),
-        )
-        for rows, chunk in self._chunks(photos, lambda rows: _take(self._all_read, texts[rows])):
-            logits[..., rows] = to_numpy((chunk * weights).sum(dim=-1))
-        return logits[..., back] + probe[..., -1:]
+        has_kernel = type(self._hub.fusion) in (Concat, Product) and not devices.on_gpu()
+        weigh = self._weigh_in_kernel if has_kernel else self._weigh
+        weights = np.ascontiguousarray(np.atleast_2d(probe)[:, :-1], np.float32)
+        sums = weigh(weights, *np.divmod(distinct, count)).reshape(*probe.shape[:-1], len(distinct))
+        return sums[..., back].astype(np.float64) + probe[..., -1:]
 
     def item_logits(self, probe: Probe) -> Floats:
         """`logits` for each item's photo with that item's text."""
         rows = np.arange(len(self._vision))
         return self.logits(probe, rows, rows)
+
+    def _weigh(
+        self, weights: NDArray[np.float32], photos: Integers, texts: Integers
+    ) -> NDArray[np.float32]:
+        """(weights, pairs): each row of weights times the h of these rows of the spokes."""
+        sums = np.empty((len(weights), len(photos)), np.float32)
+        on_device = to_device(weights[:, None])
+        for rows, chunk in self._chunks(photos, lambda rows: _take(self._all_read, texts[rows])):
+            sums[:, rows] = to_numpy((chunk * on_device).sum(dim=-1))
+        return sums
+
+    def _weigh_in_kernel(
+        self, weights: NDArray[np.float32], photos: Integers, texts: Integers
+    ) -> NDArray[np.float32]:
+        seen, read = self._all_seen.numpy(), self._all_read.numpy()
+        multiplies = isinstance(self._hub.fusion, Product)
+
+        def weigh(rows: Integers) -> NDArray[np.float32]:
+            return weighted_tanh(seen, read, photos[rows], texts[rows], weights, multiplies)
+
+        if len(photos) <= _LARGE_CHUNK:
+            return weigh(np.arange(len(photos)))
+        parts = np.array_split(np.arange(len(photos)), torch.get_num_threads())
+        return np.hstack(in_threads(weigh, parts))
 
     @torch.no_grad()
     def _chunks(

@@ -23,7 +23,7 @@ from hubspoke.scoring.needs import Answers, PredictionKey, Predictions
 from hubspoke.scoring.occlusion import explain
 from hubspoke.scoring.plan import ScoringPlan, Step
 
-_VERSION = 7
+_VERSION = 8
 
 
 @dataclass(frozen=True)
