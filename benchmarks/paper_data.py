@@ -2,6 +2,7 @@
 
 A photo shows a few of 80 things, and a text names one. A vector is its things' codes under much
 noise, at the scale of the paper's spoke. So every task can be learned in part, and then overfits.
+The things' names have one length, so that a caption's length says nothing.
 
 `python -m benchmarks.paper_data FOLDER` writes it, with the `paper` preset for one seed.
 """
@@ -72,7 +73,7 @@ def _image(photo: int, year: str = _YEARS[0]) -> dict[str, Any]:
 def _objects(things: np.ndarray, photo: int) -> list[dict[str, Any]]:
     return [
         {"id": _CANDIDATES * photo + place, "image_id": photo, "category_id": thing}
-        | {"category": f"thing{thing}", "bbox": [place % 6 * 100, place // 6 * 100, 90, 90]}
+        | {"category": f"thing{thing:02d}", "bbox": [place % 6 * 100, place // 6 * 100, 90, 90]}
         for place, thing in enumerate(things[photo].tolist())
     ]
 
@@ -81,7 +82,7 @@ def _instances(things: np.ndarray, photos: range, year: str) -> dict[str, Any]:
     return {
         "images": [_image(photo, year) for photo in photos],
         "annotations": [box for photo in photos for box in _objects(things, photo)],
-        "categories": [{"id": thing, "name": f"thing{thing}"} for thing in range(_THINGS)],
+        "categories": [{"id": thing, "name": f"thing{thing:02d}"} for thing in range(_THINGS)],
     }
 
 
@@ -98,8 +99,8 @@ def _foils(
             yield {
                 "id": pair,
                 "image_id": photo,
-                "caption": f"thing{thing} in caption {pair} of photo {photo}",
-                "foil_word": f"thing{thing}" if thing == wrong else "ORIG",
+                "caption": f"thing{thing:02d} in caption {pair} of photo {photo}",
+                "foil_word": f"thing{thing:02d}" if thing == wrong else "ORIG",
                 "foil": bool(thing == wrong),
             }
 
