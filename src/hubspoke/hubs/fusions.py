@@ -39,11 +39,14 @@ class Concat(Fusion):
         self.merge = Linear(width, width, bias=False)
 
     def forward(self, vision: Tensor, language: Tensor) -> Tensor:
+        return tanh(self.before_tanh(vision, language))
+
+    def before_tanh(self, vision: Tensor, language: Tensor) -> Tensor:
         if vision.shape[:-1] != language.shape[:-1]:
-            return super().forward(vision, language)
+            return self.see(vision) + self.read(language)
         # With W whole, its gradient need not be pieced together from two halves.
         projected = torch.cat([self.vision(vision), self.language(language)], dim=-1)
-        return tanh(self.merge(projected))
+        return linear(projected, self.merge.weight)
 
     def see(self, vision: Tensor) -> Tensor:
         return linear(self.vision(vision), self.merge.weight[:, : self.vision.out_features])

@@ -79,9 +79,11 @@ class Hub(nn.Module):
 
     def forward(self, vision: Tensor, language: Tensor) -> Tensor:
         """(batch, vision_dim), (batch, language_dim) -> (batch, width)."""
-        return self.fusion.forward(
-            self.dropout(self.scale_vision(vision)), self.scale_language(language)
-        )
+        return self.fusion.forward(*self.prepared(vision, language))
+
+    def prepared(self, vision: Tensor, language: Tensor) -> tuple[Tensor, Tensor]:
+        """The two vectors as the fusion gets them."""
+        return self.dropout(self.scale_vision(vision)), self.scale_language(language)
 
     def see(self, vision: Tensor) -> Tensor:
         return self.fusion.see(self.dropout(self.scale_vision(vision)))

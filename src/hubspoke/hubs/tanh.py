@@ -1,4 +1,4 @@
-"""A quick tanh for scoring. On AMD's CPUs, torch's is four fifths of a frozen hub's work."""
+"""A quick tanh. On AMD's CPUs, torch's is four fifths of a frozen hub's work."""
 
 import numpy as np
 import torch
@@ -36,7 +36,7 @@ def tanh(inputs: Tensor) -> Tensor:
     if is_followed or not inputs.is_cpu or inputs.dtype != torch.float32:
         return torch.tanh(inputs)
     values = inputs.numpy().flatten()
-    _apply_tanh(values)
+    apply_tanh(values)
     return torch.from_numpy(values).reshape(inputs.shape)
 
 
@@ -59,7 +59,7 @@ def weighted_tanh(
         photo, text = seen[photos[pair]], read[texts[pair]]
         for unit in range(width):
             joint[unit] = photo[unit] * text[unit] if multiplies else photo[unit] + text[unit]
-        _apply_tanh(joint)
+        apply_tanh(joint)
         for row in range(len(weights)):
             total = np.float32(0)
             for unit in range(width):
@@ -69,7 +69,7 @@ def weighted_tanh(
 
 
 @compiled(fastmath={"contract"}, error_model="numpy")
-def _apply_tanh(values: NDArray[np.float32]) -> None:
+def apply_tanh(values: NDArray[np.float32]) -> None:
     for place in range(len(values)):
         x = values[place]
         x = _SATURATED if x > _SATURATED else x

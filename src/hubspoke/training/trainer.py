@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from hubspoke.cache.stages import Arrays, cached_arrays
 from hubspoke.devices import to_device
 from hubspoke.files import digest
+from hubspoke.hubs.fusions import Concat
 from hubspoke.hubs.heads import Probe, as_probe, foil_layer
 from hubspoke.hubs.hub import Architecture, Hub, hub_from_weights, seeded, weights_of
 from hubspoke.measures.spaces import Integers
@@ -27,8 +28,9 @@ from hubspoke.training.retrieval import Matcher, Objective, Retriever, pretrain
 from hubspoke.training.stacked_probes import seeds_that_fit
 from hubspoke.training.stalls import foil_gain
 from hubspoke.training.stopping import Schedule
+from hubspoke.training.tanh_loss import tanh_loss
 
-_VERSION = 6
+_VERSION = 7
 
 
 @dataclass(frozen=True)
@@ -190,8 +192,10 @@ def _encoded(hub: Hub, data: FoilExamples) -> Encoded:
     return Encoded(FrozenHub(hub, data.vision, data.language).joint(), data.truth.foiled)
 
 
-def foil_loss(hub: Hub, layer: nn.Module, data: FoilExamples, rows: Integers) -> Tensor:
+def foil_loss(hub: Hub, layer: nn.Linear, data: FoilExamples, rows: Integers) -> Tensor:
     # A text-only model's one blank photo is projected once, and broadcast.
-    vision = data.vision[rows[:1] if data.vision.is_blank else rows]
-    joint = hub(to_device(vision), to_device(data.language[rows]))
-    return F.cross_entropy(layer(joint), to_device(data.truth.foiled[rows]).long())
+    vision = to_device(data.vision[rows[:1] if data.vision.is_blank else rows])
+    language, foiled = to_device(data.language[rows]), data.truth.foiled[rows]
+    if vision.is_cpu and isinstance(hub.fusion, Concat):
+        return tanh_loss(hub.fusion.before_tanh(*hub.prepared(vision, language)), layer, foiled)
+    return F.cross_entropy(layer(hub(vision, language)), to_device(foiled).long())
