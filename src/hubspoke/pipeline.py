@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from hubspoke.scoring.ray_pool import RayPool
 
 # Raise it with a change that moves the rows of many analyses, such as one to the intervals.
-_VERSION = 9
+_VERSION = 10
 _FIRST_VERDICTS = (
     *("change", "best_checkpoint", "skill", "lost_in", "relies", "benefits", "merges", "layers"),
     *("transfers", "conflict", "modality"),

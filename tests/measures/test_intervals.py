@@ -88,6 +88,15 @@ def test_holm_multiplies_by_the_steps_left_and_its_intervals_agree():
     assert [r.interval.low > 0 for r in results] == [r.p < 0.05 for r in results]
 
 
+def test_holm_gives_a_difference_the_same_interval_wherever_it_stands():
+    noise = np.random.default_rng(0).normal(size=100)
+    # Two p-values are too small to tell apart, and two are equal.
+    family = [mean_of(noise + shift) for shift in (5, 7, 0.3, 0.3, 0)]
+    results = holm(family)
+    assert holm(family[::-1]) == results[::-1]
+    assert [r.alpha for r in results] == [0.05 / left for left in (5, 5, 3, 3, 1)]
+
+
 def test_pairs_that_all_agree_still_leave_an_interval():
     right = mean_of(np.ones(24), is_share=True)
     low, high = binomtest(24, 24).proportion_ci(method="wilson")

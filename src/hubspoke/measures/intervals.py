@@ -1,5 +1,6 @@
 """Intervals over photos and seeds, and Holm's correction for a family of differences."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -139,16 +140,18 @@ def holm(differences: Sequence[Estimate]) -> list[Comparison]:
     """Returns each difference's interval and p-value, corrected by Holm's method.
 
     Each interval is at the level of its step in the procedure, so it excludes zero exactly when the
-    corrected p is under 5%.
+    corrected p is under 5%. Equal p-values share a step, so the differences' order plays no part.
     """
     p = {i: p_value(d) for i, d in enumerate(differences) if _has_interval(d)}
     results = [Comparison(None, None)] * len(differences)
-    corrected, alpha = 0.0, ALPHA
-    for step, index in enumerate(sorted(p, key=p.__getitem__)):
+    corrected, alpha, left = 0.0, ALPHA, len(p)
+    for value, tied in itertools.groupby(sorted(p, key=p.__getitem__), p.__getitem__):
         if corrected < ALPHA:
-            alpha = ALPHA / (len(p) - step)
-        corrected = min(max(corrected, p[index] * (len(p) - step)), 1)
-        results[index] = Comparison(interval(differences[index], alpha), corrected, alpha)
+            alpha = ALPHA / left
+        corrected = min(max(corrected, value * left), 1)
+        for index in tied:
+            results[index] = Comparison(interval(differences[index], alpha), corrected, alpha)
+            left -= 1
     return results
 
 
