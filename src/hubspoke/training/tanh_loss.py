@@ -20,7 +20,7 @@ def tanh_loss(sums: Tensor, layer: nn.Linear, foiled: NDArray[np.bool_]) -> Tens
     # The probe is the layer's second output minus its first.
     of_layer = np.stack([-of_probe, of_probe])
     gradients = of_sums, of_layer[:, :-1], of_layer[:, -1]
-    known: Tensor = _Known.apply(loss, gradients, sums, layer.weight, layer.bias)  # type: ignore[no-untyped-call]
+    known: Tensor = _Known.apply(loss, gradients, sums, layer.weight, layer.bias)
     return known
 
 
@@ -54,7 +54,7 @@ def _loss_and_gradients(
         logit = probe[width]
         for i in range(width):
             logit += probe[i] * h[i]
-        loss += np.logaddexp(0.0, -logit if foiled[row] else logit)
+        loss += float(np.logaddexp(0.0, -logit if foiled[row] else logit))
         error = np.float32((1 / (1 + math.exp(-logit)) - foiled[row]) / rows)
         for i in range(width):
             of_probe[i] += error * h[i]
