@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader, TensorDataset
 from benchmarks.timing import Line, agree, side_by_side
 from hubspoke.hubs.heads import as_probe, foil_layer
 from hubspoke.hubs.hub import Architecture, Hub
-from hubspoke.hubs.linear import prefers_onednn
+from hubspoke.linear import prefers_onednn
 from hubspoke.measures.shapes.foils import shape_of
 from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup

@@ -5,8 +5,8 @@ import abc
 import torch
 from torch import Tensor, nn
 
-from hubspoke.hubs.linear import Linear, linear
 from hubspoke.hubs.tanh import tanh
+from hubspoke.linear import Linear, linear
 
 
 class Fusion(nn.Module, abc.ABC):

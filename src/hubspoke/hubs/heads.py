@@ -6,7 +6,7 @@ from torch import nn
 
 from hubspoke.devices import to_numpy
 from hubspoke.hubs.hub import seeded
-from hubspoke.hubs.linear import Linear
+from hubspoke.linear import Linear
 
 Probe = NDArray[np.float32]
 """(width + 1,): the weights and then the bias of one logit, for "foil" against "original"."""

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from hubspoke import devices
 from hubspoke.errors import InputError
 from hubspoke.files import digest
+from hubspoke.linear import with_faster_layers
 from hubspoke.spokes.checkpoints import NO_PROCESSOR, find_checkpoint, load_quietly
 from hubspoke.spokes.failures import require_vocabulary
 from hubspoke.spokes.memory import require_room
@@ -96,7 +97,7 @@ class ReadyMade:
             )
         if self._has_towers:
             self._require_towers(model)
-        return model.eval()
+        return with_faster_layers(model.eval())
 
     def release(self) -> None:
         """Frees the weights until they are next used."""

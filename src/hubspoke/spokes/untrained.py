@@ -8,6 +8,7 @@ import torch
 
 from hubspoke.cache.store import KeepingStore
 from hubspoke.files import stream
+from hubspoke.linear import with_faster_layers
 from hubspoke.spokes.checkpoints import quietly
 from hubspoke.spokes.pair import Spokes
 from hubspoke.spokes.ready_made import ReadyMade
@@ -45,4 +46,4 @@ class Untrained(ReadyMade):
         options = {"dtype": self.dtype, "trust_remote_code": self._trained._trust_remote_code}
         with quietly(), torch.device("cpu"):  # `quietly` also restores the caller's random state.
             torch.default_generator.manual_seed(stream("untrained"))
-            return self._loader.from_config(config, **options).eval()
+            return with_faster_layers(self._loader.from_config(config, **options).eval())

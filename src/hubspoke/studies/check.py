@@ -13,7 +13,7 @@ from hubspoke.analyses.shared.datasets import sizes
 from hubspoke.analyses.study.paper import COMMON_IMAGES, COMMON_ITEMS, beside_the_paper
 from hubspoke.hubs.heads import retrieval_head
 from hubspoke.hubs.hub import Hub, seeded
-from hubspoke.hubs.linear import linear
+from hubspoke.linear import linear
 from hubspoke.measures.spaces import Integers
 from hubspoke.runs.results import Row
 from hubspoke.spokes.pair import open_spokes
