@@ -64,6 +64,15 @@ def test_a_probe_that_beats_the_models_own_answer_is_pointed_out(run_of, tmp_pat
     assert "knows more" not in finding(run_of("merging at layer 3"), "layers")[1]
 
 
+def test_a_probe_that_chooses_the_wrong_layer_does_not_say_no(tmp_path):
+    run = run_world(WORLDS["merging weakly, against the text alone"], 5008, tmp_path)
+    labels = {"analysis": "inside_difference", "model": "m", "condition": "shuffled_image"}
+    chosen = run.results.filter(pl.col("step").is_null(), **labels, metric="probe")
+    assert chosen["high"].item() < 0.1
+    answer, evidence = finding(run, "layers")
+    assert (answer, "But one at layer 5 gains" in evidence) == ("cannot tell", True)
+
+
 def test_a_cue_in_the_wording_is_not_taken_for_merging(tmp_path):
     class Cued(Layered):
         def layer_vectors(self, images, texts):

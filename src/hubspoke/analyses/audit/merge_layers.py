@@ -21,9 +21,9 @@ from hubspoke.analyses.audit.layer_plan import (
     samples,
     states_of,
 )
-from hubspoke.analyses.audit.probe_margins import NO_RULE, for_probes
+from hubspoke.analyses.audit.probe_margins import NO_RULE, SMALL_GAIN, for_probes
 from hubspoke.analyses.core.analysis import Analysis, Part
-from hubspoke.analyses.core.decision_rule import YES, Answer, Gains, judge
+from hubspoke.analyses.core.decision_rule import CANNOT_TELL, NO, WORSE, YES, Answer, Gains, judge
 from hubspoke.analyses.core.model_outputs import ModelOutputs
 from hubspoke.analyses.core.rows import difference_rows, score_rows
 from hubspoke.analyses.core.run_results import RunResults
@@ -52,7 +52,7 @@ _RULE = (
     f"layers named are those over which that gain in margin rises from {_ONSET:.0%} to "
     f"{1 - _ONSET:.0%}. For any other, a probe must do better than with swapped photos, and the "
     "layer named is the first at which it does. What a probe can read, the model may not use. "
-    f"{NO_RULE}"
+    f"{NO_RULE} Nor may the probe of any one layer gain that much."
 )
 
 
@@ -130,13 +130,29 @@ def _where(gains: Gains, card: ModelCard) -> Answer:
             f"It knows more than it says: the probe beats its own answer by {points(over_answer)}"
         )
     answer = answer_from(gains, swap or probe, evidence)
+    by_layer = [row for row in results.all(GAIN, **labels, metric=_PROBE) if row.step]
+    if answer.answer in (NO, WORSE) and not swap and (doubt := _doubt(by_layer)):
+        return Answer(CANNOT_TELL, f"{answer.evidence}. {doubt}")
     if answer.answer != YES:
         return answer
     if swap:
         return answer._replace(answer=_rise(results.all(LAYERS, **labels, metric=_MARGIN)))
-    by_layer = (row for row in results.all(GAIN, **labels, metric=_PROBE) if row.step)
     first = next((row.step for row in by_layer if judge(row, gains.margins) == YES), None)
     return answer._replace(answer=f"from layer {first:.0f}" if first else "in no single layer")
+
+
+def _doubt(by_layer: Sequence[Row]) -> str | None:
+    """Says which layer speaks against a "no", if one does.
+
+    On few items the probe may choose a layer that has no photo, and miss the one that merges.
+    """
+    best = max(by_layer, key=lambda row: row.value or 0)
+    if (best.value or 0) < SMALL_GAIN:
+        return None
+    return (
+        f"But one at layer {best.step:.0f} gains {points(best)}. Short of items to choose among "
+        "the layers: a larger set, with a higher --controls, may settle it"
+    )
 
 
 def _rise(margins: Sequence[Row]) -> str:
