@@ -12,7 +12,7 @@ from PIL import Image
 
 import hubspoke
 from benchmarks import sugarcrepe, vqa_tables
-from benchmarks.generative import NAME, SETTINGS, scorer
+from benchmarks.generative import NAME, SETTINGS, plain_model, scorer
 from benchmarks.loopback import serving
 from benchmarks.timing import Line, agree, side_by_side
 from hubspoke.data.benchmark import Items
@@ -39,7 +39,7 @@ def circular(repeats: int) -> Iterator[Line]:
     showings = benchmark.rows.filter(letter=0).partition_by("question")
     model.encode([Pair(benchmark.photos[showings[0]["photo"][0]], showings[0]["request"][0])])
     model.release()  # Or the first photo would be kept from that trial.
-    _ = model.backend.passes
+    _ = model.backend.passes, plain_model()
     for rows in showings:
         photo, requests = benchmark.photos[rows["photo"][0]], rows["request"].to_list()
         mine, theirs = side_by_side(
@@ -60,7 +60,7 @@ def circular(repeats: int) -> Iterator[Line]:
 @torch.no_grad()
 def _plain_letter(photo: Image.Image, request: str) -> int:
     """Generates the answer, as other harnesses do, and stops at its letter."""
-    model, processor = scorer().backend.source.model, scorer().backend.source.processor
+    model, processor = plain_model()
     content = [{"type": "image"}, {"type": "text", "text": request}]
     prompt = processor.apply_chat_template(
         [{"role": "user", "content": content}], add_generation_prompt=True

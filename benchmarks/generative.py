@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import transformers
 from PIL import Image
 from torch.profiler import profile
 
@@ -25,12 +26,19 @@ PROFILED_PHOTOS = 2
 
 @cache
 def scorer() -> GenerativeScorer[LocalWeights]:
-    """Returns SmolVLM, loaded and checked. The plain loop shares its weights and processor."""
+    """Returns SmolVLM, loaded and checked."""
     from hubspoke.spokes.ready_made import ReadyMade
 
     loaded = GenerativeScorer(LocalWeights(ReadyMade(NAME), SETTINGS), PromptSettings())
     ours([(next(data.PHOTOS.iterdir()).name, "a dog")], loaded)
     return loaded
+
+
+@cache
+def plain_model() -> tuple[Any, Any]:
+    """Returns SmolVLM and its processor, as transformers loads them."""
+    model = transformers.AutoModelForImageTextToText.from_pretrained(NAME, dtype=torch.float32)
+    return model.eval(), transformers.AutoProcessor.from_pretrained(NAME)
 
 
 def ours(pairings: list[tuple[str, str]], model: GenerativeScorer[LocalWeights]) -> np.ndarray:
@@ -41,7 +49,7 @@ def ours(pairings: list[tuple[str, str]], model: GenerativeScorer[LocalWeights])
 
 @torch.no_grad()
 def plain(pairings: list[tuple[str, str]]) -> np.ndarray:
-    model, processor = scorer().backend.source.model, scorer().backend.source.processor
+    model, processor = plain_model()
     yes, no = (single_tokens(processor.tokenizer, word) for word in ("yes", "no"))
     scores = []
     for name, text in pairings:
@@ -93,6 +101,7 @@ def sugarcrepe(repeats: int) -> Iterator[Line]:
 def _beside_plain(work: str, pairings: list[tuple[str, str]], target: int) -> Line:
     """The two take turns photo by photo, so that a slow spell of the machine falls on both."""
     model, seconds, error = scorer(), np.zeros(2), 0.0
+    plain_model()
     for photo in dict.fromkeys(name for name, _ in pairings):
         part = [pairing for pairing in pairings if pairing[0] == photo]
         mine, theirs = side_by_side(
@@ -110,7 +119,8 @@ def _profiled(pairings: list[tuple[str, str]]) -> Line:
     with profile() as profiler:
         (timed,) = side_by_side(lambda: ours(pairings, scorer()), repeats=1)
     spent = {event.key: event.self_cpu_time_total / 1e6 for event in profiler.key_averages()}
-    layers = sum(spent.get(f"aten::{n}", 0) for n in ("mm", "addmm", "bmm", "mkldnn_convolution"))
+    products = "mm", "addmm", "bmm", "mkldnn_convolution", "_linear_pointwise"
+    layers = sum(seconds for name, seconds in spent.items() if name.split("::")[-1] in products)
     attention = sum(seconds for name, seconds in spent.items() if "attention" in name)
     return Line(
         f"{PROFILED_PHOTOS} photos of that grid, profiled",

@@ -15,6 +15,7 @@ from benchmarks import sugarcrepe
 from benchmarks.audit import BATCH, NAME
 from benchmarks.timing import Line, agree, side_by_side
 from hubspoke.files import cache_dir
+from hubspoke.linear import with_faster_layers
 
 PAIRS, SERIES_PAIRS, CHECKPOINTS = 64, 100, 10
 
@@ -89,6 +90,7 @@ def series(repeats: int) -> Iterator[Line]:
         yield Line(work, sugarcrepe.ABSENT, "1.1 times", False)
         return
     plain = _Passes(SERIES_PAIRS)
+    with_faster_layers(plain.model)  # As the audit's are, or they would hide its other costs.
     with tempfile.TemporaryDirectory() as scratch:
         for step in range(CHECKPOINTS):
             _nudge(plain.model.text_model)
