@@ -64,7 +64,7 @@ def fewest_to_repay_an_export() -> float:
     """How many inputs a tower needs before ONNX has saved the time that its export took.
 
     torch's matrix products are as fast as ONNX Runtime's on Intel's CPUs, and a tenth slower on
-    AMD's with AVX2. On AMD's with AVX-512 they take twice as long.
+    AMD's with AVX2. On AMD's with AVX-512, those that `linear` leaves to MKL take twice as long.
     """
     cpu = torch.cpu.get_capabilities()
     if "Intel" in cpu.get("cpu_name", ""):
