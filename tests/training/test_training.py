@@ -8,6 +8,7 @@ from torch.nn import functional as F
 from hubspoke.errors import InputError
 from hubspoke.hubs.heads import as_probe, foil_layer
 from hubspoke.hubs.hub import Architecture, Hub, weights_of
+from hubspoke.measures.shapes.foils import shape_of
 from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
 from hubspoke.training import loop
@@ -18,7 +19,7 @@ from hubspoke.training.probe_fit import Encoded, Probing
 from hubspoke.training.probe_kernel import probe_epoch, probe_losses
 from hubspoke.training.probes import photo_blocks, train_probes
 from hubspoke.training.retrieval import Objective, Retriever, cosine_losses, infonce_losses
-from hubspoke.training.stalls import against_constant
+from hubspoke.training.stalls import against_constant, cross_entropy, foil_gain
 from hubspoke.training.stopping import Schedule
 from hubspoke.training.trainer import Recipe, Trainer, train_frozen
 
@@ -207,8 +208,28 @@ def test_patience_lasts_at_least_its_floor_in_steps(rows, last):
 )
 def test_a_seed_has_stalled_unless_it_clearly_beats_a_constant(saved, noise, stalled):
     losses = 0.7 - saved + noise * np.linspace(-1, 1, 100)
-    found = against_constant(losses, np.full(100, 0.7), np.arange(100))
+    found = against_constant(lambda same: same, losses, np.full(100, 0.7), np.arange(100))
     assert found.tolist() == pytest.approx([saved / 0.7, int(stalled)])
+
+
+def truth_of(foiled):
+    return shape_of(foiled, np.arange(len(foiled)), np.full(len(foiled), -1))
+
+
+def test_a_few_confident_mistakes_do_not_make_a_stall():
+    foiled, is_right = np.arange(400) % 2 == 1, np.arange(400) < 272
+    logits = np.where(foiled == is_right, 1.2, -1.2)
+    saved = np.log(2) - cross_entropy(logits, foiled)
+    assert saved.mean() < 1.96 * saved.std() / 400**0.5
+    assert foil_gain(logits, truth_of(foiled)).tolist() == pytest.approx([0.066, 0], abs=1e-3)
+
+
+@pytest.mark.parametrize("rows", [40, 400])
+@pytest.mark.parametrize("spread", [0.1, 0.5, 2])
+def test_logits_that_know_nothing_seldom_pass_as_trained(rows, spread):
+    truth = truth_of(np.arange(rows) % 2 == 1)
+    draws = np.random.default_rng(0).normal(0, spread, (200, rows))
+    assert np.mean([foil_gain(logits, truth)[1] for logits in draws]) >= 0.95
 
 
 @pytest.mark.parametrize("loss", ["cosine", "infonce"])

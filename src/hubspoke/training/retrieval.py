@@ -12,7 +12,7 @@ from hubspoke.cache.stages import Arrays
 from hubspoke.devices import to_device, to_numpy
 from hubspoke.hubs.heads import retrieval_head
 from hubspoke.hubs.hub import Hub
-from hubspoke.measures.spaces import Integers
+from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.training.arrays import RetrievalExamples
 from hubspoke.training.loop import fit
 from hubspoke.training.stalls import against_constant
@@ -156,17 +156,21 @@ def pretrain(
     items = np.arange(len(validation))
     parts = batches(items, schedule.batch_size)
     with torch.no_grad():
-        scores = torch.cat([model(validation, rows) for rows in parts])
-        losses, *constants = (
-            to_numpy(model.losses(these, validation, items)).astype(np.float64)
-            for these in (scores, *model.constant_scores(validation, parts))
+        found = torch.cat([model(validation, rows) for rows in parts])
+        scores, *constants = (
+            to_numpy(these).astype(np.float64)
+            for these in (found, *model.constant_scores(validation, parts))
         )
+
+    def losses_of(these: Floats) -> Floats:
+        losses = model.losses(to_device(these.astype(np.float32)), validation, items)
+        return to_numpy(losses).astype(np.float64)
+
+    constant = min(constants, key=lambda these: losses_of(these).sum())
     return {
-        "retrieval": np.where(validation.listed, to_numpy(scores).astype(np.float64), -np.inf),
+        "retrieval": np.where(validation.listed, scores, -np.inf),
         "pretraining_epochs": stopping.epochs,
-        "pretraining_gain": against_constant(
-            losses, min(constants, key=np.sum), validation.clusters
-        ),
+        "pretraining_gain": against_constant(losses_of, scores, constant, validation.clusters),
     }
 
 

@@ -1,7 +1,11 @@
 """Whether training got anywhere: its validation loss against that of a constant predictor."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import logit
 
 from hubspoke.measures.estimates import mean_of
 from hubspoke.measures.intervals import interval
@@ -12,24 +16,28 @@ from hubspoke.measures.spaces import Floats, Integers
 _SMALLEST_GAIN = 0.01
 
 
-def against_constant(losses: Floats, constant: Floats, clusters: Integers) -> Floats:
+def against_constant(
+    losses_of: Callable[[Floats], Floats], scores: Floats, constant: Floats, clusters: Integers
+) -> Floats:
     """The share of a constant predictor's loss that a model saves, and 1 if it stalled, else 0.
 
-    Both losses are for each validation item. A model has stalled unless it saves a hundredth,
-    and the 95% interval of what it saves is above zero.
+    `losses_of` gives each validation item's loss, for the model's `scores` or the `constant` ones.
+    A model has stalled unless it saves a hundredth, and that is no luck. A few confident mistakes
+    make its loss too noisy to show that, so the test is on scores halfway to the constant ones:
+    the 95% interval of what those save must be above zero.
     """
-    saved = mean_of(constant - losses, clusters)
-    gain = saved.value / constant.mean() if constant.mean() > 0 else 0.0
-    bounds = interval(saved)
+    to_beat = losses_of(constant)
+    gain = 1 - losses_of(scores).mean() / to_beat.mean() if to_beat.mean() > 0 else 0.0
+    bounds = interval(mean_of(to_beat - losses_of((scores + constant) / 2), clusters))
     is_clear = gain >= _SMALLEST_GAIN and (bounds is None or bounds.low > 0)
     return np.array([gain, not is_clear], np.float64)
 
 
 def foil_gain(logits: Floats, truth: Shape) -> Floats:
     """`against_constant` for FOIL logits. The constant is the share of captions that are foils."""
-    rate = truth.foiled.mean()
-    constant = -np.log(np.where(truth.foiled, rate, 1 - rate))
-    return against_constant(cross_entropy(logits, truth.foiled), constant, truth.clusters)
+    constant = np.full(len(logits), logit(truth.foiled.mean()))
+    losses_of = partial(cross_entropy, foiled=truth.foiled)
+    return against_constant(losses_of, logits, constant, truth.clusters)
 
 
 def cross_entropy(logits: Floats, foiled: NDArray[np.bool_]) -> Floats:

@@ -30,7 +30,7 @@ from hubspoke.training.stalls import foil_gain
 from hubspoke.training.stopping import Schedule
 from hubspoke.training.tanh_loss import tanh_loss
 
-_VERSION = 7
+_VERSION = 8
 
 
 @dataclass(frozen=True)
