@@ -15,7 +15,7 @@ from benchmarks import sugarcrepe
 from benchmarks.audit import BATCH, NAME
 from benchmarks.timing import Line, agree, side_by_side
 from hubspoke.files import cache_dir
-from hubspoke.linear import with_faster_layers
+from hubspoke.spokes.faster_layers import with_faster_layers
 
 PAIRS, SERIES_PAIRS, CHECKPOINTS = 64, 100, 10
 

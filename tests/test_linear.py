@@ -7,6 +7,7 @@ from torch.nn import functional as F
 from hubspoke import linear
 from hubspoke.models.prompt_settings import YES_NO_PROMPT
 from hubspoke.spokes.engine import fast_engine, has_export
+from hubspoke.spokes.faster_layers import with_faster_layers
 
 import tiny
 from tiny_generative import plain_log_odds, save_generative
@@ -69,13 +70,13 @@ def test_a_layer_with_a_class_of_its_own_keeps_it(products):
 
     model, inputs = nn.Sequential(nn.Linear(9, 5), Doubled(5, 3)), torch.randn(4, 9)
     plain = model(inputs)
-    torch.testing.assert_close(linear.with_faster_layers(model)(inputs), plain)
+    torch.testing.assert_close(with_faster_layers(model)(inputs), plain)
     assert products == [(5, 9)]
 
 
 @pytest.mark.slow
 def test_a_model_with_faster_layers_still_exports(products, cold_cache):
-    model, identity = linear.with_faster_layers(nn.Linear(9, 5)), {"model": "layer"}
+    model, identity = with_faster_layers(nn.Linear(9, 5)), {"model": "layer"}
     example, probe = [torch.randn(2, 9)], [torch.randn(3, 9)]
     fast_engine(nn.Sequential(model).eval(), identity, example=example, probe=probe, free_axes=1)
     assert has_export(identity)

@@ -1,13 +1,12 @@
 """Linear layers that use the faster of torch's two libraries for matrix products."""
 
 import functools
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-Model = TypeVar("Model", bound=nn.Module)
 # In weights times rows. Below it, the longer call costs more than the product gains.
 _SMALLEST_PRODUCT = 250_000
 
@@ -33,15 +32,6 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
 class Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         return linear(input, self.weight, self.bias)
-
-
-def with_faster_layers(model: Model) -> Model:
-    """Makes each of its plain linear layers a `Linear`, in place, if this CPU gains by that."""
-    if prefers_onednn():
-        for layer in model.modules():
-            if type(layer) is nn.Linear and type(layer.weight) is nn.Parameter:
-                layer.__class__ = Linear
-    return model
 
 
 def _suits_onednn(inputs: Tensor, weight: Tensor) -> bool:

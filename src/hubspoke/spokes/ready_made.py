@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from hubspoke import devices
 from hubspoke.errors import InputError
 from hubspoke.files import digest
-from hubspoke.linear import with_faster_layers
 from hubspoke.spokes.checkpoints import NO_PROCESSOR, find_checkpoint, load_quietly
 from hubspoke.spokes.failures import require_vocabulary
+from hubspoke.spokes.faster_layers import with_faster_layers
 from hubspoke.spokes.memory import require_room
 from hubspoke.spokes.tokens import by_length, packed
 

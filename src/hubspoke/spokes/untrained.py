@@ -8,8 +8,8 @@ import torch
 
 from hubspoke.cache.store import KeepingStore
 from hubspoke.files import stream
-from hubspoke.linear import with_faster_layers
 from hubspoke.spokes.checkpoints import quietly
+from hubspoke.spokes.faster_layers import with_faster_layers
 from hubspoke.spokes.pair import Spokes
 from hubspoke.spokes.ready_made import ReadyMade
 from hubspoke.spokes.towers import ImageTower, TextTower
