@@ -67,6 +67,14 @@ ONLY_YES_NO = {"chameleon", "fuyu"}
 NO_PREFIX = {"git", "granite4_vision", "idefics", "instructblip", "kosmos-2", "mllama", "paligemma"}
 NO_PREFIX |= {"unlimited_ocr"}  # The question is longer than this one's tiny window.
 """A question takes a whole pass."""
+NO_SWAP = {
+    *("blip-2", "dots3_note", "gemma4", "glm5_next", "hy_v4_vl", "inkling2", "inkling2_loop"),
+    *("inkling_mm_model", "kosmos-2.5", "lfm3_vl", "minicpm_ocr", "minicpmv4_6"),
+    *("minicpmv4_7", "mistral_large4", "nemotron_h_omni", "pp_chart2table", "qianfan_ocr"),
+    *("qwen2_5_omni_thinker", "qwen3_5", "qwen3_5_moe", "qwen3_omni_moe_thinker", "qwen4"),
+    *("qwen4_exp", "qwen4_moe"),
+}
+"""They share a prefix, but their layers cannot each be given another photo's."""
 NO_CONNECTOR = {"apertus1p5", "chameleon", "emu3", "idefics", "inkling_mm_model"}
 
 TEXTS = ["a cat", "a dog by a wall at night", "Is there a cow?", "a cow", "a cat"]
@@ -175,10 +183,11 @@ def test_a_family_is_scored_as_by_a_plain_pass_or_refused_at_once(
     assert abs(expected[0] - expected[4]) > 1e-4, "the photo must matter"
     np.testing.assert_allclose(found, expected, atol=2e-5)
     if is_generative:
-        inside = bound.states(ROWS[:1], ROWS[:1], ROWS[3:4])
+        inside = bound.states(ROWS[:2], ROWS[:2], ROWS[3:])
         assert (inside.twin is None) == (family in NO_CONNECTOR)
+        assert (inside.swaps is None) == (family in NO_SWAP | NO_PREFIX | ONLY_YES_NO)
         if inside.swaps is not None:
-            np.testing.assert_allclose(inside.swaps[:, -1], found[:1], atol=2e-5)
+            np.testing.assert_allclose(inside.swaps[:, -1], found[:2], atol=2e-5)
         assert ("takes the plain path" in capsys.readouterr().err) == (
             family in NO_PREFIX | ONLY_YES_NO
         )

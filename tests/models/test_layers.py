@@ -1,5 +1,7 @@
 """What a model shows of its inside is what its own forward pass has."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import polars as pl
 import pytest
@@ -10,6 +12,7 @@ from PIL import Image
 from hubspoke.analyses.audit import merge_layers
 from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.data.images.photo import Pixels
+from hubspoke.models.generative import passes
 from hubspoke.models.hooks import RandomWeights
 from hubspoke.models.kinds import open_model
 from hubspoke.models.prompt_settings import PromptSettings
@@ -124,3 +127,11 @@ def test_a_matching_heads_layers_hold_its_photo_and_its_towers_one_modality_each
     np.testing.assert_allclose(inside.language[0], inside.language[3], atol=1e-5)
     bound.model.close()
     np.testing.assert_array_equal(bound.scores(ROWS, ROWS), before)
+
+
+def test_skipping_repeated_tokens_changes_no_state_of_any_swap(tmp_path, monkeypatch):
+    loaded, items = save_generative("llava", tmp_path, layers=5), items_of()
+    found = bound_to(loaded, items).states(ROWS, ROWS, OTHERS).arrays()
+    monkeypatch.setattr(passes, "each_token_once", lambda *_: nullcontext())
+    for name, plain in bound_to(loaded, items).states(ROWS, ROWS, OTHERS).arrays().items():
+        np.testing.assert_allclose(found[name], plain, atol=1e-3, err_msg=name)

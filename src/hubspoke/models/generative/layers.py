@@ -13,6 +13,7 @@ from PIL import Image
 from torch import Tensor
 
 from hubspoke import devices
+from hubspoke.cache.spoke import in_batches
 from hubspoke.data.images.photo import Photo, Pixels
 from hubspoke.errors import InputError
 from hubspoke.models.generative.anatomy import connectors_of, layers_of, patches_of, states_in
@@ -94,10 +95,10 @@ class LayerScorer:
         # A model that is built in another way may fail in any way.
         with suppress(Exception), in_float32(self.backend.passes.model):
             if can_share:
-                (fast,) = _Reader(self._scorer, Depth.SWAPS).read([pair])
-                (plain,) = _Reader(self._scorer, Depth.STATES).read([pair._replace(other=None)])
-                states = (torch.from_numpy(inside.states[0]) for inside in (fast, plain))
-                if fast.swaps is not None and agree(*states):
+                beside = pair._replace(text="a dog by a red wall at night")
+                fast, _ = _Reader(self._scorer, Depth.SWAPS).read([pair, beside])
+                (plain,) = _Reader(self._scorer, Depth.STATES).read([pair])
+                if fast.swaps is not None and agree(_compared(fast), _compared(plain)):
                     return Depth.SWAPS
         with suppress(Exception):
             (plain,) = _Reader(self._scorer, Depth.STATES).read([pair])
@@ -131,7 +132,11 @@ class _Reader:
         self._last = {other.digest: second}
         if second.layout != first.layout:
             second = self._prefix(other.open().resize(image.size), has_baseline=False)
-        yield from (self._with_swaps(first, second, turn) for turn in turns)
+        # In this order, texts that start alike are in one batch.
+        states: dict[Turn, HiddenStates] = {}
+        for batch in in_batches(sorted(set(turns)), 2 if self._passes.skips_repeats else 1):
+            states.update(zip(batch, self._with_swaps(first, second, batch), strict=True))
+        yield from (states[turn] for turn in turns)
 
     def _prefix(self, image: Image.Image, *, has_baseline: bool) -> _Prefix:
         turn = Turn("Is it red?")
@@ -164,33 +169,45 @@ class _Reader:
         self._passes.offsets = prefix.offsets
         batch = [self._passes.dialogue.tokens(turn, photos=1) for turn in turns]
         choices = [[_PHOTO] * len(batch)] * len(self._layers)
-        _, states = self._continued(batch, _mixed([prefix.cache], choices))
+        _, states = self._continued(batch, [prefix.cache], choices)
         yield HiddenStates(devices.to_numpy(states))
 
-    def _with_swaps(self, first: _Prefix, second: _Prefix, turn: Turn) -> HiddenStates:
-        """Runs the text in one batch: on each mix of the two prefixes, then on the baseline's."""
-        self._passes.offsets = first.offsets
-        steps = swap_steps(len(self._layers))
+    def _with_swaps(
+        self, first: _Prefix, second: _Prefix, turns: Sequence[Turn]
+    ) -> Iterator[HiddenStates]:
+        """Runs the texts in one batch: each on every mix of the prefixes, and on the baseline's."""
+        languages, steps = self._languages(turns), swap_steps(len(self._layers))
+        self._passes.offsets, width = first.offsets, len(steps) + 1
         choices = [
-            [*(_PHOTO if layer < step else _OTHER for step in steps), _BASELINE]
+            [*(_PHOTO if layer < step else _OTHER for step in steps), _BASELINE] * len(turns)
             for layer in range(len(self._layers))
         ]
-        tokens = self._passes.dialogue.tokens(turn, photos=1)
-        cache = _mixed([first.cache, second.cache, first.baseline_cache], choices)
-        read, states = self._continued([tokens] * (len(steps) + 1), cache)
-        scores = [self._weights.reading(turn, tokens, log_p).score for log_p in read[:-1]]
-        baseline = states[-1, -1] if self._connectors else None
-        language = self._language(turn)
-        return _one(states[-2], states[0], baseline, torch.tensor(scores), first.vision, language)
+        texts = [self._passes.dialogue.tokens(turn, photos=1) for turn in turns]
+        batch = [tokens for tokens in texts for _ in range(width)]
+        caches = [first.cache, second.cache, first.baseline_cache]
+        read, of_batch = self._continued(batch, caches, choices)
+        for number, (turn, tokens) in enumerate(zip(turns, texts, strict=True)):
+            rows = slice(number * width, (number + 1) * width)
+            scores = [self._weights.reading(turn, tokens, log_p).score for log_p in read[rows][:-1]]
+            states, swaps = of_batch[rows], torch.tensor(scores)
+            baseline = states[-1, -1] if self._connectors else None
+            yield _one(states[-2], states[0], baseline, swaps, first.vision, languages[number])
 
     def _continued(
-        self, batch: list[Tokens], cache: dict[str, Any]
+        self, batch: list[Tokens], caches: list[dict[str, Any]], choices: list[list[int]]
     ) -> tuple[Sequence[Tensor], Tensor]:
-        """Each row's log-probabilities, and (rows, layers, dims) states."""
+        """Each row's log-probabilities, and (rows, layers, dims) states.
+
+        `choices` has, for each layer, the cache that each row reads there.
+        """
         end = self._end or 0
         places = range(len(batch)), [tokens.stop - 1 - end for tokens in batch]
+        pasts = {
+            layer: list(zip(*choices[:depth], strict=True))
+            for depth, layer in enumerate(self._layers, 1)
+        }
         with recording(self._layers, lambda _, output: self._hidden(output)[places]) as states:
-            read = self._passes.go_on(batch, end, cache)
+            read = self._passes.go_on(batch, end, _mixed(caches, choices), pasts)
         return read, torch.stack(states, dim=1).float()
 
     def _by_plain_passes(self, image: Image.Image, other: Photo | None, turn: Turn) -> HiddenStates:
@@ -200,7 +217,7 @@ class _Reader:
             return _one(states)
         with self._random_connectors.in_place():
             baseline = self._plain(image, turn)[-1] if self._connectors else None
-        swapped, language = self._plain(other.open(), turn), self._language(turn)
+        swapped, (language,) = self._plain(other.open(), turn), self._languages([turn])
         return _one(states, swapped, baseline, None, next(iter(vision), None), language)
 
     def _plain(self, image: Image.Image | None, turn: Turn) -> Tensor:
@@ -212,10 +229,19 @@ class _Reader:
         self._passes.offsets = offsets
         return torch.stack(states).float()
 
-    def _language(self, turn: Turn) -> Tensor | None:
-        if self._weights.trial.reads_text_alone and turn not in self._without_photo:
-            self._without_photo[turn] = self._plain(None, turn)[-1].clone()
-        return self._without_photo.get(turn)
+    def _languages(self, turns: Sequence[Turn]) -> list[Tensor | None]:
+        """Each text's last state with no photo, if the model reads a text alone."""
+        new = [turn for turn in turns if turn not in self._without_photo]
+        if self._weights.trial.reads_text_alone and len(new) == 1:
+            self._without_photo[new[0]] = self._plain(None, new[0])[-1].clone()
+        elif self._weights.trial.reads_text_alone and new:
+            batch = [self._passes.dialogue.tokens(turn, photos=0) for turn in new]
+            places = range(len(batch)), [tokens.stop - 1 for tokens in batch]
+            self._passes.offsets = [None] * len(self._passes.offsets)
+            with recording(self._layers[-1:], lambda _, out: self._hidden(out)[places]) as states:
+                self._passes.go_on(batch, 0, {})
+            self._without_photo.update(zip(new, states[0].float(), strict=True))
+        return [self._without_photo.get(turn) for turn in turns]
 
     def _hidden(self, output: Any) -> Tensor:
         return states_in(output, self._passes.model)
@@ -225,6 +251,12 @@ class _Reader:
         """Records the mean of what the vision tower hands to the main connector."""
         with recording(self._connectors[:1], lambda given, _: patches_of(given[0]).mean(0)) as seen:
             yield seen
+
+
+def _compared(inside: HiddenStates) -> Tensor:
+    """(states, dims): one pairing's states at each layer, and its last one with no photo."""
+    alone = [] if inside.language is None else [inside.language]
+    return torch.from_numpy(np.vstack([inside.states[0], *alone]))
 
 
 def _mixed(caches: list[dict[str, Any]], choices: list[list[int]]) -> dict[str, Any]:

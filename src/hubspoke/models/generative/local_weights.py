@@ -28,6 +28,7 @@ from hubspoke.models.widening import is_half
 from hubspoke.progress import note
 from hubspoke.spokes.ready_made import LoadedModel, ReadyMade
 
+_TRIALS_VERSION = 2
 _WITH_LEAD_IN = "Answer: A"
 """Some models, such as SmolVLM, always say that word first. The A only holds the place."""
 
@@ -181,7 +182,7 @@ class LocalWeights:
 
         if isinstance(self.source, LoadedModel):
             return tried()
-        entry = key, devices.current(), finding
+        entry = _TRIALS_VERSION, key, devices.current(), finding
         found = cached_arrays("trials", entry, lambda: {"": np.array(tried())})
         return list(map(int, found[""].tolist()))
 

@@ -5,7 +5,7 @@ import enum
 import inspect
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -25,6 +25,7 @@ from hubspoke.models.generative.dialogue import (
     reason_of,
     shared_length,
 )
+from hubspoke.models.generative.distinct_tokens import each_token_once
 from hubspoke.models.hooks import recording
 from hubspoke.models.widening import is_half, unrounded
 from hubspoke.progress import note
@@ -63,6 +64,8 @@ class Passes:
             self._batch = 1
         elif self._is_fixed:
             self._batch, self._step = _FIXED_ROWS_ON_GPU, _FIXED_STEP
+        self.skips_repeats: bool = model.device.type == "cpu" and not self._is_fixed
+        """Whether rows share the cost of their common start. A GPU would gain little by that."""
         self._with_offsets = [part for part in model.modules() if hasattr(part, "rope_deltas")]
         self.unshared = 0
         """How often turns that were to share a prefix had none, and took plain passes."""
@@ -154,15 +157,29 @@ class Passes:
         self.offsets = [None] * len(self._with_offsets)
         return self._forward(inputs, [places])
 
-    def go_on(self, batch: list[Tokens], shared: int, cache: Mapping[str, Any]) -> Sequence[Tensor]:
-        """What each row reads after its `shared` tokens, which are its row of the cache."""
+    def go_on(
+        self,
+        batch: list[Tokens],
+        shared: int,
+        cache: Mapping[str, Any],
+        pasts: Mapping[nn.Module, Sequence[Hashable]] | None = None,
+    ) -> Sequence[Tensor]:
+        """What each row reads after its `shared` tokens, which are its row of the cache.
+
+        If the cache's rows differ, `pasts` has a label for each row in each layer. Rows with one
+        label have read the same cache up to that layer, and in it.
+        """
         rests = [each.ids[shared : each.stop] for each in batch]
         longest = self._padded(max(map(len, rests)))
         # Padding follows all that is read, so under causal attention it needs no mask.
         ids = torch.tensor([rest + rest[-1:] * (longest - len(rest)) for rest in rests])
         end = shared + longest
         places = [range(max(each.read.start, shared) - end, each.read.stop - end) for each in batch]
-        read, _ = self._forward({"input_ids": ids, "use_cache": True, **cache}, places)
+        with ExitStack() as stack:
+            for part, labels in (pasts or {self.for_text: [0] * len(batch)}).items():
+                if self.skips_repeats:
+                    stack.enter_context(each_token_once(part, rests, labels))
+            read, _ = self._forward({"input_ids": ids, "use_cache": True, **cache}, places)
         return torch.split(read, [len(each) for each in places])
 
     @contextmanager
