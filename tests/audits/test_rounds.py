@@ -4,14 +4,18 @@ import itertools
 import json
 import zlib
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import polars as pl
 import pytest
 from PIL import Image
+from scene_reader import Reader
 
 import hubspoke
 from hubspoke.audits import rounds
+from hubspoke.models import user_object
+from hubspoke.models.model import ModelInfo
 from hubspoke.models.pair_scorer import PairScorer
 from hubspoke.report.methods import audit_methods
 from hubspoke.report.page import read_summary
@@ -172,6 +176,30 @@ def test_a_short_drawn_skill_gets_100_groups_if_it_is_looked_into(options, score
     run = hubspoke.audit({"m": Blind()}, foils="drawn/count", **options)
     assert (card(run).name, card(run).items_scored) == ("drawn/count", scored)
     assert grades(run)[0] == {"m": "lacks it"}
+
+
+class Unsure:
+    """Reads 56% of the drawn photos, which leaves its grade open on 100 groups."""
+
+    def __init__(self):
+        self.reader, self.pairs = Reader(), 0
+
+    def score(self, images, texts):
+        self.pairs += len(texts)
+        signs = [1 if zlib.crc32(image.tobytes()) % 100 < 56 else -1 for image in images]
+        return np.multiply(self.reader.score(images, texts), signs)
+
+
+def test_a_generative_model_goes_past_100_drawn_groups_only_if_asked(monkeypatch):
+    options = {"foils": "drawn/colour", "no_inside": True}
+    assert card(hubspoke.audit({"m": Unsure()}, **options)).items_scored == 200
+    monkeypatch.setattr(user_object, "ModelInfo", partial(ModelInfo, answers_questions=True))
+    most = hubspoke.audit({"m": Unsure()}, **options, dry_run=True).models["m"].passes["pairings"]
+    run = hubspoke.audit({"m": (model := Unsure())}, **options)
+    assert (card(run).items_scored, card(run).looks, model.pairs, most) == (100, 4, 400, 400)
+    assert card(run).items_left_out == {"not reached without --until-settled": 100}
+    assert grades(run)[1].endswith("would settle it: pass --until-settled to go on")
+    assert card(hubspoke.audit({"m": Unsure()}, **options, until_settled=True)).items_scored == 200
 
 
 def test_a_published_set_gets_its_skill_and_is_set_beside_the_drawn_one(tmp_path):

@@ -178,8 +178,11 @@ def _forecasts(inputs: _Inputs, whole: ScoringPlan, rounds: Rounds) -> dict[str,
     if not rounds.can_stop_early:
         return dry_run(whole)
     each_round = list(rounds.plans())
-    shortest = pipeline.plan(inputs.job(_beside_tests(rounds.first_look(), whole.items)))
-    return dry_run(whole, most=[*each_round, whole], least=[each_round[0], shortest])
+    shortest, longest = (
+        pipeline.plan(inputs.job(_beside_tests(scored, whole.items)))
+        for scored in (rounds.first_look(), rounds.last_look())
+    )
+    return dry_run(whole, most=[*each_round, longest], least=[each_round[0], shortest])
 
 
 def _fingerprint(job: pipeline.Job, plan: ScoringPlan, settings: AuditSettings) -> str | None:

@@ -1,5 +1,7 @@
 """Scores sets in rounds of growing size, and stops on each once every model's grade is settled."""
 
+import bisect
+import math
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +16,7 @@ from hubspoke.analyses.core.decision_rule import CANNOT_TELL
 from hubspoke.analyses.core.grades import SHORT, grade_needs, is_graded, skill_score
 from hubspoke.audits.settings import AuditSettings
 from hubspoke.audits.skipping import why_skipped
-from hubspoke.data.account import BEYOND_BUDGET, NOT_NEEDED, count_items
+from hubspoke.data.account import BEYOND_BUDGET, BEYOND_DEFAULT, NOT_NEEDED, count_items
 from hubspoke.data.benchmark import DRAWN, Benchmark, Items, Stop, shape_of_rows
 from hubspoke.data.records import can_be_scored
 from hubspoke.measures.shapes.grid import Grid
@@ -30,6 +32,9 @@ if TYPE_CHECKING:
 FIRST_LOOK = 25
 # A look at nearly the whole set would save little, and would take a share of the 5%.
 _LARGEST_PART = 2 / 3
+# By default, since one more round would cost such a model as much as all those before it.
+_LAST_LOOK_IF_GENERATIVE = 100
+_REASONS: dict[Stop | None, str] = {"budget": BEYOND_BUDGET, "default": BEYOND_DEFAULT}
 
 
 def has_rounds(benchmark: Benchmark, settings: AuditSettings) -> bool:
@@ -64,12 +69,13 @@ class _Progress:
     whole: Benchmark
     sizes: Sequence[int]
     look: int = 0
-    is_out_of_time: bool = False
+    cut_short: Stop | None = None
+    """Why it stopped with a grade still open, if it did."""
 
     @property
     def is_open(self) -> bool:
         """Whether a round could still decide anything. The last look needs none."""
-        return self.look < len(self.sizes) - 1 and not self.is_out_of_time
+        return self.look < len(self.sizes) - 1 and not self.cut_short
 
     def rows_at(self, look: int) -> int:
         return int((self.whole.turns < self.sizes[look]).sum())
@@ -78,8 +84,8 @@ class _Progress:
         """The set as it is scored if it stops here."""
         if len(self.sizes) == 1:
             return self.whole
-        stopped: Stop = "budget" if self.is_out_of_time else "settled" if self.is_open else "end"
-        reason = BEYOND_BUDGET if self.is_out_of_time else NOT_NEEDED
+        stopped: Stop = self.cut_short or ("settled" if self.is_open else "end")
+        reason = _REASONS.get(self.cut_short, NOT_NEEDED)
         part = self.whole.without(self.whole.turns >= self.sizes[self.look], reason)
         return replace(part, looks=len(self.sizes), stopped=stopped)
 
@@ -100,6 +106,9 @@ class Rounds:
     ) -> None:
         """`job_of` makes the audit of any part of the items."""
         self._settings, self._models, self._job_of = settings, models, job_of
+        is_generative = any(model.info.answers_questions for model in models.values())
+        is_capped = is_generative and not settings.has_rounds_on_all
+        self._cap = _LAST_LOOK_IF_GENERATIVE if is_capped else math.inf
         self._start_on(items)
         self.loaded: Model | None = None
         """The model that was scored last. It is left open, for what is asked of it next."""
@@ -121,11 +130,21 @@ class Rounds:
         """The items that are scored if every grade is settled at once."""
         return Items(replace(progress, look=0).part() for progress in self._sets.values())
 
+    def last_look(self) -> Items:
+        """The items that are scored if no grade is ever settled."""
+        return Items(replace(p, look=self._last_of(p)).part() for p in self._sets.values())
+
+    def _last_of(self, progress: _Progress) -> int:
+        return min(bisect.bisect_left(progress.sizes, self._cap), len(progress.sizes) - 1)
+
     def plans(self) -> Iterator[ScoringPlan]:
         """Each round's plan, for all the models, if no grade is ever settled."""
         for look in range(max(len(progress.sizes) for progress in self._sets.values()) - 1):
-            at_look = [replace(progress, look=look) for progress in self._sets.values()]
-            yield self._plan(Items(p.part() for p in at_look if p.is_open), self._models)[1]
+            at_look = [
+                replace(p, look=look) for p in self._sets.values() if look <= self._last_of(p)
+            ]
+            if parts := [progress.part() for progress in at_look if progress.is_open]:
+                yield self._plan(Items(parts), self._models)[1]
 
     def score(self, ray: "RayPool | None") -> Items:
         """Plays the rounds, and returns the items up to where each set stopped.
@@ -163,8 +182,10 @@ class Rounds:
             if unsettled and (seconds is None or not any(waiting.values())):
                 has_time = seconds is None or self._time_after(unsettled, start) <= seconds
                 for progress in unsettled:
-                    progress.look += has_time
-                    progress.is_out_of_time = not has_time
+                    if has_time and progress.look < self._last_of(progress):
+                        progress.look += 1
+                    else:
+                        progress.cut_short = "default" if has_time else "budget"
             elif model := next((model for model, names in waiting.items() if names), None):
                 for name, done in self._round(model, waiting[model], ray).items():
                     is_done[model, name, open_sets[name].look] = done

@@ -95,7 +95,7 @@ class AuditSettings:
     until_settled: bool = _option(
         False,
         "score your sets in rounds, as the drawn ones are, and stop on each once every model's "
-        "grade is settled",
+        "grade is settled. It also takes a generative model past 100 drawn groups",
     )
     budget: float | None = _option(
         None,

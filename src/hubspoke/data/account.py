@@ -19,6 +19,7 @@ Marks = pl.Expr | pl.Series | NDArray[np.bool_] | Sequence[bool]
 # A reason is shown behind its count, as in "12 beyond the limit".
 BEYOND_LIMIT = "beyond the limit"
 NOT_NEEDED = "not needed, as every grade was settled"
+BEYOND_DEFAULT = "not reached without --until-settled"
 BEYOND_BUDGET = "not reached, as the time of --budget ran out"
 UNUSABLE_PHOTO = "with a missing or damaged photo"
 

@@ -149,8 +149,8 @@ def _profile(run: RunResults) -> Iterator[str]:
     if in_rounds := [card.name for card in run.cards.judged_sets if card.stopped]:
         yield (
             f"We scored {listed(in_rounds)} in rounds of doubling size until the grades were "
-            "settled, and gave each look an equal share of a grade's 5%. Other intervals on those "
-            "sets do not allow for that stopping. "
+            "settled or a limit was reached, and gave each look an equal share of a grade's 5%. "
+            "Other intervals on those sets do not allow for that stopping. "
         )
     if run.results.all("read_out"):
         yield (

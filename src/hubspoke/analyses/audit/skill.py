@@ -151,6 +151,8 @@ def _what_would_settle(
 def _how_to_get_more(benchmark: SetCard) -> str:
     if benchmark.stopped == "budget":
         return ": raise --budget"
+    if benchmark.stopped == "default":
+        return ": pass --until-settled to go on"
     if BEYOND_LIMIT in benchmark.items_left_out:
         return ": raise --limit"
     if benchmark.is_drawn:
