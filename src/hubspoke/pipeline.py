@@ -34,7 +34,7 @@ from hubspoke.runs.verdicts import Verdict
 from hubspoke.scoring.execute import execute
 from hubspoke.scoring.outputs import Outputs, read_outputs, read_predictions
 from hubspoke.scoring.plan import ModelToScore, ScoringPlan, make_plan
-from hubspoke.scoring.predictions_table import as_table
+from hubspoke.scoring.predictions_table import table_in_parts
 
 if TYPE_CHECKING:
     from hubspoke.scoring.ray_pool import RayPool
@@ -115,7 +115,9 @@ def conclude(job: Job, scoring: ScoringPlan, scored: Outputs, folder: Path, cloc
         if job.name == "audit":
             save_explanations(new, scored.explanations)
             save_items(new, job.items)
-        run_folder.save_predictions(new, as_table(scored.predictions, job.items, outputs.cards))
+        run_folder.save_predictions(
+            new, table_in_parts(scored.predictions, job.items, outputs.cards)
+        )
         save_answers(new, answers := given_answers(outputs))
         save_shown_items(new, outputs, answers)
         run_folder.finish(

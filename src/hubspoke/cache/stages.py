@@ -29,7 +29,7 @@ def cached_arrays(stage: str, key: object, compute: Callable[[], Arrays]) -> Arr
     return _cached(_path(stage, key, "safetensors"), compute, load_file, _as_safetensors)
 
 
-def as_parquet(frame: pl.DataFrame | pl.LazyFrame) -> bytes:
+def as_parquet(frame: pl.DataFrame) -> bytes:
     """The frame as Parquet bytes. Writing a file, polars would blame a full disk on the format."""
     file = io.BytesIO()
     frame.lazy().sink_parquet(file)

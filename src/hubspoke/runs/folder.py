@@ -2,6 +2,7 @@
 
 import functools
 import importlib.metadata
+import io
 import itertools
 import json
 import shutil
@@ -14,7 +15,6 @@ from typing import Any
 import filelock
 import polars as pl
 
-from hubspoke.cache.stages import as_parquet
 from hubspoke.errors import InputError
 from hubspoke.files import TEMPORARY, write_bytes, write_text
 from hubspoke.litter import is_litter
@@ -133,8 +133,16 @@ def _make_ready(folder: Path, job: str) -> None:
         _write_manifest(folder, finished=False)
 
 
-def save_predictions(folder: Path, predictions: pl.LazyFrame) -> None:
-    write_bytes(folder / "predictions.parquet", as_parquet(predictions))
+def save_predictions(folder: Path, parts: Iterator[pl.DataFrame]) -> None:
+    """Only one part is in memory at a time, besides the file's bytes."""
+    from pyarrow import parquet
+
+    file, first = io.BytesIO(), next(parts).to_arrow()
+    with parquet.ParquetWriter(file, first.schema, compression="zstd") as writer:
+        writer.write_table(first)
+        for part in parts:
+            writer.write_table(part.to_arrow())
+    write_bytes(folder / "predictions.parquet", file.getvalue())
 
 
 def finish(

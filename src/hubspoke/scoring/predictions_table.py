@@ -1,43 +1,71 @@
 """The table of `predictions.parquet`."""
 
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
 import polars as pl
 
 from hubspoke.data.asking import LETTERS
 from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.measures.shapes.shape import WITH_FOILS
+from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.runs.cards import Cards
-from hubspoke.scoring.needs import Predictions
+from hubspoke.scoring.needs import PredictionKey, Predictions
+
+_ROWS_IN_A_PART = 200_000
+_LABELS = dict.fromkeys(PredictionKey._fields, pl.String()) | {"seed": pl.Int64()}
+_COLUMNS = (*_LABELS, "photo", "pair", "caption", "foiled", "logit", "item", "group", "id", "score")
 
 
-def as_table(predictions: Predictions, items: Items, cards: Cards) -> pl.LazyFrame:
+class _Scored(NamedTuple):
+    """The logits that one seed of a model has, on one set and under one condition."""
+
+    labels: tuple[object, ...]
+    rows: Integers
+    """Their places among the items."""
+    logits: Floats
+    threshold: float
+
+
+def table_in_parts(predictions: Predictions, items: Items, cards: Cards) -> Iterator[pl.DataFrame]:
     """A row for each model, seed, condition and caption that has a logit."""
-    parts, described = (
-        [],
-        {name: _described(benchmark) for name, benchmark in items.benchmarks.items()},
+    described = pl.concat(map(_described, items.benchmarks.values()), how="diagonal")
+    waiting, size = [], 0
+    for scored in _each_scored(predictions, items, cards):
+        if size >= _ROWS_IN_A_PART:
+            yield _part(waiting, described)
+            waiting, size = [], 0
+        waiting.append(scored)
+        size += len(scored.rows)
+    yield _part(waiting, described)
+
+
+def _each_scored(predictions: Predictions, items: Items, cards: Cards) -> Iterator[_Scored]:
+    for key, by_seed in predictions.items():
+        card, rows = cards.model(key.model), items.rows_of(key.dataset)
+        threshold = card.threshold if items.benchmarks[key.dataset].shape.asks in WITH_FOILS else 0
+        for seed, logits in zip(card.seeds or [None], by_seed, strict=True):
+            is_known = ~np.isnan(logits)
+            yield _Scored((*key, seed), rows[is_known], logits[is_known], threshold)
+
+
+def _part(scored: Sequence[_Scored], described: pl.DataFrame) -> pl.DataFrame:
+    labels = pl.DataFrame([each.labels for each in scored], _LABELS, orient="row")
+    owners = np.repeat(np.arange(len(scored)), [len(each.rows) for each in scored])
+    columns = itertools.chain(
+        labels[owners],
+        described[np.concatenate([each.rows for each in scored])],
+        [
+            pl.Series("logit", np.concatenate([each.logits for each in scored])),
+            pl.Series("score", np.concatenate([each.threshold - each.logits for each in scored])),
+        ],
     )
-    for key, logits in predictions.items():
-        labels = [pl.lit(label, pl.String).alias(name) for name, label in key._asdict().items()]
-        rows, has_foils = (
-            described[key.dataset],
-            items.benchmarks[key.dataset].shape.asks in WITH_FOILS,
-        )
-        threshold = cards.model(key.model).threshold if has_foils else 0
-        for seed, of_seed in zip(cards.model(key.model).seeds or [None], logits, strict=True):
-            part = rows.select(
-                *labels,
-                pl.lit(seed, pl.Int64).alias("seed"),
-                *("photo", "pair", "caption", "foiled"),
-                pl.Series("logit", of_seed),
-                *("item", "group", "id"),
-                pl.Series("score", threshold - of_seed),
-                pl.int_range(pl.len(), dtype=pl.Int64).alias("row"),
-                pl.col("^(rotation|letter)$"),
-            )
-            parts.append(part.drop_nans("logit"))
-    return pl.concat(parts, how="diagonal")
+    return pl.DataFrame(list(columns)).select(*_COLUMNS, "row", "^(rotation|letter)$")
 
 
-def _described(benchmark: Benchmark) -> pl.LazyFrame:
+def _described(benchmark: Benchmark) -> pl.DataFrame:
     """Returns a benchmark's rows with their item's number and id. Derived foils have no id."""
     rows = benchmark.rows
     item = pl.Series(benchmark.shape.item_of_rows(), dtype=pl.Int64).replace(-1, None)
@@ -45,4 +73,9 @@ def _described(benchmark: Benchmark) -> pl.LazyFrame:
     if "letter" in rows.columns:
         item = rows["question"]
         rows = rows.with_columns(pl.col("letter").replace_strict(dict(enumerate(LETTERS))))
-    return rows.with_columns(item=item, id=ids).lazy()
+    return rows.select(
+        *("photo", "pair", "caption", "foiled", "group", "^(rotation|letter)$"),
+        item=item,
+        id=ids,
+        row=pl.int_range(pl.len(), dtype=pl.Int64),
+    )
