@@ -54,6 +54,7 @@ def progress(
         TimeElapsedColumn(),
         *([TimeRemainingColumn()] if equal_steps else []),
         console=_console,
+        auto_refresh=_console.is_terminal or _console.is_jupyter,
         refresh_per_second=2,
         speed_estimate_period=3600,
         redirect_stdout=False,

@@ -15,8 +15,11 @@ Result = TypeVar("Result")
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """As `map`, on as many threads as BLAS would use, and with BLAS held to one in each."""
     count = max((library["num_threads"] for library in _blas().info()), default=None)
+    listed = list(items)
     with one_blas_thread(), ThreadPoolExecutor(count) as pool:
-        return list(pool.map(work, items))
+        if count == 1 or len(listed) == 1:  # A new thread would only add its own start.
+            return list(map(work, listed))
+        return list(pool.map(work, listed))
 
 
 def one_blas_thread() -> AbstractContextManager[object]:

@@ -73,20 +73,18 @@ class BlindRule(Model):
     def _by_row(self, items: Items) -> Floats:
         if self._training is None:
             return np.concatenate(list(map(self._cross_fitted, items.benchmarks.values())))
-        rule = self._fitted(self._training)
+        rule = self._fit(self._training["caption"].to_list(), self._training["foiled"].to_list())
         return np.array([rule(text) for text in items.texts], np.float64)[items.text_of]
 
     def _cross_fitted(self, benchmark: Benchmark) -> Floats:
         """Each caption's logit, from the rule as fitted on the other folds."""
         rows, folds = benchmark.rows, folds_of(benchmark.shape.clusters)
+        captions, foiled = np.array(rows["caption"].to_list(), object), rows["foiled"].to_numpy()
         logits = np.zeros(len(rows))
         for fold in np.unique(folds):  # One at a time, since a rule on words holds all their runs.
-            captions = rows["caption"].filter(folds == fold)
-            logits[folds == fold] = list(map(self._fitted(rows.filter(folds != fold)), captions))
+            others = captions[folds != fold].tolist(), foiled[folds != fold].tolist()
+            logits[folds == fold] = list(map(self._fit(*others), captions[folds == fold]))
         return logits
-
-    def _fitted(self, rows: pl.DataFrame) -> Rule:
-        return self._fit(rows["caption"].to_list(), rows["foiled"].to_list())
 
 
 def _length(caption: str) -> int:

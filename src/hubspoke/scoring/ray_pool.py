@@ -17,7 +17,6 @@ from typing import Any
 
 import ray
 import torch
-from ray.data._internal.execution.streaming_executor import StreamingExecutor
 
 from hubspoke import devices
 from hubspoke.cache.store import FeatureStore
@@ -198,6 +197,9 @@ def _stop(data: Any) -> None:
 
     A data set knows its executor only once a row is done, so it is found among the threads.
     """
+    # A worker that trains imports this module too, and would spend seconds on Ray Data.
+    from ray.data._internal.execution.streaming_executor import StreamingExecutor
+
     for thread in threading.enumerate():
         if isinstance(thread, StreamingExecutor) and data.get_dataset_id() in thread.name:
             thread.shutdown(force=True)
