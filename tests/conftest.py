@@ -14,6 +14,7 @@ import planted
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
 _ALL_SCENES = conflict_test.SCENES
+gc.set_threshold(100_000)  # As the command does.
 
 
 def pytest_collection_finish():

@@ -1,7 +1,5 @@
 """Small random checkpoints of the real architectures."""
 
-import copy
-
 import numpy as np
 import polars as pl
 import torch
@@ -115,9 +113,10 @@ def drawn_pairs(count):
 @torch.no_grad()
 def plain_cosine(model, processor, image, text):
     """From a dual encoder's own pass over that pair alone, with attention that is written out."""
-    model = copy.deepcopy(model)
+    before = model.config._attn_implementation
     model.set_attn_implementation("eager")
     padding = "max_length" if model.config.model_type == "siglip" else False
     options = {"padding": padding, "truncation": True, "max_length": 12, "return_tensors": "pt"}
     output = model(**processor(images=image, text=text, **options).to(model.device, model.dtype))
+    model.set_attn_implementation(before)
     return torch.cosine_similarity(output.image_embeds.double(), output.text_embeds.double()).item()

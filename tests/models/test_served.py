@@ -26,6 +26,13 @@ from colour_quiz import answer, value
 TRIALS = 4
 
 
+@pytest.fixture(autouse=True)
+def _no_certificates(tmp_path, monkeypatch):
+    """Each client would read the system's, which takes longer than a small audit's requests."""
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+
+
 @pytest.fixture
 def audit(tmp_path, cold_cache, monkeypatch):
     monkeypatch.setattr(server, "_FIRST_WAIT", 0.0005)

@@ -189,14 +189,14 @@ def test_on_a_phone_the_menu_the_legends_and_the_evidence_are_in_reach(study, op
 
 def test_the_answer_and_the_papers_parts_print_on_ten_sheets_and_the_rest_on_request(study, opened):
     def printed():
-        sheets = pypdf.PdfReader(io.BytesIO(page.pdf(format="A4"))).pages
-        return len(sheets), re.sub(r"\s+", " ", " ".join(s.extract_text() for s in sheets))
+        for sheet in pypdf.PdfReader(io.BytesIO(page.pdf(format="A4"))).pages:
+            yield re.sub(r"\s+", " ", sheet.extract_text()).replace("ﬀ", "ff")
 
     page = opened(study)
-    sheets, text = printed()
-    assert sheets <= 10
+    text = " ".join(sheets := list(printed()))
+    assert len(sheets) <= 10
     for title in ("Does it merge", "Table 1.", "Table 2.", "Table 3.", "Figure 3.", "Figure 4."):
         assert title in text
     page.check("#print-all")
-    assert "Every paired difference" in printed()[1].replace("ﬀ", "ff")
+    assert any("Every paired difference" in sheet for sheet in printed())
     assert "Every paired" not in text

@@ -28,6 +28,7 @@ from hubspoke.training import trainer
 
 import official
 import planted
+import planted_spokes
 import tiny_generative
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
@@ -54,11 +55,15 @@ class Mortal(torch.nn.Bilinear):
 
 
 @pytest.fixture(scope="module")
-def nodes():
+def nodes(tmp_path_factory):
     from ray.cluster_utils import Cluster
 
+    # A worker would spend a quarter of its imports' time in search of cycles.
+    at_start = tmp_path_factory.mktemp("site") / "sitecustomize.py"
+    at_start.write_text("import gc; gc.set_threshold(1_000_000)")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(Path(planted.__file__).parent), prepend=os.pathsep)
+        for folder in (Path(planted.__file__).parent, at_start.parent):
+            patch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
         # Even with the dashboard and statistics off, that server asks which cloud it is in.
         patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
         started = Cluster(enable_token_auth=False)
@@ -97,7 +102,7 @@ def test_a_cluster_whose_workers_are_killed_gives_the_local_results(address, tmp
 
     monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / "shared cache"))
     monkeypatch.setattr(store, "_SHARD", 16)
-    spoke = planted.MortalSpoke(tmp_path / "killed in extraction")
+    spoke = planted_spokes.MortalSpoke(tmp_path / "killed in extraction")
     monkeypatch.setattr(catalogue, "_vision_spoke", lambda name: spoke)
     # The driver is left with nothing to encode or train.
     for name in ("fit", "pretrain", "train_probes"):
@@ -224,7 +229,9 @@ def test_losing_the_last_node_that_could_work_ends_in_a_message(nodes, tmp_path,
         pool = replace(pool, worker=replace(pool.worker, cores=2))
         threading.Timer(1, nodes.remove_node, [node]).start()
         with pytest.raises(hubspoke.InputError, match="No node that is alive"):
-            pool.fill(store.FeatureStore(planted.DoomedSpoke(tmp_path / "a")), [{"00": None}], "")
+            pool.fill(
+                store.FeatureStore(planted_spokes.DoomedSpoke(tmp_path / "a")), [{"00": None}], ""
+            )
         assert not [
             thread for thread in threading.enumerate() if "StreamingExecutor" in thread.name
         ]

@@ -16,7 +16,7 @@ from hubspoke.studies.presets import paper_preset
 from hubspoke.studies.study_file import read_study
 
 import official
-import planted
+import planted_spokes
 
 
 def save_resnet152(folder):
@@ -34,7 +34,7 @@ def sentence_encoder(tmp_path, monkeypatch):
     """A stand-in for TensorFlow and USE. tests/spokes/test_use.py loads a real SavedModel."""
 
     def encode(texts):
-        return np.tile(planted.WordSpoke().encode(texts), 22)[:, :512]
+        return np.tile(planted_spokes.WordSpoke().encode(texts), 22)[:, :512]
 
     for name in ("tensorflow", "kagglehub"):
         module = importlib.util.module_from_spec(ModuleSpec(name, None))

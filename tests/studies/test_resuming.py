@@ -13,6 +13,7 @@ from hubspoke.cli.main import main
 
 import official
 import planted
+import planted_spokes
 import stopping
 
 SETTINGS = ["seeds=[0]", "training.max_epochs=2", "training.head_width=8", "hubs.paper.width=8"]
@@ -104,7 +105,7 @@ def test_a_full_disk_is_named_and_loses_nothing(study, expected, tmp_path, capsy
 
 
 def test_a_cache_entry_of_another_version_is_made_again(cold_cache, monkeypatch):
-    spoke, inputs = planted.WordSpoke(), {"00": "a cat"}
+    spoke, inputs = planted_spokes.WordSpoke(), {"00": "a cat"}
     store.FeatureStore(spoke).vectors(inputs, description="")
     assert not store.FeatureStore(spoke).missing(inputs)
     monkeypatch.setattr(store, "_VERSION", store._VERSION + 1)
@@ -124,7 +125,7 @@ def test_a_stage_of_another_version_is_made_again(study, expected, tmp_path, mon
 
 def test_the_cache_is_measured_and_cleared_but_not_anothers_files(cold_cache, capsys):
     inputs = {f"{number:04x}": "a cat" for number in range(3100)}
-    store.FeatureStore(planted.WordSpoke()).vectors(inputs, description="")
+    store.FeatureStore(planted_spokes.WordSpoke()).vectors(inputs, description="")
     mine = ["notes.txt", f"{'0' * 32}.npy"]
     for name in mine:
         (cold_cache / "features" / name).write_text("mine")

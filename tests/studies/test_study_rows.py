@@ -14,6 +14,7 @@ from hubspoke.data.captions import normalise
 
 import official
 import planted
+import planted_spokes
 
 pytestmark = pytest.mark.slow
 
@@ -67,8 +68,8 @@ def test_rsa_and_cka_are_those_of_the_stored_hubs_on_the_true_test_captions(run)
     originals = predictions(run, "random").filter(seed=0, foiled=False)
     photos = [planted.photo(run.folder.parent / "photos" / name) for name in originals["photo"]]
     spaces = {
-        "vision": planted.PixelSpoke().encode(photos),
-        "language": planted.WordSpoke().encode(list(map(normalise, originals["caption"]))),
+        "vision": planted_spokes.PixelSpoke().encode(photos),
+        "language": planted_spokes.WordSpoke().encode(list(map(normalise, originals["caption"]))),
     }
     inputs = list(map(torch.from_numpy, spaces.values()))
     for model in ("random", "fully_foil"):
@@ -104,9 +105,13 @@ def test_density_is_the_mean_cosine_over_a_tasks_distinct_inputs(tmp_path):
     photos = [planted.photo(path) for path in (tmp_path / "train2014").iterdir()]
     answers = [*official.CATEGORIES.values(), *map(str, range(12))]
     for spoke, role, vectors in (
-        ("vision", "input", planted.PixelSpoke().encode(photos)),
-        ("language", "input", planted.WordSpoke().encode([f"What is thing {n}?" for n in "012"])),
-        ("language", "candidates", planted.WordSpoke().encode(answers)),
+        ("vision", "input", planted_spokes.PixelSpoke().encode(photos)),
+        (
+            "language",
+            "input",
+            planted_spokes.WordSpoke().encode([f"What is thing {n}?" for n in "012"]),
+        ),
+        ("language", "candidates", planted_spokes.WordSpoke().encode(answers)),
     ):
         found = value(run, "density", model=spoke, condition=role)
         assert found == pytest.approx(1 - pdist(vectors, "cosine").mean(), abs=1e-6)

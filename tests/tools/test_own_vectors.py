@@ -7,6 +7,7 @@ import hubspoke
 from hubspoke.cli.main import main
 
 import planted
+import planted_spokes
 
 
 @pytest.fixture(autouse=True)
@@ -53,7 +54,7 @@ def test_exported_vectors_as_spokes_give_the_same_study(tmp_path, cold_cache, mo
     (tmp_path / "texts.txt").write_text("\n".join(texts) + "\n")
     assert main(["embed", "pixels", "photos", "--out", "photos.npy"]) == 0
     assert main(["embed", "words", "texts.txt", "--out", "texts.npy"]) == 0
-    np.testing.assert_array_equal(np.load("texts.npy"), planted.WordSpoke().encode(texts))
+    np.testing.assert_array_equal(np.load("texts.npy"), planted_spokes.WordSpoke().encode(texts))
 
     files = {"spokes.vision": "vectors:photos.npy", "spokes.language": "vectors:texts.npy"}
     quick = {"seeds": [0], "training.max_epochs": 2}
