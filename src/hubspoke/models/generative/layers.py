@@ -29,6 +29,8 @@ from hubspoke.models.widening import in_float32
 from hubspoke.queries.hidden_states import HiddenStates, Vectors, swap_steps
 
 _PHOTO, _OTHER, _BASELINE = range(3)
+_TEXTS_ALONE, _TEXTS_SWAPPED = 16, 2
+"""How many share a batch, where their common start is then computed once."""
 
 
 class Depth(enum.IntEnum):
@@ -133,8 +135,10 @@ class _Reader:
         if second.layout != first.layout:
             second = self._prefix(other.open().resize(image.size), has_baseline=False)
         # In this order, texts that start alike are in one batch.
-        states: dict[Turn, HiddenStates] = {}
-        for batch in in_batches(sorted(set(turns)), 2 if self._passes.skips_repeats else 1):
+        ordered, states = sorted(set(turns)), dict[Turn, HiddenStates]()
+        for batch in in_batches(ordered, _TEXTS_ALONE if self._passes.skips_repeats else 1):
+            self._read_alone(batch)
+        for batch in in_batches(ordered, _TEXTS_SWAPPED if self._passes.skips_repeats else 1):
             states.update(zip(batch, self._with_swaps(first, second, batch), strict=True))
         yield from (states[turn] for turn in turns)
 
@@ -176,7 +180,7 @@ class _Reader:
         self, first: _Prefix, second: _Prefix, turns: Sequence[Turn]
     ) -> Iterator[HiddenStates]:
         """Runs the texts in one batch: each on every mix of the prefixes, and on the baseline's."""
-        languages, steps = self._languages(turns), swap_steps(len(self._layers))
+        steps = swap_steps(len(self._layers))
         self._passes.offsets, width = first.offsets, len(steps) + 1
         choices = [
             [*(_PHOTO if layer < step else _OTHER for step in steps), _BASELINE] * len(turns)
@@ -191,7 +195,8 @@ class _Reader:
             scores = [self._weights.reading(turn, tokens, log_p).score for log_p in read[rows][:-1]]
             states, swaps = of_batch[rows], torch.tensor(scores)
             baseline = states[-1, -1] if self._connectors else None
-            yield _one(states[-2], states[0], baseline, swaps, first.vision, languages[number])
+            language = self._without_photo.get(turn)
+            yield _one(states[-2], states[0], baseline, swaps, first.vision, language)
 
     def _continued(
         self, batch: list[Tokens], caches: list[dict[str, Any]], choices: list[list[int]]
@@ -217,7 +222,8 @@ class _Reader:
             return _one(states)
         with self._random_connectors.in_place():
             baseline = self._plain(image, turn)[-1] if self._connectors else None
-        swapped, (language,) = self._plain(other.open(), turn), self._languages([turn])
+        self._read_alone([turn])
+        swapped, language = self._plain(other.open(), turn), self._without_photo.get(turn)
         return _one(states, swapped, baseline, None, next(iter(vision), None), language)
 
     def _plain(self, image: Image.Image | None, turn: Turn) -> Tensor:
@@ -229,19 +235,20 @@ class _Reader:
         self._passes.offsets = offsets
         return torch.stack(states).float()
 
-    def _languages(self, turns: Sequence[Turn]) -> list[Tensor | None]:
-        """Each text's last state with no photo, if the model reads a text alone."""
+    def _read_alone(self, turns: Sequence[Turn]) -> None:
+        """Keeps each text's last state with no photo, if the model reads a text alone."""
         new = [turn for turn in turns if turn not in self._without_photo]
-        if self._weights.trial.reads_text_alone and len(new) == 1:
+        if not (new and self._weights.trial.reads_text_alone):
+            return
+        if len(new) == 1:
             self._without_photo[new[0]] = self._plain(None, new[0])[-1].clone()
-        elif self._weights.trial.reads_text_alone and new:
-            batch = [self._passes.dialogue.tokens(turn, photos=0) for turn in new]
-            places = range(len(batch)), [tokens.stop - 1 for tokens in batch]
-            self._passes.offsets = [None] * len(self._passes.offsets)
-            with recording(self._layers[-1:], lambda _, out: self._hidden(out)[places]) as states:
-                self._passes.go_on(batch, 0, {})
-            self._without_photo.update(zip(new, states[0].float(), strict=True))
-        return [self._without_photo.get(turn) for turn in turns]
+            return
+        batch = [self._passes.dialogue.tokens(turn, photos=0) for turn in new]
+        places = range(len(batch)), [tokens.stop - 1 for tokens in batch]
+        self._passes.offsets = [None] * len(self._passes.offsets)
+        with recording(self._layers[-1:], lambda _, output: self._hidden(output)[places]) as states:
+            self._passes.go_on(batch, 0, {})
+        self._without_photo.update(zip(new, states[0].float(), strict=True))
 
     def _hidden(self, output: Any) -> Tensor:
         return states_in(output, self._passes.model)
