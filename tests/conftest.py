@@ -14,7 +14,13 @@ import planted
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
 _ALL_SCENES = conflict_test.SCENES
+_LONGEST = "test_ray_pool", "test_study", "test_stopping", "test_encoders", "test_devices"
 gc.set_threshold(100_000)  # As the command does.
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.stem not in _LONGEST)
 
 
 def pytest_collection_finish():

@@ -32,7 +32,7 @@ class _Scored(NamedTuple):
 def table_in_parts(predictions: Predictions, items: Items, cards: Cards) -> Iterator[pl.DataFrame]:
     """A row for each model, seed, condition and caption that has a logit."""
     described = pl.concat(map(_described, items.benchmarks.values()), how="diagonal")
-    waiting, size = [], 0
+    waiting, size = list[_Scored](), 0
     for scored in _each_scored(predictions, items, cards):
         if size >= _ROWS_IN_A_PART:
             yield _part(waiting, described)

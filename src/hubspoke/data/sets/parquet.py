@@ -34,7 +34,7 @@ def with_class_names(row: dict[str, Any], classes: Mapping[str, Sequence[str]]) 
 
 def parquet_records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each row's place and cells. A column of vectors, which no layout uses, is left empty."""
-    import pyarrow as pa  # type: ignore[import-untyped]
+    import pyarrow as pa
     from pyarrow import parquet
 
     try:

@@ -58,4 +58,4 @@ def _on_distinct(
     if inputs.shape[:-1] != places.shape:  # It is not given one state for each token.
         return forward(inputs)
     outputs = forward(inputs.flatten(0, 1).index_select(0, distinct))
-    return outputs.index_select(0, places.flatten()).unflatten(0, places.shape)
+    return outputs.index_select(0, places.flatten()).view(*places.shape, -1)
