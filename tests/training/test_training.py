@@ -59,6 +59,16 @@ def test_the_probe_kernel_agrees_with_torchs_adam():
     )
 
 
+@pytest.mark.parametrize("scale", [0, 1, 1000])
+def test_a_probes_loss_on_the_way_is_right_on_many_rows_and_at_any_logit(scale):
+    rng = np.random.default_rng(0)
+    joint, foiled = rng.normal(size=(5000, 1)).astype(np.float32), rng.random(5000) < 0.5
+    state = np.array([[scale, 0], [0, 0], [0, 0]], np.float32)
+    _, found = probe_epoch(joint, foiled, np.arange(5000), state, 0, 5000, 0.0)
+    expected = np.logaddexp(0, np.where(foiled, -1.0, 1.0) * scale * joint[:, 0]).mean()
+    assert found == pytest.approx(expected, rel=1e-6)
+
+
 def test_the_best_epoch_is_restored_and_patience_ends_training():
     model, seen = torch.nn.Linear(1, 1, bias=False), []
     losses = iter([5.0, 3, 4, 2, 2, 6, 7, 0])

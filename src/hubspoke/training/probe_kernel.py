@@ -29,7 +29,7 @@ def probe_epoch(
     """
     width = joint.shape[1]
     probe, first, second = state[0], state[1], state[2]
-    gradient, loss = np.empty(width + 1, np.float32), 0.0
+    gradient, loss, product = np.empty(width + 1, np.float32), 0.0, 1.0
     for start in range(0, len(order), batch_size):
         batch = order[start : start + batch_size]
         gradient[:] = 0
@@ -38,8 +38,13 @@ def probe_epoch(
             logit = probe[width]
             for i in range(width):
                 logit += probe[i] * h[i]
-            loss += np.logaddexp(0.0, -logit if foiled[row] else logit)
-            error = np.float32((1 / (1 + math.exp(-logit)) - foiled[row]) / len(batch))
+            odds = math.exp(-logit)
+            # A row's loss is max(z, 0) + log(1 + exp(-|z|)). Many rows share one logarithm.
+            loss += max(-logit if foiled[row] else logit, 0.0)
+            product *= 1.0 + (odds if logit > 0 else 1.0 / odds)
+            if product > 1e300:
+                loss, product = loss + math.log(product), 1.0
+            error = np.float32((1 / (1 + odds) - foiled[row]) / len(batch))
             for i in range(width):
                 gradient[i] += error * h[i]
             gradient[width] += error
@@ -50,7 +55,7 @@ def probe_epoch(
             first[i] = BETA1 * first[i] + (1 - BETA1) * gradient[i]
             second[i] = BETA2 * second[i] + (1 - BETA2) * gradient[i] ** 2
             probe[i] -= size * first[i] / (math.sqrt(second[i]) * unbias + EPSILON)
-    return steps, loss / len(order)
+    return steps, (loss + math.log(product)) / len(order)
 
 
 @compiled(fastmath={"reassoc", "contract"})
