@@ -12,7 +12,7 @@ from torch.profiler import profile
 
 from benchmarks import sugarcrepe as data
 from benchmarks.timing import Line, agree, side_by_side
-from hubspoke.data.images.photo import PhotoFile
+from hubspoke.data.images.photo import PhotoFile, Pixels
 from hubspoke.files import file_digest
 from hubspoke.models.generative.local_weights import LocalWeights
 from hubspoke.models.generative.scorer import GenerativeScorer
@@ -24,13 +24,12 @@ SIDE, PHOTOS = 16, 12
 PROFILED_PHOTOS = 2
 
 
-@cache
 def scorer() -> GenerativeScorer[LocalWeights]:
-    """Returns SmolVLM, loaded and checked."""
+    """Returns SmolVLM, loaded and checked. A used one would have kept the photos to be timed."""
     from hubspoke.spokes.ready_made import ReadyMade
 
     loaded = GenerativeScorer(LocalWeights(ReadyMade(NAME), SETTINGS), PromptSettings())
-    ours([(next(data.PHOTOS.iterdir()).name, "a dog")], loaded)
+    loaded.encode([Pair(Pixels(Image.new("RGB", (640, 480), "green")), "a dog")])
     return loaded
 
 
@@ -116,8 +115,9 @@ def _beside_plain(work: str, pairings: list[tuple[str, str]], target: int) -> Li
 
 
 def _profiled(pairings: list[tuple[str, str]]) -> Line:
+    model = scorer()
     with profile() as profiler:
-        (timed,) = side_by_side(lambda: ours(pairings, scorer()), repeats=1)
+        (timed,) = side_by_side(lambda: ours(pairings, model), repeats=1)
     spent = {event.key: event.self_cpu_time_total / 1e6 for event in profiler.key_averages()}
     products = "mm", "addmm", "bmm", "mkldnn_convolution", "_linear_pointwise"
     layers = sum(seconds for name, seconds in spent.items() if name.split("::")[-1] in products)
