@@ -64,6 +64,7 @@ def nodes(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for folder in (Path(planted.__file__).parent, at_start.parent):
             patch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+        patch.setattr("builtins.print", print)  # Ray replaces it, and would not put it back.
         # Even with the dashboard and statistics off, that server asks which cloud it is in.
         patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
         started = Cluster(enable_token_auth=False)
