@@ -21,7 +21,8 @@ SetRole = Literal["judged", "unfiltered", "diagnostic", "boxes"]
 """Only a judged benchmark gets controls and verdicts. The others are a study's further tests,
 and an audit's box tests."""
 Stop = Literal["settled", "budget", "default", "end"]
-"""Why a set's rounds stopped: every grade was settled, the time ran out, or no item was left."""
+"""Why a set's rounds stopped: every grade was settled, the time ran out, a generative model
+reached its default limit, or no item was left."""
 DRAWN = "drawn"
 """The family of the built-in sets, and what stands for them among `foils`."""
 

@@ -229,10 +229,9 @@ class _Reader:
     def _plain(self, image: Image.Image | None, turn: Turn) -> Tensor:
         """(layers, dims): the last token's states in a plain pass."""
         tokens = self._passes.dialogue.tokens(turn, photos=int(image is not None))
-        place, offsets = tokens.stop - 1 - len(tokens.ids), self._passes.offsets
+        place = tokens.stop - 1 - len(tokens.ids)
         with recording(self._layers, lambda _, output: self._hidden(output)[0, place]) as states:
             self._passes.plain(image, turn)
-        self._passes.offsets = offsets
         return torch.stack(states).float()
 
     def _read_alone(self, turns: Sequence[Turn]) -> None:

@@ -176,8 +176,8 @@ class Passes:
         end = shared + longest
         places = [range(max(each.read.start, shared) - end, each.read.stop - end) for each in batch]
         with ExitStack() as stack:
-            for part, labels in (pasts or {self.for_text: [0] * len(batch)}).items():
-                if self.skips_repeats:
+            if self.skips_repeats:
+                for part, labels in (pasts or {self.for_text: [0] * len(batch)}).items():
                     stack.enter_context(each_token_once(part, rests, labels))
             read, _ = self._forward({"input_ids": ids, "use_cache": True, **cache}, places)
         return torch.split(read, [len(each) for each in places])
