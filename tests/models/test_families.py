@@ -188,6 +188,10 @@ def test_a_family_is_scored_as_by_a_plain_pass_or_refused_at_once(
         assert (inside.swaps is None) == (family in NO_SWAP | NO_PREFIX | ONLY_YES_NO)
         if inside.swaps is not None:
             np.testing.assert_allclose(inside.swaps[:, -1], found[:2], atol=2e-5)
+            # This pairing is new, so it goes on from the prefix that the swap has left.
+            with torch.no_grad():
+                new = plain_generative(family, model, processor, images[0], texts[3], scoring)
+            np.testing.assert_allclose(bound.scores(ROWS[:1], ROWS[3:4])[0], [new], atol=2e-5)
         assert ("takes the plain path" in capsys.readouterr().err) == (
             family in NO_PREFIX | ONLY_YES_NO
         )

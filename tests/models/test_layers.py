@@ -12,7 +12,8 @@ from PIL import Image
 from hubspoke.analyses.audit import merge_layers
 from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.data.images.photo import Pixels
-from hubspoke.models.generative import passes
+from hubspoke.models.generative import passes, prefixes
+from hubspoke.models.generative.dialogue import Tokens
 from hubspoke.models.hooks import RandomWeights
 from hubspoke.models.kinds import open_model
 from hubspoke.models.prompt_settings import PromptSettings
@@ -127,6 +128,33 @@ def test_a_matching_heads_layers_hold_its_photo_and_its_towers_one_modality_each
     np.testing.assert_allclose(inside.language[0], inside.language[3], atol=1e-5)
     bound.model.close()
     np.testing.assert_array_equal(bound.scores(ROWS, ROWS), before)
+
+
+@pytest.mark.parametrize("scoring", ["yes_no", "likelihood"])
+@pytest.mark.parametrize("family", ["llava", "qwen2_vl"])
+def test_a_photo_that_was_looked_into_is_not_read_again_while_there_is_room(
+    tmp_path, monkeypatch, family, scoring
+):
+    loaded, items = save_generative(family, tmp_path), items_of([(24, 40), (56, 32), (40, 40)])
+    expected, with_photo = bound_to(loaded, items, scoring).scores(ROWS, ROWS), []
+    loaded[0].register_forward_pre_hook(
+        lambda _, __, given: with_photo.append("pixel_values" in given), with_kwargs=True
+    )
+    for room, passes_over_photos in ((2**20, 0), (0, 3)):
+        monkeypatch.setattr(prefixes, "MOST_BYTES", room)
+        bound = bound_to(loaded, items, scoring)
+        bound.states(ROWS, ROWS, OTHERS)
+        with_photo.clear()
+        np.testing.assert_allclose(bound.scores(ROWS, ROWS), expected, atol=1e-4)
+        assert sum(with_photo) == passes_over_photos
+
+
+def test_a_prefix_serves_only_texts_that_start_with_it_are_read_after_it_and_fit():
+    prefix = prefixes.Prefix([1, 2], longest=5, cache={}, offsets=[])
+    served = Tokens([1, 2, 3, 4, 5], 3, 5)
+    assert prefix.serves([served])
+    for other in (Tokens([1, 9, 3], 3, 3), Tokens([1, 2, 3], 2, 3), Tokens([1, 2, *[3] * 4], 6, 6)):
+        assert not prefix.serves([served, other])
 
 
 def test_skipping_repeated_tokens_changes_no_state_of_any_swap(tmp_path, monkeypatch):

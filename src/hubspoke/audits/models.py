@@ -67,6 +67,8 @@ def open_models(
             require_new_inputs(name, model.info)
         if not ray or model.info.is_served:
             model.check(items)
+            if len(opened) > 1:  # Only one model's weights are in memory at a time.
+                model.close()
     return opened
 
 

@@ -1,6 +1,7 @@
 """The `hubspoke` command and its arguments."""
 
 import argparse
+import atexit
 import gc
 import io
 import sys
@@ -21,6 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     # By default, Python spends seconds searching torch's modules and the data's objects for cycles.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A console may lack the letters of a name, which must not end a finished run in an error.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -51,12 +51,14 @@ def by_photo(pairs: Mapping[str, Pair]) -> Iterator[list[str]]:
         yield from in_batches(names, _MOST_IN_A_SHARD)
 
 
-def by_few_photos(pairs: Mapping[str, Pair]) -> Iterator[list[str]]:
-    """Shards of whole photos, for a model that is quick with one."""
+def by_few_photos(
+    pairs: Mapping[str, Pair], fewest: int = _FEWEST_IN_A_SHARD
+) -> Iterator[list[str]]:
+    """Shards of whole photos. All but the last have at least `fewest` pairs."""
     shard: list[str] = []
     for names in by_photo(pairs):
         shard += names
-        if len(shard) >= _FEWEST_IN_A_SHARD:
+        if len(shard) >= fewest:
             yield shard
             shard = []
     if shard:

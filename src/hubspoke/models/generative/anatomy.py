@@ -1,5 +1,7 @@
-"""Finds the parts of a generative model: its layers, its connectors and its vision tower."""
+"""Finds the parts of a generative model: its layers, connectors, vision tower and output layer."""
 
+import inspect
+import math
 import re
 from typing import Any
 
@@ -49,6 +51,34 @@ def tower_before(model: Any, connectors: list[nn.Module]) -> nn.Module | None:
     """The vision tower, unless a connector is inside it, as in Qwen-VL."""
     tower: nn.Module = model.get_encoder(modality="image")
     return None if set(connectors) & set(tower.modules()) or not connectors else tower
+
+
+def is_gated_mlp(part: nn.Module) -> bool:
+    """Whether it is an MLP as in Llama, with no router and no other part."""
+    return dict(part.named_children()).keys() == {"gate_proj", "up_proj", "down_proj", "act_fn"}
+
+
+def output_layer(model: Any) -> Any:
+    """The output layer, or None. It is also sought by name, since a few families declare none."""
+    named = (part for name, part in model.named_modules() if name.endswith(".lm_head"))
+    return model.get_output_embeddings() or next(named, None)
+
+
+def text_reader(model: Any) -> Any:
+    """What takes a text with no photo: the model, or in BLIP-2 and its kin the language model."""
+    inner = model.get_base_model() if hasattr(model, "get_base_model") else model
+    pixels = inspect.signature(inner.forward).parameters.get("pixel_values")
+    needs_photo = pixels is not None and pixels.default is pixels.empty
+    return getattr(inner, "language_model", model) if needs_photo else model
+
+
+def longest_unscaled(model: Any) -> float:
+    """The length past which rotary positions, even a prefix's, depend on the length of a pass."""
+    text = model.config.get_text_config()
+    rotary = getattr(text, "rope_parameters", None) or {}
+    if rotary.get("rope_type") == "longrope":
+        return int(rotary["original_max_position_embeddings"])
+    return text.max_position_embeddings if rotary.get("rope_type") == "dynamic" else math.inf
 
 
 def patches_of(features: Any) -> Tensor:

@@ -7,11 +7,13 @@ state depends on the padding. A caption and its foil often differ only near thei
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from hubspoke.linear import Linear
+from hubspoke.models.generative.anatomy import is_gated_mlp
 from hubspoke.models.widening import replaced_forward
 
 
@@ -19,7 +21,7 @@ from hubspoke.models.widening import replaced_forward
 def each_token_once(
     part: nn.Module, rows: Sequence[Sequence[int]], pasts: Sequence[Hashable]
 ) -> Iterator[None]:
-    """Until the block ends, the part's linear layers skip repeated tokens and padding.
+    """Until the block ends, the part's linear layers and MLPs skip repeated tokens and padding.
 
     Args:
         part: a model, or one of its layers.
@@ -29,11 +31,19 @@ def each_token_once(
     twins = _first_twins(rows, pasts)
     distinct, places = twins.unique(return_inverse=True)
     with ExitStack() as stack:
-        for layer in part.modules() if len(distinct) < twins.numel() else ():
-            if type(layer) in (nn.Linear, Linear):
-                forward = partial(_on_distinct, layer.forward, distinct, places)
-                stack.enter_context(replaced_forward(layer, forward))
+        for layer in _token_wise(part) if len(distinct) < twins.numel() else ():
+            forward = partial(_on_distinct, layer.forward, distinct, places)
+            stack.enter_context(replaced_forward(layer, forward))
         yield
+
+
+def _token_wise(part: nn.Module) -> Iterator[nn.Module]:
+    """The largest modules that are known to take each token by itself."""
+    if type(part) in (nn.Linear, Linear) or is_gated_mlp(part):
+        yield part
+    else:
+        for child in part.children():
+            yield from _token_wise(child)
 
 
 def _first_twins(rows: Sequence[Sequence[int]], pasts: Sequence[Hashable]) -> Tensor:
@@ -53,9 +63,9 @@ def _first_twins(rows: Sequence[Sequence[int]], pasts: Sequence[Hashable]) -> Te
 
 
 def _on_distinct(
-    forward: Callable[[Tensor], Tensor], distinct: Tensor, places: Tensor, inputs: Tensor
+    forward: Callable[..., Tensor], distinct: Tensor, places: Tensor, *inputs: Any, **keywords: Any
 ) -> Tensor:
-    if inputs.shape[:-1] != places.shape:  # It is not given one state for each token.
-        return forward(inputs)
-    outputs = forward(inputs.flatten(0, 1).index_select(0, distinct))
-    return outputs.index_select(0, places.flatten()).view(*places.shape, -1)
+    if keywords or len(inputs) != 1 or inputs[0].shape[:-1] != places.shape:
+        return forward(*inputs, **keywords)  # It is not given just one state for each token.
+    outputs = forward(inputs[0].flatten(0, 1).index_select(0, distinct)[None])
+    return outputs[0].index_select(0, places.flatten()).view(*places.shape, -1)

@@ -21,6 +21,7 @@ from hubspoke.models.generative.backend import Turn
 from hubspoke.models.generative.dialogue import Tokens
 from hubspoke.models.generative.local_weights import LocalWeights
 from hubspoke.models.generative.passes import Sharing
+from hubspoke.models.generative.prefixes import Prefix
 from hubspoke.models.generative.scorer import GenerativeScorer
 from hubspoke.models.generative.trial import agree
 from hubspoke.models.hooks import RandomWeights, recording
@@ -41,14 +42,13 @@ class Depth(enum.IntEnum):
     SWAPS = 2
 
 
-class _Prefix(NamedTuple):
-    """The result of a pass over the tokens up to the end of a photo."""
+class _Seen(NamedTuple):
+    """A photo's prefix, with all else that a swap needs of it."""
 
+    prefix: Prefix
     layout: list[Any]
     """The inputs other than pixels. Two prefixes can be mixed if their layouts are equal."""
-    cache: dict[str, Any]
-    baseline_cache: dict[str, Any]
-    offsets: list[Any]
+    baseline: Prefix
     vision: Tensor | None
 
 
@@ -78,12 +78,11 @@ class LayerScorer:
         return self._depth
 
     def encode(self, inputs: Sequence[Pair]) -> Vectors:
-        groups = [[*of] for _, of in itertools.groupby(inputs, lambda p: (p.photo, p.other))]
-        if (depth := self.depth(groups[0])) == Depth.NONE:
+        if (depth := self.depth(next(_by_photos(inputs)))) == Depth.NONE:
             raise InputError(f"{self.backend.source.name} hides its layers. Pass --no-inside.")
         self._reader = self._reader or _Reader(self._scorer, depth)
         with self.backend.passes.out_of_memory_explained(), self.backend.keeping_photos():
-            return np.vstack([row.packed() for pairs in groups for row in self._reader.read(pairs)])
+            return np.vstack([row.packed() for row in self._reader.read(inputs)])
 
     def release(self) -> None:
         self._reader = None
@@ -115,35 +114,45 @@ class _Reader:
         self._end = self._passes.dialogue.end_of_photo if depth == Depth.SWAPS else None
         self._layers, self._connectors = layers_of(model), connectors_of(model)
         self._random_connectors = RandomWeights(self._connectors)
-        self._last: dict[str, _Prefix] = {}
+        self._last: dict[str, _Seen] = {}
         self._without_photo: dict[Turn, Tensor] = {}
 
-    def read(self, pairs: list[Pair]) -> Iterator[HiddenStates]:
+    def read(self, pairs: Sequence[Pair]) -> Iterator[HiddenStates]:
+        # In this order, texts that start alike are in one batch.
+        turns = sorted({self._builder.turns(pair)[0] for pair in pairs if pair.other})
+        is_batched = self._end is not None and self._passes.skips_repeats
+        for batch in in_batches(turns, _TEXTS_ALONE if is_batched else 1):
+            self._read_alone(batch)
+        for group in _by_photos(pairs):
+            yield from self._of_one_photo(group)
+
+    def _of_one_photo(self, pairs: list[Pair]) -> Iterator[HiddenStates]:
         """The states of pairs that share a photo, and also share the other photo or have none."""
         photo, other = pairs[0].image, pairs[0].other
-        turns, image = [self._builder.turns(pair)[0] for pair in pairs], photo.open()
+        turns = [self._builder.turns(pair)[0] for pair in pairs]
         if self._end is None:
+            image = photo.open()
             yield from (self._by_plain_passes(image, other, turn) for turn in turns)
             return
-        first = self._last.get(photo.digest) or self._prefix(image, has_baseline=bool(other))
         if other is None:
-            yield from self._states_alone(first, turns)
+            prefix = self._weights.kept_prefixes.get(photo)
+            yield self._states_alone(prefix or self._see(photo, has_baseline=False).prefix, turns)
             return
         # In a sample, each photo's other is the next one, so it is encoded only once.
-        second = self._prefix(other.open(), has_baseline=True)
+        first = self._last.get(photo.digest) or self._see(photo, has_baseline=True)
+        second = self._see(other, has_baseline=True)
         self._last = {other.digest: second}
         if second.layout != first.layout:
-            second = self._prefix(other.open().resize(image.size), has_baseline=False)
-        # In this order, texts that start alike are in one batch.
+            second = self._see(other, has_baseline=False, size=photo.open().size)
         ordered, states = sorted(set(turns)), dict[Turn, HiddenStates]()
-        for batch in in_batches(ordered, _TEXTS_ALONE if self._passes.skips_repeats else 1):
-            self._read_alone(batch)
         for batch in in_batches(ordered, _TEXTS_SWAPPED if self._passes.skips_repeats else 1):
             states.update(zip(batch, self._with_swaps(first, second, batch), strict=True))
         yield from (states[turn] for turn in turns)
 
-    def _prefix(self, image: Image.Image, *, has_baseline: bool) -> _Prefix:
-        turn = Turn("Is it red?")
+    def _see(
+        self, photo: Photo, *, has_baseline: bool, size: tuple[int, int] | None = None
+    ) -> _Seen:
+        turn, image = Turn("Is it red?"), photo.open().resize(size) if size else photo.open()
         tokens = self._passes.dialogue.tokens(turn, photos=1)
         inputs = self._passes.prefix(image, turn, self._end or 0, [tokens])
         if inputs is None:
@@ -156,40 +165,37 @@ class _Reader:
             for name, value in inputs.items()
             if torch.is_tensor(value) and "pixel" not in name and not value.is_floating_point()
         ]
-
-        def run() -> dict[str, Any]:
-            return self._passes.start(inputs, range(-1, 0))[1]
-
         with self._seeing() as vision:
-            cache = baseline_cache = run()
+            prefix = baseline = self._passes.run_prefix(inputs, tokens.ids[: self._end])
         if has_baseline and self._connectors:
             with self._random_connectors.in_place():
-                baseline_cache = run()
-        return _Prefix(
-            layout, cache, baseline_cache, self._passes.offsets, next(iter(vision), None)
-        )
+                baseline = self._passes.run_prefix(inputs, prefix.ids)
+        # A GPU's memory is scarce, and in half precision a score must not depend on what is kept.
+        if self._passes.skips_repeats and size is None:
+            self._weights.kept_prefixes.keep(photo, prefix)
+        return _Seen(prefix, layout, baseline, next(iter(vision), None))
 
-    def _states_alone(self, prefix: _Prefix, turns: list[Turn]) -> Iterator[HiddenStates]:
-        self._passes.offsets = prefix.offsets
+    def _states_alone(self, prefix: Prefix, turns: list[Turn]) -> HiddenStates:
         batch = [self._passes.dialogue.tokens(turn, photos=1) for turn in turns]
         choices = [[_PHOTO] * len(batch)] * len(self._layers)
-        _, states = self._continued(batch, [prefix.cache], choices)
-        yield HiddenStates(devices.to_numpy(states))
+        with self._passes.without_logits():
+            _, states = self._continued(batch, [prefix], choices)
+        return HiddenStates(devices.to_numpy(states))
 
     def _with_swaps(
-        self, first: _Prefix, second: _Prefix, turns: Sequence[Turn]
+        self, first: _Seen, second: _Seen, turns: Sequence[Turn]
     ) -> Iterator[HiddenStates]:
         """Runs the texts in one batch: each on every mix of the prefixes, and on the baseline's."""
         steps = swap_steps(len(self._layers))
-        self._passes.offsets, width = first.offsets, len(steps) + 1
+        width = len(steps) + 1
         choices = [
             [*(_PHOTO if layer < step else _OTHER for step in steps), _BASELINE] * len(turns)
             for layer in range(len(self._layers))
         ]
         texts = [self._passes.dialogue.tokens(turn, photos=1) for turn in turns]
         batch = [tokens for tokens in texts for _ in range(width)]
-        caches = [first.cache, second.cache, first.baseline_cache]
-        read, of_batch = self._continued(batch, caches, choices)
+        prefixes = [first.prefix, second.prefix, first.baseline]
+        read, of_batch = self._continued(batch, prefixes, choices)
         for number, (turn, tokens) in enumerate(zip(turns, texts, strict=True)):
             rows = slice(number * width, (number + 1) * width)
             scores = [self._weights.reading(turn, tokens, log_p).score for log_p in read[rows][:-1]]
@@ -199,13 +205,19 @@ class _Reader:
             yield _one(states[-2], states[0], baseline, swaps, first.vision, language)
 
     def _continued(
-        self, batch: list[Tokens], caches: list[dict[str, Any]], choices: list[list[int]]
+        self, batch: list[Tokens], prefixes: list[Prefix], choices: list[list[int]]
     ) -> tuple[Sequence[Tensor], Tensor]:
         """Each row's log-probabilities, and (rows, layers, dims) states.
 
-        `choices` has, for each layer, the cache that each row reads there.
+        `choices` has, for each layer, the prefix that each row reads there.
         """
-        end = self._end or 0
+        if not prefixes[0].has_room_for(batch):
+            raise InputError(
+                f"A photo and a text are too long for {self._passes.name} to be looked into. "
+                "Give it fewer pixels with --processor, or pass --no-inside."
+            )
+        end, caches = self._end or 0, [prefix.cache for prefix in prefixes]
+        self._passes.offsets = prefixes[0].offsets
         places = range(len(batch)), [tokens.stop - 1 - end for tokens in batch]
         pasts = {
             layer: list(zip(*choices[:depth], strict=True))
@@ -222,7 +234,6 @@ class _Reader:
             return _one(states)
         with self._random_connectors.in_place():
             baseline = self._plain(image, turn)[-1] if self._connectors else None
-        self._read_alone([turn])
         swapped, language = self._plain(other.open(), turn), self._without_photo.get(turn)
         return _one(states, swapped, baseline, None, next(iter(vision), None), language)
 
@@ -245,7 +256,10 @@ class _Reader:
         batch = [self._passes.dialogue.tokens(turn, photos=0) for turn in new]
         places = range(len(batch)), [tokens.stop - 1 for tokens in batch]
         self._passes.offsets = [None] * len(self._passes.offsets)
-        with recording(self._layers[-1:], lambda _, output: self._hidden(output)[places]) as states:
+        with (
+            self._passes.without_logits(),
+            recording(self._layers[-1:], lambda _, output: self._hidden(output)[places]) as states,
+        ):
             self._passes.go_on(batch, 0, {})
         self._without_photo.update(zip(new, states[0].float(), strict=True))
 
@@ -257,6 +271,10 @@ class _Reader:
         """Records the mean of what the vision tower hands to the main connector."""
         with recording(self._connectors[:1], lambda given, _: patches_of(given[0]).mean(0)) as seen:
             yield seen
+
+
+def _by_photos(pairs: Sequence[Pair]) -> Iterator[list[Pair]]:
+    return ([*group] for _, group in itertools.groupby(pairs, lambda p: (p.photo, p.other)))
 
 
 def _compared(inside: HiddenStates) -> Tensor:

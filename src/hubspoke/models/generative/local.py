@@ -17,10 +17,13 @@ from hubspoke.models.generative.local_weights import LocalWeights
 from hubspoke.models.generative.model import Generative
 from hubspoke.models.generative.scorer import GenerativeScorer
 from hubspoke.models.generative.stages import StageScorer
-from hubspoke.models.pair_scorer import SCORING, Pair, by_photo, distinct_pairs
+from hubspoke.models.pair_scorer import SCORING, Pair, by_few_photos, by_photo, distinct_pairs
 from hubspoke.models.prompt_settings import YES_NO, PromptSettings
 from hubspoke.queries.query import Answer, Query
 from hubspoke.spokes.ready_made import LoadedModel, ReadyMade
+
+_LOOKED_AT_ONCE = 8
+"""The fewest pairs in a shard of hidden states. Their texts share one pass with no photo."""
 
 
 class LocalGenerative(Generative):
@@ -32,7 +35,8 @@ class LocalGenerative(Generative):
         self._layer_scorer = LayerScorer(self._scorer)
         is_cached = not isinstance(source, LoadedModel)
         store = partial(FeatureStore if is_cached else MemoryStore, split=by_photo)
-        super().__init__(self._scorer, store, self._layer_scorer)
+        layers = store(self._layer_scorer, split=partial(by_few_photos, fewest=_LOOKED_AT_ONCE))
+        super().__init__(self._scorer, store, layers)
         self._stage_scorer = StageScorer(self._scorer)
         self._stages = store(self._stage_scorer)
         self.info = replace(
@@ -96,7 +100,6 @@ class LocalGenerative(Generative):
             answers_without_photo=weights.trial.reads_text_alone,
             has_blind_self=self.info.has_blind_self and weights.trial.reads_text_alone,
         )
-        self.close()
 
 
 def _first_and_longest(items: Items) -> list[Pair]:

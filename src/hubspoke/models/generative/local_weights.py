@@ -1,6 +1,6 @@
 """The back end that runs a generative model's weights in this process."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
 from typing import Any
@@ -19,7 +19,8 @@ from hubspoke.models.generative.anatomy import connectors_of, tower_before
 from hubspoke.models.generative.backend import PromptFormat, Reading, Sample, Turn
 from hubspoke.models.generative.dialogue import PASS_AN_OBJECT, Images, Tokens
 from hubspoke.models.generative.kept_photos import KeptPhotos
-from hubspoke.models.generative.passes import Passes, Sharing
+from hubspoke.models.generative.passes import Passes, Read, Sharing
+from hubspoke.models.generative.prefixes import KeptPrefixes
 from hubspoke.models.generative.processing import known_settings, tiling_advice, tried_dialogue
 from hubspoke.models.generative.trial import Trial, agree, try_model
 from hubspoke.models.generative.writing import written
@@ -113,7 +114,7 @@ class LocalWeights:
 
     def read(self, photo: Photo | None, turns: Sequence[Turn]) -> list[Reading]:
         with self.keeping_photos():
-            read = self.passes.read(_opened(photo), turns, self.trial.sharing)
+            read = self._read(photo, turns, self.trial.sharing)
             readings = {turn: self.reading(turn, tokens, log_p) for turn, tokens, log_p in read}
         return [readings[turn] for turn in turns]
 
@@ -122,12 +123,19 @@ class LocalWeights:
         turns, found = [Turn(request, _WITH_LEAD_IN) for request in requests], {}
         sharing = self.try_letters(photo, max(requests, key=len))
         with self.keeping_photos():
-            for turn, tokens, log_p in self.passes.read(_opened(photo), turns, sharing):
+            for turn, tokens, log_p in self._read(photo, turns, sharing):
                 lead_in = tokens.ids[tokens.start : tokens.stop - 1]
                 later = log_p[range(len(lead_in)), lead_in].sum() + log_p[-1]
                 either, count = log_p[0].logaddexp(later), len(options_in(turn.asked))
                 found[turn] = [float(either[ids].logsumexp(0)) for ids in self.letter_ids(count)]
         return [found[turn] for turn in turns]
+
+    def _read(self, photo: Photo | None, turns: Sequence[Turn], sharing: Sharing) -> Iterator[Read]:
+        if sharing == Sharing.ALL and (prefix := self.kept_prefixes.get(photo)):
+            texts = {turn: self._dialogue.tokens(turn, photos=1) for turn in turns}
+            if prefix.serves(list(texts.values())):
+                return self.passes.read_after(prefix, texts)
+        return self.passes.read(_opened(photo), turns, sharing)
 
     def try_letters(self, photo: Photo | None, request: str) -> Sharing:
         """What questions with options can share. It is tried with no photo, one, and several."""
@@ -160,7 +168,7 @@ class LocalWeights:
 
     def release(self) -> None:
         """Frees the weights until they are next used."""
-        for name in ("passes", "_kept_photos"):
+        for name in ("passes", "_kept_photos", "kept_prefixes"):
             vars(self).pop(name, None)
         self.source.release()
 
@@ -192,6 +200,10 @@ class LocalWeights:
         if not isinstance(self.source, LoadedModel):
             model.to(devices.current())
         return Passes(self.source.name, model, self._dialogue)
+
+    @cached_property
+    def kept_prefixes(self) -> KeptPrefixes:
+        return KeptPrefixes()
 
     @cached_property
     def _kept_photos(self) -> KeptPhotos:

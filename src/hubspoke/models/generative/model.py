@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hubspoke.cache.spoke import Spoke
 from hubspoke.cache.store import KeepingStore, Work
 from hubspoke.data.benchmark import Items
 from hubspoke.measures.shapes.shape import NEED_ANSWERS
@@ -34,9 +33,9 @@ class Generative(PairScorer):
         self,
         scorer: GenerativeScorer[Any],
         store: Callable[[Any], KeepingStore[Pair]],
-        layer_scorer: Spoke[Pair] | None = None,
+        layers: KeepingStore[Pair] | None = None,
     ) -> None:
-        scores, layers = store(scorer), None if layer_scorer is None else store(layer_scorer)
+        scores = store(scorer)
         self._answers = {
             "choice": store(LetterScorer(scorer.backend)),
             "open": store(AnswerWriter(scorer.backend)),

@@ -2,11 +2,10 @@
 
 import copy
 import enum
-import inspect
 import math
 import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -14,7 +13,12 @@ from torch import Tensor, nn
 
 from hubspoke.errors import InputError
 from hubspoke.hubs.hub import seeded
-from hubspoke.models.generative.anatomy import states_in
+from hubspoke.models.generative.anatomy import (
+    longest_unscaled,
+    output_layer,
+    states_in,
+    text_reader,
+)
 from hubspoke.models.generative.backend import Turn
 from hubspoke.models.generative.dialogue import (
     PASS_AN_OBJECT,
@@ -26,8 +30,9 @@ from hubspoke.models.generative.dialogue import (
     shared_length,
 )
 from hubspoke.models.generative.distinct_tokens import each_token_once
+from hubspoke.models.generative.prefixes import Prefix
 from hubspoke.models.hooks import recording
-from hubspoke.models.widening import is_half, unrounded
+from hubspoke.models.widening import is_half, replaced_forward, unrounded
 from hubspoke.progress import note
 from hubspoke.spokes.engine import batch_size, like_weights
 
@@ -69,9 +74,9 @@ class Passes:
         self._with_offsets = [part for part in model.modules() if hasattr(part, "rope_deltas")]
         self.unshared = 0
         """How often turns that were to share a prefix had none, and took plain passes."""
-        self._head = _output_layer(model)
+        self._head = output_layer(model)
         self._tapped: Sequence[nn.Module] = ()
-        self.for_text, self._longest_shared = _text_reader(model), _longest_unscaled(model)
+        self.for_text, self._longest_shared = text_reader(model), longest_unscaled(model)
 
     def read(self, image: Images | None, turns: Sequence[Turn], sharing: Sharing) -> Iterator[Read]:
         """Each distinct turn, in any order. A turn that shares nothing is one plain pass."""
@@ -91,6 +96,13 @@ class Passes:
         with self.out_of_memory_explained():
             for (_, fixed_end), members in groups.items():
                 yield from self._on_one_prefix(image, members, fixed_end)
+
+    def read_after(self, prefix: Prefix, texts: Mapping[Turn, Tokens]) -> Iterator[Read]:
+        """As `read`, for turns that a prefix serves."""
+        self.offsets = prefix.offsets
+        waiting = [(turn, tokens, torch.empty(0)) for turn, tokens in texts.items()]
+        with self.out_of_memory_explained():
+            yield from self._in_batches(waiting, len(prefix.ids), prefix.cache)
 
     def plain(self, image: Images | None, turn: Turn) -> Tensor:
         """What one whole pass reads, as the model's manual runs it."""
@@ -126,6 +138,17 @@ class Passes:
         finally:
             self._tapped = ()
 
+    @contextmanager
+    def without_logits(self) -> Iterator[None]:
+        """Until the block ends, the output layer gives zeros, and reads none of its weights."""
+        head = self._head
+
+        def zeros(states: Tensor) -> Tensor:
+            return states.new_zeros(*states.shape[:-1], head.out_features)
+
+        with replaced_forward(head, zeros) if isinstance(head, nn.Linear) else nullcontext():
+            yield
+
     @property
     def offsets(self) -> list[Any]:
         """What Qwen-VL keeps of a prefix outside its cache: where its rotary positions go on."""
@@ -156,6 +179,13 @@ class Passes:
         # The last photo's offset would be added to a text with none.
         self.offsets = [None] * len(self._with_offsets)
         return self._forward(inputs, [places])
+
+    def run_prefix(self, inputs: Mapping[str, Any], ids: list[int]) -> Prefix:
+        """Runs the inputs that `prefix` gave for these tokens."""
+        with self.without_logits():
+            _, cache = self.start(inputs, range(-1, 0))
+        added = inputs["input_ids"].shape[1] - len(ids)
+        return Prefix(ids, self._longest_shared - added, cache, self.offsets)
 
     def go_on(
         self,
@@ -225,7 +255,7 @@ class Passes:
         earliest = min(shared - 1, *(each.read.start for each in tokens))
         early, cache = self.start(prefix, range(earliest - shared, 0))
         waiting = []
-        for turn, each in sorted(zip(turns, tokens, strict=True), key=lambda pair: pair[1].stop):
+        for turn, each in members.items():
             in_prefix = early[each.read.start - earliest : each.read.stop - earliest]
             if each.read.stop <= shared:
                 yield turn, each, in_prefix
@@ -237,6 +267,7 @@ class Passes:
         self, waiting: list[Read], shared: int, cache: Mapping[str, Any]
     ) -> Iterator[Read]:
         """Adds what is read after the prefix. A batch that does not fit is halved."""
+        waiting = sorted(waiting, key=lambda read: read[1].stop)
         while waiting:
             batch = waiting[: self._batch]
             rows = [tokens for _, tokens, _ in batch]
@@ -300,29 +331,6 @@ class Passes:
 def ends_with(inputs: Mapping[str, Any], ids: list[int]) -> bool:
     whole: list[int] = inputs["input_ids"][0].tolist()
     return whole[len(whole) - len(ids) :] == ids
-
-
-def _output_layer(model: Any) -> Any:
-    """The output layer, or None. It is also sought by name, since a few families declare none."""
-    named = (part for name, part in model.named_modules() if name.endswith(".lm_head"))
-    return model.get_output_embeddings() or next(named, None)
-
-
-def _text_reader(model: Any) -> Any:
-    """What takes a text with no photo: the model, or in BLIP-2 and its kin the language model."""
-    inner = model.get_base_model() if hasattr(model, "get_base_model") else model
-    pixels = inspect.signature(inner.forward).parameters.get("pixel_values")
-    needs_photo = pixels is not None and pixels.default is pixels.empty
-    return getattr(inner, "language_model", model) if needs_photo else model
-
-
-def _longest_unscaled(model: Any) -> float:
-    """The length past which rotary positions, even a prefix's, depend on the length of a pass."""
-    text = model.config.get_text_config()
-    rotary = getattr(text, "rope_parameters", None) or {}
-    if rotary.get("rope_type") == "longrope":
-        return int(rotary["original_max_position_embeddings"])
-    return text.max_position_embeddings if rotary.get("rope_type") == "dynamic" else math.inf
 
 
 def _first_tokens(inputs: Mapping[str, Any], count: int) -> dict[str, Any]:
