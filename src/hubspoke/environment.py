@@ -15,6 +15,18 @@ _open_calls: list[dict[str, str]] = []
 
 
 @contextmanager
+def variable(name: str, value: str) -> Iterator[None]:
+    """Sets a variable until the block ends, unless it is set already."""
+    is_ours = name not in os.environ
+    os.environ.setdefault(name, value)
+    try:
+        yield
+    finally:
+        if is_ours:
+            os.environ.pop(name, None)
+
+
+@contextmanager
 def call_environment() -> Iterator[None]:
     """Sets OpenMP's variables, and at the end undoes every change, those of libraries too.
 

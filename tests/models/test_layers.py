@@ -49,12 +49,13 @@ def test_a_swap_below_every_layer_is_another_photo_and_past_the_last_its_own(
     model, processor = save_generative(family, tmp_path)
     weights = {name: weight.clone() for name, weight in model.state_dict().items()}
     bound = bound_to((model, processor), items_of(), scoring)
+    other, plain = (bound.scores(photos, ROWS)[0] for photos in (OTHERS, ROWS))
     inside = bound.states(ROWS, ROWS, OTHERS)
     if family == "paligemma":
         assert inside.swaps is None
     else:
-        np.testing.assert_allclose(inside.swaps[:, 0], bound.scores(OTHERS, ROWS)[0], atol=1e-4)
-        np.testing.assert_allclose(inside.swaps[:, -1], bound.scores(ROWS, ROWS)[0], atol=1e-4)
+        np.testing.assert_allclose(inside.swaps[:, 0], other, atol=1e-4)
+        np.testing.assert_allclose(inside.swaps[:, -1], plain, atol=1e-4)
         assert np.abs(np.diff(inside.swaps)).min() > 1e-5
     for states, photos in ((inside.states, ROWS), (inside.swapped, OTHERS)):
         np.testing.assert_allclose(states, bound.states(photos, ROWS, None).states, atol=1e-3)
@@ -136,7 +137,8 @@ def test_a_photo_that_was_looked_into_is_not_read_again_while_there_is_room(
     tmp_path, monkeypatch, family, scoring
 ):
     loaded, items = save_generative(family, tmp_path), items_of([(24, 40), (56, 32), (40, 40)])
-    expected, with_photo = bound_to(loaded, items, scoring).scores(ROWS, ROWS), []
+    pairings, with_photo = (np.r_[ROWS, OTHERS], np.r_[ROWS, ROWS]), []
+    expected = bound_to(loaded, items, scoring).scores(*pairings)
     loaded[0].register_forward_pre_hook(
         lambda _, __, given: with_photo.append("pixel_values" in given), with_kwargs=True
     )
@@ -145,12 +147,12 @@ def test_a_photo_that_was_looked_into_is_not_read_again_while_there_is_room(
         bound = bound_to(loaded, items, scoring)
         bound.states(ROWS, ROWS, OTHERS)
         with_photo.clear()
-        np.testing.assert_allclose(bound.scores(ROWS, ROWS), expected, atol=1e-4)
+        np.testing.assert_allclose(bound.scores(*pairings), expected, atol=1e-4)
         assert sum(with_photo) == passes_over_photos
 
 
 def test_a_prefix_serves_only_texts_that_start_with_it_are_read_after_it_and_fit():
-    prefix = prefixes.Prefix([1, 2], longest=5, cache={}, offsets=[])
+    prefix = prefixes.Prefix([1, 2], longest=5, cache={}, offsets=[], readings={})
     served = Tokens([1, 2, 3, 4, 5], 3, 5)
     assert prefix.serves([served])
     for other in (Tokens([1, 9, 3], 3, 3), Tokens([1, 2, 3], 2, 3), Tokens([1, 2, *[3] * 4], 6, 6)):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from hubspoke.allocator import reuse_large_blocks
 from hubspoke.cache.store import FeatureStore
 from hubspoke.progress import note
 from hubspoke.scoring.cost import Forecast, Paces, forecast
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 def execute(plan: ScoringPlan, ray: "RayPool | None" = None, *, closes: bool = True) -> None:
     """Fills the models' stores. It says first how long a model will take, if that is long."""
+    reuse_large_blocks()
     for step, rounds in _steps(plan, closes=closes):
         name, has_work = step.entry.card.name, any(each.inputs for each in rounds[0].expected)
         is_on_ray = ray is not None and step.model.info.key is not None

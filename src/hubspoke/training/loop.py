@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from hubspoke import devices
+from hubspoke.allocator import reuse_large_blocks
 from hubspoke.hubs.hub import weights_of
 from hubspoke.measures.spaces import Integers
 from hubspoke.progress import progress
@@ -27,9 +28,7 @@ def adam(model: nn.Module, schedule: Schedule) -> torch.optim.Adam:
 
 def epoch(optimiser: torch.optim.Adam, loss: Loss, order: Integers, schedule: Schedule) -> float:
     """Takes a step on each batch, and returns the mean of the rows' losses on the way."""
-    # Once glibc has freed a block this large, it keeps each step's gradients for the next step,
-    # and does not page them in anew. See M_MMAP_THRESHOLD in mallopt(3).
-    np.empty(31 << 20, np.uint8)
+    reuse_large_blocks()
     parts = batches(order, schedule.batch_size)
     # A small tensor kept from each step would split the free blocks, and the heap would grow.
     sums = torch.empty(len(parts), device=devices.current())

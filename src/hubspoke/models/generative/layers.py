@@ -24,6 +24,7 @@ from hubspoke.models.generative.passes import Sharing
 from hubspoke.models.generative.prefixes import Prefix
 from hubspoke.models.generative.scorer import GenerativeScorer
 from hubspoke.models.generative.trial import agree
+from hubspoke.models.generative.unread import without_logits
 from hubspoke.models.hooks import RandomWeights, recording
 from hubspoke.models.pair_scorer import Pair
 from hubspoke.models.widening import in_float32
@@ -178,7 +179,7 @@ class _Reader:
     def _states_alone(self, prefix: Prefix, turns: list[Turn]) -> HiddenStates:
         batch = [self._passes.dialogue.tokens(turn, photos=1) for turn in turns]
         choices = [[_PHOTO] * len(batch)] * len(self._layers)
-        with self._passes.without_logits():
+        with without_logits(self._passes.head):
             _, states = self._continued(batch, [prefix], choices)
         return HiddenStates(devices.to_numpy(states))
 
@@ -198,8 +199,9 @@ class _Reader:
         read, of_batch = self._continued(batch, prefixes, choices)
         for number, (turn, tokens) in enumerate(zip(turns, texts, strict=True)):
             rows = slice(number * width, (number + 1) * width)
-            scores = [self._weights.reading(turn, tokens, log_p).score for log_p in read[rows][:-1]]
-            states, swaps = of_batch[rows], torch.tensor(scores)
+            readings = [self._weights.reading(turn, tokens, log_p) for log_p in read[rows][:-1]]
+            first.prefix.readings[turn] = readings[-1]
+            states, swaps = of_batch[rows], torch.tensor([each.score for each in readings])
             baseline = states[-1, -1] if self._connectors else None
             language = self._without_photo.get(turn)
             yield _one(states[-2], states[0], baseline, swaps, first.vision, language)
@@ -257,7 +259,7 @@ class _Reader:
         places = range(len(batch)), [tokens.stop - 1 for tokens in batch]
         self._passes.offsets = [None] * len(self._passes.offsets)
         with (
-            self._passes.without_logits(),
+            without_logits(self._passes.head),
             recording(self._layers[-1:], lambda _, output: self._hidden(output)[places]) as states,
         ):
             self._passes.go_on(batch, 0, {})

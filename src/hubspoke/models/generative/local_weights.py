@@ -29,7 +29,7 @@ from hubspoke.models.widening import is_half
 from hubspoke.progress import note
 from hubspoke.spokes.ready_made import LoadedModel, ReadyMade
 
-_TRIALS_VERSION = 2
+_TRIALS_VERSION = 3
 _WITH_LEAD_IN = "Answer: A"
 """Some models, such as SmolVLM, always say that word first. The A only holds the place."""
 
@@ -113,9 +113,10 @@ class LocalWeights:
         return Trial(Sharing(sharing), bool(reads_text_alone))
 
     def read(self, photo: Photo | None, turns: Sequence[Turn]) -> list[Reading]:
+        readings = dict(prefix.readings) if (prefix := self.kept_prefixes.get(photo)) else {}
         with self.keeping_photos():
-            read = self._read(photo, turns, self.trial.sharing)
-            readings = {turn: self.reading(turn, tokens, log_p) for turn, tokens, log_p in read}
+            read = self._read(photo, [t for t in turns if t not in readings], self.trial.sharing)
+            readings |= {turn: self.reading(turn, tokens, log_p) for turn, tokens, log_p in read}
         return [readings[turn] for turn in turns]
 
     def letters(self, photo: Photo | None, requests: Sequence[str]) -> list[Sequence[float]]:

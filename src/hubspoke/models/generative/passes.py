@@ -5,15 +5,17 @@ import enum
 import math
 import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from hubspoke.environment import variable
 from hubspoke.errors import InputError
 from hubspoke.hubs.hub import seeded
 from hubspoke.models.generative.anatomy import (
+    layers_of,
     longest_unscaled,
     output_layer,
     states_in,
@@ -31,8 +33,9 @@ from hubspoke.models.generative.dialogue import (
 )
 from hubspoke.models.generative.distinct_tokens import each_token_once
 from hubspoke.models.generative.prefixes import Prefix
+from hubspoke.models.generative.unread import only_at, without_logits
 from hubspoke.models.hooks import recording
-from hubspoke.models.widening import is_half, replaced_forward, unrounded
+from hubspoke.models.widening import is_half, unrounded
 from hubspoke.progress import note
 from hubspoke.spokes.engine import batch_size, like_weights
 
@@ -74,7 +77,7 @@ class Passes:
         self._with_offsets = [part for part in model.modules() if hasattr(part, "rope_deltas")]
         self.unshared = 0
         """How often turns that were to share a prefix had none, and took plain passes."""
-        self._head = output_layer(model)
+        self.head = output_layer(model)
         self._tapped: Sequence[nn.Module] = ()
         self.for_text, self._longest_shared = text_reader(model), longest_unscaled(model)
 
@@ -138,17 +141,6 @@ class Passes:
         finally:
             self._tapped = ()
 
-    @contextmanager
-    def without_logits(self) -> Iterator[None]:
-        """Until the block ends, the output layer gives zeros, and reads none of its weights."""
-        head = self._head
-
-        def zeros(states: Tensor) -> Tensor:
-            return states.new_zeros(*states.shape[:-1], head.out_features)
-
-        with replaced_forward(head, zeros) if isinstance(head, nn.Linear) else nullcontext():
-            yield
-
     @property
     def offsets(self) -> list[Any]:
         """What Qwen-VL keeps of a prefix outside its cache: where its rotary positions go on."""
@@ -182,10 +174,10 @@ class Passes:
 
     def run_prefix(self, inputs: Mapping[str, Any], ids: list[int]) -> Prefix:
         """Runs the inputs that `prefix` gave for these tokens."""
-        with self.without_logits():
+        with without_logits(self.head), self._shortened(inputs["input_ids"], [range(-1, 0)]):
             _, cache = self.start(inputs, range(-1, 0))
         added = inputs["input_ids"].shape[1] - len(ids)
-        return Prefix(ids, self._longest_shared - added, cache, self.offsets)
+        return Prefix(ids, self._longest_shared - added, cache, self.offsets, {})
 
     def go_on(
         self,
@@ -209,6 +201,7 @@ class Passes:
             if self.skips_repeats:
                 for part, labels in (pasts or {self.for_text: [0] * len(batch)}).items():
                     stack.enter_context(each_token_once(part, rests, labels))
+            stack.enter_context(self._shortened(ids, places))
             read, _ = self._forward({"input_ids": ids, "use_cache": True, **cache}, places)
         return torch.split(read, [len(each) for each in places])
 
@@ -235,6 +228,16 @@ class Passes:
                 f"{reason_of(error)} Change that item, or leave it out. What is done is kept."
             ) from error
 
+    @contextmanager
+    def _shortened(self, ids: Tensor, places: Sequence[range]) -> Iterator[None]:
+        """The savings of a pass on a CPU. A plain pass has none, so the trial checks them."""
+        with ExitStack() as stack:
+            if self.skips_repeats:
+                stack.enter_context(only_at(layers_of(self.model)[-1], ids.shape, places))
+                # Or transformers copies each key head for all its queries, as a GPU needs.
+                stack.enter_context(variable("TRANSFORMERS_SDPA_FORCE_GQA", "1"))
+            yield
+
     def _padded(self, length: int) -> int:
         return math.ceil(length / self._step) * self._step
 
@@ -253,7 +256,9 @@ class Passes:
 
         # A model needs one position to read, even if all that are wanted come later.
         earliest = min(shared - 1, *(each.read.start for each in tokens))
-        early, cache = self.start(prefix, range(earliest - shared, 0))
+        places = range(earliest - shared, 0)
+        with self._shortened(prefix["input_ids"], [places]):
+            early, cache = self.start(prefix, places)
         waiting = []
         for turn, each in members.items():
             in_prefix = early[each.read.start - earliest : each.read.stop - earliest]
@@ -298,7 +303,7 @@ class Passes:
             for name, value in inputs.items()
         }
         has_only_text = moved.keys() <= {"input_ids", "use_cache", *_CACHES}
-        model, head = self.for_text if has_only_text else self.model, self._head
+        model, head = self.for_text if has_only_text else self.model, self.head
         picked: list[bool] = []
 
         def pick(_: object, hidden: Sequence[Tensor]) -> Tensor:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from hubspoke.data.images.photo import Photo
+from hubspoke.models.generative.backend import Reading, Turn
 from hubspoke.models.generative.dialogue import Tokens
 
 MOST_BYTES = 400 * 2**20
@@ -18,6 +19,8 @@ class Prefix(NamedTuple):
     """The most such tokens that a turn may have. Past that, the model would rescale positions."""
     cache: dict[str, Any]
     offsets: list[Any]
+    readings: dict[Turn, Reading]
+    """Of the turns that have been swapped, whose last swap is the plain score."""
 
     def has_room_for(self, texts: Sequence[Tokens]) -> bool:
         return all(len(tokens.ids) <= self.longest for tokens in texts)
