@@ -1,19 +1,14 @@
+"""It imports little at its top, since xdist's controller loads it before any worker starts."""
+
 import gc
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from matplotlib.figure import Figure
-
-from hubspoke.data.derived import conflict_test
-from hubspoke.spokes import engine, timm_spoke
-
-import planted
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
-_ALL_SCENES = conflict_test.SCENES
 _LONGEST = "test_ray_pool", "test_study", "test_stopping", "test_encoders", "test_devices"
 gc.set_threshold(100_000)  # As the command does.
 
@@ -23,6 +18,11 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.stem not in _LONGEST)
 
 
+def pytest_sessionfinish():
+    """pytest ends with several full collections."""
+    gc.freeze()
+
+
 def pytest_collection_finish():
     """Each full collection would otherwise walk the million objects that imports have made."""
     gc.freeze()
@@ -30,15 +30,18 @@ def pytest_collection_finish():
 
 @pytest.fixture(scope="session", autouse=True)
 def _few_conflict_scenes():
-    """The whole conflict test has more photos than most of the tests' audits."""
+    """The whole conflict test has more photos than most of the tests' audits. Gives its number."""
+    from hubspoke.data.derived import conflict_test
+
     with pytest.MonkeyPatch.context() as patch:
+        whole = conflict_test.SCENES
         patch.setattr(conflict_test, "SCENES", 2)
-        yield
+        yield whole
 
 
 @pytest.fixture
-def all_conflict_scenes(monkeypatch):
-    monkeypatch.setattr(conflict_test, "SCENES", _ALL_SCENES)
+def all_conflict_scenes(monkeypatch, _few_conflict_scenes):
+    monkeypatch.setattr("hubspoke.data.derived.conflict_test.SCENES", _few_conflict_scenes)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -58,13 +61,17 @@ def _no_waiting_for_the_disk():
 @pytest.fixture(scope="session", autouse=True)
 def _blank_figures():
     """Figures are built but not rendered, which would take longer than most of the tests' runs."""
+    import planted  # noqa: F401  It keeps the real method, and so must see it first.
+
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Figure, "savefig", lambda *_, **__: None)
+        patch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
         yield
 
 
 @pytest.fixture
 def real_figures():
+    import planted
+
     with planted.real_figures():
         yield
 
@@ -77,6 +84,8 @@ def cold_cache(tmp_path, monkeypatch):
 
 @pytest.fixture
 def plain_spokes():
+    import planted
+
     with planted.plain_spokes():
         yield
 
@@ -84,6 +93,8 @@ def plain_spokes():
 @pytest.fixture
 def no_export(monkeypatch):
     """Exporting takes seconds, and other tests cover it."""
+    from hubspoke.spokes import engine, timm_spoke
+
     for user in (engine, timm_spoke):
         monkeypatch.setattr(
             user, "fast_engine", lambda module, *_, **__: engine.torch_engine(module)

@@ -42,9 +42,14 @@ emap_references = 48
 
 
 @contextmanager
-def real_figures():
+def real_figures(*, pdf=True):
     """Undoes `conftest._blank_figures`."""
-    with mock.patch.object(Figure, "savefig", _SAVE_FIGURE):
+
+    def save(figure, file, **options):
+        if pdf or options["format"] != "pdf":
+            _SAVE_FIGURE(figure, file, **options)
+
+    with mock.patch.object(Figure, "savefig", save):
         yield
 
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 import hubspoke
 from hubspoke.analyses import lists
 from hubspoke.analyses.core.run_results import METRIC_TITLES
-from hubspoke.cli.main import _parser
+from hubspoke.cli.main import parsed
 from hubspoke.data.downloads.download_sources import BY_HAND, DATA_SETS, ON_THE_HUB
 from hubspoke.data.sets import catalogue
 from hubspoke.data.sets.as_pairs import read_foil_table
@@ -112,7 +112,7 @@ def test_every_command_parses():
     commands = re.findall(r"^hubspoke ([^>#\n]*)", script, re.MULTILINE)
     assert len(commands) > 10
     for command in commands:
-        assert _parser().parse_args(shlex.split(command)).work.__name__ == command.split()[0]
+        assert parsed(shlex.split(command)).work.__name__ == command.split()[0]
 
 
 @pytest.mark.parametrize(

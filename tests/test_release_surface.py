@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import hubspoke
-from hubspoke.cli.main import _parser
+from hubspoke.cli.main import parsed
 
 NAMES = [
     "DualEncoder",
@@ -130,12 +130,12 @@ def test_every_call_still_fits_and_a_new_argument_is_optional(name, released):
 
 @pytest.mark.parametrize(("command", "meaning"), (DEFAULTS | FLAGS).items())
 def test_every_command_and_flag_keeps_its_meaning(command, meaning):
-    options = vars(_parser().parse_args(command.split()))
+    options = vars(parsed(command.split()))
     assert options["work"].__name__ == command.split()[0]
     assert {name: options[name] for name in meaning} == meaning
 
 
 def test_the_version_flag_is_still_there(capsys):
     with pytest.raises(SystemExit, match="0"):
-        _parser().parse_args(["--version"])
+        parsed(["--version"])
     assert capsys.readouterr().out == f"hubspoke {hubspoke.__version__}\n"

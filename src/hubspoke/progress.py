@@ -65,7 +65,7 @@ def progress(
         nonlocal logged
         bar.advance(task, steps)
         done, now = bar.tasks[0].completed, time.monotonic()
-        if not _console.is_terminal and now - logged > _LOG_SECONDS and 0 < done < total:
+        if now - logged > _LOG_SECONDS and not _console.is_terminal and 0 < done < total:
             logged, left = now, format_duration((now - start) * (total - done) / done)
             ending = f", with about {left} left." if equal_steps else "."
             note(f"{description}: {done:,.0f} of {total:,}{ending}")

@@ -8,7 +8,7 @@ import pytest
 
 import hubspoke
 from hubspoke.audits.settings import AuditSettings
-from hubspoke.cli.main import _parser
+from hubspoke.cli.main import parsed
 
 import lottery
 import planted
@@ -19,7 +19,7 @@ DEFAULTS = {option.name: option.default for option in fields(AuditSettings)}
 def test_each_option_is_a_documented_keyword_and_a_flag_with_one_default():
     _, *keywords = inspect.signature(hubspoke.audit).parameters.values()
     assert {keyword.name: keyword.default for keyword in keywords} == DEFAULTS
-    assert DEFAULTS.items() <= vars(_parser().parse_args(["audit", "m"])).items()
+    assert DEFAULTS.items() <= vars(parsed(["audit", "m"])).items()
     assert all(f" {name}: " in hubspoke.audit.__doc__ for name in DEFAULTS)
 
 

@@ -39,7 +39,7 @@ def study(tmp_path_factory):
     settings = {"seeds": [4, 1], "training.max_epochs": 2, "hubs.paper.width": 8}
     for hub, tasks in (("concat", ["vqa", "referit", "guesswhat"]), ("product", [])):
         settings[f"hubs.{hub}"] = {"fusion": hub, "width": 8, "tasks": [*tasks, "matching"]}
-    with planted.plain_spokes(), planted.real_figures():
+    with planted.plain_spokes(), planted.real_figures(pdf=False):
         return hubspoke.run(official.write_study(folder), out=folder / "run", settings=settings)
 
 

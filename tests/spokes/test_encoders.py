@@ -51,7 +51,8 @@ def test_a_damaged_photo_is_named(resnet, tmp_path):
 def test_the_sentence_spoke_exports_and_agrees_with_its_library(capsys):
     spoke = SentenceSpoke("all-MiniLM-L6-v2")
     texts = [f"{n} dogs " * (1 + n * 7 % 11) for n in range(33)] + ["word " * 600]
-    np.testing.assert_allclose(spoke.encode(texts), spoke.model.encode(texts), atol=1e-5)
+    expected = spoke.model.encode(texts, batch_size=2)
+    np.testing.assert_allclose(spoke.encode(texts), expected, atol=1e-5)
     assert "runs on torch" not in capsys.readouterr().err
 
 

@@ -55,10 +55,16 @@ def first(study):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("plain_spokes", "cold_cache", "no_report")
-def test_the_stored_study_gives_the_same_numbers_from_a_cold_cache(first, tmp_path):
+def test_the_stored_study_gives_the_same_numbers_from_a_cold_cache_and_on_disk(first, tmp_path):
     torch.manual_seed(123)
     state = torch.get_rng_state()
-    again = hubspoke.run(first.folder / "study.toml", out=tmp_path / "run")
+    with (
+        mock.patch.object(on_disk, "MOST_BYTES_IN_MEMORY", 0),
+        mock.patch.object(on_disk, "_write", wraps=on_disk._write) as write,
+        mock.patch("hubspoke.cache.store._PART", 100),
+    ):
+        again = hubspoke.run(first.folder / "study.toml", out=tmp_path / "run")
+    assert [call.args[0].exists() for call in write.call_args_list] == [False, False]
     assert (again.folder / "results.csv").read_bytes() == (
         first.folder / "results.csv"
     ).read_bytes()
@@ -303,18 +309,6 @@ def test_workers_train_every_hub_and_no_probe_if_joint_vectors_are_large(trainin
     trained = train_on_foils(training, pretrain(training))
     assert "converged_probe" in trained["random"][0].outputs
     assert "foil_gain" in train_baselines(training)["blind_text"][0].outputs
-
-
-@pytest.mark.slow
-@pytest.mark.usefixtures("plain_spokes", "cold_cache", "no_report")
-def test_vectors_on_disk_give_the_same_numbers_and_leave_no_file(study, first, tmp_path):
-    with (
-        mock.patch.object(on_disk, "MOST_BYTES_IN_MEMORY", 0),
-        mock.patch.object(on_disk, "_write", wraps=on_disk._write) as write,
-        mock.patch("hubspoke.cache.store._PART", 100),
-    ):
-        assert hubspoke.run(study, out=tmp_path, settings=SMALL).results.equals(first.results)
-    assert [call.args[0].exists() for call in write.call_args_list] == [False, False]
 
 
 class Fatal:

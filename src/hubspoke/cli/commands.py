@@ -4,11 +4,9 @@ import argparse
 import json
 import sys
 from collections.abc import Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from hubspoke.audits.settings import AuditSettings
 from hubspoke.errors import InputError
 
 MODEL_OPTIONS = "scoring", "prompt", "processor", "trust_remote_code", "device"
@@ -56,7 +54,10 @@ def run(options: argparse.Namespace) -> None:
 
 def audit(options: argparse.Namespace) -> None:
     """Score ready-made models on benchmarks, with no training."""
+    from dataclasses import fields
+
     from hubspoke.audits.audit import audit
+    from hubspoke.audits.settings import AuditSettings
     from hubspoke.cli.run_summary import print_run
 
     done = audit(options.models, **_keywords(options, [f.name for f in fields(AuditSettings)]))
@@ -149,6 +150,9 @@ def cache(options: argparse.Namespace) -> None:
     print(f"{cache_dir()}: {total}")
     for kind, size in sizes.items():
         print(f"{size / 1e6:>12,.1f} MB  {kind}")
+
+
+ALL = demo, init, check, run, audit, explain, compare, embed, download, report, cache
 
 
 def _keywords(options: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:

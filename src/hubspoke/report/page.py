@@ -4,7 +4,7 @@ import base64
 import itertools
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -155,6 +155,7 @@ def _write_files(folder: Path, part: Table | Drawing, paper_note: str) -> None:
         write_text(folder / "tables" / f"{part.name}.tex", table_files.latex(part, paper_note))
 
 
+@cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("hubspoke.report"),
