@@ -46,7 +46,7 @@ def scores(model, pairs=PAIRS, **settings):
         open_model(ModelSource("m", model, False, PromptSettings(**settings))),
         items_of(pairs),
     )
-    opened.check(items)
+    opened.check(items, looks_inside=False)
     rows = np.arange(len(pairs))
     return OnItems(opened, items).scores(rows, rows)[0]
 

@@ -25,7 +25,7 @@ def opened(request, tmp_path_factory):
         "open": [{"image": photo, "question": "a cat?", "answer": "dog"} for photo in photos],
     }
     items, audited = load_sets(sets).items, open_model(ModelSource("m", folder, False))
-    audited.check(items)
+    audited.check(items, looks_inside=False)
     assert audited.info.takes_several_photos == (len(photos) == 3)
     return audited, items, photos, model, processor
 

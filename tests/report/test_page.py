@@ -193,6 +193,7 @@ def test_menus_and_cards_keep_their_choices_after_a_link_a_reload_and_back(study
     ):
         page.select_option(f"#{menu}", value)
     page.click("nav a >> nth=1")
+    page.wait_for_function("location.hash && history.state")
     page.reload()
     (tmp_path / "report.html").write_text("Another page")
     page.goto((tmp_path / "report.html").as_uri())

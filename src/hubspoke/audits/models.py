@@ -66,7 +66,7 @@ def open_models(
         if any(benchmark.role == "boxes" for benchmark in items.benchmarks.values()):
             require_new_inputs(name, model.info)
         if not ray or model.info.is_served:
-            model.check(items)
+            model.check(items, looks_inside=not settings.no_inside)
             if len(opened) > 1:  # Only one model's weights are in memory at a time.
                 model.close()
     return opened

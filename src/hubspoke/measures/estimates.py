@@ -58,8 +58,11 @@ class Estimate:
 
 def by_cluster(scores: Floats, clusters: Integers) -> Floats:
     """(seeds, items) -> (seeds, clusters that occur), summed."""
-    _, index = np.unique(clusters, return_inverse=True)
-    return np.stack([np.bincount(index, row) for row in scores]).astype(np.float64)
+    return _summed(scores, np.unique(clusters, return_inverse=True)[1])
+
+
+def _summed(scores: Floats, index: Integers) -> Floats:
+    return np.array([np.bincount(index, row) for row in scores], np.float64)
 
 
 def mean_of(
@@ -70,7 +73,8 @@ def mean_of(
     values = table.mean(axis=1)
     influence = (table - values[:, None]) / table.shape[1]
     if clusters is not None:
-        influence, clusters = by_cluster(influence, clusters), np.unique(clusters)
+        clusters, index = np.unique(clusters, return_inverse=True)
+        influence = _summed(influence, index)
     return Estimate(values, influence, table.shape[1], SHARE if is_share else None, clusters)
 
 

@@ -64,8 +64,8 @@ def overlap_estimate(spaces: Sequence[Space], other: Space, *, k: int) -> Estima
 
 def _clustering(neighbours: Integers) -> float:
     """The share of an item's neighbours' neighbours that are its own too, on average."""
-    second = neighbours[neighbours]
-    return float((second[..., None] == neighbours[:, None, None]).any(axis=-1).mean())
+    second = neighbours[neighbours].reshape(len(neighbours), -1)
+    return sum(np.count_nonzero(second == first[:, None]) for first in neighbours.T) / second.size
 
 
 def overlap_jackknife(a: Integers, b: Integers) -> tuple[Floats, Floats]:

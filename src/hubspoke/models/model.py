@@ -61,7 +61,7 @@ class ModelInfo:
 class Model(abc.ABC):
     info: ModelInfo
 
-    def check(self, items: Items) -> None:  # noqa: B027
+    def check(self, items: Items, *, looks_inside: bool = True) -> None:  # noqa: B027
         """Tries the model on a few items, which may narrow its `info`. It runs before any plan."""
 
     def inputs(self, items: Items, queries: Iterable[Query]) -> Sequence[Work[Any]]:

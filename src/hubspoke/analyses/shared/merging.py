@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.stats import rankdata
 
 from hubspoke.analyses.core.analysis import Analysis
 from hubspoke.analyses.core.decision_rule import NO, NOT_MEASURED, YES, Answer, Gains, judge
@@ -54,7 +53,10 @@ def _unmoved_rows(outputs: ModelOutputs) -> Iterator[Row]:
             continue
         rows = ~np.isnan(shuffled[0])
         before, after = (
-            rankdata(logits[:, rows], axis=1) for logits in (outputs.predictions[key], shuffled)
+            np.array(
+                [np.unique(of_prompt, return_inverse=True)[1] for of_prompt in logits[:, rows]]
+            )
+            for logits in (outputs.predictions[key], shuffled)
         )
         if len(set(benchmark.shape.clusters[rows])) >= FEWEST_CLUSTERS and (before == after).all():
             yield Row(_UNMOVED, model=card.name, dataset=benchmark.name, value=int(rows.sum()))

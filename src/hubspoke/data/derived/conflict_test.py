@@ -31,6 +31,7 @@ VIEWS = PLAIN, TRUE_TEXT, HARMLESS_TEXT, FALSE_TEXT = (
 )
 """Each scene comes four times, in this order, with its true caption and then its foil."""
 SCENES = 36
+"""With 24, the calibration benchmark finds one answer too often wrong, and one too seldom given."""
 
 _COLOURS = "red", "green", "blue", "yellow"
 # Each shape's name, and a word of that length that says nothing of the shape.

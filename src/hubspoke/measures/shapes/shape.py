@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from hubspoke.measures.estimates import SHARE, Estimate, by_cluster, mean_of
 from hubspoke.measures.shapes.item_rows import ItemRows
@@ -159,13 +158,12 @@ class Shape(abc.ABC):
         # For each row: how many rows of the other class it meets, and against how many it is right.
         met, right = np.zeros(len(folds)), np.zeros(logits.shape)
         for fold in np.unique(folds):
-            rows = np.flatnonzero(folds == fold)
-            ranks = rankdata(logits[:, rows], axis=1)
-            for is_foil in (True, False):
-                side = self.foiled[rows] == is_foil
-                below = ranks[:, side] - rankdata(logits[:, rows[side]], axis=1)
-                met[rows[side]] = (~side).sum()
-                right[:, rows[side]] = below if is_foil else (~side).sum() - below
+            foils, true = (
+                np.flatnonzero((folds == fold) & of) for of in (self.foiled, ~self.foiled)
+            )
+            met[foils], met[true] = len(true), len(foils)
+            right[:, foils] = _below(logits[:, true], logits[:, foils])
+            right[:, true] = len(foils) - _below(logits[:, foils], logits[:, true])
         meetings = met.sum() / 2
         values = right.sum(axis=1) / met.sum() if meetings else np.full(len(logits), 0.5)
         influence = by_cluster((right - values[:, None] * met) / max(meetings, 1), self.clusters)
@@ -173,6 +171,17 @@ class Shape(abc.ABC):
 
     def _share(self, right: Floats, rows: NDArray[np.bool_]) -> Estimate:
         return mean_of(right[:, rows], self.clusters[rows], is_share=True)
+
+
+def _below(others: Floats, values: Floats) -> Floats:
+    """For each seed, how many of `others` are below each value. A tie is half, and NaN spreads."""
+    counts = np.empty(values.shape)
+    for row, of_others, of_values in zip(counts, np.sort(others), values, strict=True):
+        order = of_values.argsort()  # A search is far quicker for values in order.
+        sides = (of_others.searchsorted(of_values[order], side) for side in ("left", "right"))
+        row[order] = sum(sides) / 2
+    counts[np.isnan(others).any(axis=1) | np.isnan(values).any(axis=1)] = np.nan
+    return counts
 
 
 def above(a: Floats, b: Floats | float) -> Floats:

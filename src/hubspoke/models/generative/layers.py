@@ -25,7 +25,7 @@ from hubspoke.models.generative.prefixes import Prefix
 from hubspoke.models.generative.scorer import GenerativeScorer
 from hubspoke.models.generative.trial import agree
 from hubspoke.models.generative.unread import without_logits
-from hubspoke.models.hooks import RandomWeights, recording
+from hubspoke.models.hooks import recording
 from hubspoke.models.pair_scorer import Pair
 from hubspoke.models.widening import in_float32
 from hubspoke.queries.hidden_states import HiddenStates, Vectors, swap_steps
@@ -46,11 +46,18 @@ class Depth(enum.IntEnum):
 class _Seen(NamedTuple):
     """A photo's prefix, with all else that a swap needs of it."""
 
+    inputs: dict[str, Any]
     prefix: Prefix
-    layout: list[Any]
-    """The inputs other than pixels. Two prefixes can be mixed if their layouts are equal."""
-    baseline: Prefix
     vision: Tensor | None
+
+    @property
+    def layout(self) -> list[Any]:
+        """The inputs other than pixels. Two prefixes can be mixed if their layouts are equal."""
+        return [
+            value.tolist()
+            for name, value in self.inputs.items()
+            if torch.is_tensor(value) and "pixel" not in name and not value.is_floating_point()
+        ]
 
 
 class LayerScorer:
@@ -95,11 +102,12 @@ class LayerScorer:
         photo = Pixels(Image.fromarray(noise))
         pair = Pair(photo, "a dog on a bench", other=photo)
         # A model that is built in another way may fail in any way.
-        with suppress(Exception), in_float32(self.backend.passes.model):
+        with suppress(Exception):
             if can_share:
                 beside = pair._replace(text="a dog by a red wall at night")
-                fast, _ = _Reader(self._scorer, Depth.SWAPS).read([pair, beside])
-                (plain,) = _Reader(self._scorer, Depth.STATES).read([pair])
+                swapping, reading = (_Reader(self._scorer, d) for d in (Depth.SWAPS, Depth.STATES))
+                with in_float32(self.backend.passes.model):
+                    (fast, _), (plain,) = swapping.read([pair, beside]), reading.read([pair])
                 if fast.swaps is not None and agree(_compared(fast), _compared(plain)):
                     return Depth.SWAPS
         with suppress(Exception):
@@ -114,7 +122,7 @@ class _Reader:
         self._passes, model = self._weights.passes, self._weights.passes.model
         self._end = self._passes.dialogue.end_of_photo if depth == Depth.SWAPS else None
         self._layers, self._connectors = layers_of(model), connectors_of(model)
-        self._random_connectors = RandomWeights(self._connectors)
+        self._random_connectors = self._weights.random_connectors
         self._last: dict[str, _Seen] = {}
         self._without_photo: dict[Turn, Tensor] = {}
 
@@ -137,22 +145,22 @@ class _Reader:
             return
         if other is None:
             prefix = self._weights.kept_prefixes.get(photo)
-            yield self._states_alone(prefix or self._see(photo, has_baseline=False).prefix, turns)
+            yield self._states_alone(prefix or self._see(photo).prefix, turns)
             return
         # In a sample, each photo's other is the next one, so it is encoded only once.
-        first = self._last.get(photo.digest) or self._see(photo, has_baseline=True)
-        second = self._see(other, has_baseline=True)
+        first = self._last.get(photo.digest) or self._see(photo)
+        # The baseline comes first, while the tower's output for this photo is the latest.
+        baseline, second = self._baseline(first), self._see(other)
         self._last = {other.digest: second}
         if second.layout != first.layout:
-            second = self._see(other, has_baseline=False, size=photo.open().size)
+            second = self._see(other, size=photo.open().size)
+        prefixes = [first.prefix, second.prefix, baseline]
         ordered, states = sorted(set(turns)), dict[Turn, HiddenStates]()
         for batch in in_batches(ordered, _TEXTS_SWAPPED if self._passes.skips_repeats else 1):
-            states.update(zip(batch, self._with_swaps(first, second, batch), strict=True))
+            states.update(zip(batch, self._with_swaps(prefixes, first.vision, batch), strict=True))
         yield from (states[turn] for turn in turns)
 
-    def _see(
-        self, photo: Photo, *, has_baseline: bool, size: tuple[int, int] | None = None
-    ) -> _Seen:
+    def _see(self, photo: Photo, size: tuple[int, int] | None = None) -> _Seen:
         turn, image = Turn("Is it red?"), photo.open().resize(size) if size else photo.open()
         tokens = self._passes.dialogue.tokens(turn, photos=1)
         inputs = self._passes.prefix(image, turn, self._end or 0, [tokens])
@@ -161,20 +169,19 @@ class _Reader:
                 f"{self._passes.name} cannot go on from a photo of size {image.size}. "
                 "Give it fewer pixels with --processor, or pass --no-inside."
             )
-        layout = [
-            value.tolist()
-            for name, value in inputs.items()
-            if torch.is_tensor(value) and "pixel" not in name and not value.is_floating_point()
-        ]
         with self._seeing() as vision:
-            prefix = baseline = self._passes.run_prefix(inputs, tokens.ids[: self._end])
-        if has_baseline and self._connectors:
-            with self._random_connectors.in_place():
-                baseline = self._passes.run_prefix(inputs, prefix.ids)
+            prefix = self._passes.run_prefix(inputs, tokens.ids[: self._end])
         # A GPU's memory is scarce, and in half precision a score must not depend on what is kept.
         if self._passes.skips_repeats and size is None:
             self._weights.kept_prefixes.keep(photo, prefix)
-        return _Seen(prefix, layout, baseline, next(iter(vision), None))
+        return _Seen(inputs, prefix, next(iter(vision), None))
+
+    def _baseline(self, seen: _Seen) -> Prefix:
+        """The prefix with a random connector."""
+        if not self._connectors:
+            return seen.prefix
+        with self._random_connectors.in_place():
+            return self._passes.run_prefix(seen.inputs, seen.prefix.ids)
 
     def _states_alone(self, prefix: Prefix, turns: list[Turn]) -> HiddenStates:
         batch = [self._passes.dialogue.tokens(turn, photos=1) for turn in turns]
@@ -184,7 +191,7 @@ class _Reader:
         return HiddenStates(devices.to_numpy(states))
 
     def _with_swaps(
-        self, first: _Seen, second: _Seen, turns: Sequence[Turn]
+        self, prefixes: list[Prefix], vision: Tensor | None, turns: Sequence[Turn]
     ) -> Iterator[HiddenStates]:
         """Runs the texts in one batch: each on every mix of the prefixes, and on the baseline's."""
         steps = swap_steps(len(self._layers))
@@ -195,16 +202,15 @@ class _Reader:
         ]
         texts = [self._passes.dialogue.tokens(turn, photos=1) for turn in turns]
         batch = [tokens for tokens in texts for _ in range(width)]
-        prefixes = [first.prefix, second.prefix, first.baseline]
         read, of_batch = self._continued(batch, prefixes, choices)
         for number, (turn, tokens) in enumerate(zip(turns, texts, strict=True)):
             rows = slice(number * width, (number + 1) * width)
             readings = [self._weights.reading(turn, tokens, log_p) for log_p in read[rows][:-1]]
-            first.prefix.readings[turn] = readings[-1]
+            prefixes[_PHOTO].readings[turn] = readings[-1]
             states, swaps = of_batch[rows], torch.tensor([each.score for each in readings])
             baseline = states[-1, -1] if self._connectors else None
             language = self._without_photo.get(turn)
-            yield _one(states[-2], states[0], baseline, swaps, first.vision, language)
+            yield _one(states[-2], states[0], baseline, swaps, vision, language)
 
     def _continued(
         self, batch: list[Tokens], prefixes: list[Prefix], choices: list[list[int]]

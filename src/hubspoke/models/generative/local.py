@@ -79,7 +79,7 @@ class LocalGenerative(Generative):
             rows[~is_staged] = super()._score_rows(rest)
         return rows
 
-    def check(self, items: Items) -> None:
+    def check(self, items: Items, *, looks_inside: bool = True) -> None:
         pairs, weights = _first_and_longest(items), self._scorer.backend
         is_asked = self._scorer.builder.scoring == YES_NO
         asks_yes_or_no = items.is_question.any() or (is_asked and items.asking("caption").any())
@@ -92,9 +92,10 @@ class LocalGenerative(Generative):
         if items.asking("open").any():
             weights.try_writing(pairs[0].photo, pairs[-1].text)
         has_several = any(isinstance(photo, Several) for photo in items.photos)
+        has_layers = looks_inside and self._layer_scorer.depth(pairs) != Depth.NONE
         self.info = replace(
             self.info,
-            offers="scores" if self._layer_scorer.depth(pairs) == Depth.NONE else "layers",
+            offers="layers" if has_layers else "scores",
             takes_descriptions=weights.can_say_yes_and_no,
             takes_several_photos=has_several and weights.takes_several_photos(),
             answers_without_photo=weights.trial.reads_text_alone,

@@ -24,6 +24,7 @@ from hubspoke.models.generative.prefixes import KeptPrefixes
 from hubspoke.models.generative.processing import known_settings, tiling_advice, tried_dialogue
 from hubspoke.models.generative.trial import Trial, agree, try_model
 from hubspoke.models.generative.writing import written
+from hubspoke.models.hooks import RandomWeights
 from hubspoke.models.pair_scorer import TowerUse
 from hubspoke.models.widening import is_half
 from hubspoke.progress import note
@@ -169,7 +170,7 @@ class LocalWeights:
 
     def release(self) -> None:
         """Frees the weights until they are next used."""
-        for name in ("passes", "_kept_photos", "kept_prefixes"):
+        for name in ("passes", "_kept_photos", "kept_prefixes", "random_connectors"):
             vars(self).pop(name, None)
         self.source.release()
 
@@ -201,6 +202,10 @@ class LocalWeights:
         if not isinstance(self.source, LoadedModel):
             model.to(devices.current())
         return Passes(self.source.name, model, self._dialogue)
+
+    @cached_property
+    def random_connectors(self) -> RandomWeights:
+        return RandomWeights(connectors_of(self.passes.model))
 
     @cached_property
     def kept_prefixes(self) -> KeptPrefixes:

@@ -49,7 +49,7 @@ class Served(Generative):
             warnings=warnings,
         )
 
-    def check(self, items: Items) -> None:
+    def check(self, items: Items, *, looks_inside: bool = True) -> None:
         self._chat.try_photo(each_of(items.photos[0])[0])
         if any(isinstance(photo, Several) for photo in items.photos):
             self.info = replace(self.info, takes_several_photos=self._chat.takes_several_photos())
