@@ -21,7 +21,8 @@ from hubspoke.models.kinds import open_model
 from hubspoke.models.prompt_settings import CAPTION, YES_NO_PROMPT, PromptSettings
 from hubspoke.models.source import ModelSource
 from hubspoke.queries.query import Query
-from hubspoke.training.loop import adam, epoch
+from hubspoke.training.adam import Adam
+from hubspoke.training.loop import epoch
 from hubspoke.training.stopping import Schedule
 from hubspoke.training.trainer import foil_loss
 
@@ -47,7 +48,12 @@ def _training_epoch(repeats: int) -> Line:
     def ours() -> float:
         hub, layer = training.new_hub().cuda(), foil_layer(1024, 0).cuda()
         loss = partial(foil_loss, hub, layer, data)
-        epoch(adam(nn.ModuleList([hub, layer]), Schedule()), loss, training.ORDER, Schedule())
+        epoch(
+            Adam(nn.ModuleList([hub, layer]), Schedule().learning_rate),
+            loss,
+            training.ORDER,
+            Schedule(),
+        )
         return loss(first).item()
 
     def plain() -> float:

@@ -16,8 +16,9 @@ from hubspoke.linear import prefers_onednn
 from hubspoke.measures.shapes.foils import shape_of
 from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
+from hubspoke.training.adam import Adam
 from hubspoke.training.arrays import FoilExamples
-from hubspoke.training.loop import adam, epoch
+from hubspoke.training.loop import epoch
 from hubspoke.training.probe_kernel import probe_epoch, probe_losses
 from hubspoke.training.stopping import Schedule
 from hubspoke.training.trainer import foil_loss
@@ -112,7 +113,7 @@ def full_epoch(repeats: int) -> Iterator[Line]:
     def ours() -> float:
         hub, layer = new_hub(), foil_layer(1024, 0)
         loss = partial(foil_loss, hub, layer, data)
-        epoch(adam(nn.ModuleList([hub, layer]), Schedule()), loss, ORDER, Schedule())
+        epoch(Adam(nn.ModuleList([hub, layer]), Schedule().learning_rate), loss, ORDER, Schedule())
         return loss(first).item()
 
     def plain() -> float:
@@ -121,7 +122,7 @@ def full_epoch(repeats: int) -> Iterator[Line]:
         logits = layer(hub(*(side[first] for side in inputs)))
         return F.cross_entropy(logits, torch.from_numpy(data.truth.foiled[first]).long()).item()
 
-    adam(nn.Linear(1, 1), Schedule())  # The first optimiser imports much of torch.
+    torch.optim.Adam([torch.zeros(1)])  # The first one imports much of torch.
     mine, theirs, products = side_by_side(ours, plain, _products, repeats=repeats)
     agree(abs(mine.answer - theirs.answer), 1e-4, "The hubs' losses")
     faster, over = theirs.median / mine.median, mine.median / products.median

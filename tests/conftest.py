@@ -9,13 +9,14 @@ from hypothesis import settings
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
-_LONGEST = "test_ray_pool", "test_study", "test_stopping", "test_encoders", "test_devices"
+_LONGEST = "test_ray_pool", "test_study", "test_stopping", "test_families", "test_worlds"
 gc.set_threshold(100_000)  # As the command does.
 
 
 def pytest_collection_modifyitems(items):
     """The longest files start first, so that no worker is left alone with one at the end."""
-    items.sort(key=lambda item: item.path.stem not in _LONGEST)
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: (item.path.stem not in _LONGEST, item.path not in slow))
 
 
 def pytest_sessionfinish():

@@ -13,9 +13,7 @@ from hubspoke.cli.main import main
 import planted
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(
-    ["hubspoke.studies.study", "hubspoke.cli.run_summary", "torch._dynamo", "pytest"]
-)
+_CONTEXT.set_forkserver_preload(["hubspoke.studies.study", "hubspoke.cli.run_summary", "pytest"])
 
 
 def started(arguments, cache, stop=None, *, draws=True):

@@ -22,7 +22,7 @@ from hubspoke.measures.tiles import blocks_of, over_tiles
 from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.spokes.timm_spoke import TimmSpoke
 from hubspoke.studies import check
-from hubspoke.training import loop, probes
+from hubspoke.training import adam, probes
 from hubspoke.training import trainer as trainer_module
 from hubspoke.training.retrieval import Objective
 from hubspoke.training.stacked_probes import seeds_that_fit
@@ -50,8 +50,8 @@ def device(request, monkeypatch):
     if request.param == "lazy":
         request.getfixturevalue("_lazy_backend")
         monkeypatch.setattr(devices, "_gpus", lambda: ["lazy"])
-        adam = torch.optim.Adam
-        monkeypatch.setattr(loop.torch.optim, "Adam", lambda *given, fused: adam(*given))
+        step = adam.adam
+        monkeypatch.setattr(adam, "adam", lambda *given, fused, **rest: step(*given, **rest))
     return "auto"
 
 

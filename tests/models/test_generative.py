@@ -170,7 +170,7 @@ def test_each_photo_is_seen_once_for_all_prompts_and_controls_and_one_position_i
     model.lm_head.register_forward_hook(lambda *call: read.append(call[2].shape[:2].numel()))
     prompts = [PROMPT, "Is it {caption}?"]
     run, rows = audited(world, (model, processor), sets=["pairs"], prompt=prompts)
-    checked_at_load = 10
+    checked_at_load = 3
     assert len(seen) == 3 + checked_at_load
     assert max(read) <= 16
     assert run.results.filter(model="m", condition="additive").height

@@ -72,7 +72,10 @@ def nodes(tmp_path_factory):
             # Each worker spends seconds on imports, so there is one at a time, off the head node.
             for cores in (0, 1):
                 started.add_node(
-                    num_cpus=cores, node_ip_address="127.0.0.1", include_dashboard=False
+                    num_cpus=cores,
+                    node_ip_address="127.0.0.1",
+                    include_dashboard=False,
+                    include_log_monitor=False,
                 )
             yield started
         finally:

@@ -13,6 +13,7 @@ from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
 from hubspoke.training import loop
 from hubspoke.training import trainer as trainer_module
+from hubspoke.training.adam import Adam
 from hubspoke.training.blind import blind_recipes, train_blind
 from hubspoke.training.loop import fit
 from hubspoke.training.probe_fit import Encoded, Probing
@@ -43,7 +44,7 @@ def test_the_probe_kernel_agrees_with_torchs_adam():
     joint, foiled = rng.normal(size=(150, 16)).astype(np.float32), rng.random(150) < 0.5
     layer = foil_layer(16, 0)
     state = np.stack([as_probe(layer), *np.zeros((2, 17), np.float32)])
-    optimiser, steps = torch.optim.Adam(layer.parameters(), 0.01), 0
+    optimiser, steps = Adam(layer, 0.01), 0
 
     def loss(rows):
         return F.cross_entropy(layer(torch.tensor(joint[rows])), torch.tensor(foiled[rows]).long())

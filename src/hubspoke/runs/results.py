@@ -55,11 +55,10 @@ def as_frame(rows: Iterable[Row]) -> pl.DataFrame:
 def check_results(frame: pl.DataFrame) -> None:
     if frame.is_empty():
         return
-    broken = frame.select(IDENTITY).is_duplicated() | frame.select(
-        pl.any_horizontal(~pl.col("value", "low", "high").is_finite())
-    ).to_series().fill_null(False)
-    if broken.any():
-        raise RuntimeError(f"A result is repeated or not finite: {frame.filter(broken).row(0)}")
+    is_repeated = pl.struct(IDENTITY).is_duplicated()
+    is_infinite = pl.any_horizontal(~pl.col("value", "low", "high").is_finite())
+    if (broken := frame.filter(is_repeated | is_infinite)).height:
+        raise RuntimeError(f"A result is repeated or not finite: {broken.row(0)}")
 
 
 @dataclass(frozen=True)
@@ -101,11 +100,10 @@ class Summaries:
     def all(self, analysis: str, **labels: object) -> list[Row]:
         """The rows with these labels, in the table's order. None asks for an empty cell."""
         self.known.check(analysis=analysis, **labels)
-        return [
-            row
-            for row in self._rows.get(analysis, [])
-            if all(getattr(row, name) == value for name, value in labels.items())
-        ]
+        rows = list(self._rows.get(analysis, []))
+        for name, value in labels.items():
+            rows = [row for row in rows if getattr(row, name) == value]
+        return rows
 
     def one(self, analysis: str, **labels: object) -> Row | None:
         rows = self.all(analysis, **labels)

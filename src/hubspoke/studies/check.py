@@ -22,8 +22,9 @@ from hubspoke.studies.recipes import HubPlan, plan_hubs
 from hubspoke.studies.settings import Study
 from hubspoke.studies.study_data import StudyData, prepare
 from hubspoke.studies.study_file import read_study
+from hubspoke.training.adam import Adam
 from hubspoke.training.blind import blind_recipes
-from hubspoke.training.loop import adam, epoch
+from hubspoke.training.loop import epoch
 from hubspoke.training.trainer import Recipe
 
 _SAMPLE, _STEPS = 32, 20
@@ -153,7 +154,7 @@ def _seconds_for_a_weight(recipe: Recipe, dims: tuple[int, int]) -> float:
 
     with seeded(), torch.enable_grad():
         hub = Hub(recipe.architecture, *dims)
-        optimiser = adam(hub, recipe.schedule)
+        optimiser = Adam(hub, recipe.schedule.learning_rate)
         seconds = min(_seconds(train) for _ in range(2))
     return seconds / len(rows) / sum(parameter.numel() for parameter in hub.parameters())
 

@@ -12,6 +12,7 @@ from hubspoke.allocator import reuse_large_blocks
 from hubspoke.hubs.hub import weights_of
 from hubspoke.measures.spaces import Integers
 from hubspoke.progress import progress
+from hubspoke.training.adam import Adam
 from hubspoke.training.stopping import EarlyStopping, Schedule, batches
 
 Loss = Callable[[Integers], Tensor]
@@ -20,20 +21,13 @@ Loss = Callable[[Integers], Tensor]
 _SMALLEST_SHARED_STEP = 50_000_000
 
 
-def adam(model: nn.Module, schedule: Schedule) -> torch.optim.Adam:
-    """Moves the model to the current device, and gives its optimiser."""
-    parameters = model.to(devices.current()).parameters()
-    return torch.optim.Adam(parameters, schedule.learning_rate, fused=True)
-
-
-def epoch(optimiser: torch.optim.Adam, loss: Loss, order: Integers, schedule: Schedule) -> float:
+def epoch(optimiser: Adam, loss: Loss, order: Integers, schedule: Schedule) -> float:
     """Takes a step on each batch, and returns the mean of the rows' losses on the way."""
     reuse_large_blocks()
     parts = batches(order, schedule.batch_size)
     # A small tensor kept from each step would split the free blocks, and the heap would grow.
     sums = torch.empty(len(parts), device=devices.current())
     for step, batch in enumerate(parts):
-        optimiser.zero_grad()
         torch.autograd.backward(mean := loss(batch))
         optimiser.step()
         sums[step] = mean.detach() * len(batch)
@@ -64,7 +58,7 @@ def fit(
 ) -> EarlyStopping:
     """Trains on torch's current random stream. Each split is a loss and its number of rows."""
     (training_loss, rows), (validation_loss, held_out) = training, validation
-    optimiser = adam(model, schedule)
+    optimiser = Adam(model, schedule.learning_rate)
     stopping = EarlyStopping(schedule, rows, name)
     with (
         progress(name, stopping.cap) as advance,

@@ -4,6 +4,7 @@ import base64
 import os
 import random
 import re
+import ssl
 import threading
 import time
 import weakref
@@ -56,6 +57,7 @@ class Server:
         self._slowest, self._answered_at = 0.0, time.monotonic()
         self._last_answered: Mapping[str, Any] | None = None
         self._headers, self._secrets = _credentials(address)
+        self._certificates = httpx2.create_ssl_context()
         self._client = self._connected()
 
     def get(self, path: str, read: Callable[[Any], Value]) -> Value:
@@ -78,7 +80,7 @@ class Server:
     def _connected(self) -> httpx2.Client:
         """The environment's proxies and .netrc are not read, and no redirect is followed."""
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=self.concurrency)
-        transport = _WithQuery(self.address.query, limits)
+        transport = _WithQuery(self.address.query, limits, self._certificates)
         client = httpx2.Client(headers=self._headers, transport=transport, trust_env=False)
         self._close = weakref.finalize(self, client.close)
         return client
@@ -195,8 +197,8 @@ class Server:
 class _WithQuery(httpx2.HTTPTransport):
     """Adds the address's query below the client, which logs each URL that it is given."""
 
-    def __init__(self, query: str, limits: httpx2.Limits) -> None:
-        super().__init__(limits=limits)
+    def __init__(self, query: str, limits: httpx2.Limits, trusted: ssl.SSLContext) -> None:
+        super().__init__(limits=limits, verify=trusted)
         self._query = query
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
