@@ -16,7 +16,8 @@ class Adam:
 
     def __init__(self, model: nn.Module, learning_rate: float) -> None:
         """Moves the model to the current device."""
-        self._weights, self._rate = list(model.to(devices.current()).parameters()), learning_rate
+        self._weights: list[Tensor] = list(model.to(devices.current()).parameters())
+        self._rate = learning_rate
         self._state: dict[Tensor, tuple[Tensor, Tensor, Tensor]] = {}
         """Each weight's two moments, and its number of steps."""
 
