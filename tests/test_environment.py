@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import hubspoke
-from hubspoke.environment import call_environment
+from hubspoke.environment import call_environment, variable
 
 import planted
 
@@ -46,6 +46,13 @@ def test_every_change_is_undone_after_an_error_and_after_calls_that_overlap(monk
     assert os.environ["GOMP_SPINCOUNT"] == "3000"
     assert not second.__exit__(KeyError, KeyError(), None)
     assert dict(os.environ) == before
+
+
+def test_a_variable_is_set_for_a_block_unless_the_user_has_set_it(monkeypatch):
+    monkeypatch.setenv("THEIRS", "0")
+    with variable("THEIRS", "1"), variable("OURS", "1"):
+        assert (os.environ["THEIRS"], os.environ["OURS"]) == ("0", "1")
+    assert (os.environ["THEIRS"], os.environ.get("OURS")) == ("0", None)
 
 
 @pytest.mark.slow

@@ -176,3 +176,11 @@ def test_an_item_with_many_foils_keeps_a_few_with_their_originals():
     assert (few.items.sizes.tolist(), (few.pair >= 0).all()) == ([1 + 2, 1 + 5, 1 + 1], True)
     assert not (shape.few_foils(5, rng) == shape.few_foils(5, rng)).all()
     assert TRUTH.few_foils(5, rng).all()
+
+
+def test_auroc_gives_a_tie_half_for_each_seed_and_no_number_for_a_missing_logit():
+    logits = np.random.default_rng(0).integers(3, size=(3, len(TRUTH.foiled))).astype(float)
+    logits[2, 5] = np.nan
+    *found, missing = TRUTH.auroc(logits).values
+    assert found == pytest.approx([roc_auc_score(TRUTH.foiled, row) for row in logits[:2]])
+    assert np.isnan(missing)

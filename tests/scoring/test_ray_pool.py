@@ -64,7 +64,6 @@ def nodes(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for folder in (Path(planted.__file__).parent, at_start.parent):
             patch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
-        patch.setattr("builtins.print", print)  # Ray replaces it, and would not put it back.
         # Even with the dashboard and statistics off, that server asks which cloud it is in.
         patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
         started = Cluster(enable_token_auth=False)
@@ -119,6 +118,7 @@ def test_a_cluster_whose_workers_are_killed_gives_the_local_results(address, tmp
     # A worker has other threads, so its float32 sums may differ in their last bits.
     assert_frame_equal(spread.results, local.results, abs_tol=1e-4, rel_tol=1e-4)
     assert not ray.is_initialized()
+    assert print.__module__ == "builtins"
 
 
 @pytest.fixture(scope="module")

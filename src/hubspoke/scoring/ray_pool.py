@@ -20,6 +20,7 @@ import torch
 
 from hubspoke import devices
 from hubspoke.cache.store import FeatureStore
+from hubspoke.environment import variable
 from hubspoke.errors import InputError
 from hubspoke.files import cache_dir, digest, writing
 from hubspoke.progress import progress
@@ -222,7 +223,8 @@ def connected(address: str, device: str) -> Iterator[RayPool]:
         marker = tempfile.TemporaryDirectory(dir=cache_dir())
     try:
         worker = _worker(device, Path(marker.name))
-        with devices.encoding_on(worker.device):
+        # Else Ray Data would replace the caller's `print`, and never put it back.
+        with devices.encoding_on(worker.device), variable("RAY_TQDM_PATCH_PRINT", "0"):
             yield RayPool(worker)
     except _DEATHS as error:
         raise InputError(_DIED) from error

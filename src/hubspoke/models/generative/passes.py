@@ -234,7 +234,7 @@ class Passes:
         with ExitStack() as stack:
             if self.skips_repeats:
                 stack.enter_context(only_at(layers_of(self.model)[-1], ids.shape, places))
-                # Or transformers copies each key head for all its queries, as a GPU needs.
+                # Else transformers copies each key head for its queries, which only a GPU needs.
                 stack.enter_context(variable("TRANSFORMERS_SDPA_FORCE_GQA", "1"))
             yield
 

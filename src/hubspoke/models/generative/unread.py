@@ -22,7 +22,7 @@ def without_logits(head: nn.Module | None) -> AbstractContextManager[None]:
 def only_at(
     last_layer: nn.Module, shape: Sequence[int], places: Sequence[range]
 ) -> AbstractContextManager[None]:
-    """Until the block ends, the last layer's MLP gives zeros but at these places and the next.
+    """Until the block ends, the last layer's MLP runs only at these places and the next.
 
     Args:
         last_layer: the language model's. No token reads another's output of it.
