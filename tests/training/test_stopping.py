@@ -77,16 +77,12 @@ def examples(rows, seed, *, is_noise=False):
     return FoilExamples(*sides, truth)
 
 
-def recipe(training):
+def trained(training, **world):
     """The paper's hub with the default settings, but narrower."""
     hubs = {"paper": {"width": 32}}
     study = Study.model_validate({"data": {"images": "."}, "hubs": hubs, "training": training})
-    return plan_hubs(study).recipes["paper"]
-
-
-def trained(training, **world):
     splits = examples(5120, 0, **world), examples(512, 1, **world)
-    outputs = Trainer(recipe(training), *splits, 0).fully_trained(name="").outputs
+    outputs = Trainer(plan_hubs(study).recipes["paper"], *splits, 0).fully_trained(name="").outputs
     return *outputs["foil_gain"], outputs["foil_epochs"][1]
 
 
@@ -95,11 +91,9 @@ def test_the_default_settings_get_through_a_plateau_that_ends_plain_early_stoppi
     saved, stalled, last_epoch = trained({"plateau_steps": 0})
     assert stalled
     assert last_epoch < 30
-    # The default cap is later still, and the loss would only go on down until then.
-    assert recipe({}).schedule.cap_on(5120) > 700
-    saved, stalled, _ = trained({"max_epochs": 700})
+    saved, stalled, _ = trained({})
     assert not stalled
-    assert saved > 0.75
+    assert saved > 0.9
 
 
 @pytest.mark.slow
