@@ -5,7 +5,7 @@ state depends on the padding. A caption and its foil often differ only near thei
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,8 @@ from torch import Tensor, nn
 from hubspoke.linear import Linear
 from hubspoke.models.generative.anatomy import is_gated_mlp
 from hubspoke.models.widening import replaced_forward
+
+Forward = Callable[[Tensor], Tensor]
 
 
 @contextmanager
@@ -30,11 +32,28 @@ def each_token_once(
     """
     twins = _first_twins(rows, pasts)
     distinct, places = twins.unique(return_inverse=True)
+    shortcut = partial(_on_distinct, distinct, places)
     with ExitStack() as stack:
         for layer in _token_wise(part) if len(distinct) < twins.numel() else ():
-            forward = partial(_on_distinct, layer.forward, distinct, places)
-            stack.enter_context(replaced_forward(layer, forward))
+            stack.enter_context(on_token_states(layer, places.shape, shortcut))
         yield
+
+
+def on_token_states(
+    layer: nn.Module, shape: Sequence[int], shortcut: Callable[[Forward, Tensor], Tensor]
+) -> AbstractContextManager[None]:
+    """Until the block ends, `shortcut` gets the layer's forward method and its input.
+
+    That holds only for a call with one input, which has a state for each of `shape`'s tokens.
+    """
+    forward = layer.forward
+
+    def chosen(*inputs: Any, **keywords: Any) -> Any:
+        if keywords or len(inputs) != 1 or inputs[0].shape[:-1] != tuple(shape):
+            return forward(*inputs, **keywords)
+        return shortcut(forward, inputs[0])
+
+    return replaced_forward(layer, chosen)
 
 
 def _token_wise(part: nn.Module) -> Iterator[nn.Module]:
@@ -62,10 +81,6 @@ def _first_twins(rows: Sequence[Sequence[int]], pasts: Sequence[Hashable]) -> Te
     return torch.tensor(twins).view(len(rows), longest)
 
 
-def _on_distinct(
-    forward: Callable[..., Tensor], distinct: Tensor, places: Tensor, *inputs: Any, **keywords: Any
-) -> Tensor:
-    if keywords or len(inputs) != 1 or inputs[0].shape[:-1] != places.shape:
-        return forward(*inputs, **keywords)  # It is not given just one state for each token.
-    outputs = forward(inputs[0].flatten(0, 1).index_select(0, distinct)[None])
+def _on_distinct(distinct: Tensor, places: Tensor, forward: Forward, states: Tensor) -> Tensor:
+    outputs = forward(states.flatten(0, 1).index_select(0, distinct)[None])
     return outputs[0].index_select(0, places.flatten()).view(*places.shape, -1)

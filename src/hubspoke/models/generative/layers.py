@@ -105,6 +105,7 @@ class LayerScorer:
         with suppress(Exception):
             if can_share:
                 beside = pair._replace(text="a dog by a red wall at night")
+                # Made first, since random weights that are drawn in float32 would stay in it.
                 swapping, reading = (_Reader(self._scorer, d) for d in (Depth.SWAPS, Depth.STATES))
                 with in_float32(self.backend.passes.model):
                     (fast, _), (plain,) = swapping.read([pair, beside]), reading.read([pair])

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -233,10 +234,14 @@ class Passes:
         """The savings of a pass on a CPU. A plain pass has none, so the trial checks them."""
         with ExitStack() as stack:
             if self.skips_repeats:
-                stack.enter_context(only_at(layers_of(self.model)[-1], ids.shape, places))
+                stack.enter_context(only_at(self._last_layer, ids.shape, places))
                 # Else transformers copies each key head for its queries, which only a GPU needs.
                 stack.enter_context(variable("TRANSFORMERS_SDPA_FORCE_GQA", "1"))
             yield
+
+    @cached_property
+    def _last_layer(self) -> nn.Module:
+        return layers_of(self.model)[-1]
 
     def _padded(self, length: int) -> int:
         return math.ceil(length / self._step) * self._step

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
 
 from torch import Tensor, nn
 
 from hubspoke.models.generative.anatomy import is_gated_mlp
+from hubspoke.models.generative.distinct_tokens import Forward, on_token_states
 from hubspoke.models.widening import replaced_forward
 
 
@@ -35,14 +35,11 @@ def only_at(
     # An answer's last token predicts nothing that is scored, but its state is read.
     wanted = [range(each.start, min(each.stop + 1, 0)) for each in places]
     rows = [row for row, each in enumerate(wanted) for _ in each]
-    columns, forward = [column for each in wanted for column in each], mlp.forward
+    columns = [column for each in wanted for column in each]
 
-    def at_places(*inputs: Any, **keywords: Any) -> Tensor:
-        if keywords or len(inputs) != 1 or inputs[0].shape[:-1] != tuple(shape):
-            outputs: Tensor = forward(*inputs, **keywords)
-        else:
-            outputs = inputs[0].new_zeros(inputs[0].shape)
-            outputs[rows, columns] = forward(inputs[0][rows, columns][None])[0]
+    def at_places(forward: Forward, states: Tensor) -> Tensor:
+        outputs = states.new_zeros(states.shape)
+        outputs[rows, columns] = forward(states[rows, columns][None])[0]
         return outputs
 
-    return replaced_forward(mlp, at_places)
+    return on_token_states(mlp, shape, at_places)
