@@ -22,9 +22,9 @@ from hubspoke.models.prompt_settings import CAPTION, YES_NO_PROMPT, PromptSettin
 from hubspoke.models.source import ModelSource
 from hubspoke.queries.query import Query
 from hubspoke.training.adam import Adam
+from hubspoke.training.foil_loss import foil_backward, foil_loss
 from hubspoke.training.loop import epoch
 from hubspoke.training.stopping import Schedule
-from hubspoke.training.trainer import foil_loss
 
 PHOTOS, CAPTIONS = 8, 32
 
@@ -47,14 +47,9 @@ def _training_epoch(repeats: int) -> Line:
 
     def ours() -> float:
         hub, layer = training.new_hub().cuda(), foil_layer(1024, 0).cuda()
-        loss = partial(foil_loss, hub, layer, data)
-        epoch(
-            Adam(nn.ModuleList([hub, layer]), Schedule().learning_rate),
-            loss,
-            training.ORDER,
-            Schedule(),
-        )
-        return loss(first).item()
+        optimiser = Adam(nn.ModuleList([hub, layer]), training.RATE)
+        epoch(optimiser, foil_backward(hub, layer, data), training.ORDER, Schedule())
+        return foil_loss(hub, layer, data, first).item()
 
     def plain() -> float:
         hub, layer = training.PlainHub(training.new_hub()).cuda(), foil_layer(1024, 0).cuda()

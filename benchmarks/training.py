@@ -18,10 +18,10 @@ from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.spokes.features import Lookup
 from hubspoke.training.adam import Adam
 from hubspoke.training.arrays import FoilExamples
+from hubspoke.training.foil_loss import foil_backward, foil_loss
 from hubspoke.training.loop import epoch
 from hubspoke.training.probe_kernel import probe_epoch, probe_losses
 from hubspoke.training.stopping import Schedule
-from hubspoke.training.trainer import foil_loss
 
 ROWS, PHOTOS, BATCH, RATE = 358_182, 63_240, 256, 1e-4
 ORDER = np.random.default_rng(0).permutation(ROWS)
@@ -112,9 +112,9 @@ def full_epoch(repeats: int) -> Iterator[Line]:
 
     def ours() -> float:
         hub, layer = new_hub(), foil_layer(1024, 0)
-        loss = partial(foil_loss, hub, layer, data)
-        epoch(Adam(nn.ModuleList([hub, layer]), Schedule().learning_rate), loss, ORDER, Schedule())
-        return loss(first).item()
+        optimiser = Adam(nn.ModuleList([hub, layer]), RATE)
+        epoch(optimiser, foil_backward(hub, layer, data), ORDER, Schedule())
+        return foil_loss(hub, layer, data, first).item()
 
     def plain() -> float:
         hub, layer = PlainHub(new_hub()), foil_layer(1024, 0)

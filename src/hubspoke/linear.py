@@ -29,6 +29,11 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     return outputs.view(*inputs.shape[:-1], -1)
 
 
+def matmul(left: Tensor, right: Tensor) -> Tensor:
+    """The product of two matrices, for work that needs no gradient."""
+    return _product(left, right.T) if _suits_onednn(left, right.T) else torch.mm(left, right)
+
+
 class Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         return linear(input, self.weight, self.bias)

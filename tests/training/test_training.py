@@ -15,7 +15,7 @@ from hubspoke.training import loop
 from hubspoke.training import trainer as trainer_module
 from hubspoke.training.adam import Adam
 from hubspoke.training.blind import blind_recipes, train_blind
-from hubspoke.training.loop import fit
+from hubspoke.training.loop import by_autograd, fit
 from hubspoke.training.probe_fit import Encoded, Probing
 from hubspoke.training.probe_kernel import probe_epoch, probe_losses
 from hubspoke.training.probes import photo_blocks, train_probes
@@ -52,7 +52,7 @@ def test_the_probe_kernel_agrees_with_torchs_adam():
     for _ in range(5):
         order = rng.permutation(150)
         steps, on_the_way = probe_epoch(joint, foiled, order, state, steps, 64, 0.01)
-        expected = loop.epoch(optimiser, loss, order, Schedule(batch_size=64))
+        expected = loop.epoch(optimiser, by_autograd(loss), order, Schedule(batch_size=64))
         assert on_the_way == pytest.approx(expected, abs=1e-5)
     np.testing.assert_allclose(state[0], as_probe(layer), atol=1e-5)
     assert probe_losses(joint, foiled, order, state[0]).mean() == pytest.approx(
@@ -78,7 +78,7 @@ def test_the_best_epoch_is_restored_and_patience_ends_training():
         seen.append(model.weight.item())
         return torch.tensor(next(losses))
 
-    training = (lambda rows: model.weight.sum(), 4)
+    training = (by_autograd(lambda rows: model.weight.sum()), 4)
     stopping = fit(model, training, (validate, 1), Schedule(0.1, patience=3), name="")
     assert (stopping.best_epoch, stopping.epoch) == (4, 7)
     assert model.weight.item() == seen[3] != seen[-1]
@@ -166,9 +166,12 @@ def test_the_losses_ignore_what_is_past_the_end_of_a_list():
 
 def test_a_loss_that_diverges_is_reported():
     model = torch.nn.Linear(1, 1)
-    split = (lambda rows: model.weight.sum() * torch.nan, 4)
+
+    def loss(rows):
+        return model.weight.sum() * torch.nan
+
     with pytest.raises(InputError, match="vqa diverged"):
-        fit(model, split, split, Schedule(), name="vqa")
+        fit(model, (by_autograd(loss), 4), (loss, 4), Schedule(), name="vqa")
 
 
 def test_blocks_keep_each_photo_whole_and_double_in_size():
@@ -208,7 +211,7 @@ def test_the_blind_model_tries_every_hubs_recipe_and_keeps_the_best_on_validatio
 def test_patience_lasts_at_least_its_floor_in_steps(rows, last):
     model = torch.nn.Linear(1, 1)
     schedule = Schedule(batch_size=4, patience=3, min_patience_steps=20)
-    splits = (lambda _: model.weight.sum(), rows), (lambda _: torch.tensor(1.0), 1)
+    splits = (by_autograd(lambda _: model.weight.sum()), rows), (lambda _: torch.tensor(1.0), 1)
     assert fit(model, *splits, schedule, name="").epoch == last
 
 

@@ -24,7 +24,7 @@ from hubspoke.studies.study_data import StudyData, prepare
 from hubspoke.studies.study_file import read_study
 from hubspoke.training.adam import Adam
 from hubspoke.training.blind import blind_recipes
-from hubspoke.training.loop import epoch
+from hubspoke.training.loop import by_autograd, epoch
 from hubspoke.training.trainer import Recipe
 
 _SAMPLE, _STEPS = 32, 20
@@ -149,7 +149,7 @@ def _seconds_for_a_weight(recipe: Recipe, dims: tuple[int, int]) -> float:
         return joint.square().mean()
 
     def train() -> None:
-        epoch(optimiser, loss, rows, recipe.schedule)
+        epoch(optimiser, by_autograd(loss), rows, recipe.schedule)
         loss(rows[:2]).item()  # Waits for the GPU.
 
     with seeded(), torch.enable_grad():

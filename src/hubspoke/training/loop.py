@@ -17,20 +17,29 @@ from hubspoke.training.stopping import EarlyStopping, Schedule, batches
 
 Loss = Callable[[Integers], Tensor]
 """The mean loss of these rows."""
+Backward = Callable[[Integers], Tensor]
+"""Gives each weight the gradient of these rows' mean loss, and returns that loss."""
 # In weights times rows. Such a step takes a few milliseconds on one core.
 _SMALLEST_SHARED_STEP = 50_000_000
 
 
-def epoch(optimiser: Adam, loss: Loss, order: Integers, schedule: Schedule) -> float:
+def by_autograd(loss: Loss) -> Backward:
+    def backward(rows: Integers) -> Tensor:
+        torch.autograd.backward(mean := loss(rows))
+        return mean.detach()
+
+    return backward
+
+
+def epoch(optimiser: Adam, backward: Backward, order: Integers, schedule: Schedule) -> float:
     """Takes a step on each batch, and returns the mean of the rows' losses on the way."""
     reuse_large_blocks()
     parts = batches(order, schedule.batch_size)
     # A small tensor kept from each step would split the free blocks, and the heap would grow.
     sums = torch.empty(len(parts), device=devices.current())
     for step, batch in enumerate(parts):
-        torch.autograd.backward(mean := loss(batch))
+        sums[step] = backward(batch) * len(batch)
         optimiser.step()
-        sums[step] = mean.detach() * len(batch)
     return float(sums.sum()) / len(order)
 
 
@@ -50,14 +59,14 @@ def _threads_for(model: nn.Module, batch_size: int) -> Iterator[None]:
 
 def fit(
     model: nn.Module,
-    training: tuple[Loss, int],
+    training: tuple[Backward, int],
     validation: tuple[Loss, int],
     schedule: Schedule,
     *,
     name: str,
 ) -> EarlyStopping:
-    """Trains on torch's current random stream. Each split is a loss and its number of rows."""
-    (training_loss, rows), (validation_loss, held_out) = training, validation
+    """Trains on torch's current random stream. Each split comes with its number of rows."""
+    (backward, rows), (validation_loss, held_out) = training, validation
     optimiser = Adam(model, schedule.learning_rate)
     stopping = EarlyStopping(schedule, rows, name)
     with (
@@ -67,7 +76,7 @@ def fit(
     ):
         while not stopping.stopped:
             model.train()
-            on_the_way = epoch(optimiser, training_loss, torch.randperm(rows).numpy(), schedule)
+            on_the_way = epoch(optimiser, backward, torch.randperm(rows).numpy(), schedule)
             model.eval()
             with torch.no_grad():
                 parts = batches(np.arange(held_out), schedule.batch_size)

@@ -14,7 +14,7 @@ from hubspoke.hubs.heads import retrieval_head
 from hubspoke.hubs.hub import Hub
 from hubspoke.measures.spaces import Floats, Integers
 from hubspoke.training.arrays import RetrievalExamples
-from hubspoke.training.loop import fit
+from hubspoke.training.loop import by_autograd, fit
 from hubspoke.training.stalls import against_constant
 from hubspoke.training.stopping import Schedule, batches
 
@@ -148,7 +148,7 @@ def pretrain(
 
     stopping = fit(
         model,
-        (lambda rows: model.training_loss(train, rows), len(train)),
+        (by_autograd(lambda rows: model.training_loss(train, rows)), len(train)),
         (validation_loss, len(validation)),
         schedule,
         name=name,

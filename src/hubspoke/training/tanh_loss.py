@@ -15,32 +15,38 @@ from hubspoke.measures.compiling import compiled
 
 def tanh_loss(sums: Tensor, layer: nn.Linear, foiled: NDArray[np.bool_]) -> Tensor:
     """The mean cross-entropy of `layer(tanh(sums))`."""
-    values = sums.detach().contiguous().numpy()
-    loss, of_sums, of_probe = _loss_and_gradients(values, as_probe(layer), foiled)
-    # The probe is the layer's second output minus its first.
-    of_layer = np.stack([-of_probe, of_probe])
-    gradients = of_sums, of_layer[:, :-1], of_layer[:, -1]
+    loss, gradients = loss_and_gradients(sums, layer, foiled)
     known: Tensor = _Known.apply(loss, gradients, sums, layer.weight, layer.bias)
     return known
+
+
+def loss_and_gradients(
+    sums: Tensor, layer: nn.Linear, foiled: NDArray[np.bool_]
+) -> tuple[Tensor, list[Tensor]]:
+    """That loss, and its gradients by the sums, by the layer's weight and by its bias."""
+    values = sums.detach().contiguous().numpy()
+    loss, of_sums, of_probe = _in_one_pass(values, as_probe(layer), foiled)
+    # The probe is the layer's second output minus its first.
+    of_layer = np.array([-of_probe, of_probe])
+    gradients = of_sums, of_layer[:, :-1].copy(), of_layer[:, -1].copy()
+    return torch.scalar_tensor(loss, dtype=torch.float32), list(map(torch.from_numpy, gradients))
 
 
 class _Known(torch.autograd.Function):
     """Hands torch a value of some tensors, whose gradients are already worked out."""
 
     @staticmethod
-    def forward(
-        ctx: Any, value: float, gradients: tuple[NDArray[np.float32], ...], *tensors: Tensor
-    ) -> Tensor:
+    def forward(ctx: Any, value: Tensor, gradients: list[Tensor], *tensors: Tensor) -> Tensor:
         ctx.gradients = gradients
-        return torch.tensor(value, dtype=torch.float32)
+        return value
 
     @staticmethod
     def backward(ctx: Any, *weights: Tensor) -> tuple[Tensor | None, ...]:
-        return None, None, *(weights[0] * torch.from_numpy(each) for each in ctx.gradients)
+        return None, None, *(weights[0] * each for each in ctx.gradients)
 
 
 @compiled(fastmath={"reassoc", "contract"})
-def _loss_and_gradients(
+def _in_one_pass(
     sums: NDArray[np.float32], probe: Probe, foiled: NDArray[np.bool_]
 ) -> tuple[float, NDArray[np.float32], Probe]:
     """The mean loss, and its gradients by the sums and by the probe."""

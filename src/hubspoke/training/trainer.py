@@ -8,19 +8,16 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
-from torch.nn import functional as F
+from torch import nn
 
 from hubspoke.cache.stages import Arrays, cached_arrays
-from hubspoke.devices import to_device
 from hubspoke.files import digest
-from hubspoke.hubs.fusions import Concat
 from hubspoke.hubs.heads import Probe, as_probe, foil_layer
 from hubspoke.hubs.hub import Architecture, Hub, hub_from_weights, seeded, weights_of
-from hubspoke.measures.spaces import Integers
 from hubspoke.models.frozen_hub import FrozenHub
 from hubspoke.training.arrays import FoilExamples, RetrievalExamples
 from hubspoke.training.converged_probe import fit_converged_probe
+from hubspoke.training.foil_loss import foil_backward, foil_loss
 from hubspoke.training.loop import fit
 from hubspoke.training.probe_fit import Encoded, Probing
 from hubspoke.training.probes import photo_blocks, train_probes
@@ -28,7 +25,6 @@ from hubspoke.training.retrieval import Matcher, Objective, Retriever, pretrain
 from hubspoke.training.stacked_probes import seeds_that_fit
 from hubspoke.training.stalls import foil_gain
 from hubspoke.training.stopping import Schedule
-from hubspoke.training.tanh_loss import tanh_loss
 
 _VERSION = 8
 
@@ -109,7 +105,7 @@ class Trainer:
             with seeded("fully trained", self.seed):
                 stopping = fit(
                     nn.ModuleList([hub, layer]),
-                    (partial(foil_loss, hub, layer, self.train), len(self.train)),
+                    (foil_backward(hub, layer, self.train), len(self.train)),
                     (partial(foil_loss, hub, layer, self.validation), len(self.validation)),
                     self.recipe.schedule,
                     name=self._label(name),
@@ -190,12 +186,3 @@ def train_frozen(
 
 def _encoded(hub: Hub, data: FoilExamples) -> Encoded:
     return Encoded(FrozenHub(hub, data.vision, data.language).joint(), data.truth.foiled)
-
-
-def foil_loss(hub: Hub, layer: nn.Linear, data: FoilExamples, rows: Integers) -> Tensor:
-    # A text-only model's one blank photo is projected once, and broadcast.
-    vision = to_device(data.vision[rows[:1] if data.vision.is_blank else rows])
-    language, foiled = to_device(data.language[rows]), data.truth.foiled[rows]
-    if vision.is_cpu and isinstance(hub.fusion, Concat):
-        return tanh_loss(hub.fusion.before_tanh(*hub.prepared(vision, language)), layer, foiled)
-    return F.cross_entropy(layer(hub(vision, language)), to_device(foiled).long())
