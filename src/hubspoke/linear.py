@@ -41,10 +41,10 @@ class Linear(nn.Linear):
 
 def _suits_onednn(inputs: Tensor, weight: Tensor) -> bool:
     # An export to ONNX needs the usual operator, and autocast does not know oneDNN's.
-    if torch.compiler.is_exporting() or torch.is_autocast_enabled("cpu"):
+    if torch.compiler.is_exporting() or not prefers_onednn() or torch.is_autocast_enabled("cpu"):
         return False
     is_plain = inputs.is_cpu and inputs.dtype == weight.dtype == torch.float32
-    return is_plain and inputs.numel() * len(weight) >= _SMALLEST_PRODUCT and prefers_onednn()
+    return is_plain and inputs.numel() * len(weight) >= _SMALLEST_PRODUCT
 
 
 class _InOnednn(torch.autograd.Function):
