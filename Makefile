@@ -1,6 +1,8 @@
 VENV ?= .venv
 BIN = $(VENV)/bin
 PYTHON ?= python3
+# The tests start dozens of processes, and with no bytecode each would compile the source again.
+PYTEST = OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test quick freeze lint bench dist-check
 
@@ -8,10 +10,10 @@ demo: $(VENV)/.installed
 	$(BIN)/hubspoke demo
 
 test: $(VENV)/.installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) --no-loadscope-reorder
 
 quick: $(VENV)/.installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "not slow"
+	$(PYTEST) -m "not slow"
 
 freeze: $(VENV)/.installed-dev
 	PYTHONPATH=. $(BIN)/python tests/frozen_runs.py

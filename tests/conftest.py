@@ -13,6 +13,15 @@ _LONGEST = "test_ray_pool", "test_study", "test_stopping", "test_families", "tes
 gc.set_threshold(100_000)  # As the command does.
 
 
+def pytest_configure(config):
+    """Where each core has a worker, it keeps to that core: waking a thread on another is dear."""
+    worker = getattr(config, "workerinput", None)
+    if worker and hasattr(os, "sched_setaffinity"):
+        cores = sorted(os.sched_getaffinity(0))
+        if worker["workercount"] == len(cores):
+            os.sched_setaffinity(0, [cores[int(worker["workerid"][2:]) % len(cores)]])
+
+
 def pytest_collection_modifyitems(items):
     """The longest files start first, so that no worker is left alone with one at the end."""
     slow = {item.path for item in items if item.get_closest_marker("slow")}

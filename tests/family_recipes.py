@@ -312,7 +312,12 @@ RECIPES = {
     "fast_vlm": Recipe(
         like="llava", processor={"patch_size": 8}, config=_vision(model_args=_FAST_VIT)
     ),
-    "fuyu": replace(_BARE, config={"patch_size": 30}, is_resized=False),
+    "fuyu": replace(
+        _BARE,
+        config={"patch_size": 30},
+        images={"size": {"height": 240, "width": 240}},
+        is_resized=False,
+    ),
     "florence2": replace(
         _BARE,
         images={"image_seq_length": 4},

@@ -12,9 +12,9 @@ NUMBERS = {"two": 2, "three": 3, "four": 4, "five": 5}
 
 def figures(image):
     """The colour, shape, centre and width of each figure, told from the pixels alone."""
-    pixels, found = np.asarray(image), []
-    for colour, (red, green, blue) in COLOURS.items():
-        mask = (pixels[..., 0] == red) & (pixels[..., 1] == green) & (pixels[..., 2] == blue)
+    pixels, found = np.asarray(image.convert("RGBA")).view("<u4")[..., 0], []
+    for colour, channels in COLOURS.items():
+        mask = pixels == int.from_bytes([*channels, 255], "little")
         if not mask.any():
             continue
         blobs, _ = ndimage.label(mask, np.ones((3, 3)))

@@ -13,7 +13,11 @@ from hubspoke.cli.main import main
 import planted
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["hubspoke.studies.study", "hubspoke.cli.run_summary", "pytest"])
+# numba imports these when it loads its first kernel.
+_NUMBA = [f"numba.np.{name}" for name in ("arraymath", "linalg", "random.generator_methods")]
+_CONTEXT.set_forkserver_preload(
+    ["hubspoke.studies.study", "hubspoke.cli.run_summary", "pytest", *_NUMBA]
+)
 
 
 def started(arguments, cache, stop=None, *, draws=True):
