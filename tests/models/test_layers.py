@@ -9,6 +9,7 @@ import torch
 from pairings import OnItems
 from PIL import Image
 
+from hubspoke import InputError
 from hubspoke.analyses.audit import merge_layers
 from hubspoke.data.benchmark import Benchmark, Items
 from hubspoke.data.images.photo import Pixels
@@ -149,6 +150,28 @@ def test_a_photo_that_was_looked_into_is_not_read_again_while_there_is_room(
         with_photo.clear()
         np.testing.assert_allclose(bound.scores(*pairings), expected, atol=1e-4)
         assert sum(with_photo) == passes_over_photos
+
+
+def test_a_kept_prefix_gives_a_later_look_the_same_states_with_only_the_baselines_pass(tmp_path):
+    loaded, with_photo = save_generative("llava", tmp_path), []
+    expected = bound_to(loaded, items_of()).states(ROWS, ROWS, OTHERS).arrays()
+    bound = bound_to(loaded, items_of())
+    bound.states(ROWS, OTHERS, OTHERS)
+    loaded[0].register_forward_pre_hook(
+        lambda _, __, given: with_photo.append("pixel_values" in given), with_kwargs=True
+    )
+    found = bound.states(ROWS, ROWS, OTHERS).arrays()
+    assert sum(with_photo) == 3
+    for name, states in expected.items():
+        np.testing.assert_allclose(found[name], states, atol=1e-4, err_msg=name)
+
+
+def test_a_text_that_would_rescale_the_positions_of_a_prefix_is_refused(tmp_path, monkeypatch):
+    bound = bound_to(save_generative("llava", tmp_path), items_of())
+    bound.states(ROWS, OTHERS, OTHERS)
+    monkeypatch.setattr(prefixes.Prefix, "has_room_for", lambda *_: False)
+    with pytest.raises(InputError, match="too long for m to be looked into"):
+        bound.states(ROWS, ROWS, OTHERS)
 
 
 def test_a_prefix_serves_only_texts_that_start_with_it_are_read_after_it_and_fit():

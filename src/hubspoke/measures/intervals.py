@@ -1,5 +1,6 @@
 """Intervals over photos and seeds, and Holm's correction for a family of differences."""
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -184,5 +185,6 @@ def _wilson(share: float, half: float) -> Interval:
     return Interval(centre - reach, centre + reach)
 
 
+@functools.lru_cache(maxsize=256)
 def _t(freedom: int, alpha: float) -> float:
     return float(-special.stdtrit(freedom, alpha / 2))

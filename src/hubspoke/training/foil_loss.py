@@ -38,7 +38,8 @@ def _concat_backward(
     hub: Hub, fusion: Concat, layer: nn.Linear, data: FoilExamples, rows: Integers
 ) -> Tensor:
     """Autograd's own work would be half of a small hub's step, and a twentieth of the paper's."""
-    inputs = hub.prepared(to_device(data.vision[rows]), to_device(data.language[rows]))
+    vision, language = torch.from_numpy(data.vision[rows]), torch.from_numpy(data.language[rows])
+    inputs = hub.prepared(vision, language)
     sides = list(zip((fusion.vision, fusion.language), inputs, strict=True))
     projected = torch.cat([side.forward(given) for side, given in sides], dim=1)
     loss, (of_sums, layer.weight.grad, layer.bias.grad) = loss_and_gradients(

@@ -8,9 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from hubspoke.hubs.heads import Probe, as_probe
 from hubspoke.hubs.tanh import apply_tanh
 from hubspoke.measures.compiling import compiled
+
+Floats32 = NDArray[np.float32]
 
 
 def tanh_loss(sums: Tensor, layer: nn.Linear, foiled: NDArray[np.bool_]) -> Tensor:
@@ -24,11 +25,8 @@ def loss_and_gradients(
     sums: Tensor, layer: nn.Linear, foiled: NDArray[np.bool_]
 ) -> tuple[Tensor, list[Tensor]]:
     """That loss, and its gradients by the sums, by the layer's weight and by its bias."""
-    values = sums.detach().contiguous().numpy()
-    loss, of_sums, of_probe = _in_one_pass(values, as_probe(layer), foiled)
-    # The probe is the layer's second output minus its first.
-    of_layer = np.array([-of_probe, of_probe])
-    gradients = of_sums, of_layer[:, :-1].copy(), of_layer[:, -1].copy()
+    weight, bias = layer.weight.detach().numpy(), layer.bias.detach().numpy()
+    loss, *gradients = _in_one_pass(sums.detach().contiguous().numpy(), weight, bias, foiled)
     return torch.scalar_tensor(loss, dtype=torch.float32), list(map(torch.from_numpy, gradients))
 
 
@@ -47,23 +45,28 @@ class _Known(torch.autograd.Function):
 
 @compiled(fastmath={"reassoc", "contract"})
 def _in_one_pass(
-    sums: NDArray[np.float32], probe: Probe, foiled: NDArray[np.bool_]
-) -> tuple[float, NDArray[np.float32], Probe]:
-    """The mean loss, and its gradients by the sums and by the probe."""
+    sums: Floats32, weight: Floats32, bias: Floats32, foiled: NDArray[np.bool_]
+) -> tuple[float, Floats32, Floats32, Floats32]:
     rows, width = sums.shape
-    of_sums, of_probe, loss = np.empty_like(sums), np.zeros_like(probe), 0.0
-    h = np.empty(width, np.float32)
+    of_sums, of_weight, of_bias = np.empty_like(sums), np.zeros_like(weight), np.zeros_like(bias)
+    h, probe, loss = np.empty(width, np.float32), np.empty(width, np.float32), 0.0
+    # Softmax uses only the second output minus the first, so their gradients are opposite.
+    for i in range(width):
+        probe[i] = weight[1, i] - weight[0, i]
     for row in range(rows):
         for i in range(width):
             h[i] = sums[row, i]
         apply_tanh(h)
-        logit = probe[width]
+        logit = bias[1] - bias[0]
         for i in range(width):
             logit += probe[i] * h[i]
         loss += float(np.logaddexp(0.0, -logit if foiled[row] else logit))
         error = np.float32((1 / (1 + math.exp(-logit)) - foiled[row]) / rows)
         for i in range(width):
-            of_probe[i] += error * h[i]
+            of_weight[1, i] += error * h[i]
             of_sums[row, i] = error * probe[i] * (np.float32(1) - h[i] * h[i])
-        of_probe[width] += error
-    return loss / rows, of_sums, of_probe
+        of_bias[1] += error
+    for i in range(width):
+        of_weight[0, i] = -of_weight[1, i]
+    of_bias[0] = -of_bias[1]
+    return loss / rows, of_sums, of_weight, of_bias

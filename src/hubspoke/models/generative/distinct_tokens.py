@@ -26,7 +26,7 @@ def each_token_once(
     """Until the block ends, the part's linear layers and MLPs skip repeated tokens and padding.
 
     Args:
-        part: a model, or one of its layers.
+        part: a model, or some of its layers.
         rows: each row's tokens. The batch pads them at their ends, to the longest.
         pasts: equal for two rows only if all that they read before those tokens is equal.
     """

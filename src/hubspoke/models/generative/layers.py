@@ -3,14 +3,14 @@
 import copy
 import enum
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 
 from hubspoke import devices
 from hubspoke.cache.spoke import in_batches
@@ -44,11 +44,10 @@ class Depth(enum.IntEnum):
 
 
 class _Seen(NamedTuple):
-    """A photo's prefix, with all else that a swap needs of it."""
+    """A photo's prefix, and the model's inputs for it."""
 
     inputs: dict[str, Any]
     prefix: Prefix
-    vision: Tensor | None
 
     @property
     def layout(self) -> list[Any]:
@@ -158,7 +157,7 @@ class _Reader:
         prefixes = [first.prefix, second.prefix, baseline]
         ordered, states = sorted(set(turns)), dict[Turn, HiddenStates]()
         for batch in in_batches(ordered, _TEXTS_SWAPPED if self._passes.skips_repeats else 1):
-            states.update(zip(batch, self._with_swaps(prefixes, first.vision, batch), strict=True))
+            states.update(zip(batch, self._with_swaps(prefixes, batch), strict=True))
         yield from (states[turn] for turn in turns)
 
     def _see(self, photo: Photo, size: tuple[int, int] | None = None) -> _Seen:
@@ -170,12 +169,15 @@ class _Reader:
                 f"{self._passes.name} cannot go on from a photo of size {image.size}. "
                 "Give it fewer pixels with --processor, or pass --no-inside."
             )
+        if size is None and (kept := self._weights.kept_prefixes.get(photo)):
+            return _Seen(inputs, kept)
         with self._seeing() as vision:
             prefix = self._passes.run_prefix(inputs, tokens.ids[: self._end])
+        prefix = prefix._replace(vision=next(iter(vision), None))
         # A GPU's memory is scarce, and in half precision a score must not depend on what is kept.
         if self._passes.skips_repeats and size is None:
             self._weights.kept_prefixes.keep(photo, prefix)
-        return _Seen(inputs, prefix, next(iter(vision), None))
+        return _Seen(inputs, prefix)
 
     def _baseline(self, seen: _Seen) -> Prefix:
         """The prefix with a random connector."""
@@ -191,9 +193,7 @@ class _Reader:
             _, states = self._continued(batch, [prefix], choices)
         return HiddenStates(devices.to_numpy(states))
 
-    def _with_swaps(
-        self, prefixes: list[Prefix], vision: Tensor | None, turns: Sequence[Turn]
-    ) -> Iterator[HiddenStates]:
+    def _with_swaps(self, prefixes: list[Prefix], turns: Sequence[Turn]) -> Iterator[HiddenStates]:
         """Runs the texts in one batch: each on every mix of the prefixes, and on the baseline's."""
         steps = swap_steps(len(self._layers))
         width = len(steps) + 1
@@ -210,7 +210,7 @@ class _Reader:
             prefixes[_PHOTO].readings[turn] = readings[-1]
             states, swaps = of_batch[rows], torch.tensor([each.score for each in readings])
             baseline = states[-1, -1] if self._connectors else None
-            language = self._without_photo.get(turn)
+            vision, language = prefixes[_PHOTO].vision, self._without_photo.get(turn)
             yield _one(states[-2], states[0], baseline, swaps, vision, language)
 
     def _continued(
@@ -227,11 +227,8 @@ class _Reader:
             )
         end, caches = self._end or 0, [prefix.cache for prefix in prefixes]
         self._passes.offsets = prefixes[0].offsets
-        places = range(len(batch)), [tokens.stop - 1 - end for tokens in batch]
-        pasts = {
-            layer: list(zip(*choices[:depth], strict=True))
-            for depth, layer in enumerate(self._layers, 1)
-        }
+        places = _last_tokens(batch, end)
+        pasts = _pasts(self._layers, choices)
         with recording(self._layers, lambda _, output: self._hidden(output)[places]) as states:
             read = self._passes.go_on(batch, end, _mixed(caches, choices), pasts)
         return read, torch.stack(states, dim=1).float()
@@ -263,7 +260,7 @@ class _Reader:
             self._without_photo[new[0]] = self._plain(None, new[0])[-1].clone()
             return
         batch = [self._passes.dialogue.tokens(turn, photos=0) for turn in new]
-        places = range(len(batch)), [tokens.stop - 1 for tokens in batch]
+        places = _last_tokens(batch, 0)
         self._passes.offsets = [None] * len(self._passes.offsets)
         with (
             without_logits(self._passes.head),
@@ -284,6 +281,23 @@ class _Reader:
 
 def _by_photos(pairs: Sequence[Pair]) -> Iterator[list[Pair]]:
     return ([*group] for _, group in itertools.groupby(pairs, lambda p: (p.photo, p.other)))
+
+
+def _pasts(
+    layers: Sequence[nn.Module], choices: list[list[int]]
+) -> dict[nn.Module, Sequence[Hashable]]:
+    """For each run of layers with the same choices, what each row has chosen so far."""
+    pasts: dict[nn.Module, Sequence[Hashable]] = {}
+    for _, run in itertools.groupby(range(len(layers)), choices.__getitem__):
+        depths = list(run)
+        so_far = zip(*choices[: depths[0] + 1], strict=True)
+        pasts[nn.ModuleList(layers[depth] for depth in depths)] = list(so_far)
+    return pasts
+
+
+def _last_tokens(batch: Sequence[Tokens], start: int) -> tuple[Tensor, Tensor]:
+    """Their rows and columns, in a pass that begins at that token."""
+    return torch.arange(len(batch)), torch.tensor([tokens.stop - 1 - start for tokens in batch])
 
 
 def _compared(inside: HiddenStates) -> Tensor:

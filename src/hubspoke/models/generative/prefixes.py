@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from torch import Tensor
+
 from hubspoke.data.images.photo import Photo
 from hubspoke.models.generative.backend import Reading, Turn
 from hubspoke.models.generative.dialogue import Tokens
@@ -21,6 +23,8 @@ class Prefix(NamedTuple):
     offsets: list[Any]
     readings: dict[Turn, Reading]
     """Of the turns that have been swapped, whose last swap is the plain score."""
+    vision: Tensor | None = None
+    """The mean of what the vision tower handed to the main connector, if that was recorded."""
 
     def has_room_for(self, texts: Sequence[Tokens]) -> bool:
         return all(len(tokens.ids) <= self.longest for tokens in texts)
