@@ -44,7 +44,7 @@ class Seeing:
 
 @pytest.fixture(scope="module", autouse=True)
 def _real_figures():
-    with planted.real_figures():
+    with planted.real_figures(pdf=False):
         yield
 
 
@@ -53,7 +53,7 @@ def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
     official.write_paper_data(folder, val=range(101, 131))
     settings = {"seeds": [4, 1], "training.max_epochs": 2, "hubs.paper.width": 8}
-    with planted.plain_spokes():
+    with planted.plain_spokes(), planted.real_figures():
         return hubspoke.run(official.write_study(folder), out=folder / "run", settings=settings)
 
 
@@ -63,7 +63,8 @@ def audit(tmp_path_factory):
     rows = [row | {"caption": ODD} for row in planted.animal_rows(folder, 12)]
     planted.write_study(folder, rows)
     options = {"foils": folder / "foils.csv", "images": folder, "out": folder / "run"}
-    return hubspoke.audit({ODD: planted.Constant()}, **options)
+    with planted.real_figures():
+        return hubspoke.audit({ODD: planted.Constant()}, **options)
 
 
 @pytest.fixture(scope="module")
@@ -276,6 +277,7 @@ def test_each_figure_and_table_is_a_file_in_both_forms_and_in_the_papers_order(s
     ):
         for suffix in suffixes:
             assert len(list((study.folder / folder).glob(f"*{suffix}"))) == count
+    assert {file.read_bytes()[:4] for file in study.folder.glob("figures/*.pdf")} == {b"%PDF"}
     methods = (study.folder / "methods.md").read_text()
     assert "at most 2 epochs" in methods
     assert "for 2 seeds" in methods

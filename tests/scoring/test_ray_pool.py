@@ -75,6 +75,7 @@ def nodes(tmp_path_factory):
                     node_ip_address="127.0.0.1",
                     include_dashboard=False,
                     include_log_monitor=False,
+                    no_monitor=True,
                 )
             yield started
         finally:
