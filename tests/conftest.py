@@ -75,6 +75,7 @@ def _blank_figures():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+        patch.setattr("hubspoke.display.drawing.make_printable", lambda figure: None)
         yield
 
 

@@ -247,7 +247,8 @@ RECIPES = {
     "muse_glimmer": _MUSE,
     "muse_spark": _MUSE,
     "nemotron_h_omni": Recipe(
-        config=_text(n_groups=1, mamba_head_dim=8, ssm_state_size=8) | _vision(patch_dim=588)
+        config=_text(n_groups=1, mamba_head_dim=8, ssm_state_size=8) | _vision(patch_dim=588),
+        images={"min_num_patches": 16},
     ),
     "perception_lm": Recipe(
         images={"tile_size": 56, "max_num_tiles": 1},

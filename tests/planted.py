@@ -13,6 +13,7 @@ from PIL import Image
 from hubspoke.analyses.core.run_results import RunResults
 from hubspoke.analyses.lists import known_labels
 from hubspoke.data.images.photo import Crop, PhotoFile
+from hubspoke.display.lettering import make_printable
 from hubspoke.files import file_digest
 from hubspoke.measures.shapes.foils import shape_of
 from hubspoke.runs.cards import Cards, SetCard
@@ -49,7 +50,10 @@ def real_figures(*, pdf=True):
         if pdf or options["format"] != "pdf":
             _SAVE_FIGURE(figure, file, **options)
 
-    with mock.patch.object(Figure, "savefig", save):
+    with (
+        mock.patch.object(Figure, "savefig", save),
+        mock.patch("hubspoke.display.drawing.make_printable", make_printable),
+    ):
         yield
 
 

@@ -49,7 +49,7 @@ def _shrunk(settings, vocabulary):
             value = [3, 3, 2]
         elif name in ("image_size", "patch_size") and isinstance(value, list | tuple):
             value = [_SMALL[name]] * 2
-        elif name.startswith("vocab_size"):
+        elif name.removeprefix("unpadded_").startswith("vocab_size"):
             value = vocabulary
         elif name in ("pad_token_id", "bos_token_id", "eos_token_id"):
             value = {"pad": 0, "bos": 2, "eos": 3}[name[:3]]

@@ -128,6 +128,7 @@ def test_every_setting_of_a_seed_starts_from_the_same_weights(monkeypatch):
     assert not same_weights(starts[0], weights_of(replace(trainer, seed=1).untrained().hub))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "loss"), [("vqa", "cosine"), ("vqa", "infonce"), ("matching", "")]
 )
