@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -27,6 +29,7 @@ def products(monkeypatch):
         shapes.append(weight.shape)
         return product(inputs, weight, bias)
 
+    monkeypatch.setattr(linear, "is_amd", lambda: True)
     monkeypatch.setattr(linear, "prefers_onednn", lambda: True)
     monkeypatch.setattr(linear, "_SMALLEST_PRODUCT", 1)
     monkeypatch.setattr(linear, "_product", counted)
@@ -51,6 +54,30 @@ def test_onednn_gives_the_plain_values_and_gradients(products, biased, rows, dim
     ]
     torch.testing.assert_close(*gradients)
     assert len(products) == 3
+
+
+@pytest.fixture
+def by_parts(monkeypatch):
+    """Takes products by four parts, on any CPU and at any size, and records them."""
+    monkeypatch.setattr(linear, "is_amd", lambda: True)
+    monkeypatch.setattr(linear, "prefers_onednn", lambda: False)
+    monkeypatch.setattr(linear, "_SMALLEST_PARTED_WEIGHT", 1)
+    monkeypatch.setattr(linear, "_by_parts", recorded := mock.Mock(wraps=linear._by_parts))
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 4)
+    return recorded
+
+
+@pytest.mark.parametrize("biased", [True, False])
+@pytest.mark.parametrize("width", [4, 12, 13])
+@pytest.mark.parametrize("rows", [(), (0,), (1,), (70,), (3, 7), (2, 1, 5), (3, 70)])
+def test_a_product_by_parts_gives_the_plain_values(by_parts, biased, width, rows):
+    torch.manual_seed(0)
+    layer, inputs = nn.Linear(9, width, biased), torch.randn(*rows, 18)[..., ::2]
+    plain = layer(inputs)
+    found = with_faster_layers(layer)(inputs)
+    torch.testing.assert_close(found, plain)
+    assert found.is_contiguous()
+    assert by_parts.called == (width != 13 and rows not in [(0,), (3, 70)])
 
 
 def test_other_precisions_and_empty_inputs_are_left_to_torch(products):
@@ -92,11 +119,13 @@ def test_a_dual_encoder_gets_its_plain_scores(products, tmp_path, cold_cache):
 
 
 @pytest.mark.slow
-def test_a_generative_model_gets_its_plain_scores(products, tmp_path, cold_cache):
+@pytest.mark.parametrize("way", ["products", "by_parts"])
+def test_a_generative_model_gets_its_plain_scores(way, request, tmp_path, cold_cache):
+    taken = request.getfixturevalue(way)
     loaded = save_generative("idefics3", tmp_path / "model")
     found = tiny.scored(tiny.opened(tmp_path / "model"), PAIRS)
     plain = [
         plain_log_odds(*loaded, image, YES_NO_PROMPT.format(caption=text)) for image, text in PAIRS
     ]
     np.testing.assert_allclose(found, plain, atol=1e-4)
-    assert products
+    assert taken if way == "products" else taken.called

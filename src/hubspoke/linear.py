@@ -1,4 +1,4 @@
-"""Linear layers that use the faster of torch's two libraries for matrix products."""
+"""Linear layers that are quicker on AMD's CPUs, for which torch's MKL is not tuned."""
 
 import functools
 from typing import Any
@@ -9,14 +9,20 @@ from torch.nn import functional as F
 
 # In weights times rows. Below it, the longer call costs more than the product gains.
 _SMALLEST_PRODUCT = 250_000
+# With more rows, or with a smaller weight, a product by parts gains nothing.
+_FEW_ROWS, _SMALLEST_PARTED_WEIGHT = 200, 100_000
+
+
+@functools.cache
+def is_amd() -> bool:
+    return "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
 
 
 @functools.cache
 def prefers_onednn() -> bool:
     """Whether to use oneDNN, which on AMD's AVX-512 CPUs is twice as fast as torch's MKL."""
-    cpu = torch.cpu.get_capabilities()
-    amd = "AMD" in cpu.get("cpu_name", "")
-    return bool(amd and cpu.get("avx512_f") and torch.backends.mkldnn.is_available())
+    has_avx512 = torch.cpu.get_capabilities().get("avx512_f")
+    return bool(is_amd() and has_avx512 and torch.backends.mkldnn.is_available())
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -39,12 +45,44 @@ class Linear(nn.Linear):
         return linear(input, self.weight, self.bias)
 
 
-def _suits_onednn(inputs: Tensor, weight: Tensor) -> bool:
+class FrozenLinear(nn.Linear):
+    """A layer of a checkpoint, which often gets few rows at a time."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if _suits_onednn(input, self.weight):
+            return linear(input, self.weight, self.bias)
+        if _suits_parts(input, self.weight):
+            outputs = _by_parts(input, self.weight)
+            return outputs if self.bias is None else outputs + self.bias
+        return super().forward(input)
+
+
+def _is_plain(inputs: Tensor, weight: Tensor) -> bool:
     # An export to ONNX needs the usual operator, and autocast does not know oneDNN's.
-    if torch.compiler.is_exporting() or not prefers_onednn() or torch.is_autocast_enabled("cpu"):
+    if torch.compiler.is_exporting() or torch.is_autocast_enabled("cpu"):
         return False
-    is_plain = inputs.is_cpu and inputs.dtype == weight.dtype == torch.float32
-    return is_plain and inputs.numel() * len(weight) >= _SMALLEST_PRODUCT
+    return inputs.is_cpu and inputs.dtype == weight.dtype == torch.float32
+
+
+def _suits_parts(inputs: Tensor, weight: Tensor) -> bool:
+    threads = torch.get_num_threads()
+    if threads == 1 or not _is_plain(inputs, weight):
+        return False
+    has_few_rows = 0 < inputs.numel() <= _FEW_ROWS * inputs.shape[-1]
+    return has_few_rows and weight.numel() >= _SMALLEST_PARTED_WEIGHT and len(weight) % threads == 0
+
+
+def _by_parts(inputs: Tensor, weight: Tensor) -> Tensor:
+    """Gives each thread a part of the weight. MKL would give each some rows, and all the weight."""
+    parts = weight.unflatten(0, (torch.get_num_threads(), -1))
+    rows = inputs.reshape(1, -1, inputs.shape[-1]).expand(len(parts), -1, -1)
+    return torch.bmm(rows, parts.mT).transpose(0, 1).contiguous().view(*inputs.shape[:-1], -1)
+
+
+def _suits_onednn(inputs: Tensor, weight: Tensor) -> bool:
+    if not (prefers_onednn() and _is_plain(inputs, weight)):
+        return False
+    return inputs.numel() * len(weight) >= _SMALLEST_PRODUCT
 
 
 class _InOnednn(torch.autograd.Function):

@@ -196,6 +196,13 @@ def test_a_batch_that_does_not_fit_is_halved_and_the_scores_stay(world, capsys):
         scored(world, (model, processor))
 
 
+def test_a_callers_model_is_kept_from_inference_mode_which_would_spoil_its_buffers(world, tmp_path):
+    loaded, modes = save_generative("llava", tmp_path), set()
+    loaded[0].register_forward_hook(lambda *_: modes.add(torch.is_inference_mode_enabled()))
+    scored(world, loaded)
+    assert modes == {False}
+
+
 def test_every_setting_is_in_the_caches_key(world, monkeypatch):
     loaded = save_generative("idefics3", world / "model")
     rows = scored(world)

@@ -17,8 +17,8 @@ def with_faster_layers(model: Model) -> Model:
     """Changes the model in place. A linear layer with a class of its own is left as it is."""
     for layer in model.modules():
         kind = type(layer)
-        if kind is nn.Linear and type(layer.weight) is nn.Parameter and linear.prefers_onednn():
-            layer.__class__ = linear.Linear
+        if kind is nn.Linear and type(layer.weight) is nn.Parameter and linear.is_amd():
+            layer.__class__ = linear.FrozenLinear
         elif kind.__name__ == "GELUTanh":  # To import that class would take a second.
             layer.forward = _gelu
         elif kind.__name__.endswith("VisionEmbeddings"):

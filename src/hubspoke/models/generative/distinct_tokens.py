@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hubspoke.linear import Linear
+from hubspoke.linear import FrozenLinear
 from hubspoke.models.generative.anatomy import is_gated_mlp
 from hubspoke.models.widening import replaced_forward
 
@@ -58,7 +58,7 @@ def on_token_states(
 
 def _token_wise(part: nn.Module) -> Iterator[nn.Module]:
     """The largest modules that are known to take each token by itself."""
-    if type(part) in (nn.Linear, Linear) or is_gated_mlp(part):
+    if type(part) in (nn.Linear, FrozenLinear) or is_gated_mlp(part):
         yield part
     else:
         for child in part.children():

@@ -1,16 +1,15 @@
 """A generative model's states at each layer, and its scores when the text reads another photo."""
 
-import copy
 import enum
 import itertools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor, nn
+from torch import Tensor
 
 from hubspoke import devices
 from hubspoke.cache.spoke import in_batches
@@ -20,6 +19,7 @@ from hubspoke.models.generative.anatomy import connectors_of, layers_of, patches
 from hubspoke.models.generative.backend import Turn
 from hubspoke.models.generative.dialogue import Tokens
 from hubspoke.models.generative.local_weights import LocalWeights
+from hubspoke.models.generative.mixing import Choices, mixed_cache, pasts_of
 from hubspoke.models.generative.passes import Sharing
 from hubspoke.models.generative.prefixes import Prefix
 from hubspoke.models.generative.scorer import GenerativeScorer
@@ -214,12 +214,9 @@ class _Reader:
             yield _one(states[-2], states[0], baseline, swaps, vision, language)
 
     def _continued(
-        self, batch: list[Tokens], prefixes: list[Prefix], choices: list[list[int]]
+        self, batch: list[Tokens], prefixes: list[Prefix], choices: Choices
     ) -> tuple[Sequence[Tensor], Tensor]:
-        """Each row's log-probabilities, and (rows, layers, dims) states.
-
-        `choices` has, for each layer, the prefix that each row reads there.
-        """
+        """Each row's log-probabilities, and (rows, layers, dims) states."""
         if not prefixes[0].has_room_for(batch):
             raise InputError(
                 f"A photo and a text are too long for {self._passes.name} to be looked into. "
@@ -228,9 +225,9 @@ class _Reader:
         end, caches = self._end or 0, [prefix.cache for prefix in prefixes]
         self._passes.offsets = prefixes[0].offsets
         places = _last_tokens(batch, end)
-        pasts = _pasts(self._layers, choices)
+        cache, pasts = mixed_cache(caches, choices), pasts_of(self._layers, choices)
         with recording(self._layers, lambda _, output: self._hidden(output)[places]) as states:
-            read = self._passes.go_on(batch, end, _mixed(caches, choices), pasts)
+            read = self._passes.go_on(batch, end, cache, pasts)
         return read, torch.stack(states, dim=1).float()
 
     def _by_plain_passes(self, image: Image.Image, other: Photo | None, turn: Turn) -> HiddenStates:
@@ -283,18 +280,6 @@ def _by_photos(pairs: Sequence[Pair]) -> Iterator[list[Pair]]:
     return ([*group] for _, group in itertools.groupby(pairs, lambda p: (p.photo, p.other)))
 
 
-def _pasts(
-    layers: Sequence[nn.Module], choices: list[list[int]]
-) -> dict[nn.Module, Sequence[Hashable]]:
-    """For each run of layers with the same choices, what each row has chosen so far."""
-    pasts: dict[nn.Module, Sequence[Hashable]] = {}
-    for _, run in itertools.groupby(range(len(layers)), choices.__getitem__):
-        depths = list(run)
-        so_far = zip(*choices[: depths[0] + 1], strict=True)
-        pasts[nn.ModuleList(layers[depth] for depth in depths)] = list(so_far)
-    return pasts
-
-
 def _last_tokens(batch: Sequence[Tokens], start: int) -> tuple[Tensor, Tensor]:
     """Their rows and columns, in a pass that begins at that token."""
     return torch.arange(len(batch)), torch.tensor([tokens.stop - 1 - start for tokens in batch])
@@ -304,16 +289,6 @@ def _compared(inside: HiddenStates) -> Tensor:
     """(states, dims): one pairing's states at each layer, and its last one with no photo."""
     alone = [] if inside.language is None else [inside.language]
     return torch.from_numpy(np.vstack([inside.states[0], *alone]))
-
-
-def _mixed(caches: list[dict[str, Any]], choices: list[list[int]]) -> dict[str, Any]:
-    """A cache whose rows take each layer's keys and values from the cache that is chosen there."""
-    ((name, mixed),) = copy.deepcopy(caches[0]).items()
-    for place, (layer, chosen) in enumerate(zip(mixed.layers, choices, strict=True)):
-        sources = [caches[choice][name].layers[place] for choice in chosen]
-        layer.keys = torch.cat([source.keys for source in sources])
-        layer.values = torch.cat([source.values for source in sources])
-    return {name: mixed}
 
 
 def _one(*fields: Tensor | None) -> HiddenStates:

@@ -198,10 +198,10 @@ class LocalWeights:
 
     @cached_property
     def passes(self) -> Passes:
-        model = self.source.model
-        if not isinstance(self.source, LoadedModel):
+        model, is_callers = self.source.model, isinstance(self.source, LoadedModel)
+        if not is_callers:
             model.to(devices.current())
-        return Passes(self.source.name, model, self._dialogue)
+        return Passes(self.source.name, model, self._dialogue, is_callers=is_callers)
 
     @cached_property
     def random_connectors(self) -> RandomWeights:

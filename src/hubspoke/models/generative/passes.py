@@ -66,7 +66,9 @@ class Passes:
     the batch's rows and the padding are set by each turn alone, and not by the turns beside it.
     """
 
-    def __init__(self, name: str, model: Any, dialogue: Dialogue) -> None:
+    def __init__(self, name: str, model: Any, dialogue: Dialogue, *, is_callers: bool) -> None:
+        # Inference mode is quicker, but a buffer that is made in it cannot take part in training.
+        self._no_gradients = torch.no_grad if is_callers else torch.inference_mode
         self.name, self.model, self.dialogue = name, model, dialogue
         self._is_fixed, self._batch, self._step = is_half(model), batch_size(_BATCH), 1
         if self._is_fixed and model.device.type == "cpu":
@@ -316,7 +318,7 @@ class Passes:
             return hidden[0][rows, columns][None]
 
         # The output layer sees only those places. What the model does to its logits still applies.
-        with ExitStack() as stack, seeded("generative"), torch.no_grad():
+        with ExitStack() as stack, seeded("generative"), self._no_gradients():
             states = stack.enter_context(
                 recording(self._tapped, lambda _, out: states_in(out, self.model)[rows, columns])
             )
