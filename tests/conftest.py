@@ -62,6 +62,17 @@ def _own_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
+def _child_processes(tmp_path_factory):
+    """They find the tests' helpers, and do not spend a quarter of each import seeking cycles."""
+    at_start = tmp_path_factory.mktemp("site") / "sitecustomize.py"
+    at_start.write_text("import gc; gc.set_threshold(1_000_000)")
+    with pytest.MonkeyPatch.context() as patch:
+        for folder in (Path(__file__).parent, at_start.parent):
+            patch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def _no_waiting_for_the_disk():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "fsync", lambda descriptor: None)

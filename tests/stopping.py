@@ -16,7 +16,7 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 # numba imports these when it loads its first kernel.
 _NUMBA = [f"numba.np.{name}" for name in ("arraymath", "linalg", "random.generator_methods")]
 _CONTEXT.set_forkserver_preload(
-    ["hubspoke.studies.study", "hubspoke.cli.run_summary", "pytest", *_NUMBA]
+    [__name__, "hubspoke.studies.study", "hubspoke.cli.run_summary", *_NUMBA]
 )
 
 

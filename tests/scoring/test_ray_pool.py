@@ -8,7 +8,6 @@ import time
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
@@ -55,15 +54,10 @@ class Mortal(torch.nn.Bilinear):
 
 
 @pytest.fixture(scope="module")
-def nodes(tmp_path_factory):
+def nodes():
     from ray.cluster_utils import Cluster
 
-    # A worker would spend a quarter of its imports' time in search of cycles.
-    at_start = tmp_path_factory.mktemp("site") / "sitecustomize.py"
-    at_start.write_text("import gc; gc.set_threshold(1_000_000)")
     with pytest.MonkeyPatch.context() as patch:
-        for folder in (Path(planted.__file__).parent, at_start.parent):
-            patch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
         # Even with the dashboard and statistics off, that server asks which cloud it is in.
         patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
         started = Cluster(enable_token_auth=False)
