@@ -24,14 +24,14 @@ FIRST, SECOND = Path(__file__).parent / "1", Path(__file__).parent / "2"
     ("job", "rows", "verdicts", "model", "auroc"),
     [("study", 1635, 26, "random2", 0.654514), ("audit", 42, 5, "toy", 0.486111)],
 )
-@pytest.mark.usefixtures("real_figures")
 def test_a_run_of_format_1_opens_whole(tmp_path, job, rows, verdicts, model, auroc):
     run = hubspoke.load(shutil.copytree(FIRST / job, tmp_path / job))
     assert (run.results.height, run.verdicts.height) == (rows, verdicts)
     summaries = run.results.filter(pl.col("seed").is_null(), pl.col("condition").is_null())
     found = summaries.filter(analysis="foil", model=model, metric="auroc")["value"].item()
     assert found == pytest.approx(auroc, abs=1e-6)
-    assert f"{100 * auroc:.1f}" in write_report(run.folder).read_text(encoding="utf-8")
+    with planted.real_figures(pdf=False):
+        assert f"{100 * auroc:.1f}" in write_report(run.folder).read_text(encoding="utf-8")
 
 
 @pytest.mark.slow
