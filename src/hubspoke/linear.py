@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 # In weights times rows. Below it, the longer call costs more than the product gains.
 _SMALLEST_PRODUCT = 250_000
-# With more rows, or with a smaller weight, a product by parts gains nothing.
+# With more rows a product by parts gains nothing. On smaller weights it is not measured.
 _FEW_ROWS, _SMALLEST_PARTED_WEIGHT = 200, 100_000
 
 

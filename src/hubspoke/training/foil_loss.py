@@ -37,7 +37,7 @@ def foil_backward(hub: Hub, layer: nn.Linear, data: FoilExamples) -> Backward:
 def _concat_backward(
     hub: Hub, fusion: Concat, layer: nn.Linear, data: FoilExamples, rows: Integers
 ) -> Tensor:
-    """Autograd's own work would be half of a small hub's step, and a twentieth of the paper's."""
+    """Autograd would take a quarter of a small hub's step, and a twentieth of the paper's."""
     vision, language = torch.from_numpy(data.vision[rows]), torch.from_numpy(data.language[rows])
     inputs = hub.prepared(vision, language)
     sides = list(zip((fusion.vision, fusion.language), inputs, strict=True))
