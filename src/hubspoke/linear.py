@@ -49,12 +49,10 @@ class FrozenLinear(nn.Linear):
     """A layer of a checkpoint, which often gets few rows at a time."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if _suits_onednn(input, self.weight):
+        if not _suits_parts(input, self.weight):
             return linear(input, self.weight, self.bias)
-        if _suits_parts(input, self.weight):
-            outputs = _by_parts(input, self.weight)
-            return outputs if self.bias is None else outputs + self.bias
-        return super().forward(input)
+        outputs = _by_parts(input, self.weight)
+        return outputs if self.bias is None else outputs + self.bias
 
 
 def _is_plain(inputs: Tensor, weight: Tensor) -> bool:
@@ -66,7 +64,7 @@ def _is_plain(inputs: Tensor, weight: Tensor) -> bool:
 
 def _suits_parts(inputs: Tensor, weight: Tensor) -> bool:
     threads = torch.get_num_threads()
-    if threads == 1 or not _is_plain(inputs, weight):
+    if threads == 1 or prefers_onednn() or not _is_plain(inputs, weight):
         return False
     has_few_rows = 0 < inputs.numel() <= _FEW_ROWS * inputs.shape[-1]
     return has_few_rows and weight.numel() >= _SMALLEST_PARTED_WEIGHT and len(weight) % threads == 0
