@@ -17,3 +17,10 @@ def test_a_log_has_the_time_left_only_where_the_steps_are_equal(monkeypatch, equ
         advance(1)
         advance(1)
     assert notes == [line]
+
+
+def test_rounding_moves_a_duration_by_a_tenth_at_most():
+    units = {"s": 1, "min": 60, "hours": 3600}
+    for seconds in range(1, 20_000, 7):
+        number, unit = module.format_duration(seconds).split()
+        assert float(number) * units[unit] == pytest.approx(seconds, rel=0.1)

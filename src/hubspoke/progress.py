@@ -34,7 +34,8 @@ def silence() -> Iterator[None]:
 
 
 def format_duration(seconds: float) -> str:
-    if seconds < 90:
+    """Short times are in seconds, since 150 s as "3 min" would be a fifth too long."""
+    if seconds < 300:
         return f"{max(seconds, 1):.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} hours"
 
