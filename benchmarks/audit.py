@@ -49,7 +49,7 @@ class AsOpenClip:
 
 
 def siglip(repeats: int) -> Iterator[Line]:
-    """Times both with the model's loading. Ours keeps its ONNX export, but no vector or score."""
+    """Times both with the model's loading. Ours starts from an empty cache each time."""
     work = f"SigLIP on {PHOTOS} photos of SugarCrepe"
     if not sugarcrepe.is_present():
         yield Line(work, sugarcrepe.ABSENT, "2 times", False)
@@ -59,8 +59,7 @@ def siglip(repeats: int) -> Iterator[Line]:
     sets = sugarcrepe.pairs_of(PHOTOS)
 
     def ours(**options: int) -> dict[str, float]:
-        for part in ("features", "stages/logits", "stages/analyses", "stages/photos"):
-            shutil.rmtree(cache_dir() / part, ignore_errors=True)
+        shutil.rmtree(cache_dir(), ignore_errors=True)
         places = {"foils": folder / "sets", "images": sugarcrepe.PHOTOS, "out": folder / "run"}
         results = hubspoke.audit(NAME, **places, **options, device="cpu", no_inside=True).results
         scores = results.filter(analysis="foil", model=NAME, metric="pairwise_accuracy")
@@ -78,14 +77,13 @@ def siglip(repeats: int) -> Iterator[Line]:
         (folder / "sets").mkdir()
         for name, pairs in sets.items():
             (folder / "sets" / f"{name}.json").write_text(json.dumps(dict(enumerate(pairs))))
-        (first,) = side_by_side(lambda: ours(limit=1), repeats=1)
+        ours(limit=1)  # It makes the imports, for both sides.
         mine, theirs = side_by_side(ours, peer, repeats=repeats)
     agree(max(abs(mine.answer[name] - theirs.answer[name]) for name in sets), 1e-6, "Accuracies")
     ratio = theirs.median / mine.median
     yield Line(
         f"{work}, with all their {sum(map(len, sets.values()))} pairs",
-        f"{mine}, after a first audit with the export in {first}; CLIP_benchmark {theirs}: "
-        f"{ratio:.2f} times, with the same accuracy on each set",
+        f"{mine}; CLIP_benchmark {theirs}: {ratio:.2f} times, with the same accuracy on each set",
         "2 times",
         ratio >= 2,
     )

@@ -20,6 +20,7 @@ from hubspoke import devices
 from hubspoke.cache.keys import output_key
 from hubspoke.errors import InputError
 from hubspoke.files import cache_dir, is_dry, write_bytes, write_text
+from hubspoke.linear import is_amd
 from hubspoke.progress import note
 
 Engine = Callable[[Sequence[Tensor]], NDArray[np.float32]]
@@ -63,13 +64,12 @@ def torch_engine(module: nn.Module) -> Engine:
 def fewest_to_repay_an_export() -> float:
     """How many inputs a tower needs before ONNX has saved the time that its export took.
 
-    torch's matrix products are as fast as ONNX Runtime's on Intel's CPUs, and a tenth slower on
-    AMD's with AVX2. On AMD's with AVX-512, those that `linear` leaves to MKL take twice as long.
+    A tower in torch is as fast as in ONNX Runtime on Intel's CPUs, and a tenth slower on AMD's.
+    Other CPUs are not measured.
     """
-    cpu = torch.cpu.get_capabilities()
-    if "Intel" in cpu.get("cpu_name", ""):
+    if "Intel" in torch.cpu.get_capabilities().get("cpu_name", ""):
         return math.inf
-    return 1500 if cpu.get("avx2") and not cpu.get("avx512_f") else 200
+    return 1500 if is_amd() else 200
 
 
 def has_export(identity: Mapping[str, str]) -> bool:
