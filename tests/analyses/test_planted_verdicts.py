@@ -1,4 +1,4 @@
-"""Whole studies on worlds whose answers are known. Most need only one seed."""
+"""Whole studies on worlds whose answers are known."""
 
 import polars as pl
 import pytest
@@ -64,7 +64,7 @@ def needs_both(tmp_path_factory):
     (folder / "fusions.py").write_text(TEXT_ONLY)
     study = planted.write_study(folder, planted.animal_rows(folder, 900), HUBS)
     with planted.plain_spokes(), planted.no_report():
-        return hubspoke.run(study, out=folder / "run", settings={"seeds": [2]})
+        return hubspoke.run(study, out=folder / "run")
 
 
 def test_a_product_hub_on_a_task_that_needs_both_relies_benefits_and_merges(needs_both):
@@ -138,7 +138,7 @@ def test_foils_given_away_by_letter_case_are_caught(tmp_path, normalised):
     ]
     hubs = '[hubs.paper]\nscaling = "standardise"\nwidth = 32\ntasks = []\n'
     study = planted.write_study(tmp_path, rows, hubs)
-    settings = {"data.foil.normalise_captions": normalised, "seeds": [0]}
+    settings = {"data.foil.normalise_captions": normalised}
     run = hubspoke.run(study, out=tmp_path / "run", settings=settings)
     assert score(run, "surface_form", "accuracy") == 1
     assert score(run, "fully_foil") > 0.95
@@ -153,8 +153,7 @@ def test_a_blind_model_below_chance_is_flagged(tmp_path):
     for number, row in enumerate(rows):
         row["split"] = "test" if number < 100 else "train"
         row["foil" if row["split"] == "train" else "caption"] += " today"
-    study = planted.write_study(tmp_path, rows)
-    run = hubspoke.run(study, out=tmp_path / "run", settings={"seeds": [0]})
+    run = hubspoke.run(planted.write_study(tmp_path, rows), out=tmp_path / "run")
     assert any("blind_text" in w and "below chance" in w for w in run.warnings)
     assert run.results.filter(pl.col("analysis") == "datasets", condition="test")[
         "value"

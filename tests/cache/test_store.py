@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import numpy as np
@@ -49,6 +50,20 @@ def test_a_nan_is_never_stored(cold_cache):
     with pytest.raises(InputError, match='NaN or infinity for the text "a", and for 1 more'):
         lengths(Counting(np.nan), ["a", "bb"])
     assert not list(cold_cache.rglob("*.safetensors"))
+
+
+def test_writers_that_share_a_store_and_its_index_lose_no_vector(monkeypatch):
+    def fill(first):
+        for start in range(first, 120, 6):
+            assert lengths(Counting(), texts[start : start + 3]) == expected[start : start + 3]
+
+    monkeypatch.setattr(shards, "_MOST_OUTSIDE_THE_INDEX", 2)
+    expected = list(range(1, 121))
+    texts = ["a" * count for count in expected]
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(fill, (0, 2, 4)))
+    assert lengths(spoke := Counting(), texts) == expected
+    assert not spoke.seen
 
 
 def test_the_index_spares_opening_shards_and_no_loss_or_damage_misleads_it(cold_cache, monkeypatch):

@@ -30,7 +30,7 @@ def test_a_run_of_format_1_opens_whole(tmp_path, job, rows, verdicts, model, aur
     summaries = run.results.filter(pl.col("seed").is_null(), pl.col("condition").is_null())
     found = summaries.filter(analysis="foil", model=model, metric="auroc")["value"].item()
     assert found == pytest.approx(auroc, abs=1e-6)
-    with planted.real_figures(pdf=False):
+    with planted.real_figures():
         assert f"{100 * auroc:.1f}" in write_report(run.folder).read_text(encoding="utf-8")
 
 

@@ -153,7 +153,7 @@ def test_the_jackknife_agrees_with_deleting_the_items(jackknife, measure, tolera
 def test_jackknife_intervals_cover_the_value_of_a_large_sample(jackknife, measure):
     truth = np.mean([measure(*related(700, 1000 + seed)) for seed in range(12)])
     covered = []
-    for seed in range(200):
+    for seed in range(300):
         low, high = interval(from_jackknife(jackknife(related(100, seed))[None, :, 0, 1], 100))
         covered.append(low <= truth <= high)
     assert 0.92 <= np.mean(covered) <= 0.99

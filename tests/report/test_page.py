@@ -44,7 +44,7 @@ class Seeing:
 
 @pytest.fixture(scope="module", autouse=True)
 def _real_figures():
-    with planted.real_figures(pdf=False):
+    with planted.real_figures():
         yield
 
 

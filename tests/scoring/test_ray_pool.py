@@ -62,10 +62,9 @@ def nodes():
         patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
         started = Cluster(enable_token_auth=False)
         try:
-            # Each worker spends seconds on imports, so there is one at a time, off the head node.
-            for cores in (0, 1):
+            for _ in range(2):
                 started.add_node(
-                    num_cpus=cores,
+                    num_cpus=1,
                     node_ip_address="127.0.0.1",
                     include_dashboard=False,
                     include_log_monitor=False,
@@ -118,9 +117,9 @@ def test_a_cluster_whose_workers_are_killed_gives_the_local_results(address, tmp
 
 @pytest.fixture(scope="module")
 def audited(tmp_path_factory):
-    """A tiny generative model's folder, and the options of its audit."""
+    """A tiny generative model's folder, and the options of an audit large enough to look inside."""
     folder = tmp_path_factory.mktemp("audited")
-    planted.write_study(folder, planted.animal_rows(folder, 6))
+    planted.write_study(folder, planted.animal_rows(folder, 12))
     tiny_generative.save_generative("llava", folder / "model")
     return folder / "model", {"foils": folder / "foils.csv", "images": folder}
 
@@ -147,7 +146,7 @@ def test_an_audit_with_a_worker_killed_gives_the_local_scores(
 
 
 @pytest.mark.usefixtures("cold_cache", "no_report")
-def test_maps_too_are_left_to_the_workers(audited, tmp_path, monkeypatch):
+def test_layers_and_maps_too_are_left_to_the_workers(audited, tmp_path, monkeypatch):
     def with_maps(**fields):
         return ModelInfo(**fields | {"gets_maps": True})
 
@@ -158,12 +157,17 @@ def test_maps_too_are_left_to_the_workers(audited, tmp_path, monkeypatch):
             copy.fill_all(shards, description=description)
 
     (model, options), load_model = audited, ReadyMade.load_model
+    local = hubspoke.audit(model, **options, out=tmp_path / "local", device="cpu")
+    monkeypatch.setenv("HUBSPOKE_CACHE", str(tmp_path / "shared cache"))
     monkeypatch.setattr("hubspoke.models.generative.model.ModelInfo", with_maps)
     monkeypatch.setattr(ReadyMade, "load_model", pytest.fail)
     pool = nullcontext(SimpleNamespace(fill=fill, worker=SimpleNamespace(device="cpu")))
     monkeypatch.setattr("hubspoke.scoring.ray_pool.connected", lambda *_: pool)
     run = hubspoke.audit(model, **options, out=tmp_path / "run", ray="a stand-in")
     assert read_explanations(run.folder)
+    found, expected = (each.results.filter(analysis="layers") for each in (run, local))
+    assert expected.height
+    assert_frame_equal(found, expected, abs_tol=1e-4, rel_tol=1e-4)
 
 
 def test_retries_are_capped_and_a_cache_that_is_not_shared_is_named(address, tmp_path, monkeypatch):

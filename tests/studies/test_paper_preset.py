@@ -58,7 +58,7 @@ def test_the_paper_preset_runs_from_the_official_layouts_to_a_report(tmp_path):
     settings = {
         "spokes.vision": "resnet",
         "spokes.language": "use:use",
-        "training.max_epochs": 1,
+        "training.max_epochs": 2,
         "training.head_width": 8,
         "data.validation_share": 0.25,
         "seeds": [0, 1],
