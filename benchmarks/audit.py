@@ -1,7 +1,6 @@
 """A whole audit of SigLIP, with its controls and its report, beside CLIP_benchmark's loop."""
 
 import json
-import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +12,7 @@ from PIL import Image
 import hubspoke
 from benchmarks import sugarcrepe
 from benchmarks.timing import Line, agree, side_by_side
-from hubspoke.files import cache_dir
+from hubspoke.tools.cache import clear_cache
 
 NAME, PHOTOS, BATCH = "google/siglip-base-patch16-224", 100, 16
 
@@ -59,7 +58,7 @@ def siglip(repeats: int) -> Iterator[Line]:
     sets = sugarcrepe.pairs_of(PHOTOS)
 
     def ours(**options: int) -> dict[str, float]:
-        shutil.rmtree(cache_dir(), ignore_errors=True)
+        clear_cache()
         places = {"foils": folder / "sets", "images": sugarcrepe.PHOTOS, "out": folder / "run"}
         results = hubspoke.audit(NAME, **places, **options, device="cpu", no_inside=True).results
         scores = results.filter(analysis="foil", model=NAME, metric="pairwise_accuracy")

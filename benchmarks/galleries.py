@@ -3,7 +3,6 @@
 import contextlib
 import json
 import random
-import shutil
 import tempfile
 import time
 import zlib
@@ -20,7 +19,7 @@ import hubspoke
 from benchmarks import sugarcrepe
 from benchmarks.audit import BATCH, NAME, AsOpenClip
 from benchmarks.timing import Line, agree, alone, side_by_side
-from hubspoke.files import cache_dir
+from hubspoke.tools.cache import clear_cache
 
 PHOTOS, CLASS_PHOTOS, WIDTH = 80, 150, 768
 TEMPLATES = "a photo of a {c}.", "a blurry photo of a {c}."
@@ -105,7 +104,7 @@ def _beside(
     """Both load the model. Ours starts from an empty cache, and also writes its report."""
 
     def ours() -> dict[str, float]:
-        shutil.rmtree(cache_dir(), ignore_errors=True)
+        clear_cache()
         places = {kind: table, "images": sugarcrepe.PHOTOS, "out": Path(scratch, "run")}
         results = hubspoke.audit(NAME, **places, **options, device="cpu", no_inside=True).results
         return dict(results.filter(analysis="foil", model=NAME)["metric", "value"].rows())

@@ -53,7 +53,7 @@ def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
     official.write_paper_data(folder, val=range(101, 131))
     settings = {"seeds": [4, 1], "training.max_epochs": 2, "hubs.paper.width": 8}
-    with planted.plain_spokes(), planted.real_figures():
+    with planted.plain_spokes():
         return hubspoke.run(official.write_study(folder), out=folder / "run", settings=settings)
 
 
@@ -63,8 +63,7 @@ def audit(tmp_path_factory):
     rows = [row | {"caption": ODD} for row in planted.animal_rows(folder, 12)]
     planted.write_study(folder, rows)
     options = {"foils": folder / "foils.csv", "images": folder, "out": folder / "run"}
-    with planted.real_figures():
-        return hubspoke.audit({ODD: planted.Constant()}, **options)
+    return hubspoke.audit({ODD: planted.Constant()}, **options)
 
 
 @pytest.fixture(scope="module")
